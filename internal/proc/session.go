@@ -1,0 +1,121 @@
+package proc
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// grace is how long processes get to end after each signal.
+var grace = 2 * time.Second
+
+// supervise waits for leader to exit, or ends its session when ctx does.
+//
+// The leader is reaped only after the last signal. Until then its zombie holds
+// the id of the group and the session, so neither can be a stranger's.
+func supervise(ctx context.Context, leader *os.Process) (*os.ProcessState, error) {
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		awaitExit(leader.Pid)
+	}()
+	select {
+	case <-exited:
+		return leader.Wait()
+	case <-ctx.Done():
+	}
+
+	session(leader.Pid).end()
+	select {
+	case <-exited:
+		_, _ = leader.Wait()
+	case <-time.After(grace): // stuck in the kernel, or not ours to signal
+		go func() { _, _ = leader.Wait() }()
+	}
+	return nil, context.Cause(ctx)
+}
+
+// awaitExit blocks until a child has exited, and leaves it unreaped.
+func awaitExit(pid int) {
+	var info unix.Siginfo
+	for {
+		if err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// A session is a command and all its descendants, less the daemons that left
+// with setsid. Its value is the leader's pid, which also names the first group.
+type session int
+
+func (s session) end() {
+	s.signal(unix.SIGTERM)
+	s.signal(unix.SIGCONT) // a stopped process cannot handle SIGTERM
+	s.awaitEmpty()
+	s.signal(unix.SIGKILL)
+	s.awaitEmpty()
+}
+
+// signal also reaches members in groups of their own, as timeout(1) makes.
+func (s session) signal(sig unix.Signal) {
+	_ = unix.Kill(-int(s), sig)
+	members, _ := s.members()
+	for _, pid := range members {
+		if group, err := unix.Getpgid(pid); err == nil && group != int(s) {
+			s.signalMember(pid, sig)
+		}
+	}
+}
+
+func (s session) signalMember(pid int, sig unix.Signal) {
+	// The handle is a pidfd: checking after taking it rules out a recycled pid.
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return
+	}
+	if s.holds(pid) {
+		_ = process.Signal(sig)
+	}
+	_ = process.Release()
+}
+
+// awaitEmpty polls, as only a parent can wait for a process. It gives up after grace.
+func (s session) awaitEmpty() {
+	deadline := time.Now().Add(grace)
+	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 50*time.Millisecond) {
+		if members, err := s.members(); err == nil && len(members) == 0 {
+			return
+		}
+		time.Sleep(pause)
+	}
+}
+
+// members lists the session's live processes.
+func (s session) members() ([]int, error) {
+	entries, err := os.ReadDir("/proc")
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && s.holds(pid) && isAlive(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+func (s session) holds(pid int) bool {
+	id, err := unix.Getsid(pid)
+	return err == nil && id == int(s)
+}
+
+// isAlive reports whether pid exists and is not a zombie.
+func isAlive(pid int) bool {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
+	return err == nil && !bytes.HasPrefix(afterName, []byte(" Z"))
+}
