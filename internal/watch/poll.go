@@ -1,0 +1,111 @@
+package watch
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+func (w *Watcher) isPolling() bool { return len(w.polled) > 0 }
+
+// pollIfBlind starts polling for h if it could miss an event.
+func (w *Watcher) pollIfBlind(h *Watch) {
+	spot := w.blindSpot(h)
+	if spot == nil {
+		return
+	}
+	if _, polled := w.polled[h]; !polled {
+		w.polled[h] = h.signature()
+	}
+	w.warnOnce(spot.path(), w.blind[spot])
+}
+
+// blindSpot returns a node that keeps events from h, or nil.
+func (w *Watcher) blindSpot(h *Watch) *node {
+	if len(w.blind) == 0 {
+		return nil
+	}
+	if end := h.route.end; end != nil && (end.shared || h.lists()) && w.blind[end] != nil {
+		return end
+	}
+	for _, n := range h.route.held {
+		if spot := w.blindSpotAbove(n); spot != nil {
+			return spot
+		}
+	}
+	if h.route.tree {
+		for n := range w.blind {
+			if n.isWithin(h.route.end) {
+				return n
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) blindSpotAbove(n *node) *node {
+	if n.kind == unknown {
+		return n
+	}
+	for dir := n.parent; dir != nil; dir = dir.parent {
+		if cause := w.blind[dir]; cause != nil && (dir == n.parent || !harmlessFromAfar(cause)) {
+			return dir
+		}
+	}
+	return nil
+}
+
+// harmlessFromAfar reports whether an ancestor that is blind for this cause can
+// be ignored. The directory under an unreadable one reports its own move, and
+// one under a silent filesystem is a mount point, which cannot move.
+func harmlessFromAfar(cause error) bool {
+	return errors.Is(cause, unix.EACCES) || isSilent(cause)
+}
+
+// poll is one tick: it catches up where events are missing, and tells every
+// polled watch whether anything is known to have changed.
+func (w *Watcher) poll() {
+	for n, cause := range w.blind {
+		w.revisit(n, cause)
+	}
+	w.settle()
+	for h, before := range w.polled {
+		now := h.signature()
+		w.polled[h] = now
+		w.outbox.notify(h, Notice{Path: h.path, Poll: now == before})
+		if w.blindSpot(h) == nil {
+			delete(w.polled, h)
+		}
+	}
+}
+
+// revisit has n replaced if it changed or can be watched now, and else its children.
+func (w *Watcher) revisit(n *node, cause error) {
+	if !w.verify(n) || n.open == nil {
+		return
+	}
+	if !isSilent(cause) && w.kernel.watch(n) == nil {
+		w.replaced = append(w.replaced, n)
+		return
+	}
+	for _, child := range n.children() {
+		w.verify(child)
+	}
+}
+
+func (h *Watch) signature() signature {
+	if h.route.end == nil {
+		return signature{}
+	}
+	return signatureOf(h.route.end.path())
+}
+
+func (w *Watcher) warnOnce(path string, cause error) {
+	if errors.Is(cause, errVanished) || w.warned[cause.Error()] {
+		return
+	}
+	w.warned[cause.Error()] = true
+	w.outbox.warnings = append(w.outbox.warnings,
+		fmt.Sprintf("cannot watch %s: %v; polling such paths every %s", path, cause, w.options.PollInterval))
+}
