@@ -76,7 +76,10 @@ func (w *Watcher) verifyBelow(n *node) {
 	}
 }
 
-func (w *Watcher) distrustEverything() {
+// startOver follows the loss of events. It takes a new inotify instance, because
+// each watch removed from the old one queues an event, which could overflow it again.
+func (w *Watcher) startOver() {
+	w.kernel.close()
 	if w.root != nil {
 		w.replaced = append(w.replaced, w.root)
 	}

@@ -175,6 +175,29 @@ func (f *fixture) expectOneWarning(part string) {
 	}
 }
 
+func (f *fixture) expectNoPolling() {
+	f.Helper()
+	f.flush()
+	if got := f.warnings.take(); f.polling() || len(got) > 0 {
+		f.Fatalf("polling is %v, with warnings %q", f.polling(), got)
+	}
+}
+
+// stall keeps the watcher's loop inside a listener until resume is called.
+func (f *fixture) stall() (resume func()) {
+	stalled, resumed := make(chan struct{}), make(chan struct{})
+	h := f.Add(f.path("stall"), Entry, listenerFunc(func(Notice) {
+		close(stalled)
+		<-resumed
+	}))
+	resume = sync.OnceFunc(func() { close(resumed) })
+	f.Cleanup(resume)
+	f.must(os.Mkdir(f.path("stall"), 0o700))
+	<-stalled
+	h.Close()
+	return resume
+}
+
 func (f *fixture) polling() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -183,6 +206,8 @@ func (f *fixture) polling() bool {
 
 // kernelWatches counts the watches at or below the fixture's directory.
 func (f *fixture) kernelWatches() (count int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, path := range f.kernel.instance.WatchList() {
 		if strings.HasPrefix(path, f.dir) {
 			count++
@@ -200,7 +225,11 @@ func (f *fixture) expectEmpty() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	left := len(f.blind) + len(f.polled) + len(f.kernel.byID) + len(f.kernel.byPath)
-	if watched := f.kernel.instance.WatchList(); f.root != nil || left > 0 || len(watched) > 0 {
+	var watched []string
+	if f.kernel.instance != nil {
+		watched = f.kernel.instance.WatchList()
+	}
+	if f.root != nil || left > 0 || len(watched) > 0 {
 		f.Fatalf("left behind: root %v, %d records, kernel watches %q", f.root != nil, left, watched)
 	}
 }
@@ -230,6 +259,9 @@ func inPrivateNamespace(t *testing.T) bool {
 	}
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
+	}
+	if strings.Contains(string(output), "--- SKIP") {
+		t.Skipf("%s", output)
 	}
 	return false
 }

@@ -57,14 +57,14 @@ func newKernel(goroutines *sync.WaitGroup, opened func()) kernel {
 // filesystem is watched all the same, for the changes made on this host.
 func (k *kernel) watch(n *node) error {
 	if n.open.inode == nil {
-		if err := k.join(n); err != nil {
+		if err := k.subscribe(n); err != nil {
 			return err
 		}
 	}
 	return k.checkEvents(n.open.path)
 }
 
-func (k *kernel) join(n *node) error {
+func (k *kernel) subscribe(n *node) error {
 	path, in := n.open.path, k.byID[n.id]
 	if in == nil {
 		if err := k.add(path); err != nil {
@@ -103,7 +103,9 @@ func (k *kernel) unwatch(n *node) (bereft []*node) {
 		in.nodes = remove(in.nodes, n)
 		return nil
 	}
-	_ = k.instance.Remove(n.open.path) // fails if the inode is already gone
+	if k.instance != nil {
+		_ = k.instance.Remove(n.open.path) // fails if the inode is already gone
+	}
 	delete(k.byPath, n.open.path)
 	delete(k.byID, n.id)
 	for _, other := range in.nodes[1:] {
@@ -156,6 +158,7 @@ func (k *kernel) events() <-chan fsnotify.Event {
 func (k *kernel) close() {
 	if k.instance != nil {
 		_ = k.instance.Close()
+		k.instance = nil
 	}
 }
 

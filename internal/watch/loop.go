@@ -22,7 +22,7 @@ func (w *Watcher) loop() {
 		case event := <-events:
 			react = func() { w.handle(event) }
 		case <-w.kernel.overflowed:
-			react = w.distrustEverything
+			react = w.startOver
 		case <-w.mounts.changed:
 			react = func() { w.verifyBelow(w.root) }
 		case <-tick:

@@ -68,6 +68,9 @@ func (n *node) inTree() bool {
 	return false
 }
 
+// blindsTree reports whether n might be a directory that a Tree watch is missing.
+func (n *node) blindsTree() bool { return n.kind == unknown && n.parent.inTree() }
+
 func isTree(h *Watch) bool { return h.scope == Tree }
 
 func (w *Watcher) rootNode() *node {
@@ -157,12 +160,12 @@ func (w *Watcher) pruneBelow(dir *node) {
 
 // pruneNode releases what n no longer needs, and reports whether n is gone.
 func (w *Watcher) pruneNode(n *node) bool {
-	switch {
-	case n.dropped:
-	case len(n.children()) > 0 || n.inTree():
-	case len(n.watches) == 0:
+	if n.dropped || len(n.children()) > 0 || n.inTree() || n.blindsTree() {
+		return n.dropped
+	}
+	if len(n.watches) == 0 {
 		w.drop(n)
-	case n.open != nil && len(n.open.listers) == 0 && !n.shared:
+	} else if n.open != nil && len(n.open.listers) == 0 && !n.shared {
 		w.shut(n)
 	}
 	return n.dropped

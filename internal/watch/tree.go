@@ -23,11 +23,9 @@ func (w *Watcher) explore(dir *node, found func(entry)) {
 }
 
 func (w *Watcher) exploreEntry(e entry, found func(entry)) {
-	switch n := w.child(e.parent, e.name); n.kind {
-	case directory:
+	if n := w.child(e.parent, e.name); n.kind == directory {
 		w.explore(n, found)
-	case unknown: // kept, as the blind spot that makes the tree poll
-	default:
+	} else {
 		w.pruneNode(n)
 	}
 }
