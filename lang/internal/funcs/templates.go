@@ -1,0 +1,185 @@
+package funcs
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/tend/tend/lang/internal/source"
+)
+
+const (
+	maxTemplateDepth = 32
+	// maxTemplateCalls is how many others one template may lead to, and
+	// maxDeadEnds how many of them may hit maxTemplateDepth. Even a sound
+	// recursion can, because HCL evaluates the arm of an if that it discards.
+	maxTemplateCalls = 100_000
+	maxDeadEnds      = 1000
+
+	errTemplateDepth = safeError("templates call each other deeper than the limit of 32")
+	errTemplateCalls = safeError("one template leads to more than the limit of 100,000 others")
+)
+
+// StringTemplateName is the filename in the diagnostics of a templatestring.
+const StringTemplateName = "<templatestring>"
+
+// A nesting is where a template is among those that one call leads to.
+type nesting struct {
+	depth int
+	spent *spending
+}
+
+type spending struct {
+	calls, deadEnds int
+	exhausted       error
+}
+
+// enter counts one more template. n is nil outside any.
+func (n *nesting) enter() (*nesting, error) {
+	if n == nil {
+		return &nesting{depth: 1, spent: new(spending)}, nil
+	}
+	switch n.spent.calls++; {
+	case n.spent.exhausted != nil:
+	case n.spent.calls > maxTemplateCalls:
+		n.spent.exhausted = errTemplateCalls
+	case n.depth < maxTemplateDepth:
+		return &nesting{depth: n.depth + 1, spent: n.spent}, nil
+	case n.spent.deadEnds < maxDeadEnds:
+		n.spent.deadEnds++
+		return nil, errTemplateDepth
+	default:
+		n.spent.exhausted = errTemplateDepth
+	}
+	return nil, n.spent.exhausted
+}
+
+func (m *module) templateEntries(outer *nesting) []entry {
+	return []entry{
+		{"templatefile(path, variables)", "A template file, rendered with a map of variables.", m.renderer(outer, m.templateFile)},
+		{"templatestring(template, variables)", "A template held in a string, rendered with a map of variables.", m.renderer(outer, templateString)},
+	}
+}
+
+type templateSource struct{ name, text string }
+
+type templateCache = cache[templateSource, *template]
+
+func (m *module) templateFile(path string) (templateSource, error) {
+	path, content, err := m.read(path)
+	return templateSource{path, string(bytes.TrimPrefix(content, []byte(source.BOM)))}, err
+}
+
+func templateString(text string) (templateSource, error) {
+	return templateSource{StringTemplateName, text}, nil
+}
+
+// renderer makes the whole result sensitive if any variable is, and lets the
+// template see none of the marks: HCL drops some, as on an object's index.
+func (m *module) renderer(outer *nesting, load func(string) (templateSource, error)) builtin {
+	return raw(func(args []cty.Value) (cty.Value, error) {
+		if err := checkNotNull(args...); err != nil {
+			return cty.NilVal, err
+		}
+		if ty := args[1].Type(); ty != anyType && !isMapping(ty) {
+			return cty.NilVal, argError{1, safef("must be a map or object, not %s", ty.FriendlyName())}
+		}
+		origin, secretOrigin := args[0].Unmark()
+		variables, secrets := args[1], args[1].ContainsMarked()
+		if secrets {
+			variables, _ = variables.UnmarkDeep()
+		}
+		result, err := m.render(outer, load, origin, variables)
+		if failure, ok := err.(*TemplateError); ok {
+			err = failure.shown(len(secretOrigin) > 0, secrets)
+		}
+		if err != nil {
+			return cty.NilVal, err
+		}
+		return markIf(result, secrets).WithMarks(secretOrigin), nil
+	}, cty.String, anyType)
+}
+
+func (m *module) render(outer *nesting, load func(string) (templateSource, error), origin, variables cty.Value) (cty.Value, error) {
+	if !origin.IsKnown() {
+		return cty.DynamicVal, nil
+	}
+	here, err := outer.enter()
+	if err != nil {
+		return cty.NilVal, err
+	}
+	src, err := load(origin.AsString())
+	if err != nil {
+		return cty.NilVal, err
+	}
+	t, err := m.templates.get(src, len(src.text), src.parse)
+	if err != nil || !variables.IsKnown() {
+		return cty.DynamicVal, err
+	}
+	result, err := t.evaluate(m.context(t, here), variables)
+	switch {
+	case here.spent.exhausted != nil && err == nil: // try cannot catch this
+		return cty.NilVal, here.spent.exhausted
+	case err == nil && isPlainString(result) && len(result.AsString()) > maxBytes:
+		return cty.NilVal, errTooLong
+	}
+	return result, err
+}
+
+func (m *module) context(t *template, here *nesting) *hcl.EvalContext {
+	ctx := &hcl.EvalContext{Functions: m.functions}
+	if t.callsTemplates {
+		ctx = ctx.NewChild()
+		ctx.Functions = map[string]function.Function{}
+		addGroups(ctx.Functions, []group{{entries: m.templateEntries(here)}})
+	}
+	return ctx
+}
+
+type template struct {
+	expr           hcl.Expression
+	references     []hcl.Traversal // the first to each variable
+	callsTemplates bool            // or at least names one of the functions
+}
+
+func (s templateSource) parse() (*template, error) {
+	expr, diags := source.ParseTemplate(s.name, []byte(s.text))
+	if diags.HasErrors() {
+		return nil, &TemplateError{Diagnostics: diags, valueFree: true}
+	}
+	t := &template{expr: expr, callsTemplates: strings.Contains(s.text, "template")}
+	seen := map[string]bool{}
+	for _, reference := range expr.Variables() {
+		if name := reference.RootName(); !seen[name] {
+			seen[name], t.references = true, append(t.references, reference)
+		}
+	}
+	return t, nil
+}
+
+func (t *template) evaluate(ctx *hcl.EvalContext, variables cty.Value) (cty.Value, error) {
+	ctx.Variables = variables.AsValueMap()
+	var diags hcl.Diagnostics
+	for _, reference := range t.references {
+		if _, given := ctx.Variables[reference.RootName()]; !given {
+			diags = append(diags, &hcl.Diagnostic{
+				Severity: hcl.DiagError,
+				Summary:  missingVariable,
+				Detail:   fmt.Sprintf("A template sees only the variables passed to it, and %q is not among them.", reference.RootName()),
+				Subject:  reference[0].SourceRange().Ptr(),
+			})
+		}
+	}
+	var result cty.Value
+	if diags == nil {
+		result, diags = t.expr.Value(ctx)
+	}
+	if diags.HasErrors() {
+		return cty.NilVal, &TemplateError{Diagnostics: diags}
+	}
+	return result, nil
+}
