@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+)
+
+// Change is something that a resource needs done.
+type Change struct {
+	Diff []Diff
+	// Originals describe what Apply replaces.
+	Originals []Original
+	// Apply makes the change. It should set the new outputs.
+	Apply func() error
+	// Outputs is what the outputs will be, if that can be told beforehand. It
+	// lets a plan see past this resource.
+	Outputs any
+}
+
+// errDeferred ends a run that may not change anything yet.
+var errDeferred = errors.New("the change must wait")
+
+// Change makes a change, or in a dry run only notes it. Before Apply is called
+// the resource holds its slots, and the originals and the refreshes that the
+// change will owe are durable. The resource must return any error from it.
+func (r *Run) Change(c Change) error {
+	if r.vertex.isData() {
+		return errors.New("a data source cannot change anything")
+	}
+	if r.dry {
+		r.changes, r.changed, r.predicted = append(r.changes, c.Diff...), true, c.Outputs
+		return nil
+	}
+	if err := r.begin(); err != nil {
+		return err
+	}
+	fresh, err := r.saveOriginals(c.Originals)
+	if err == nil && r.mustSync {
+		err = r.Sync()
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("nothing was changed, as it could not be journaled: %w", err), r.discard(fresh))
+	}
+	return r.apply(c, fresh)
+}
+
+func (r *Run) apply(c Change, fresh []entryKey) error {
+	changedBefore := r.changed
+	r.touched, r.changed = true, true // also if Apply panics
+	err := c.Apply()
+	if errors.As(err, new(untouched)) {
+		r.changed = changedBefore
+		return errors.Join(err, r.discard(fresh))
+	}
+	r.changes = append(r.changes, c.Diff...)
+	return err
+}
+
+// begin does what comes before a run's first change.
+func (r *Run) begin() error {
+	if r.permitted {
+		return nil
+	}
+	lifecycle := r.vertex.Lifecycle
+	hooked := !r.job.Undo && !r.reverting
+	if err := r.permit(hooked && lifecycle.awaitsReady()); err != nil {
+		return err
+	}
+	if !hooked || lifecycle.BeforeChange.IsZero() {
+		return nil
+	}
+	if err := r.Sync(); err != nil {
+		return err
+	}
+	r.touched = true
+	return r.hook("before_change", lifecycle.BeforeChange)
+}
+
+// permit asks the scheduler for leave to change, which includes the slots.
+func (r *Run) permit(unready bool) error {
+	p := r.program
+	p.engine.mu.Lock()
+	defer p.engine.unlock()
+	if r.permitted = p.scheduler.Permit(r.job, time.Now()); !r.permitted {
+		return errDeferred
+	}
+	if unready {
+		r.note.Unready = true
+		p.amendNote(r.node.state.Name, func(n *note) { n.Unready = true })
+	}
+	r.mustSync = unready || r.node.state.Debt()&sched.Untold != 0
+	return nil
+}
+
+// Sync waits until all that the run has journaled is durable. [Run.Remember]
+// alone gets there a moment later.
+func (r *Run) Sync() error {
+	if r.mustSync = false; !r.program.ledger.needsFlush() {
+		return nil
+	}
+	return r.program.commits.Do(r, struct{}{})
+}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"path"
+	"strconv"
+)
+
+// Claim names a thing on the host that at most one resource may own.
+type Claim struct{ Space, Name string }
+
+const pathSpace = "path"
+
+// PathClaim names an absolute, clean path. To need one is to need the nearest
+// owned path at or above it.
+func PathClaim(path string) Claim { return Claim{pathSpace, path} }
+
+// UserClaim names a user account.
+func UserClaim(name string) Claim { return Claim{"user", name} }
+
+// GroupClaim names a group.
+func GroupClaim(name string) Claim { return Claim{"group", name} }
+
+func (c Claim) String() string { return c.Space + " " + strconv.Quote(c.Name) }
+
+// key names the claim in the journal. No address can look like it.
+func (c Claim) key() string { return c.Space + "=" + c.Name }
+
+// parent returns the claim to the directory that holds a path.
+func (c Claim) parent() (Claim, bool) {
+	if c.Space != pathSpace || c.Name == "/" || !path.IsAbs(c.Name) {
+		return Claim{}, false
+	}
+	dir, _ := path.Split(c.Name)
+	return PathClaim(dir[:max(1, len(dir)-1)]), true
+}
+
+// Claims says what a resource owns and needs.
+type Claims struct {
+	// Owns lists what no other resource may own. The first is the resource's
+	// identity: its journal entries follow that and not its address.
+	Owns []Claim
+	// Needs lists what must be there first. Each owner gets an automatic edge.
+	Needs []Claim
+	// Removes says that what is owned is to be absent, so that those who need
+	// it go first.
+	Removes bool
+}

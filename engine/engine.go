@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/internal/watch"
+)
+
+// DefaultParallelism is the number of workers in each lane unless
+// [Options.Parallelism] says otherwise.
+const DefaultParallelism = 16
+
+// Options configure an [Engine].
+type Options struct {
+	// Kinds is needed to revert resources that have left their program.
+	Kinds []*Kind
+	// Parallelism limits the commands that run at once, and apart from them the
+	// quick checks, so that slow work never delays a repair.
+	Parallelism int
+	// Watch makes the engine an agent: it watches, polls, and never gives up.
+	Watch bool
+	// Warn receives warnings that concern no one program.
+	Warn func(message string)
+}
+
+// Engine runs programs over one pool of workers, one table of claims and one
+// file watcher.
+//
+// It is the driver of the schedulers. Every event takes the one lock, tells a
+// scheduler, and in unlock carries out what that asks. So there is no loop to
+// wake and no channel to cross between a watch event and its repair.
+type Engine struct {
+	kinds   map[string]*Kind
+	watcher *watch.Watcher // nil unless the engine is an agent
+
+	mu       sync.Mutex
+	programs []*Program
+	owners   map[Claim]*node
+	pool     pool
+}
+
+// New returns an engine with no programs.
+func New(options Options) *Engine {
+	e := &Engine{
+		kinds:  map[string]*Kind{},
+		owners: map[Claim]*node{},
+		pool:   newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
+	}
+	for _, kind := range options.Kinds {
+		e.kinds[kind.ID()] = kind
+	}
+	if options.Watch {
+		e.watcher = watch.New(watch.Options{Warn: options.Warn})
+	}
+	return e
+}
+
+// Close releases the engine. Its programs must have been closed.
+func (e *Engine) Close() {
+	if e.watcher != nil {
+		e.watcher.Close()
+	}
+}
+
+// Watch calls changed, which must not block, whenever one of the watches that
+// describe sets up fires. It lets an agent follow a program's files with the
+// engine's watcher. The engine must have been made with [Options.Watch].
+func (e *Engine) Watch(describe func(*Watch), changed func()) (stop func()) {
+	w := &Watch{watcher: e.watcher, fire: func(sched.Cause) { changed() }}
+	describe(w)
+	return w.close
+}
+
+func (e *Engine) isAgent() bool { return e.watcher != nil }
+
+// unlock ends an event.
+func (e *Engine) unlock() {
+	if run := e.unlockForWork(); run != nil {
+		go e.work(run)
+	}
+}
+
+// unlockForWork ends an event and starts the jobs that it made possible, but for
+// one, which is the caller's to run.
+func (e *Engine) unlockForWork() *Run {
+	runs := e.dispatch()
+	for _, p := range e.programs {
+		p.obey()
+		p.convergeIfIdle()
+	}
+	e.mu.Unlock()
+	if len(runs) == 0 {
+		return nil
+	}
+	for _, run := range runs[1:] {
+		go e.work(run)
+	}
+	return runs[0]
+}
+
+// dispatch gives out the free workers: first to jobs under way, then to new ones.
+func (e *Engine) dispatch() (runs []*Run) {
+	for lane := range sched.Lanes {
+		for _, bulk := range []bool{false, true} {
+			e.pool.resume(lane, bulk)
+			for _, p := range e.programs {
+				for e.pool.free[lane] > 0 {
+					job, ok := p.scheduler.Next(lane, bulk && e.pool.hasRoom())
+					if !ok {
+						break
+					}
+					e.pool.start(lane)
+					runs = append(runs, p.newRun(job, lane))
+				}
+			}
+		}
+	}
+	e.pool.signalLull()
+	return runs
+}
+
+// work runs jobs for as long as finishing one frees another.
+func (e *Engine) work(run *Run) {
+	for run != nil {
+		run.execute()
+		e.mu.Lock()
+		e.pool.finish(run.lane)
+		run.finish(time.Now())
+		run = e.unlockForWork()
+	}
+}

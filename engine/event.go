@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// EventType names what happened.
+type EventType string
+
+// The types of event.
+const (
+	Loaded     EventType = "loaded"
+	LoadFailed EventType = "load_failed"
+	Planned    EventType = "planned"
+	Changed    EventType = "changed"
+	Retrying   EventType = "retrying"
+	Failed     EventType = "failed"
+	Blocked    EventType = "blocked"
+	Reverted   EventType = "reverted"
+	Unmanaged  EventType = "unmanaged"
+	Warning    EventType = "warning"
+	Converged  EventType = "converged"
+)
+
+// Event is something that people or scripts should hear of. It holds no secret,
+// but its texts may hold any character.
+type Event struct {
+	Time    time.Time
+	Type    EventType
+	Address string
+	// Cause is why the resource ran, and Source the resource behind that: the one
+	// that refreshed it, blocks it, or must change before its plan is known.
+	Cause, Source string
+	// Unknown marks a plan that cannot be made yet.
+	Unknown bool
+	Changes []Diff
+	// Notes tell what else is worth knowing about a change.
+	Notes []string
+	// Message is the text of an error or a warning.
+	Message     string
+	Diagnostics Diagnostics
+	Summary     Summary
+}
+
+// The causes that are not the scheduler's.
+const (
+	causeRemoved    = "removed"
+	causeDependency = "dependency"
+)
+
+// Diff is one property that differs.
+type Diff struct {
+	// Field is the argument that the property belongs to, so that the values of a
+	// sensitive one can be hidden.
+	Field string
+	// Item tells which part of the resource differs, if it has many.
+	Item          string
+	Before, After string
+	// Text says that the values are lines to compare, as a file's content is.
+	Text bool
+}
+
+// Summary counts resources. Resources, Failed and Blocked are present totals.
+// The others count events since the last summary.
+type Summary struct {
+	Resources, Failed, Blocked int
+	Changed, Planned, Unknown  int
+	Reverted, Unmanaged        int
+}
+
+// Diagnostic is an error in a program.
+type Diagnostic struct {
+	Summary, Detail string
+	// Address is the instance that was being evaluated, if any.
+	Address string
+	Place   Place
+	// Excerpt is the line at Place, of which Width characters are at fault.
+	Excerpt string
+	Width   int
+}
+
+// Diagnostics is every error found in one pass.
+type Diagnostics []Diagnostic
+
+func (d Diagnostics) Error() string {
+	lines := make([]string, len(d))
+	for i, diagnostic := range d {
+		lines[i] = strings.TrimSuffix(diagnostic.Summary+": "+diagnostic.Detail, ": ")
+		if diagnostic.Place.File != "" {
+			lines[i] = fmt.Sprintf("%s: %s", diagnostic.Place, lines[i])
+		}
+	}
+	return strings.Join(lines, "\n")
+}

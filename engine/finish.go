@@ -1,0 +1,232 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"reflect"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+)
+
+// newRun gathers, under the engine's lock, all that a job needs without it.
+func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
+	n := p.nodeOf(job.Vertex)
+	v := n.vertex
+	r := &Run{
+		program: p, node: n, vertex: v, key: n.key, edits: n.edits, job: job, lane: lane, started: time.Now(),
+		dry:       p.options.DryRun || v.Lifecycle != nil && v.Lifecycle.Noop && !v.isGate() && !job.Undo,
+		reverting: n.departure != nil,
+		failure:   cmp.Or(n.conflict, v.Err),
+		note:      p.notes[journalKey(v.Address)],
+	}
+	if job.Undo {
+		r.failure = cmp.Or(n.rejection, errors.New("verify failed"))
+	}
+	if p.options.DryRun && job.Awaits != nil {
+		r.awaits = p.addressOf(job.Awaits)
+	}
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+	n.runs++
+	p.runs[r] = struct{}{}
+	return r
+}
+
+// finish tells the scheduler and the world how a job went.
+func (r *Run) finish(now time.Time) {
+	p, n := r.program, r.node
+	delete(p.runs, r)
+	if n.runs--; n.retired {
+		n.retire()
+	}
+	result := sched.Result{Outcome: r.outcome(), Changed: r.changed, Touched: r.touched}
+	if result.Outcome == sched.Withheld {
+		result.Changed = false
+	} else if r.isUnknown() && result.Outcome == sched.WouldChange {
+		result.Changed = true
+	}
+	result.Publishes = r.publish(result.Outcome)
+	r.keepNote(result.Outcome, now)
+	final := p.scheduler.Finish(r.job, result, now)
+	r.report(result.Outcome, final)
+	if r.reverting && result.Outcome == sched.Converged {
+		p.finishRevert(n.departure, now)
+	}
+	if r.touched {
+		p.flushSoon()
+	}
+	if p.isClosing() && len(p.runs) == 0 {
+		close(p.drained)
+	}
+}
+
+// isUnknown reports whether this is a plan that cannot be made yet. Any error
+// counts if an ancestor would change first, for that may well remove its cause.
+func (r *Run) isUnknown() bool {
+	return r.program.options.DryRun && r.err != nil && (errors.Is(r.err, errAwaiting) || r.awaits != "" && r.failure == nil)
+}
+
+func (r *Run) outcome() sched.Outcome {
+	interrupted := r.err != nil && !r.touched && !r.job.Undo && errors.Is(context.Cause(r.ctx), errStopped)
+	switch {
+	case errors.Is(r.err, errDeferred), interrupted:
+		return sched.Deferred
+	case r.isUnknown() && r.vertex.isData():
+		return sched.Converged // its outputs are unknown, and those who read them say so
+	case r.isUnknown():
+		return sched.WouldChange
+	case r.err != nil && r.vertex.isData() && r.failure == nil && r.node.published != nil:
+		return sched.Stale
+	case r.err != nil:
+		return sched.Failed
+	case r.dry && r.changed && r.vertex.Lifecycle.Noop:
+		return sched.Withheld
+	case r.dry && r.changed:
+		return sched.WouldChange
+	}
+	return sched.Converged
+}
+
+// publish queues the outputs if they are news, and reports whether they were.
+func (r *Run) publish(outcome sched.Outcome) bool {
+	p, n := r.program, r.node
+	if !r.vertex.WantOutputs || !r.vertex.isComplete() || n.retired || !n.vertex.sameWork(r.vertex) {
+		return false
+	}
+	var values any
+	switch {
+	case r.isUnknown():
+	case outcome == sched.WouldChange:
+		values = r.predicted
+	case outcome != sched.Converged && outcome != sched.Withheld:
+		return false
+	case r.outputs == nil:
+		values = r.vertex.Kind.Outputs
+	default:
+		values = r.outputs
+	}
+	if n.hasPublished && reflect.DeepEqual(n.published, values) {
+		return false
+	}
+	n.published, n.hasPublished = values, true
+	p.outputs = append(p.outputs, Output{Address: r.vertex.Address, Resource: r.vertex.Resource, Values: values, node: n})
+	select {
+	case p.outputsReady <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
+	if r.dry || r.reverting || !r.vertex.isComplete() {
+		return
+	}
+	spaced := r.vertex.Lifecycle.MinInterval > 0
+	if r.note == (note{}) && !spaced {
+		return
+	}
+	r.program.amendNote(r.vertex.Address, func(n *note) {
+		if !spaced {
+			n.ChangedAt = time.Time{}
+		} else if r.changed {
+			n.ChangedAt = now.Round(0).UTC()
+		}
+		if outcome == sched.Converged {
+			n.Unready, n.Sensitive = false, r.node.vertex.Sensitive != nil
+		}
+	})
+}
+
+func (r *Run) report(outcome sched.Outcome, final bool) {
+	p, n := r.program, r.node
+	if outcome == sched.Deferred {
+		return
+	}
+	if r.vertex.isGate() {
+		p.reject(n, r.err)
+		return
+	}
+	if outcome == sched.Converged && !r.changed && !r.reverting && r.warnings == nil {
+		n.reported, n.refreshedBy = 0, ""
+		return
+	}
+	event := r.event()
+	switch {
+	case r.isUnknown():
+		event.Type, event.Unknown, event.Source = Planned, true, r.awaits
+	case r.err != nil:
+		event.Type, event.Message, n.unverified = Failed, r.err.Error(), nil
+		if outcome == sched.Stale {
+			event.Message += "\nits last good value stays in use"
+		} else if !final {
+			event.Type = Retrying
+		}
+	case r.dry && (r.changed || r.reverting):
+		event.Type = Planned
+	case r.reverting:
+		event.Type = Reverted
+	case r.changed:
+		event.Type, n.reported, n.refreshedBy = Changed, 0, ""
+	}
+	switch {
+	case event.Type == "":
+	case event.Type == Changed && r.vertex.Gate != "":
+		n.unverified = &event
+	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
+		return
+	default:
+		p.emit(event)
+	}
+	for _, warning := range r.warnings {
+		p.emit(Event{Type: Warning, Address: event.Address, Message: warning})
+	}
+}
+
+func (r *Run) event() Event {
+	event := Event{Address: r.vertex.Address, Cause: causeName(r.job.Causes), Notes: r.notes}
+	if r.reverting {
+		event.Cause = causeRemoved
+	} else if r.Refreshed() {
+		event.Source = r.node.refreshedBy
+	}
+	if !r.job.Undo {
+		event.Changes = r.redactedChanges()
+	}
+	return event
+}
+
+func causeName(causes sched.Cause) string {
+	switch {
+	case causes&sched.Refresh != 0:
+		return "refresh"
+	case causes&sched.Edit != 0:
+		return "edit"
+	case causes&sched.Start != 0:
+		return "start"
+	case causes&(sched.Drift|sched.Poll) != 0:
+		return "drift"
+	case causes&sched.Retry != 0:
+		return "retry"
+	}
+	return "edit"
+}
+
+// repeats reports whether the event says just what the node's last one did.
+func (n *node) repeats(event Event) bool {
+	hash := maphash.String(hashSeed, fmt.Sprint(event.Unknown, event.Changes, event.Message))
+	same := hash == n.reported
+	n.reported = hash
+	return same
+}
+
+// reject gives a gate's error, or nil, to its members for when they are undone.
+func (p *Program) reject(gate *node, err error) {
+	for _, state := range gate.state.Members() {
+		if member := p.nodeOf(state); member != nil {
+			member.rejection = err
+		}
+	}
+}

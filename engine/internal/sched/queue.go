@@ -1,0 +1,74 @@
+package sched
+
+// queue is first in, first out. Entries go stale, so whoever pops one checks it.
+type queue struct{ items []*Vertex }
+
+func (q *queue) push(v *Vertex) { q.items = append(q.items, v) }
+
+func (q *queue) pop() *Vertex {
+	if len(q.items) == 0 {
+		return nil
+	}
+	v := q.items[0]
+	if q.items = q.items[1:]; len(q.items) == 0 {
+		q.items = nil
+	}
+	return v
+}
+
+type priority uint8
+
+const (
+	first  priority = iota
+	urgent          // repairs pass whatever bulk work is queued
+	normal
+	priorities
+)
+
+func (s *Scheduler) enqueue(v *Vertex) {
+	if v.queued {
+		return
+	}
+	p := normal
+	switch {
+	case v.Spec.First:
+		p = first
+	case v.causes&(Start|Edit) == 0 && v.causes&(Drift|Refresh) != 0, v.slots != nil:
+		p = urgent
+	}
+	v.queued = true
+	s.ready[v.Spec.Lane][p].push(v)
+}
+
+// dequeue returns a vertex that may start now, or nil.
+func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
+	last := urgent
+	switch {
+	case s.busyFirst > 0:
+		last = first
+	case bulk:
+		last = normal
+	}
+	for p := first; p <= last; p++ {
+		for v := s.ready[lane][p].pop(); v != nil; v = s.ready[lane][p].pop() {
+			v.queued = false
+			if v.runnable() && !s.waitForTwin(v) {
+				return v
+			}
+		}
+	}
+	return nil
+}
+
+// waitForTwin parks v behind a job with its name or key, if there is one. Such a
+// job belongs to a vertex that a rewiring has removed or changed.
+func (s *Scheduler) waitForTwin(v *Vertex) bool {
+	twin := s.active[v.Name]
+	if twin == nil {
+		twin = s.active[v.Spec.Key]
+	}
+	if twin != nil {
+		twin.next = append(twin.next, v)
+	}
+	return twin != nil
+}

@@ -1,0 +1,104 @@
+package sched
+
+import "slices"
+
+// Edge orders two vertices.
+type Edge struct {
+	From, To *Vertex
+	Type     EdgeType
+}
+
+// EdgeType says what an edge carries besides order.
+type EdgeType uint8
+
+const (
+	// Orders carries nothing.
+	Orders EdgeType = iota
+	// Refreshes makes To a listener of From.
+	Refreshes
+	// Verifies makes From a member of the gate To.
+	Verifies
+)
+
+// Rewire replaces the graph. The vertices come in an order in which every edge
+// points forward. Those that were there before keep their state and are not run
+// again. A job of one that is gone runs to its end.
+func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
+	late := lateEdges(edges)
+	placeholders := s.placeholders
+	s.emptyQueues()
+	s.connect(vertices, edges)
+	if slices.ContainsFunc(placeholders, func(v *Vertex) bool { return v.behind && (!v.present || !v.Spec.Placeholder) }) {
+		for _, e := range late {
+			s.refresh(e.To, e.From)
+		}
+	}
+	for _, v := range vertices {
+		v.blame = v.culprit()
+		v.lingering = v.lingering && len(s.placeholders) > 0
+		v.behind = v.behind && v.Spec.Placeholder
+		if v.untold && !v.running && v.outcome == Converged {
+			v.causes |= Recheck // it waited for a gate that may be gone, or be a new one
+		}
+	}
+	s.worklist = append(s.worklist[:0], vertices...)
+	s.settle()
+}
+
+// lateEdges returns the refresh edges by which a vertex that was not known when
+// a change was told would have heard of it.
+func lateEdges(edges []Edge) (late []Edge) {
+	for _, e := range edges {
+		if e.Type == Refreshes && e.From.present && e.From.lingering && (!e.To.present || e.To.standsIn) {
+			late = append(late, e)
+		}
+	}
+	return late
+}
+
+// connect rebuilds the edges and zeroes every counter. Reconciling the vertices
+// in order then sees each one's parents before itself.
+func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
+	for _, v := range s.vertices {
+		v.present = false
+		v.parents, v.children, v.listeners, v.gate = nil, nil, nil, nil
+	}
+
+	s.vertices, s.placeholders, s.busy, s.busyFirst = vertices, nil, 0, 0
+	s.allBehind = false
+	s.tallies = [tallies]int{fine: len(vertices)}
+	for _, v := range vertices {
+		v.present, v.status, v.tally, v.busyParents, v.brokenParents = true, settled, fine, 0, 0
+		if v.standsIn = v.Spec.Placeholder; v.standsIn {
+			s.placeholders = append(s.placeholders, v)
+		}
+	}
+	for _, e := range edges {
+		e.From.children = append(e.From.children, e.To)
+		e.To.parents = append(e.To.parents, e.From)
+		switch e.Type {
+		case Refreshes:
+			e.From.listeners = append(e.From.listeners, e.To)
+		case Verifies:
+			e.From.gate = e.To
+		}
+	}
+}
+
+// emptyQueues is needed because lanes, priorities and limits may have changed.
+// Whoever stood in a queue finds its new place when it is reconciled.
+func (s *Scheduler) emptyQueues() {
+	s.ready = [Lanes][priorities]queue{}
+	for _, sem := range s.semaphores {
+		sem.waiting = queue{}
+	}
+	for _, v := range s.vertices {
+		v.queued = false
+		if v.hold == queuing {
+			v.hold = free
+		}
+		if !v.running {
+			s.release(v)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package sched
+
+import (
+	"slices"
+	"time"
+)
+
+// Cause is a set of reasons to run a vertex.
+type Cause uint8
+
+// The causes.
+const (
+	Start   Cause = 1 << iota // it is new to this process
+	Edit                      // its arguments changed
+	Refresh                   // a source of a refresh edge changed
+	Drift                     // its watch fired
+	Recheck                   // something about it other than its arguments changed
+	Retry                     // its last run failed
+	Poll                      // an interval passed
+)
+
+// Role says what a vertex does when its parents have settled.
+type Role uint8
+
+const (
+	// Work runs a job.
+	Work Role = iota
+	// Join passes order and refreshes on.
+	Join
+	// Gate runs a job after its members changed. If that fails they are undone.
+	Gate
+)
+
+// Lane is a class of jobs with workers of its own.
+type Lane uint8
+
+// The lanes.
+const (
+	Quick Lane = iota
+	Slow
+	Lanes
+)
+
+// Spec is what the scheduler needs to know about a vertex.
+type Spec struct {
+	// Key names what the vertex manages. Two jobs with one key never overlap.
+	Key  string
+	Role Role
+	Lane Lane
+	// Skip keeps the vertex from running. It still collects refreshes.
+	Skip bool
+	// First holds up every other job while this vertex is busy. All of its
+	// ancestors must be First too.
+	First bool
+	// Placeholder says that the vertex stands for others that are yet to come.
+	Placeholder bool
+
+	Retries                       int
+	RetryDelay, MinInterval, Poll time.Duration
+	Slots                         []Slot
+}
+
+// Debt is the part of a vertex's state that must outlive the process.
+type Debt uint8
+
+const (
+	// Owed: the vertex has yet to be refreshed.
+	Owed Debt = 1 << iota
+	// Untold: it changed, or may have, and its listeners have yet to be told.
+	Untold
+	// Lingering: they were told, but a placeholder may bring more of them.
+	Lingering
+	// Behind: the vertex is a placeholder that has missed a lingering change.
+	Behind
+)
+
+// Vertex is a node of the graph with its state.
+type Vertex struct {
+	Name string
+	// Spec may be replaced before [Scheduler.Rewire]. Its First and Placeholder
+	// may not change at any other time.
+	Spec Spec
+
+	parents, children []*Vertex
+	listeners         []*Vertex // the children on refresh edges
+	gate              *Vertex
+	busyParents       int32
+	brokenParents     int32
+	// blame is the nearest ancestor, or the vertex itself, that failed (while the
+	// status is broken) or that would change (while it is settled).
+	blame *Vertex
+
+	causes  Cause // why it must run; it is dirty if there is any
+	carried Cause // causes of runs that are under way or did not converge
+	debt    Debt  // as last told to the driver
+	status  status
+	tally   tally
+	hold    hold
+	outcome Outcome
+
+	present, queued, running  bool
+	looking                   bool // the run is a mere poll and has asked to change nothing
+	untold, lingering, behind bool
+	standsIn                  bool // it was a placeholder at the last rewiring
+	undo, rejected            bool // its gate failed: to be undone, and undone
+	reportedBlocked           bool
+
+	failures, streak int32
+	slots            []Slot    // held
+	next             []*Vertex // waiting for this vertex's job to end
+	wakeAt           time.Time
+	changedAt        time.Time
+	deafUntil        time.Time // watch events before this are echoes of a failed change
+}
+
+// NewVertex returns a vertex that is dirty, with what an earlier process left.
+func NewVertex(name string, cause Cause, debt Debt, changedAt time.Time) *Vertex {
+	v := &Vertex{Name: name, causes: cause, changedAt: changedAt}
+	v.Inherit(debt)
+	return v
+}
+
+// Inherit adds debts from the journal. It is called before [Scheduler.Rewire].
+func (v *Vertex) Inherit(debt Debt) {
+	if debt&Owed != 0 {
+		v.causes |= Refresh
+	}
+	v.untold = v.untold || debt&Untold != 0
+	v.lingering = v.lingering || debt&Lingering != 0
+	v.behind = v.behind || debt&Behind != 0
+	v.debt |= debt
+}
+
+// Debt returns what the journal should hold for the vertex.
+func (v *Vertex) Debt() Debt { return v.debt }
+
+// Outcome returns how the vertex's last run ended, not counting deferred ones.
+func (v *Vertex) Outcome() Outcome { return v.outcome }
+
+// Started reports whether a job of the vertex has ever begun.
+func (v *Vertex) Started() bool { return v.running || v.outcome != 0 }
+
+// Converged reports whether the vertex has been brought to its present arguments,
+// or is being.
+func (v *Vertex) Converged() bool {
+	return v.causes&(Start|Edit) == 0 && (v.running || v.outcome == Converged)
+}
+
+// Resume makes a new vertex the return of one that had converged: it is checked,
+// but not as a start. It is called before [Scheduler.Rewire].
+func (v *Vertex) Resume() { v.causes = v.causes&^Start | Recheck }
+
+// Members returns the vertices that a gate verifies.
+func (v *Vertex) Members() []*Vertex {
+	return slices.DeleteFunc(slices.Clone(v.parents), func(parent *Vertex) bool { return parent.gate != v })
+}
+
+// status is what a vertex means to its children.
+type status uint8
+
+const (
+	settled status = iota // it and all its ancestors have converged
+	busy                  // it or an ancestor has work to do
+	broken                // it or an ancestor has failed
+)
+
+// hold is why a vertex may not start although it is dirty.
+type hold uint8
+
+const (
+	free       hold = iota
+	retrying        // before one of its further tries
+	backingOff      // after the last of them
+	spacing         // too soon after its last change
+	queuing         // for a slot
+	publishing      // until those who read its outputs have been evaluated again
+)
+
+// tally is how a vertex counts in a [Summary].
+type tally uint8
+
+const (
+	fine tally = iota
+	working
+	failing
+	blocked
+	tallies
+)
+
+func (v *Vertex) dirty() bool { return v.causes != 0 && v.Spec.Role != Join && !v.Spec.Skip }
+
+// evaluate derives the status from the vertex's own state and two counters, so
+// that no event needs to look further than its neighbours.
+func (v *Vertex) evaluate() status {
+	switch {
+	case v.running && !v.looking, v.undo, v.hold != free && v.hold != backingOff, v.busyParents > 0:
+		return busy
+	case v.Spec.Role == Gate && v.dirty():
+		return busy
+	case v.brokenParents > 0:
+		return broken
+	case v.dirty() && v.causes != Poll && v.hold == free:
+		// A poll is no sign of trouble, so it holds up nobody.
+		return busy
+	case v.outcome == Failed:
+		return broken
+	}
+	return settled
+}
+
+func (v *Vertex) runnable() bool {
+	switch {
+	case !v.present || v.running || v.gate != nil && v.gate.running:
+		return false
+	case v.undo:
+		return true
+	}
+	// A gate verifies what did change, even if another member failed.
+	unblocked := v.brokenParents == 0 || v.Spec.Role == Gate
+	return v.dirty() && v.hold == free && v.busyParents == 0 && unblocked
+}
+
+// blamedParent returns whom the first parent in the given status blames.
+func (v *Vertex) blamedParent(s status) *Vertex {
+	for _, parent := range v.parents {
+		if parent.status == s && parent.blame != nil {
+			return parent.blame
+		}
+	}
+	return nil
+}

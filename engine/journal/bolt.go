@@ -1,0 +1,241 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// format is the version of the tables and their entries. A change that an older
+// tend would misread raises it, with a migration in [Open].
+const format = 1
+
+const databaseName = "journal.db"
+
+var metaBucket, formatKey = []byte("meta"), []byte("format")
+
+// ErrInUse means that another process has the journal open.
+var ErrInUse = errors.New("the state is in use")
+
+// Bolt is a journal in a directory: a bbolt database, and large contents as
+// files beside it.
+type Bolt struct {
+	dir string
+	db  *bbolt.DB
+}
+
+// Open opens the journal in an existing directory, making it if need be.
+func Open(dir string) (*Bolt, error) {
+	b := &Bolt{dir: dir}
+	if _, err := os.Stat(b.path()); errors.Is(err, fs.ErrNotExist) {
+		if err := b.create(); err != nil {
+			return nil, fmt.Errorf("making the state in %s: %w", dir, err)
+		}
+	}
+	// The wait outlasts a reader that is taking its copy.
+	if err := b.open(&bbolt.Options{Timeout: 10 * time.Second}); err != nil {
+		return nil, err
+	}
+	if err := b.sweep(); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Read returns a copy of the journal in dir, which is empty if there is none.
+// It changes nothing on disk.
+func Read(dir string) (*Snapshot, error) {
+	b := &Bolt{dir: dir}
+	err := b.open(&bbolt.Options{ReadOnly: true, Timeout: time.Millisecond})
+	if errors.Is(err, fs.ErrNotExist) {
+		return &Snapshot{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	snapshot, err := Take(b)
+	return snapshot, errors.Join(err, b.Close())
+}
+
+func (b *Bolt) path() string { return filepath.Join(b.dir, databaseName) }
+
+// create builds the database under another name, so that a crash cannot leave
+// half of one.
+func (b *Bolt) create() error {
+	staged := b.path() + ".new"
+	if err := os.Remove(staged); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	db, err := bbolt.Open(staged, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Update(initialise), db.Close()); err != nil {
+		return errors.Join(err, os.Remove(staged))
+	}
+	if err := os.Rename(staged, b.path()); err != nil {
+		return err
+	}
+	return errors.Join(syncDir(b.dir), syncDir(filepath.Dir(b.dir)))
+}
+
+func initialise(tx *bbolt.Tx) error {
+	for _, table := range tables {
+		if _, err := tx.CreateBucket([]byte(table)); err != nil {
+			return err
+		}
+	}
+	meta, err := tx.CreateBucket(metaBucket)
+	if err != nil {
+		return err
+	}
+	return meta.Put(formatKey, []byte(strconv.Itoa(format)))
+}
+
+func (b *Bolt) open(options *bbolt.Options) error {
+	err := b.guard(func() (err error) {
+		b.db, err = bbolt.Open(b.path(), 0o600, options)
+		return err
+	})
+	var pathError *fs.PathError
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return ErrInUse
+	case errors.As(err, &pathError), errors.As(err, new(*damageError)):
+		return err
+	case err != nil:
+		return &damageError{b.path(), err}
+	}
+	if err := b.guard(func() error { return b.db.View(b.checkFormat) }); err != nil {
+		return errors.Join(err, b.Close())
+	}
+	return nil
+}
+
+func (b *Bolt) checkFormat(tx *bbolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return &damageError{b.path(), errors.New("it has no format version")}
+	}
+	version, err := strconv.Atoi(string(meta.Get(formatKey)))
+	if err != nil {
+		return &damageError{b.path(), err}
+	}
+	if err := checkFormat(version); err != nil {
+		return fmt.Errorf("%s: %w", b.path(), err)
+	}
+	return nil
+}
+
+func checkFormat(version int) error {
+	if version != format {
+		return fmt.Errorf("the state has format %d and this tend reads format %d: use a newer tend", version, format)
+	}
+	return nil
+}
+
+// guard turns the panics and memory faults by which bbolt meets a damaged page
+// into an error.
+func (b *Bolt) guard(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = &damageError{b.path(), fmt.Errorf("%v", problem)}
+		}
+	}()
+	return use()
+}
+
+type damageError struct {
+	path  string
+	cause error
+}
+
+func (e *damageError) Error() string {
+	return fmt.Sprintf("the state file %s is damaged (%v): restore it from a backup, "+
+		"or move its directory aside to start without originals and owed refreshes", e.path, e.cause)
+}
+
+// Close releases the journal.
+func (b *Bolt) Close() error { return b.db.Close() }
+
+func (b *Bolt) view(table Table, read func(*bbolt.Bucket) error) error {
+	return b.guard(func() error {
+		return b.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket([]byte(table))) })
+	})
+}
+
+// Get implements [Journal].
+func (b *Bolt) Get(table Table, key string) (value []byte, err error) {
+	err = b.view(table, func(bucket *bbolt.Bucket) error {
+		value = bytes.Clone(bucket.Get([]byte(key)))
+		return nil
+	})
+	return value, err
+}
+
+// Scan implements [Journal].
+func (b *Bolt) Scan(table Table, prefix string, visit func(string, []byte) error) error {
+	return b.view(table, func(bucket *bbolt.Bucket) error {
+		cursor, start := bucket.Cursor(), []byte(prefix)
+		for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
+			if err := visit(string(key), value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Commit implements [Journal]. It reorders writes, which must have distinct keys.
+func (b *Bolt) Commit(writes []Write) error {
+	// bbolt splits a page only at the commit, so unsorted inserts are quadratic.
+	slices.SortFunc(writes, func(a, b Write) int {
+		if a.Table != b.Table {
+			return cmp.Compare(a.Table, b.Table)
+		}
+		return cmp.Compare(a.Key, b.Key)
+	})
+	err := b.guard(func() error {
+		return b.db.Update(func(tx *bbolt.Tx) error { return write(tx, writes) })
+	})
+	if err != nil {
+		return fmt.Errorf("writing the state in %s: %w", b.dir, err)
+	}
+	for _, w := range writes {
+		if w.Table == Files && w.Value == nil {
+			_ = os.Remove(b.filePath(w.Key)) // otherwise the next sweep does
+		}
+	}
+	return nil
+}
+
+func write(tx *bbolt.Tx, writes []Write) error {
+	var bucket *bbolt.Bucket
+	for i, w := range writes {
+		if i == 0 || w.Table != writes[i-1].Table {
+			bucket = tx.Bucket([]byte(w.Table))
+			bucket.FillPercent = 0.9 // entries are written in order and seldom grow
+		}
+		var err error
+		if w.Value == nil {
+			err = bucket.Delete([]byte(w.Key))
+		} else {
+			err = bucket.Put([]byte(w.Key), w.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

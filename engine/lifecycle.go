@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Lifecycle holds the arguments of a lifecycle block.
+type Lifecycle struct {
+	Noop         bool          `tend:"noop" default:"false" doc:"Report drift and change nothing."`
+	Retry        int           `tend:"retry" default:"0" doc:"Further tries at once, with backoff. After them an agent goes on trying, at most 5 minutes apart."`
+	RetryDelay   time.Duration `tend:"retry_delay" default:"1s" doc:"The wait before the second try. It doubles with each failure."`
+	Timeout      time.Duration `tend:"timeout" doc:"Cancels the work, and each hook, with what it started. The default depends on the kind."`
+	Poll         time.Duration `tend:"poll" doc:"An agent checks at this interval, beside the watch. The default depends on the kind."`
+	MinInterval  time.Duration `tend:"min_interval" doc:"The least time between two changes, also across runs."`
+	Semaphores   []Semaphore   `tend:"semaphores" doc:"Slots held while changing and until ready. Checking needs none."`
+	ReadyWhen    Command       `tend:"ready_when" doc:"Repeated after a change until it succeeds. Dependents wait for that."`
+	ReadyTimeout time.Duration `tend:"ready_timeout" default:"1m" doc:"How long ready_when may go on failing."`
+	BeforeChange Command       `tend:"before_change" doc:"Runs before a change, under its slots. If it fails, nothing is changed."`
+	AfterReady   Command       `tend:"after_ready" doc:"Runs once a change is ready, under its slots."`
+	Verify       Command       `tend:"verify" doc:"Runs once after all of the block's changes. If it fails, the previous state returns, no refresh is owed and the block fails."`
+	Backup       bool          `tend:"backup" default:"true" doc:"Keep the original for revert. If it cannot be saved, the resource fails unchanged."`
+	OnRemove     string        `tend:"on_remove" oneof:"keep,revert" doc:"What happens when the resource leaves the program. Without it, --prune decides."`
+	AutoEdges    bool          `tend:"auto_edges" default:"true" doc:"Run after the managed parent directory, source, owner, group and working directory."`
+	Scope        string        `tend:"scope" default:"host" oneof:"host,cluster" doc:"Where the resource runs. Only \"host\" is supported."`
+}
+
+const (
+	onRemoveKeep   = "keep"
+	onRemoveRevert = "revert"
+)
+
+// Validate checks the rules that types cannot.
+func (l *Lifecycle) Validate() error {
+	var problems []error
+	if l.Retry < 0 {
+		problems = append(problems, &ArgumentError{"retry", "it cannot be negative"})
+	}
+	if l.Scope != "host" {
+		problems = append(problems, &ArgumentError{"scope", `this version of tend supports only the scope "host"`})
+	}
+	return errors.Join(problems...)
+}
+
+// awaitsReady tells whether work remains once a change is made.
+func (l *Lifecycle) awaitsReady() bool { return !l.ReadyWhen.IsZero() || !l.AfterReady.IsZero() }
+
+// Semaphore limits how many of the resources that name it change at once.
+type Semaphore struct {
+	Address string
+	Limit   int
+}
+
+// Syntax names what may be written for a semaphore.
+func (*Semaphore) Syntax() string { return "semaphore" }
+
+// DecodeValue reads the value of a reference to a semaphore block.
+func (s *Semaphore) DecodeValue(v cty.Value) error {
+	has := func(name string, t cty.Type) bool {
+		return v.Type().HasAttribute(name) && v.Type().AttributeType(name) == t && !v.GetAttr(name).IsNull()
+	}
+	if v.Type().IsObjectType() && has("address", cty.String) && has("limit", cty.Number) {
+		limit, _ := v.GetAttr("limit").AsBigFloat().Int64()
+		if *s = (Semaphore{v.GetAttr("address").AsString(), int(limit)}); limit > 0 {
+			return nil
+		}
+	}
+	return errors.New("it takes references to semaphore blocks, such as [semaphore.restarts], without quotes")
+}

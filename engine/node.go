@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+)
+
+// node is a vertex at work. It lasts as long as its address is in the graph.
+type node struct {
+	program *Program
+	vertex  *Vertex
+	state   *sched.Vertex
+	// key is the node's identity in the journal: what it owns, or else its address.
+	key  string
+	owns []Claim
+	// conflict is set while another resource owns what this one claims.
+	conflict error
+	// last is the latest resource that had all of its arguments.
+	last Resource
+	// departure is set on a node that reverts what has left the program.
+	departure *departure
+
+	// edits counts the changes of last, and watched is its value for watch.
+	edits, watched int
+	watch          *Watch
+	timer          *time.Timer
+	retired        bool
+	runs           int // at most one
+
+	published    any
+	hasPublished bool
+	// refreshedBy is the address behind an owed refresh, where that is known.
+	refreshedBy string
+	// reported is a hash of the last plan or stale read, which is not repeated.
+	reported uint64
+	// unverified is the event of a change that its gate has yet to accept.
+	unverified *Event
+	// rejection is the error of the gate that had this node undone.
+	rejection error
+}
+
+// journalKey bounds the length of a key, which an instance's name could not.
+func journalKey(name string) string {
+	const limit = 4200
+	if len(name) <= limit {
+		return name
+	}
+	return fmt.Sprintf("%s#%x", name[:limit], sha256.Sum256([]byte(name)))
+}
+
+func identity(v *Vertex, owns []Claim) string {
+	if len(owns) > 0 {
+		return journalKey(owns[0].key())
+	}
+	return journalKey(v.Address)
+}
+
+func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
+	if v.IsJoin() {
+		cause = 0
+	}
+	note := p.notes[journalKey(name)]
+	n := &node{program: p, vertex: v, edits: 1, state: sched.NewVertex(name, cause, note.Debt, note.ChangedAt)}
+	if v.isComplete() {
+		n.last = v.Resource
+	}
+	n.describe()
+	p.nodes[name] = n
+	return n
+}
+
+// describe tells the scheduler what the vertex asks of it.
+func (n *node) describe() {
+	v, spec := n.vertex, &n.state.Spec
+	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, First: spec.First, Placeholder: v.isPlaceholder()}
+	switch {
+	case v.isGate():
+		spec.Role, spec.Lane = sched.Gate, sched.Slow
+	case v.IsJoin():
+		spec.Role = sched.Join
+	case v.isComplete() && v.Kind.Slow:
+		spec.Lane = sched.Slow
+	}
+	if spec.RetryDelay = time.Second; v.Lifecycle == nil || v.isGate() {
+		return
+	}
+	lifecycle := v.Lifecycle
+	spec.RetryDelay, spec.MinInterval, spec.Poll = lifecycle.RetryDelay, lifecycle.MinInterval, lifecycle.Poll
+	if v.Err == nil && !n.program.options.DryRun {
+		spec.Retries = lifecycle.Retry
+	}
+	for _, semaphore := range lifecycle.Semaphores {
+		if slot := (sched.Slot{Semaphore: semaphore.Address, Limit: semaphore.Limit}); !slices.Contains(spec.Slots, slot) {
+			spec.Slots = append(spec.Slots, slot)
+		}
+	}
+}
+
+// replace gives the node a new vertex, and returns why it must run, if it must.
+func (n *node) replace(v *Vertex) sched.Cause {
+	old := n.vertex
+	n.vertex = v
+	if old.sameWork(v) {
+		if v.isComplete() {
+			n.last = v.Resource // the same, and lets the old one go
+		}
+		return 0
+	}
+	n.describe()
+	n.published, n.hasPublished, n.reported = nil, false, 0
+	switch {
+	case v.IsJoin():
+		return 0
+	case !v.isComplete() || reflect.DeepEqual(n.last, v.Resource):
+		return sched.Recheck
+	}
+	cause := sched.Edit
+	if n.last == nil {
+		cause = sched.Start
+	}
+	n.last = v.Resource
+	n.edits++
+	return cause
+}
+
+func (n *node) own(claims []Claim) {
+	n.owns = claims
+	for _, claim := range claims {
+		n.program.engine.owners[claim] = n
+	}
+	n.key = identity(n.vertex, claims)
+	n.state.Spec.Key = n.key
+}
+
+func (n *node) disown() {
+	for _, claim := range n.owns {
+		if owners := n.program.engine.owners; owners[claim] == n {
+			delete(owners, claim)
+		}
+	}
+}
+
+// retire releases what a node holds, or has its job do that when it ends.
+func (n *node) retire() {
+	n.retired = true
+	stopTimer(n.timer)
+	if n.runs == 0 {
+		n.watch.close()
+		n.watch = nil
+	}
+}
+
+// dirty is what the node's watch calls.
+func (n *node) dirty(cause sched.Cause) {
+	p := n.program
+	p.engine.mu.Lock()
+	defer p.engine.unlock()
+	if !n.retired {
+		p.scheduler.Dirty(n.state, cause, time.Now())
+	}
+}
+
+// nodeOf returns the node of a scheduler's vertex, unless that has been removed.
+func (p *Program) nodeOf(state *sched.Vertex) *node {
+	if state == nil {
+		return nil
+	}
+	if n := p.nodes[state.Name]; n != nil && n.state == state {
+		return n
+	}
+	return nil
+}
+
+func (p *Program) addressOf(state *sched.Vertex) string {
+	if n := p.nodeOf(state); n != nil {
+		return n.vertex.Address
+	}
+	return ""
+}

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/journal"
+)
+
+// note is what the next process must know about an address. Most have none.
+type note struct {
+	Debt sched.Debt `json:"debt,omitempty"`
+	// Unready says that a change began whose ready_when or after_ready is to come.
+	Unready bool `json:"unready,omitempty"`
+	// Sensitive says that what is on the host may be a secret, whatever the
+	// program says now.
+	Sensitive bool `json:"sensitive,omitempty"`
+	// ChangedAt is kept only for min_interval.
+	ChangedAt time.Time `json:"changed_at,omitzero"`
+}
+
+func (p *Program) readNotes() error {
+	p.notes = map[string]note{}
+	return p.ledger.Scan(journal.Notes, "", func(key string, value []byte) error {
+		var n note
+		err := json.Unmarshal(value, &n)
+		p.notes[key] = n
+		return err
+	})
+}
+
+func (p *Program) amendNote(name string, amend func(*note)) {
+	if write, changed := p.amendedNote(name, amend); changed {
+		p.ledger.write(write)
+	}
+}
+
+func (p *Program) amendedNote(name string, amend func(*note)) (write journal.Write, changed bool) {
+	key := journalKey(name)
+	n := p.notes[key]
+	if amend(&n); n == p.notes[key] {
+		return write, false
+	}
+	write = journal.Write{Table: journal.Notes, Key: key}
+	if n == (note{}) {
+		delete(p.notes, key)
+	} else {
+		p.notes[key] = n
+		write.Value, _ = json.Marshal(n) // plain fields
+	}
+	return write, true
+}
+
+func (p *Program) dropNote(name string) { p.amendNote(name, func(n *note) { *n = note{} }) }
+
+// passNote gives a node the note of the address that managed its thing before.
+func (p *Program) passNote(address string, heir *node) {
+	old := p.notes[journalKey(address)]
+	if other := p.nodes[address]; other != nil && !other.retired {
+		old = note{Sensitive: old.Sensitive} // the rest is still that address's own
+	} else {
+		defer p.dropNote(address)
+	}
+	heir.state.Inherit(old.Debt)
+	p.amendNote(heir.state.Name, func(n *note) {
+		n.Debt |= old.Debt
+		n.Unready = n.Unready || old.Unready
+		n.Sensitive = n.Sensitive || old.Sensitive
+	})
+}

@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/secret"
+)
+
+// ProgramOptions configure a [Program].
+type ProgramOptions struct {
+	// Name tells the program from every other on the host.
+	Name    string
+	Journal journal.Journal
+	// DryRun reports what would change, and writes nothing, not even to the journal.
+	DryRun bool
+	// Prune reverts what leaves the program, unless it says otherwise.
+	Prune bool
+	// RevertDelay is how long a resource must be gone before an agent reverts it.
+	RevertDelay time.Duration
+	// Targets, if any, limit the work to these addresses and their ancestors.
+	Targets []string
+	// Emit receives the events in order, under the engine's lock. It must not block.
+	Emit func(Event)
+}
+
+// Program is a graph that an engine converges, with its journal.
+type Program struct {
+	engine  *Engine
+	options ProgramOptions
+	ledger  *ledger
+	commits Batch[struct{}]
+	sources sync.WaitGroup // the goroutines of watches
+	helpers sync.WaitGroup // those that flush
+
+	// The engine's lock guards the rest.
+	scheduler *sched.Scheduler
+	nodes     map[string]*node // by name in the scheduler
+	live      []*node          // those of the graph, in its order
+	runs      map[*Run]struct{}
+	scrubber  secret.Scrubber
+	records   map[string]uint64 // a hash of each record, by key
+	notes     map[string]note
+	removals
+
+	outputs      []Output
+	outputsReady chan struct{}
+
+	summary    Summary
+	news       bool // there was an event since the last summary
+	converging bool
+	summarised bool // there has been a summary
+	flushTimer *time.Timer
+	flushError string
+	drained    chan struct{} // made by Close, and closed once no job runs
+}
+
+// Open adds a program with an empty graph.
+func (e *Engine) Open(options ProgramOptions) (*Program, error) {
+	p := &Program{
+		engine:       e,
+		options:      options,
+		ledger:       &ledger{Journal: options.Journal, dry: options.DryRun},
+		scheduler:    sched.New(e.isAgent()),
+		nodes:        map[string]*node{},
+		runs:         map[*Run]struct{}{},
+		removals:     removals{departures: map[string]*departure{}},
+		outputsReady: make(chan struct{}, 1),
+	}
+	p.commits.Commit = func(items []struct{}, _ bool) []error { return sameError(len(items), p.ledger.flush()) }
+	if err := errors.Join(p.readRecords(), p.readNotes()); err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.programs = append(e.programs, p)
+	return p, nil
+}
+
+// OutputsReady signals that [Program.TakeOutputs] has something.
+func (p *Program) OutputsReady() <-chan struct{} { return p.outputsReady }
+
+// TakeOutputs returns the outputs that have changed. The dependents of their
+// vertices wait until they are handed back to [Program.Update].
+func (p *Program) TakeOutputs() []Output {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	outputs := p.outputs
+	p.outputs = nil
+	return outputs
+}
+
+// Store keeps a value of the caller's in the journal's table of outputs.
+func (p *Program) Store(key string, value []byte) {
+	p.engine.mu.Lock()
+	defer p.engine.unlock()
+	p.ledger.put(journal.Outputs, key, value)
+	p.flushSoon()
+}
+
+// Snapshot returns a copy of the journal with all that has been written to it.
+func (p *Program) Snapshot() (*journal.Snapshot, error) {
+	if err := p.ledger.flush(); err != nil {
+		return nil, err
+	}
+	return journal.Take(p.ledger.Journal)
+}
+
+// Progress tells how far the work has come.
+type Progress struct {
+	Done, Total int
+	// Running holds the addresses at work, the one that began first in front.
+	Running []string
+}
+
+// Progress returns the present progress.
+func (p *Program) Progress() Progress {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	runs := make([]*Run, 0, len(p.runs))
+	for run := range p.runs {
+		runs = append(runs, run)
+	}
+	slices.SortFunc(runs, func(a, b *Run) int { return a.started.Compare(b.started) })
+	busy := p.scheduler.Summary().Busy
+	progress := Progress{Total: max(p.summary.Resources, busy)}
+	progress.Done = progress.Total - busy
+	for _, run := range runs {
+		progress.Running = append(progress.Running, run.vertex.Address)
+	}
+	return progress
+}
+
+var errStopped = errors.New("tend was stopped")
+
+// Close ends the program. Checks are cancelled at once. Changes under way may
+// finish until grace ends, and are then cancelled and waited for.
+func (p *Program) Close(grace context.Context) error {
+	drained := p.stop()
+	select {
+	case <-drained:
+	case <-grace.Done():
+		p.cancelRuns()
+		<-drained
+	}
+	p.detach()
+	p.sources.Wait()
+	p.helpers.Wait()
+	if err := p.ledger.flush(); err != nil {
+		return fmt.Errorf("saving the state: %w", err)
+	}
+	return nil
+}
+
+func (p *Program) stop() <-chan struct{} {
+	p.engine.mu.Lock()
+	defer p.engine.unlock()
+	p.scheduler.Stop()
+	p.drained = make(chan struct{})
+	for run := range p.runs {
+		if !run.permitted && !run.vertex.isGate() && !run.job.Undo {
+			run.cancel(errStopped)
+		}
+	}
+	if len(p.runs) == 0 {
+		close(p.drained)
+	}
+	return p.drained
+}
+
+func (p *Program) isClosing() bool { return p.drained != nil }
+
+func (p *Program) cancelRuns() {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	for run := range p.runs {
+		run.cancel(errStopped)
+	}
+}
+
+func (p *Program) detach() {
+	e := p.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, n := range p.nodes {
+		n.disown()
+		n.retire()
+	}
+	stopTimer(p.flushTimer)
+	stopTimer(p.removals.timer)
+	e.programs = slices.DeleteFunc(e.programs, func(other *Program) bool { return other == p })
+}
+
+// after runs an event under the engine's lock, unless the program is closing.
+func (p *Program) after(delay time.Duration, event func()) *time.Timer {
+	return time.AfterFunc(delay, func() {
+		p.engine.mu.Lock()
+		defer p.engine.unlock()
+		if !p.isClosing() {
+			event()
+		}
+	})
+}
+
+func stopTimer(timer *time.Timer) {
+	if timer != nil {
+		timer.Stop()
+	}
+}

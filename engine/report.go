@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/secret"
+)
+
+// flushDelay is how long a write that nothing waits for may stay in memory.
+const flushDelay = 100 * time.Millisecond
+
+// obey carries out the scheduler's commands.
+func (p *Program) obey() {
+	var debts []journal.Write
+	for _, command := range p.scheduler.Commands() {
+		n := p.nodeOf(command.Vertex)
+		switch {
+		case n == nil:
+		case command.Op == sched.SaveDebt:
+			if write, changed := p.amendedNote(n.state.Name, func(note *note) { note.Debt = n.state.Debt() }); changed {
+				debts = append(debts, write)
+			}
+		default:
+			p.obeyFor(n, command)
+		}
+	}
+	if debts != nil {
+		p.ledger.write(debts...)
+		p.flushSoon()
+	}
+}
+
+func (p *Program) obeyFor(n *node, command sched.Command) {
+	warn := func(message string) { p.emit(Event{Type: Warning, Address: n.vertex.Address, Message: message}) }
+	switch command.Op {
+	case sched.SetTimer:
+		stopTimer(n.timer)
+		n.timer = p.after(time.Until(command.At), func() { p.scheduler.Tick(n.state, time.Now()) })
+	case sched.Blocked:
+		if !n.vertex.isData() {
+			source := p.addressOf(command.Other)
+			p.emit(Event{Type: Blocked, Address: n.vertex.Address, Cause: causeDependency, Source: source, Message: "blocked by " + source + ", which failed"})
+		}
+	case sched.Refreshed:
+		if source := p.nodeOf(command.Other); source != nil && source.vertex.IsJoin() {
+			n.refreshedBy = source.refreshedBy
+		} else if source != nil {
+			n.refreshedBy = source.vertex.Address
+		}
+	case sched.Verified:
+		if err := p.ledger.forgetPrevious(n.key); err != nil {
+			warn(err.Error())
+		}
+		if n.unverified != nil {
+			p.emit(*n.unverified)
+			n.unverified = nil
+		}
+	case sched.Flapping:
+		warn("it is flapping: another tool keeps rewriting it, or the change does not stick and it is not converging; repairs go on, more slowly")
+	case sched.Spaced:
+		warn(fmt.Sprintf("its change waits %s for min_interval", time.Until(command.At).Round(time.Millisecond)))
+	}
+}
+
+// emit counts an event and sends it, with no secret in it.
+func (p *Program) emit(event Event) {
+	s := &p.summary
+	switch event.Type {
+	case Changed:
+		s.Changed++
+	case Reverted:
+		s.Reverted++
+	case Unmanaged:
+		s.Unmanaged++
+	case Planned:
+		if event.Unknown {
+			s.Unknown++
+		} else {
+			s.Planned++
+		}
+	}
+	p.news = p.news || !slices.Contains([]EventType{Converged, LoadFailed, Warning}, event.Type)
+
+	event.Time, event.Message = time.Now(), p.scrubber.Scrub(event.Message)
+	for i := range event.Notes {
+		event.Notes[i] = p.scrubber.Scrub(event.Notes[i])
+	}
+	for i := range event.Changes {
+		c := &event.Changes[i]
+		c.Item, c.Before, c.After = p.scrubber.Scrub(c.Item), p.scrubber.Scrub(c.Before), p.scrubber.Scrub(c.After)
+	}
+	event.Diagnostics = p.scrubDiagnostics(event.Diagnostics)
+	p.options.Emit(event)
+}
+
+func (p *Program) scrubDiagnostics(problems Diagnostics) Diagnostics {
+	for i := range problems {
+		d := &problems[i]
+		d.Detail, d.Excerpt = p.scrubber.Scrub(d.Detail), p.scrubber.Scrub(d.Excerpt)
+	}
+	return problems
+}
+
+// scrubLocked is for runs, which do not hold the engine's lock.
+func (p *Program) scrubLocked(text string) string {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return p.scrubber.Scrub(text)
+}
+
+// redactedChanges hides both values of a sensitive argument. It hides any text of
+// a resource that was sensitive before, since the old value is still on the host.
+func (r *Run) redactedChanges() []Diff {
+	changes := slices.Clone(r.changes)
+	for i, c := range changes {
+		if r.Sensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil) {
+			changes[i] = Diff{Field: c.Field, Item: c.Item, Before: secret.Placeholder, After: secret.Placeholder}
+		}
+	}
+	return changes
+}
+
+// flushSoon has the pending writes committed in the background.
+func (p *Program) flushSoon() {
+	if p.flushTimer == nil && !p.isClosing() && p.ledger.needsFlush() {
+		p.flushTimer = p.after(flushDelay, func() {
+			p.flushTimer = nil
+			p.flushThen(func() {})
+		})
+	}
+}
+
+// flushThen commits the pending writes without the engine's lock, and then calls
+// next with it.
+func (p *Program) flushThen(next func()) {
+	p.helpers.Go(func() {
+		err := p.ledger.flush()
+		p.engine.mu.Lock()
+		defer p.engine.unlock()
+		if text := errorText(err); text != p.flushError {
+			if p.flushError = text; err != nil {
+				p.emit(Event{Type: Warning, Message: text})
+			}
+		}
+		next()
+	})
+}
+
+// convergeIfIdle sums up once the work has run out and is durable, so that nobody
+// who acts on the summary can make a paid refresh come again.
+func (p *Program) convergeIfIdle() {
+	if !p.news || p.converging || p.isClosing() || !p.scheduler.Idle() {
+		return
+	}
+	p.converging = true
+	p.tidyReverts()
+	p.flushThen(func() {
+		p.converging = false
+		if !p.isClosing() && p.scheduler.Idle() {
+			p.sumUp()
+		}
+	})
+}
+
+func (p *Program) tidyReverts() {
+	if p.reverted {
+		now := time.Now()
+		p.reverted = false
+		p.decideDepartures(now)
+		p.reschedule(now)
+	}
+}
+
+func (p *Program) sumUp() {
+	p.reportHeldReverts()
+	summary, counts := p.summary, p.scheduler.Summary()
+	summary.Failed, summary.Blocked = counts.Failed, counts.Blocked
+	p.summary, p.news, p.summarised = Summary{Resources: summary.Resources}, false, true
+	p.emit(Event{Type: Converged, Summary: summary})
+}

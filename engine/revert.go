@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/graph"
+)
+
+// revertPrefix keeps the names of reverts apart from addresses.
+const revertPrefix = "revert:"
+
+// revertGraph returns the reverts as vertices in order, dependents first, and
+// with edges to the live vertices that a removed resource used to refresh.
+func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
+	old := p.reverts
+	for _, n := range old {
+		n.retired = true
+	}
+	defer p.removeRetired(old)
+	if p.reverts = p.revertNodes(); p.reverts == nil {
+		return nil, nil
+	}
+
+	w := wireReversed(p.reverts)
+	vertices := make([]*sched.Vertex, len(w.order))
+	for i, id := range w.order {
+		vertices[i] = p.reverts[id].state
+	}
+	var edges []sched.Edge
+	for _, link := range w.Links {
+		edges = append(edges, sched.Edge{From: p.reverts[link.From].state, To: p.reverts[link.To].state})
+	}
+	for _, n := range p.reverts {
+		for _, edge := range n.vertex.Before {
+			if live := p.nodes[edge.Address]; live != nil && edge.Refresh && n.departure != nil && p.isListening(live) {
+				edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
+			}
+		}
+	}
+	return vertices, edges
+}
+
+// isListening keeps a revert, which may fail, from blocking a block's join unless
+// there is a refresh to pass on.
+func (p *Program) isListening(n *node) bool {
+	if !n.vertex.IsJoin() {
+		return true
+	}
+	if p.listeningJoins == nil {
+		p.listeningJoins = map[string]bool{}
+		for _, other := range p.live {
+			for _, edge := range other.vertex.After {
+				p.listeningJoins[edge.Address] = p.listeningJoins[edge.Address] || edge.Refresh
+			}
+			if other.vertex.IsJoin() && slices.ContainsFunc(other.vertex.Before, func(e Edge) bool { return e.Refresh }) {
+				p.listeningJoins[other.vertex.Address] = true
+			}
+		}
+	}
+	return p.listeningJoins[n.vertex.Address]
+}
+
+// revertNodes returns a node for each revert, and a join for everything else that
+// an order between two of them may lead through. It is nil with no revert to do.
+func (p *Program) revertNodes() []*node {
+	departures := p.sortedDepartures()
+	if !slices.ContainsFunc(departures, func(d *departure) bool { return d.state == reverting }) {
+		return nil
+	}
+	p.listeningJoins = nil
+	var nodes []*node
+	for _, d := range departures {
+		if d.state == reverting {
+			nodes = append(nodes, p.revertNode(d))
+		} else {
+			nodes = append(nodes, p.revertJoin(d.key, record{Address: d.record.Address, After: d.record.After, Before: d.record.Before}))
+		}
+	}
+	for _, n := range p.live {
+		if v := n.vertex; v.IsJoin() || v.isData() {
+			nodes = append(nodes, p.revertJoin(n.key, record{Address: v.Address, After: v.After, Before: v.Before}))
+		}
+	}
+	for _, n := range nodes {
+		n.retired = false
+		// A running agent has repairs to make, which must not wait for a revert.
+		n.state.Spec.First = !p.engine.isAgent() || p.loads == 1 && !p.summarised
+	}
+	return nodes
+}
+
+func (p *Program) revertNode(d *departure) *node {
+	if n := p.nodes[revertPrefix+d.key]; n != nil && n.departure == d {
+		return n
+	}
+	p.scrubber.Add(d.record.secrets()...)
+	n := p.newNode(revertPrefix+d.key, d.record.vertex(p.engine.kinds), sched.Start)
+	n.departure, n.key, n.state.Spec.Key = d, d.key, d.key
+	n.state.Spec.Placeholder = false
+	return n
+}
+
+func (p *Program) revertJoin(key string, r record) *node {
+	return p.newNode(revertPrefix+"join:"+key, r.vertex(nil), 0)
+}
+
+// wireReversed orders nodes against their recorded edges. The records may stem
+// from different versions of the program, so any edge that makes a cycle is dropped.
+func wireReversed(nodes []*node) *Wiring {
+	vertices := make([]*Vertex, len(nodes))
+	for i, n := range nodes {
+		vertices[i] = n.vertex
+	}
+	w := &Wiring{Graph: graph.New(vertices)}
+	w.order, _ = w.Order()
+	links := append(declaredLinks(vertices), w.automaticLinks(w.assignClaims(nil))...)
+	for i, link := range links {
+		links[i] = Link{Edge: graph.Edge{From: link.To, To: link.From}}
+	}
+	w.linkWherePossible(links)
+	return w
+}
+
+// revert is the job of a node with a departure.
+func (r *Run) revert() error {
+	if _, ok := r.vertex.Resource.(Reverter); ok && !r.vertex.Lifecycle.Backup {
+		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
+	}
+	if err := r.revertChanges(); err != nil || r.dry {
+		return err
+	}
+	ledger := r.program.ledger
+	ledger.put(journal.Memos, r.key, nil)
+	if err := ledger.forgetPrevious(r.key); err != nil {
+		return err
+	}
+	return ledger.forgetUnder(journal.Originals, r.key)
+}
+
+// finishRevert forgets a resource that has been reverted, unless it is back.
+func (p *Program) finishRevert(d *departure, now time.Time) {
+	if p.options.DryRun || p.departures[d.key] != d {
+		return
+	}
+	p.deleteRecord(d.key)
+	delete(p.departures, d.key)
+	if p.nodes[d.record.Address] == nil {
+		p.dropNote(d.record.Address)
+	}
+	p.reverted = true
+	p.recheckAround(d, now)
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tend/tend/engine/internal/sched"
+)
+
+// Run is one check of one resource. It is the resource's only way to change
+// anything, and is used from the goroutine that it was handed to.
+type Run struct {
+	program *Program
+	node    *node
+	vertex  *Vertex // as it was when the run began
+	key     string
+	edits   int
+	job     sched.Job
+	lane    sched.Lane
+	started time.Time
+
+	dry       bool
+	reverting bool
+	awaits    string // the ancestor that would change first, in a dry program
+	failure   error  // known before the run began
+	note      note
+
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timeout *deadline
+
+	permitted bool // guarded by the engine's lock
+	mustSync  bool
+	touched   bool // a change was attempted
+	changed   bool // and may have had an effect; in a dry run, one is needed
+	changes   []Diff
+	notes     []string
+	warnings  []string
+	outputs   any
+	predicted any
+	err       error
+}
+
+// Started reports whether the resource is new to this process or was edited,
+// and has not converged since.
+func (r *Run) Started() bool { return r.job.Causes&(sched.Start|sched.Edit) != 0 }
+
+// Refreshed reports whether a refresh is owed. It is paid once the run succeeds.
+func (r *Run) Refreshed() bool { return r.job.Causes&sched.Refresh != 0 }
+
+// WatchFired reports whether the watch has seen an event since the resource last
+// converged.
+func (r *Run) WatchFired() bool { return r.job.Causes&sched.Drift != 0 }
+
+func (r *Run) isRepair() bool { return !r.Started() && !r.reverting }
+
+// Dir returns the directory of the module that holds the resource.
+func (r *Run) Dir() string { return r.vertex.Dir }
+
+// Program returns a name for the program's state that no other program has.
+func (r *Run) Program() string { return r.program.options.Name }
+
+// Sensitive reports whether an argument's value is a secret.
+func (r *Run) Sensitive(argument string) bool { return slices.Contains(r.vertex.Sensitive, argument) }
+
+// WantsOutputs reports whether anything reads the outputs. If not, the resource
+// need not work them out.
+func (r *Run) WantsOutputs() bool { return r.vertex.WantOutputs }
+
+// Output sets the outputs as they are now, to a value of the kind's outputs type.
+func (r *Run) Output(outputs any) { r.outputs = outputs }
+
+// Note adds a remark to the event of this run's change.
+func (r *Run) Note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+// Warn reports something that is amiss but no failure.
+func (r *Run) Warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+// Managed reports whether another resource owns a thing, or did and may yet
+// return: its block is not fully known, or has only just left the program.
+func (r *Run) Managed(claim Claim) bool {
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if owner := e.owners[claim]; owner != nil {
+		return owner != r.node
+	}
+	key := journalKey(claim.key())
+	return key != r.key && slices.ContainsFunc(e.programs, func(p *Program) bool { return p.departures[key].mayReturn() })
+}
+
+// errAwaiting ends a dry run whose result depends on a change not yet made.
+var errAwaiting = errors.New("unknown until another resource has changed")
+
+// Await returns an error, for the resource to return, if this is a plan and the
+// owner of a thing that it reads would change first.
+func (r *Run) Await(claim Claim) error {
+	if r.awaits == "" {
+		return nil
+	}
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if owner := e.owners[claim]; owner != nil && owner != r.node && owner.state.Outcome() == sched.WouldChange {
+		r.awaits = owner.vertex.Address
+		return errAwaiting
+	}
+	return nil
+}
+
+// AwaitAncestors is like [Run.Await] for a check that may read anything.
+func (r *Run) AwaitAncestors() error {
+	if r.awaits == "" {
+		return nil
+	}
+	return errAwaiting
+}
+
+// execute does the job, without the engine's lock.
+func (r *Run) execute() {
+	defer r.cancel(nil)
+	r.err = protect(func() error {
+		switch {
+		case r.job.Undo:
+			return r.undo()
+		case r.failure != nil:
+			return r.failure
+		case r.vertex.Unknown, r.vertex.isData() && r.awaits != "":
+			return errAwaiting
+		case r.vertex.isGate():
+			return r.verify()
+		case r.reverting:
+			return r.revert()
+		}
+		return r.converge()
+	})
+}
+
+func (r *Run) converge() error {
+	r.ensureWatch()
+	err := r.within(r.vertex.Lifecycle.Timeout, func(ctx context.Context) error {
+		return r.vertex.Resource.CheckApply(ctx, r)
+	})
+	if errors.Is(err, ErrNotConverging) && !r.program.engine.isAgent() {
+		r.Warn("%v", err)
+		err = nil
+	}
+	if err != nil || r.dry {
+		return err
+	}
+	return r.becomeReady()
+}
+
+// protect makes a panic the failure of one resource.
+func protect(work func() error) (err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("panic, which is a bug in tend: %v", problem)
+		}
+	}()
+	return work()
+}

@@ -1,0 +1,115 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Value returns this field of a struct as a value of the language. It serves
+// outputs, so the field cannot be a [Decoder].
+func (f *Field) Value(source any) cty.Value { return toValue(f.in(source)) }
+
+func toValue(v reflect.Value) cty.Value {
+	switch v.Type() {
+	case valueType:
+		if value := v.Interface().(cty.Value); value != cty.NilVal {
+			return value
+		}
+		return cty.NullVal(cty.DynamicPseudoType)
+	case durationType:
+		return cty.StringVal(time.Duration(v.Int()).String())
+	}
+	switch v.Kind() {
+	case reflect.String:
+		return cty.StringVal(strings.ToValidUTF8(v.String(), "\uFFFD"))
+	case reflect.Bool:
+		return cty.BoolVal(v.Bool())
+	case reflect.Int, reflect.Int64:
+		return cty.NumberIntVal(v.Int())
+	case reflect.Pointer:
+		if v.IsNil() {
+			return cty.NullVal(ctyType(v.Type()))
+		}
+		return toValue(v.Elem())
+	case reflect.Slice:
+		return sliceValue(v)
+	case reflect.Map:
+		return mapValue(v)
+	}
+	attributes := map[string]cty.Value{}
+	for _, f := range of(v.Type()).Fields {
+		attributes[f.Name] = toValue(v.Field(f.index))
+	}
+	return cty.ObjectVal(attributes)
+}
+
+func sliceValue(v reflect.Value) cty.Value {
+	if v.Len() == 0 {
+		return cty.ListValEmpty(ctyType(v.Type().Elem()))
+	}
+	elements := make([]cty.Value, v.Len())
+	for i := range elements {
+		elements[i] = toValue(v.Index(i))
+	}
+	if cty.CanListVal(elements) {
+		return cty.ListVal(elements)
+	}
+	return cty.TupleVal(elements)
+}
+
+func mapValue(v reflect.Value) cty.Value {
+	if v.Len() == 0 {
+		return cty.MapValEmpty(ctyType(v.Type().Elem()))
+	}
+	elements := make(map[string]cty.Value, v.Len())
+	for key, element := range v.Seq2() {
+		elements[key.String()] = toValue(element)
+	}
+	if cty.CanMapVal(elements) {
+		return cty.MapVal(elements)
+	}
+	return cty.ObjectVal(elements)
+}
+
+// Marshal returns the arguments of a struct as a JSON object under their names
+// in the language, which stay when Go names change. Bulk fields and zero values
+// are left out.
+func Marshal(source any) ([]byte, error) {
+	out := append(make([]byte, 0, 128), '{')
+	for _, f := range Of(source).Fields {
+		field := f.in(source)
+		if f.bulk || field.IsZero() {
+			continue
+		}
+		encoded, err := json.Marshal(field.Addr().Interface())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		if len(out) > 1 {
+			out = append(out, ',')
+		}
+		out = append(append(append(append(out, '"'), f.Name...), '"', ':'), encoded...)
+	}
+	return append(out, '}'), nil
+}
+
+// Unmarshal reads what [Marshal] wrote into a struct with no field set.
+func Unmarshal(data []byte, target any) error {
+	var arguments map[string]json.RawMessage
+	if err := json.Unmarshal(data, &arguments); err != nil {
+		return err
+	}
+	for _, f := range Of(target).Fields {
+		if raw, ok := arguments[f.Name]; ok {
+			if err := json.Unmarshal(raw, f.in(target).Addr().Interface()); err != nil {
+				return fmt.Errorf("%s: %w", f.Name, err)
+			}
+		}
+	}
+	return nil
+}
