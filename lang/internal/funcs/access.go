@@ -1,8 +1,6 @@
 package funcs
 
 import (
-	"fmt"
-
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
@@ -43,6 +41,10 @@ func length(args []cty.Value) (cty.Value, error) {
 		return unknown(cty.Number).WithMarks(marks), nil
 	case v.Type().IsObjectType():
 		return cty.NumberIntVal(int64(v.LengthInt())).WithMarks(marks), nil
+	case v.Type().IsSetType():
+		if members := stringMembers(v); members != nil {
+			return cty.NumberIntVal(int64(len(members))).WithMarks(marks), nil
+		}
 	}
 	return args[0].Length(), nil
 }
@@ -68,8 +70,10 @@ func lookup(args []cty.Value) (cty.Value, error) {
 		return table.Index(key).WithMarks(tableMarks, keyMarks), nil
 	case len(args) == 3:
 		return fallback.WithMarks(tableMarks, keyMarks), nil
+	case len(keyMarks) > 0:
+		return cty.NilVal, safef("there is no such key, and no default")
 	}
-	return cty.NilVal, fmt.Errorf("there is no key %q, and no default", key.AsString())
+	return cty.NilVal, safef("there is no key %q, and no default", key.AsString())
 }
 
 func lookupDefault(args []cty.Value) (cty.Value, error) {
@@ -131,6 +135,9 @@ func contains(args []cty.Value) (cty.Value, error) {
 	if !list.IsKnown() {
 		return markIf(unknown(cty.Bool), sensitive).WithMarks(wantedMarks), nil
 	}
+	if members := stringMembers(list); members != nil && isPlainString(wanted) {
+		return markIf(cty.BoolVal(members[wanted.AsString()]), sensitive).WithMarks(wantedMarks), nil
+	}
 	for _, element := range list.Elements() {
 		same, marks := equal(element, wanted).Unmark()
 		sensitive = sensitive || len(marks) > 0
@@ -158,7 +165,7 @@ func index(args []cty.Value) (cty.Value, error) {
 			return i, nil
 		}
 	}
-	return cty.NilVal, safef("the list does not have this value")
+	return cty.NilVal, argError{1, safef("is not in the list")}
 }
 
 // equal is Value.Equals with a short cut for strings.

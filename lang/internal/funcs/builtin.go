@@ -21,6 +21,8 @@ type builtin struct {
 var (
 	anyType    = cty.DynamicPseudoType
 	anyList    = cty.List(anyType)
+	anySet     = cty.Set(anyType)
+	anyMap     = cty.Map(anyType)
 	stringList = cty.List(cty.String)
 )
 

@@ -71,9 +71,18 @@ func (b builtin) invoke(boxed []cty.Value) (cty.Value, error) {
 	}
 	result, err := b.convertAndCall(args)
 	if err != nil {
-		return cty.NilVal, present(err, slices.ContainsFunc(args, cty.Value.ContainsMarked))
+		return cty.NilVal, present(err, hasSecret(args, err))
 	}
 	return result, nil
+}
+
+// hasSecret does not walk the arguments for an error that has nothing to hide:
+// a failed lookup within try must be cheap, and so must refusing a vast value.
+func hasSecret(args []cty.Value, err error) bool {
+	if _, safe := err.(safeError); safe {
+		return slices.ContainsFunc(args, cty.Value.IsMarked)
+	}
+	return slices.ContainsFunc(args, cty.Value.ContainsMarked)
 }
 
 func (b builtin) convertAndCall(given []cty.Value) (result cty.Value, err error) {

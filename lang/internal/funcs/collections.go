@@ -15,7 +15,7 @@ func collectionEntries() []entry {
 		{"coalesce(value, others...)", "The first argument that is neither null nor an empty string.", raw(unmarked(coalesce))},
 		{"coalescelist(list, others...)", "The first list that is not empty.", std(stdlib.CoalesceListFunc)},
 		{"compact(list)", "A list of strings without its nulls and empty strings.", std(stdlib.CompactFunc)},
-		{"concat(list, others...)", "The lists one after another.", std(stdlib.ConcatFunc).guardedBy(checkTotalLength)},
+		{"concat(list, others...)", "The lists one after another.", raw(concat)},
 		{"contains(list, value)", "Whether a list or set has the value.", raw(contains)},
 		{"distinct(list)", "The list with only the first of equal elements.", strict(anyList, distinct, anyList)},
 		{"element(list, index)", "The element at an index that wraps around at either end.", raw(element, anyType, cty.Number)},
@@ -25,7 +25,7 @@ func collectionEntries() []entry {
 		{"length(value)", "How many elements a collection has, or characters a string.", raw(length)},
 		{"lookup(map, key, default?)", "The value for a key, or the default if there is none.", raw(lookup, anyType, cty.String, anyType)},
 		{"matchkeys(values, keys, wanted)", "The values whose key, at the same index, is among those wanted.", strict(anyList, matchKeys, anyList)},
-		{"merge(maps...)", "The entries of all the maps. For one key, the last wins.", std(stdlib.MergeFunc)},
+		{"merge(maps...)", "The entries of all the maps. For one key, the last wins.", raw(merge)},
 		{"one(list)", "The only element, or null if there is none. An error if there are more.", raw(one)},
 		{"reverse(list)", "The list, last to first.", std(stdlib.ReverseListFunc)},
 		{"slice(list, start, end)", "The elements from start up to, but not including, end.", std(stdlib.SliceFunc)},
@@ -60,6 +60,9 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 	if ty == cty.NilType {
 		return cty.NilVal, safef("all arguments must have the same type")
 	}
+	if ty != cty.String && slices.ContainsFunc(args, cty.DynamicVal.RawEquals) {
+		return cty.DynamicVal, nil // that argument may yet change the result's type
+	}
 	for i, arg := range args {
 		converted, err := Convert(arg, ty)
 		switch {
@@ -74,62 +77,19 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 	return cty.NilVal, safef("every argument is null or an empty string")
 }
 
-// checkTotalLength keeps a list that doubles at each step from running away.
-func checkTotalLength(lists []cty.Value) error {
-	total := 0
-	for _, list := range lists {
-		if isSequence(list.Type()) {
-			total += list.LengthInt()
-		}
+// merge adds the mark of a null, which go-cty skips.
+func merge(args []cty.Value) (cty.Value, error) {
+	merged, err := std(stdlib.MergeFunc).call(args)
+	if err != nil {
+		return cty.NilVal, err
 	}
-	if total > maxElements {
-		return errTooMany
-	}
-	return nil
+	return markIf(merged, slices.ContainsFunc(args, cty.Value.IsMarked)), nil
 }
 
 func distinct(args []cty.Value) (cty.Value, error) {
 	seen := valueSet{}
 	kept := slices.DeleteFunc(args[0].AsValueSlice(), func(v cty.Value) bool { return !seen.add(v) })
 	return listOf(args[0].Type().ElementType(), kept), nil
-}
-
-func flatten(args []cty.Value) (cty.Value, error) {
-	if err := checkKind(args[0], isSequence, "a list or set"); err != nil {
-		return cty.NilVal, err
-	}
-	var f flattener
-	f.add(args[0])
-	switch {
-	case len(f.flat) > maxElements:
-		return cty.NilVal, errTooMany
-	case f.unknown:
-		return markIf(cty.DynamicVal, args[0].ContainsMarked()), nil
-	}
-	return markIf(cty.TupleVal(f.flat), f.sensitive), nil
-}
-
-type flattener struct {
-	flat               []cty.Value
-	unknown, sensitive bool // of some list, so of the result's shape
-}
-
-func (f *flattener) add(v cty.Value) {
-	if v.IsNull() || !isSequence(v.Type()) && v.Type() != anyType {
-		f.flat = append(f.flat, v)
-		return
-	}
-	list, marks := v.Unmark()
-	f.sensitive = f.sensitive || len(marks) > 0
-	if !list.IsKnown() || !list.Length().IsKnown() {
-		f.unknown = true
-		return
-	}
-	for _, element := range list.Elements() {
-		if f.add(element); len(f.flat) > maxElements {
-			return
-		}
-	}
 }
 
 func matchKeys(args []cty.Value) (cty.Value, error) {
@@ -146,10 +106,7 @@ func matchKeys(args []cty.Value) (cty.Value, error) {
 			return cty.NilVal, argError{i, err}
 		}
 	}
-	wanted := valueSet{}
-	for _, key := range args[2].Elements() {
-		wanted.add(key)
-	}
+	wanted := newValueSet(args[2].AsValueSlice())
 	var matched []cty.Value
 	for i, key := range args[1].Elements() {
 		if wanted.has(key) {
@@ -180,19 +137,4 @@ func transpose(args []cty.Value) (cty.Value, error) {
 		lists[element] = cty.ListVal(keys)
 	}
 	return cty.MapVal(lists), nil
-}
-
-// A valueSet holds known, unmarked values of one type. It is cty.ValueSet with
-// an add that tells whether the value is new, for one hash instead of two.
-type valueSet map[int][]cty.Value
-
-func (s valueSet) has(v cty.Value) bool { return slices.ContainsFunc(s[v.Hash()], v.RawEquals) }
-
-func (s valueSet) add(v cty.Value) (isNew bool) {
-	hash := v.Hash()
-	if slices.ContainsFunc(s[hash], v.RawEquals) {
-		return false
-	}
-	s[hash] = append(s[hash], v)
-	return true
 }

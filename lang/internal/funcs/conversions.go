@@ -12,9 +12,9 @@ func conversionEntries() []entry {
 	return []entry{
 		{"tobool(value)", `A bool, from a bool or from "true" or "false".`, to(cty.Bool)},
 		{"tolist(value)", "A list whose elements all have one type.", to(anyList)},
-		{"tomap(value)", "A map whose values all have one type.", to(cty.Map(anyType))},
+		{"tomap(value)", "A map whose values all have one type.", to(anyMap)},
 		{"tonumber(value)", "A number, from a number or its decimal text.", to(cty.Number)},
-		{"toset(value)", "A set: no order of its own, and no repeats.", to(cty.Set(anyType))},
+		{"toset(value)", "A set: no order of its own, and no repeats.", to(anySet)},
 		{"tostring(value)", "A string, from a string, number or bool.", to(cty.String)},
 	}
 }

@@ -18,42 +18,33 @@ func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 	if !plain.IsKnown() || plain.IsNull() {
 		return convert.Convert(v, want)
 	}
-	var converted cty.Value
-	var err error
-	switch ty := plain.Type(); {
-	case ty.IsTupleType() && (want.IsListType() || want.IsSetType()) && ty.Length() > 0:
-		converted, err = convertTuple(plain, want)
-	case ty.IsObjectType() && want.IsMapType() && plain.LengthInt() > 0:
-		converted, err = convertObject(plain, want)
-	case ty.IsObjectType() && want.IsObjectType():
-		converted, err = convertAttributes(plain, want)
-	case ty.IsCollectionType() && want.IsCollectionType() && ty.Equals(like(want, ty.ElementType())) && want.ElementType() == anyType:
-		converted = plain
-	default:
-		converted, err = convert.Convert(plain, want)
-	}
+	converted, err := convertKnown(plain, want)
 	if err != nil {
 		return cty.NilVal, err
 	}
 	return converted.WithMarks(marks), nil
 }
 
-// like returns the same kind of collection with another element type.
-func like(collection, element cty.Type) cty.Type {
-	switch {
-	case collection.IsListType():
-		return cty.List(element)
-	case collection.IsSetType():
-		return cty.Set(element)
+func convertKnown(v cty.Value, want cty.Type) (cty.Value, error) {
+	switch ty := v.Type(); {
+	case ty.IsListType() && want.Equals(anyList), ty.IsSetType() && want.Equals(anySet), ty.IsMapType() && want.Equals(anyMap):
+		return v, nil
+	case ty.IsTupleType() && want.IsSetType(), (ty.IsTupleType() || ty.IsSetType()) && want.IsListType():
+		return convertSequence(v, want)
+	case ty.IsObjectType() && want.IsMapType() && v.LengthInt() > 0:
+		return convertObject(v, want)
+	case ty.IsObjectType() && want.IsObjectType():
+		return convertAttributes(v, want)
 	}
-	return cty.Map(element)
+	return convert.Convert(v, want)
 }
 
-func convertTuple(tuple cty.Value, want cty.Type) (cty.Value, error) {
-	elements := tuple.AsValueSlice()
+func convertSequence(sequence cty.Value, want cty.Type) (cty.Value, error) {
+	elements := sequence.AsValueSlice()
+	unordered := sequence.Type().IsSetType() && !allKnown(elements)
 	switch {
-	case !convertAll(elements, want.ElementType()):
-		return convert.Convert(tuple, want)
+	case len(elements) == 0 || unordered || !convertAll(elements, want.ElementType()):
+		return convert.Convert(sequence, want)
 	case want.IsSetType():
 		return cty.SetVal(elements), nil
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 )
 
-// A safeError holds nothing of any argument. It is the only kind of reason
+// A safeError holds nothing of any secret. It is the only kind of reason
 // that is shown when an argument is sensitive.
 type safeError string
 
 func (e safeError) Error() string { return string(e) }
 
-// safef must be given only constants, positions and the names of types.
+// safef must be given nothing that could be sensitive.
 func safef(format string, args ...any) error { return safeError(fmt.Sprintf(format, args...)) }
 
 // An argError blames one argument. Unlike function.ArgError, it can be unwrapped.

@@ -21,7 +21,7 @@ func numberEntries() []entry {
 		{"parseint(text, base)", "The whole number that text spells in a base from 2 to 62.", std(stdlib.ParseIntFunc).guardedBy(checkDigits)},
 		{"pow(number, power)", "The number raised to a power.", std(stdlib.PowFunc)},
 		{"range(start_or_limit, limit?, step?)", "The numbers from start (0) by step (1 or -1) up to, but not including, limit.", strict(cty.List(cty.Number), numberRange, cty.Number)},
-		{"signum(number)", "-1, 0 or 1, by the sign of a whole number.", std(stdlib.SignumFunc)},
+		{"signum(number)", "-1, 0 or 1, by the sign of the number.", std(stdlib.SignumFunc)},
 		{"sum(list)", "The total of a list or set of numbers that is not empty.", strict(cty.Number, sum, cty.List(cty.Number))},
 	}
 }

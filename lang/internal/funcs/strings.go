@@ -90,9 +90,8 @@ func replaceAll(s, old, replacement string) (cty.Value, error) {
 
 func split(args []cty.Value) (cty.Value, error) {
 	separator, s := args[0].AsString(), args[1].AsString()
-	parts := strings.SplitN(s, separator, min(strings.Count(s, separator), maxElements)+1)
-	if len(parts) > maxElements {
+	if strings.Count(s, separator) >= maxElements {
 		return cty.NilVal, errTooMany
 	}
-	return listOf(cty.String, stringValues(parts)), nil
+	return listOf(cty.String, stringValues(strings.Split(s, separator))), nil
 }

@@ -19,6 +19,14 @@ type TemplateError struct {
 
 func (e *TemplateError) Error() string { return strings.TrimSuffix(e.Diagnostics.Error(), ".") }
 
+// Unwrap returns the error of the call that failed first, if one did.
+func (e *TemplateError) Unwrap() error {
+	if len(e.Diagnostics) == 0 {
+		return nil
+	}
+	return callError(e.Diagnostics[0])
+}
+
 const (
 	maxTemplateErrors = 10
 	missingVariable   = "Missing template variable"
