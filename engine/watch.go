@@ -19,6 +19,7 @@ type Watch struct {
 	dir     string
 	paths   []*watch.Watch
 	tasks   *watchTasks
+	extras  *watchExtras
 }
 
 type watchTasks struct {
@@ -111,6 +112,7 @@ func (w *Watch) close() {
 	if w.tasks != nil {
 		w.tasks.cancel()
 	}
+	w.extras.unsubscribe()
 }
 
 // ensureWatch starts the watch of the run's resource before its check, so that
@@ -118,6 +120,7 @@ func (w *Watch) close() {
 // touches its watch, and otherwise whoever holds the engine's lock.
 func (r *Run) ensureWatch() {
 	n, e := r.node, r.program.engine
+	defer n.pace()
 	watcher, ok := r.vertex.Resource.(Watcher)
 	if !e.isAgent() || r.reverting || n.watched == r.edits {
 		return

@@ -1,0 +1,89 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
+)
+
+// isDue reports whether the command must run on this check.
+func (e *exec) isDue(ctx context.Context, run *engine.Run, past memo) (bool, error) {
+	prompted := run.Refreshed() || run.WatchFired()
+	switch {
+	case e.RefreshOnly && !prompted, past.hasSucceeded(e.OncePer):
+		return false, nil
+	case !e.RefreshOnly && !e.isGuarded():
+		return prompted || run.Started(), nil
+	}
+	return e.hostAllows(ctx, run)
+}
+
+func (e *exec) isGuarded() bool {
+	return e.Creates != "" || !e.Unless.IsZero() || !e.OnlyIf.IsZero() || !e.OncePer.IsNull()
+}
+
+// hostAllows asks the guards that look at the host, the cheapest first. In a plan,
+// their "no" holds only if nothing before them would change.
+func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
+	if e.Creates != "" {
+		if err := run.Await(engine.PathClaim(e.Creates)); err != nil {
+			return false, err
+		}
+		if there, err := exists(e.Creates); err != nil || there {
+			return false, blame("creates", err)
+		}
+	}
+	for _, guard := range []struct {
+		argument    string
+		command     engine.Command
+		mustSucceed bool
+	}{{"only_if", e.OnlyIf, true}, {"unless", e.Unless, false}} {
+		if guard.command.IsZero() {
+			continue
+		}
+		result, err := e.setting().run(ctx, run.Dir(), guard.command, "")
+		if err != nil {
+			return false, blame(guard.argument, judge(run, result, err, nil))
+		}
+		if (result.ExitCode == 0) != guard.mustSucceed {
+			return false, run.AwaitAncestors()
+		}
+	}
+	return true, nil
+}
+
+// confirm fails if a command that has just succeeded left undone what it is meant
+// to bring about, so that every check from now on would run it again.
+func (e *exec) confirm(ctx context.Context, run *engine.Run) error {
+	if e.RefreshOnly || !e.OncePer.IsNull() || e.Creates == "" && e.Unless.IsZero() {
+		return nil
+	}
+	if again, err := e.hostAllows(ctx, run); err != nil || !again {
+		return err
+	}
+	if e.Creates != "" {
+		return fmt.Errorf("%w: the command succeeded, but creates is still missing: %s", engine.ErrNotConverging, e.shownCreates(run))
+	}
+	return fmt.Errorf("%w: the command succeeded, but unless still fails", engine.ErrNotConverging)
+}
+
+func (e *exec) shownCreates(run *engine.Run) string {
+	if run.Sensitive("creates") {
+		return secret.Placeholder
+	}
+	return e.Creates
+}
+
+func exists(path string) (bool, error) {
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil
+	}
+	return err == nil, err
+}

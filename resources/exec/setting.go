@@ -1,0 +1,112 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/proc"
+)
+
+// setting is what all the commands of one block share.
+type setting struct {
+	cwd, user string
+	env       map[string]string
+}
+
+func (s setting) validate() error {
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			problems = append(problems, invalid("env", "%q cannot name a variable: a name is not empty and holds no = or NUL", name))
+		} else if strings.ContainsRune(s.env[name], 0) {
+			problems = append(problems, invalid("env", "the value of %s holds a NUL character", name))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (s setting) claims() engine.Claims {
+	return engine.Claims{Needs: []engine.Claim{engine.PathClaim(s.cwd), engine.UserClaim(s.user)}}
+}
+
+func (s setting) watch(w *engine.Watch, paths []string, command engine.Command) {
+	for _, path := range paths {
+		w.Tree(path)
+	}
+	if command.IsZero() {
+		return
+	}
+	w.Go(func(ctx context.Context, changed func()) error {
+		return blame("watch_command", proc.Lines(ctx, s.process(ctx, w.Dir(), command, ""), func(string) { changed() }))
+	})
+}
+
+func (s setting) run(ctx context.Context, moduleDir string, command engine.Command, stdin string) (proc.Result, error) {
+	return proc.Run(ctx, s.process(ctx, moduleDir, command, stdin))
+}
+
+func (s setting) process(ctx context.Context, moduleDir string, command engine.Command, stdin string) proc.Command {
+	dir := cmp.Or(s.cwd, moduleDir)
+	if s.cwd == "" && s.user != "" && isClosedTo(ctx, s.user, dir) {
+		dir = "/"
+	}
+	return proc.Command{Argv: command.Args(), Dir: dir, Env: s.env, User: s.user, Stdin: stdin}
+}
+
+// isClosedTo has the user try to enter dir, since only the kernel knows all of
+// the groups, ACLs and security modules that have a say.
+func isClosedTo(ctx context.Context, user, dir string) bool {
+	_, err := proc.Run(ctx, proc.Command{Argv: []string{"/bin/sh", "-c", ":"}, Dir: dir, User: user})
+	return errors.Is(err, syscall.EACCES)
+}
+
+// neverStarted tells the errors of a start from a timeout or a signal.
+func neverStarted(err error) bool {
+	_, refused := errors.AsType[syscall.Errno](err)
+	return refused || errors.Is(err, proc.ErrNoAccount)
+}
+
+// judge returns the failure of a command, if any, with the end of its output.
+func judge(run *engine.Run, result proc.Result, err error, exitCodes []int) error {
+	if exitCodes == nil {
+		exitCodes = []int{0}
+	}
+	if err == nil && !slices.Contains(exitCodes, result.ExitCode) {
+		err = fmt.Errorf("exit status %d", result.ExitCode)
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w%s", err, run.Quote(result.Stdout, result.Stderr))
+}
+
+func validateExitCodes(codes []int) error {
+	if codes != nil && len(codes) == 0 {
+		return invalid("exit_codes", "it is empty, so the command could never succeed")
+	}
+	for _, code := range codes {
+		if code < 0 || code > 255 {
+			return invalid("exit_codes", "%d is not an exit status: those run from 0 to 255", code)
+		}
+	}
+	return nil
+}
+
+func invalid(argument, format string, args ...any) error {
+	return &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
+}
+
+// blame says which argument an error, if there is one, came from.
+func blame(argument string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", argument, err)
+}
