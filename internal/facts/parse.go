@@ -1,0 +1,70 @@
+package facts
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/suggest"
+)
+
+// Parse lays the JSON object in data over base. Each key replaces its fact whole,
+// and a name without an fqdn stands for both. Errors begin with name.
+func Parse(name string, data []byte, base Facts) (Facts, error) {
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return base, fmt.Errorf("%s: the file is UTF-16; save it as UTF-8", name)
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(data, &keys); err != nil {
+		return base, locate(name, data, err)
+	}
+	if err := checkKeys(name, keys); err != nil {
+		return base, err
+	}
+	given := Facts{Labels: map[string]string{}, Addresses: []string{}}
+	if err := json.Unmarshal(data, &given); err != nil {
+		return base, locate(name, data, err)
+	}
+	if keys["name"] != nil {
+		base.FQDN = given.Name
+	}
+	for key := range keys {
+		schema.Of(base).Field(key).Copy(&base, &given)
+	}
+	return base, nil
+}
+
+func checkKeys(name string, keys map[string]json.RawMessage) error {
+	known := schema.Of(Facts{})
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if known.Field(key) == nil {
+			problems = append(problems, fmt.Errorf("%s: there is no fact named %q.%s", name, key, suggest.Sentence(key, slices.Values(known.Names()))))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// locate gives a JSON error its line, and the language's words for types.
+func locate(name string, data []byte, err error) error {
+	at := func(offset int64) string {
+		before := data[:min(max(0, int(offset)-1), len(data))]
+		return fmt.Sprintf("%s:%d", name, 1+bytes.Count(before, []byte("\n")))
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("%s: %w", at(syntax.Offset), err)
+	}
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if field := schema.Of(Facts{}).Field(mismatch.Field); field != nil {
+		return fmt.Errorf("%s: %s must be a %s, but has a JSON %s", at(mismatch.Offset), field.Name, field.Syntax(), mismatch.Value)
+	}
+	return fmt.Errorf("%s: facts are a JSON object, not a JSON %s", at(mismatch.Offset), mismatch.Value)
+}
