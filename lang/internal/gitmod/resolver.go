@@ -1,0 +1,105 @@
+// Package gitmod turns a git::URL//DIR?ref=REF module source into a directory.
+//
+// A lock file pins each repository and ref to a commit, and a cache keeps one
+// checkout per commit. Once both have it, neither git nor a network is needed.
+package gitmod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"sync"
+)
+
+// Options configure a [Resolver].
+type Options struct {
+	// CacheDir gets a private directory of checkouts, named git.
+	CacheDir string
+	// LockDir holds the lock file. A repository's relative path starts there.
+	LockDir string
+	// Upgrade resolves refs afresh, whatever the lock file says.
+	Upgrade bool
+}
+
+// Resolver resolves the sources of one load of a program. It is safe for
+// concurrent use.
+type Resolver struct {
+	options Options
+
+	mu     sync.Mutex
+	locked pins // as in the file; nil until first used
+	wanted pins // as the file should become
+	fresh  pins // resolved by this resolver
+}
+
+// NewResolver returns a resolver that touches nothing until it is first used.
+func NewResolver(options Options) *Resolver {
+	return &Resolver{options: options, wanted: pins{}, fresh: pins{}}
+}
+
+// Resolve returns the absolute directory of a source, which begins with "git::".
+// Nothing may be written there. No error holds the source's credentials.
+func (r *Resolver) Resolve(ctx context.Context, text string) (dir string, err error) {
+	src, err := parseSource(text, r.options.LockDir)
+	if err != nil {
+		return "", fmt.Errorf("invalid git source: %w", err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.locked == nil {
+		if r.locked, err = readLock(r.lockPath()); err != nil {
+			return "", err
+		}
+	}
+	checkout, err := r.checkout(ctx, src)
+	if err == nil {
+		dir, err = directoryWithin(checkout, src.dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", src.key(), err)
+	}
+	return dir, nil
+}
+
+func (r *Resolver) checkout(ctx context.Context, src source) (string, error) {
+	key := src.key()
+	commit, known := r.fresh[key]
+	if pinned, ok := r.locked[key]; ok && !known {
+		r.wanted[key] = pinned // a failure below must not lose the pin
+		if !r.options.Upgrade {
+			commit = pinned
+		}
+	}
+	c, err := openCache(r.options.CacheDir)
+	if err != nil {
+		return "", fmt.Errorf("module cache: %w", err)
+	}
+	found, err := c.ensure(ctx, src, commit)
+	if commit != "" && errors.Is(err, errNoSuchRef) {
+		return "", fmt.Errorf("%s pins commit %s, which the repository no longer has: upgrade the modules, or remove that line", LockName, commit)
+	} else if err != nil {
+		return "", err
+	}
+	r.fresh[key], r.wanted[key] = found, found
+	return c.path(found), nil
+}
+
+// SaveLock writes the lock file if it has changed, without the sources that this
+// resolver was not asked for. So call it only after a whole program has loaded.
+// A resolver that was never used leaves the file alone.
+func (r *Resolver) SaveLock() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.fresh) == 0 || maps.Equal(r.locked, r.wanted) {
+		return nil
+	}
+	if err := writeLock(r.lockPath(), r.wanted); err != nil {
+		return fmt.Errorf("saving %s: %w", r.lockPath(), err)
+	}
+	r.locked = maps.Clone(r.wanted)
+	return nil
+}
+
+func (r *Resolver) lockPath() string { return filepath.Join(r.options.LockDir, LockName) }
