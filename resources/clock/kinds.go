@@ -1,0 +1,40 @@
+// Package clock has the kinds that follow the time of day.
+package clock
+
+import (
+	_ "embed"
+	"time"
+
+	"github.com/tend/tend/engine"
+)
+
+var (
+	//go:embed timer.md
+	timerDoc string
+	//go:embed data_clock.md
+	readingDoc string
+)
+
+// Kinds returns timer and data "clock", which share one clock.
+func Kinds() []*engine.Kind {
+	shared := &clock{source: time.Now}
+	return []*engine.Kind{
+		{Name: "timer", Doc: timerDoc, New: func() engine.Resource { return &timer{clock: shared} }},
+		{Name: "clock", Doc: readingDoc, Outputs: face{}, Data: true, New: func() engine.Resource { return &reading{clock: shared} }},
+	}
+}
+
+// watch gives a resource an alarm, which each of its checks sets with wakeAt.
+func (c *clock) watch(w *engine.Watch) {
+	w.Subscribe(func(poll func()) (cancel func()) {
+		a := c.newAlarm(poll)
+		w.Keep(a)
+		return a.cancel
+	})
+}
+
+func wakeAt(run *engine.Run, due time.Time) {
+	if a, watched := run.Kept().(*alarm); watched && !due.IsZero() {
+		a.set(due)
+	}
+}

@@ -1,0 +1,153 @@
+// Package random has the kind that makes a secret once and keeps it.
+package random
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/tend/tend/engine"
+)
+
+const (
+	maxLength    = 4096
+	alphanumeric = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	punctuation  = "!@#$%&*()-_=+[]{}<>:?"
+	typeBytes    = "bytes"
+)
+
+//go:embed random.md
+var doc string
+
+// Kinds returns the random kind.
+func Kinds() []*engine.Kind {
+	return []*engine.Kind{{
+		Name: "random", Doc: doc, Outputs: outputs{}, Precious: true, Secret: true,
+		New: func() engine.Resource { return &random{} },
+	}}
+}
+
+type random struct {
+	Type       string            `tend:"type" default:"password" oneof:"password,bytes" doc:"What to make."`
+	Length     int               `tend:"length" default:"32" doc:"How many characters or bytes, from 1 to 4096."`
+	Special    bool              `tend:"special" doc:"Draw a password from !@#$%&*()-_=+[]{}<>:? as well as from letters and digits."`
+	Characters *string           `tend:"characters" doc:"Draw a password from just these characters."`
+	Keepers    map[string]string `tend:"keepers" doc:"Any values. When one changes, a new secret is made."`
+}
+
+type outputs struct {
+	Result *string `tend:"result" doc:"The password, or the bytes in base64."`
+	Hex    *string `tend:"hex" doc:"The bytes in hexadecimal. It is null for a password."`
+	Base64 *string `tend:"base64" doc:"The bytes in base64. It is null for a password."`
+}
+
+// memo is what the state holds. It has a password or bytes.
+type memo struct {
+	Password string `json:"password,omitempty"`
+	Bytes    []byte `json:"bytes,omitempty"`
+	Recipe   string `json:"recipe"`
+}
+
+func (r *random) Validate() error {
+	var problems []error
+	check := func(wrong bool, argument, problem string) {
+		if wrong {
+			problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
+		}
+	}
+	check(r.Length < 1 || r.Length > maxLength, "length", fmt.Sprintf("it must be from 1 to %d", maxLength))
+	check(r.Type == typeBytes && r.Special, "special", "it is for a password, not for bytes")
+	check(r.Type == typeBytes && r.Characters != nil, "characters", "it is for a password, not for bytes")
+	check(r.Special && r.Characters != nil, "special", "it has no use beside characters, which names them all")
+	check(len(r.alphabet()) < 2, "characters", "it must hold at least two different characters")
+	return errors.Join(problems...)
+}
+
+func (r *random) CheckApply(_ context.Context, run *engine.Run) error {
+	var kept memo
+	known, err := run.Recall(&kept)
+	if err != nil {
+		return err
+	}
+	run.Output(kept.outputs())
+	if kept.Recipe == r.recipe() {
+		return run.Sync() // in case that failed when the secret was made
+	}
+	diff := engine.Diff{Field: "result", After: "(a new secret)"}
+	if known {
+		diff.Before = "(the old secret)"
+	}
+	return run.Change(engine.Change{Diff: []engine.Diff{diff}, Apply: func() error {
+		made, err := r.generate()
+		if err == nil {
+			err = run.Remember(made)
+		}
+		if err != nil {
+			return engine.Untouched(err)
+		}
+		run.Output(made.outputs())
+		return run.Sync() // nothing may come to rely on a secret that a crash would lose
+	}})
+}
+
+// Revert has nothing to do, as the engine forgets the memo. But only a reverter
+// has its arguments stored, by which the engine knows it again after a rename.
+func (*random) Revert(context.Context, *engine.Run) error { return nil }
+
+// recipe hashes all that a secret was made for. Were its form ever to change,
+// every host would replace its secrets.
+func (r *random) recipe() string {
+	parts := []any{r.Type, r.Length, string(r.alphabet())}
+	if len(r.Keepers) > 0 {
+		parts = append(parts, r.Keepers)
+	}
+	encoded, _ := json.Marshal(parts) // strings and a number
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+}
+
+// alphabet has each character once, so that all are as likely.
+func (r *random) alphabet() []rune {
+	characters := alphanumeric
+	if r.Characters != nil {
+		characters = *r.Characters
+	} else if r.Special {
+		characters += punctuation
+	}
+	return slices.Compact(slices.Sorted(slices.Values([]rune(characters))))
+}
+
+func (r *random) generate() (memo, error) {
+	if r.Type == typeBytes {
+		bytes := make([]byte, r.Length)
+		_, err := rand.Read(bytes)
+		return memo{Bytes: bytes, Recipe: r.recipe()}, err
+	}
+	alphabet, password := r.alphabet(), make([]rune, r.Length)
+	for i := range password {
+		n, err := rand.Int(rand.Reader, big.NewInt(int64(len(alphabet))))
+		if err != nil {
+			return memo{}, err
+		}
+		password[i] = alphabet[n.Int64()]
+	}
+	return memo{Password: string(password), Recipe: r.recipe()}, nil
+}
+
+func (m memo) outputs() outputs {
+	switch {
+	case m.Password != "":
+		return outputs{Result: &m.Password}
+	case m.Bytes != nil:
+		encoded := base64.StdEncoding.EncodeToString(m.Bytes)
+		return outputs{Result: &encoded, Base64: &encoded, Hex: new(hex.EncodeToString(m.Bytes))}
+	}
+	return outputs{}
+}
