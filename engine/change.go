@@ -69,6 +69,12 @@ func (r *Run) begin() error {
 	if err := r.permit(hooked && lifecycle.awaitsReady()); err != nil {
 		return err
 	}
+	if r.vertex.Gate != "" && !r.job.Untold {
+		// An undo goes back to the state before this change, and to no older one.
+		if err := r.program.ledger.forgetPrevious(r.key); err != nil {
+			return err
+		}
+	}
 	if !hooked || lifecycle.BeforeChange.IsZero() {
 		return nil
 	}
@@ -84,9 +90,10 @@ func (r *Run) permit(unready bool) error {
 	p := r.program
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
-	if r.permitted = p.scheduler.Permit(r.job, time.Now()); !r.permitted {
+	if r.deferred = r.deferred || !p.scheduler.Permit(r.job, time.Now()); r.deferred {
 		return errDeferred
 	}
+	r.permitted = true
 	if unready {
 		r.note.Unready = true
 		p.amendNote(r.node.state.Name, func(n *note) { n.Unready = true })

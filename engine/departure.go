@@ -25,8 +25,6 @@ type removals struct {
 	revertAll   bool
 	// reverted says that some nodes in reverts have done their work.
 	reverted bool
-	// listeningJoins caches [Program.isListening].
-	listeningJoins map[string]bool
 }
 
 // departure is a record whose key no vertex of the graph has.
@@ -38,6 +36,8 @@ type departure struct {
 	// due is when it has been gone long enough to be taken for gone.
 	due   time.Time
 	state departureState
+	// covered says that an unknown vertex stands for its address.
+	covered bool
 	// awaits is the unknown vertex that keeps it from being reverted.
 	awaits   string
 	reported bool
@@ -93,8 +93,8 @@ func (p *Program) depart(key string, why departureCause) {
 	}
 	r.Lost = r.Lost || why == byData
 	d := &departure{key: key, record: r}
-	if p.engine.isAgent() && p.loads > 0 {
-		d.due = time.Now().Add(p.options.RevertDelay)
+	if p.loads > 0 {
+		d.due = p.dueFrom(time.Now())
 	}
 	p.departures[key] = d
 }

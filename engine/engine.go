@@ -90,6 +90,7 @@ func (e *Engine) unlockForWork() *Run {
 	for _, p := range e.programs {
 		p.obey()
 		p.convergeIfIdle()
+		p.drainIfDone()
 	}
 	e.mu.Unlock()
 	if len(runs) == 0 {
@@ -107,7 +108,7 @@ func (e *Engine) dispatch() (runs []*Run) {
 		for _, bulk := range []bool{false, true} {
 			e.pool.resume(lane, bulk)
 			for _, p := range e.programs {
-				for e.pool.free[lane] > 0 {
+				for e.pool.free[lane] > 0 && !p.isDrained {
 					job, ok := p.scheduler.Next(lane, bulk && e.pool.hasRoom())
 					if !ok {
 						break

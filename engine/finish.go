@@ -58,9 +58,6 @@ func (r *Run) finish(now time.Time) {
 	if r.touched {
 		p.flushSoon()
 	}
-	if p.isClosing() && len(p.runs) == 0 {
-		close(p.drained)
-	}
 }
 
 // isUnknown reports whether this is a plan that cannot be made yet. Any error
@@ -72,7 +69,7 @@ func (r *Run) isUnknown() bool {
 func (r *Run) outcome() sched.Outcome {
 	interrupted := r.err != nil && !r.touched && !r.job.Undo && errors.Is(context.Cause(r.ctx), errStopped)
 	switch {
-	case errors.Is(r.err, errDeferred), interrupted:
+	case r.deferred, interrupted:
 		return sched.Deferred
 	case r.isUnknown() && r.vertex.isData():
 		return sched.Converged // its outputs are unknown, and those who read them say so
@@ -173,7 +170,7 @@ func (r *Run) report(outcome sched.Outcome, final bool) {
 	}
 	switch {
 	case event.Type == "":
-	case event.Type == Changed && r.vertex.Gate != "":
+	case event.Type == Changed && n.vertex.Gate != "" && !n.retired:
 		n.unverified = &event
 	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
 		return

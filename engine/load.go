@@ -52,6 +52,7 @@ func (p *Program) Reject(problems Diagnostics) {
 // Update applies what the given outputs led to, and lets their dependents go on.
 // Its problems fail only the vertices at fault. But while a single run has yet to
 // change anything they are bad input: it returns them, and the run must end.
+// A cycle is always returned, and the old graph runs on.
 func (p *Program) Update(delta Delta, outputs []Output) error {
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
@@ -63,9 +64,10 @@ func (p *Program) Update(delta Delta, outputs []Output) error {
 		}
 		p.emit(Event{Type: LoadFailed, Diagnostics: delta.Problems})
 	}
+	var err error
 	if p.keepsShape(delta) {
 		p.updateInPlace(delta.Changed, now)
-	} else if err := p.reshape(delta, starting, now); err != nil {
+	} else if err = p.reshape(delta, starting, now); err != nil && starting {
 		return err
 	}
 	for _, output := range outputs {
@@ -73,7 +75,7 @@ func (p *Program) Update(delta Delta, outputs []Output) error {
 			p.scheduler.Published(output.node.state)
 		}
 	}
-	return nil
+	return err
 }
 
 // keepsShape reports whether a delta changes only arguments that no edge rests
@@ -97,6 +99,7 @@ func (p *Program) updateInPlace(changed []*Vertex, now time.Time) {
 		}
 	}
 	p.scheduler.Settle()
+	p.flushSoon()
 }
 
 func (p *Program) reshape(delta Delta, strict bool, now time.Time) error {

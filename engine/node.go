@@ -54,8 +54,12 @@ func journalKey(name string) string {
 }
 
 func identity(v *Vertex, owns []Claim) string {
-	if len(owns) > 0 {
+	switch {
+	case len(owns) > 0:
 		return journalKey(owns[0].key())
+	case v.IsJoin():
+		// A block that gains for_each leaves a resource behind at this address.
+		return journalKey(Claim{"join", v.Address}.key())
 	}
 	return journalKey(v.Address)
 }

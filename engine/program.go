@@ -59,6 +59,7 @@ type Program struct {
 	flushTimer *time.Timer
 	flushError string
 	drained    chan struct{} // made by Close, and closed once no job runs
+	isDrained  bool
 }
 
 // Open adds a program with an empty graph.
@@ -168,10 +169,15 @@ func (p *Program) stop() <-chan struct{} {
 			run.cancel(errStopped)
 		}
 	}
-	if len(p.runs) == 0 {
+	return p.drained
+}
+
+// drainIfDone comes after the dispatch, which may have an undo to start.
+func (p *Program) drainIfDone() {
+	if p.isClosing() && !p.isDrained && len(p.runs) == 0 {
+		p.isDrained = true
 		close(p.drained)
 	}
-	return p.drained
 }
 
 func (p *Program) isClosing() bool { return p.drained != nil }

@@ -80,9 +80,7 @@ func (p *Program) record(n *node) {
 		n.conflict = fmt.Errorf("it cannot be journaled: %w", err)
 		return
 	}
-	if _, had := p.records[n.key]; had || r.Kind != "" || len(r.After)+len(r.Before) > 0 {
-		p.writeRecord(n.key, r, n)
-	}
+	p.writeRecord(n.key, r, n)
 }
 
 // writeRecord stores r. If that renames a record, owner inherits its note.

@@ -34,11 +34,19 @@ func (p *Program) noteLoad(g Graph, now time.Time) {
 	if p.suspended || p.noResources {
 		// The wait starts over: this may be the next state of a file being saved.
 		for _, d := range p.departures {
-			d.due = now.Add(p.options.RevertDelay)
+			d.due = p.dueFrom(now)
 		}
 	}
 	p.loads++
 	p.noResources, p.suspended = g.NoResources, g.HasEmptyFile && p.engine.isAgent()
+}
+
+// dueFrom returns when something that is missed now may be taken for gone.
+func (p *Program) dueFrom(now time.Time) time.Time {
+	if !p.engine.isAgent() {
+		return now
+	}
+	return now.Add(p.options.RevertDelay)
 }
 
 // wantsRevert is the policy of removal.
@@ -71,18 +79,12 @@ func (p *Program) decideDepartures(now time.Time) (more bool) {
 	var next time.Time
 	resources := 0
 	for _, d := range p.sortedDepartures() {
+		p.cover(d, unknown.covering(d.record.Address) != "", now)
 		if d.record.Kind == "" {
 			continue
 		}
 		resources++
-		if unknown.covering(d.record.Address) != "" {
-			d.record.Lost = true // if it stays away, outputs have decided that
-			if d.due = now; p.engine.isAgent() {
-				d.due = now.Add(p.options.RevertDelay)
-			}
-			continue
-		}
-		if d.state == reverting || !p.isTargeted(d.record.Address) {
+		if d.covered || d.state == reverting || !p.isTargeted(d.record.Address) {
 			continue
 		}
 		p.decide(d, anyUnknown, now)
@@ -102,6 +104,17 @@ func (p *Program) decideDepartures(now time.Time) (more bool) {
 		})
 	}
 	return more
+}
+
+// cover holds a departure back while it is unknown whether it has left.
+func (p *Program) cover(d *departure, covered bool, now time.Time) {
+	if covered {
+		d.state = undecided
+		d.record.Lost = true // if it stays away, outputs have decided that
+	} else if d.covered {
+		d.due = p.dueFrom(now)
+	}
+	d.covered = covered
 }
 
 func (p *Program) decide(d *departure, anyUnknown string, now time.Time) {
@@ -129,10 +142,19 @@ func (p *Program) decide(d *departure, anyUnknown string, now time.Time) {
 
 // forgetJoins drops the joins that are gone, once no revert needs their edges.
 func (p *Program) forgetJoins() {
-	for key, d := range p.departures {
-		p.deleteRecord(key)
+	for _, d := range p.departures {
+		if !d.covered {
+			p.forget(d)
+		}
+	}
+}
+
+// forget drops the record of a departure, and its note unless the address lives on.
+func (p *Program) forget(d *departure) {
+	p.deleteRecord(d.key)
+	delete(p.departures, d.key)
+	if p.nodes[d.record.Address] == nil {
 		p.dropNote(d.record.Address)
-		delete(p.departures, key)
 	}
 }
 

@@ -39,7 +39,8 @@ func (p *Program) obeyFor(n *node, command sched.Command) {
 	switch command.Op {
 	case sched.SetTimer:
 		stopTimer(n.timer)
-		n.timer = p.after(time.Until(command.At), func() { p.scheduler.Tick(n.state, time.Now()) })
+		// The timer is trusted over the wall clock, which may have been set back.
+		n.timer = p.after(time.Until(command.At), func() { p.scheduler.Tick(n.state, command.At) })
 	case sched.Blocked:
 		if !n.vertex.isData() {
 			source := p.addressOf(command.Other)
@@ -160,7 +161,9 @@ func (p *Program) convergeIfIdle() {
 	p.tidyReverts()
 	p.flushThen(func() {
 		p.converging = false
-		if !p.isClosing() && p.scheduler.Idle() {
+		// More work may have come and gone during the flush. Then another follows.
+		durable := !p.ledger.needsFlush() || p.flushError != ""
+		if durable && !p.isClosing() && p.scheduler.Idle() {
 			p.sumUp()
 		}
 	})

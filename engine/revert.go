@@ -33,34 +33,47 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 	for _, link := range w.Links {
 		edges = append(edges, sched.Edge{From: p.reverts[link.From].state, To: p.reverts[link.To].state})
 	}
+	listeners := p.listeners()
 	for _, n := range p.reverts {
-		for _, edge := range n.vertex.Before {
-			if live := p.nodes[edge.Address]; live != nil && edge.Refresh && n.departure != nil && p.isListening(live) {
-				edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
-			}
+		for _, live := range p.formerListeners(n, listeners) {
+			edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
 		}
 	}
 	return vertices, edges
 }
 
-// isListening keeps a revert, which may fail, from blocking a block's join unless
-// there is a refresh to pass on.
-func (p *Program) isListening(n *node) bool {
-	if !n.vertex.IsJoin() {
-		return true
-	}
-	if p.listeningJoins == nil {
-		p.listeningJoins = map[string]bool{}
-		for _, other := range p.live {
-			for _, edge := range other.vertex.After {
-				p.listeningJoins[edge.Address] = p.listeningJoins[edge.Address] || edge.Refresh
+// listeners returns, by address, the live nodes that it refreshes or would refresh.
+func (p *Program) listeners() map[string][]*node {
+	listeners := map[string][]*node{}
+	for _, n := range p.live {
+		for _, edge := range n.vertex.After {
+			if edge.Refresh {
+				listeners[edge.Address] = append(listeners[edge.Address], n)
 			}
-			if other.vertex.IsJoin() && slices.ContainsFunc(other.vertex.Before, func(e Edge) bool { return e.Refresh }) {
-				p.listeningJoins[other.vertex.Address] = true
+		}
+		for _, edge := range n.vertex.Before {
+			if live := p.nodes[edge.Address]; live != nil && edge.Refresh && n.vertex.IsJoin() {
+				listeners[n.vertex.Address] = append(listeners[n.vertex.Address], live)
 			}
 		}
 	}
-	return p.listeningJoins[n.vertex.Address]
+	return listeners
+}
+
+// formerListeners returns the live nodes that a revert refreshes. As it may fail
+// and block them, they include a block's join only if that has a listener.
+func (p *Program) formerListeners(revert *node, listeners map[string][]*node) []*node {
+	if revert.departure == nil {
+		return nil
+	}
+	former := slices.Clone(listeners[revert.vertex.Address])
+	for _, edge := range revert.vertex.Before {
+		live := p.nodes[edge.Address]
+		if live != nil && edge.Refresh && (!live.vertex.IsJoin() || listeners[edge.Address] != nil) {
+			former = append(former, live)
+		}
+	}
+	return former
 }
 
 // revertNodes returns a node for each revert, and a join for everything else that
@@ -70,7 +83,6 @@ func (p *Program) revertNodes() []*node {
 	if !slices.ContainsFunc(departures, func(d *departure) bool { return d.state == reverting }) {
 		return nil
 	}
-	p.listeningJoins = nil
 	var nodes []*node
 	for _, d := range departures {
 		if d.state == reverting {
@@ -145,11 +157,7 @@ func (p *Program) finishRevert(d *departure, now time.Time) {
 	if p.options.DryRun || p.departures[d.key] != d {
 		return
 	}
-	p.deleteRecord(d.key)
-	delete(p.departures, d.key)
-	if p.nodes[d.record.Address] == nil {
-		p.dropNote(d.record.Address)
-	}
+	p.forget(d)
 	p.reverted = true
 	p.recheckAround(d, now)
 }

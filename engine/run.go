@@ -33,6 +33,7 @@ type Run struct {
 	timeout *deadline
 
 	permitted bool // guarded by the engine's lock
+	deferred  bool // leave was refused, whatever the resource makes of that error
 	mustSync  bool
 	touched   bool // a change was attempted
 	changed   bool // and may have had an effect; in a dry run, one is needed

@@ -11,7 +11,7 @@ import (
 // isTargeted reports whether the program is to work on an address.
 func (p *Program) isTargeted(address string) bool {
 	targets := p.options.Targets
-	return targets == nil || slices.ContainsFunc(targets, func(target string) bool { return within(address, target) })
+	return len(targets) == 0 || slices.ContainsFunc(targets, func(target string) bool { return within(address, target) })
 }
 
 // hits reports whether a target names the vertex, or an instance that it may become.
@@ -22,7 +22,7 @@ func hits(target string, v *Vertex) bool {
 // applyTargets skips every node that no target needs, and counts the resources.
 func (p *Program) applyTargets(w *Wiring) {
 	var needed []bool
-	if p.options.Targets != nil {
+	if len(p.options.Targets) > 0 {
 		var starts []graph.ID
 		for id, n := range p.live {
 			if slices.ContainsFunc(p.options.Targets, func(target string) bool { return hits(target, n.vertex) }) {

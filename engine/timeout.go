@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -26,7 +27,11 @@ func (r *Run) within(limit time.Duration, work func(context.Context) error) erro
 	outer := r.timeout
 	r.timeout = &deadline{ctx: ctx, timer: timer, due: time.Now().Add(limit)}
 	defer func() { r.timeout = outer }()
-	return work(ctx)
+	err := work(ctx)
+	if cause := context.Cause(ctx); errors.Is(err, context.Canceled) && cause != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", cause, err) // "context canceled" alone explains nothing
+	}
+	return err
 }
 
 // context returns the context of the innermost timeout.

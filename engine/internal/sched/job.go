@@ -31,7 +31,8 @@ const (
 	Withheld
 	// Stale means that a read failed, but what an earlier one gave still serves.
 	Stale
-	// Deferred ends a job that [Scheduler.Permit] refused.
+	// Deferred ends a job that did nothing: [Scheduler.Permit] refused it, or it
+	// was interrupted.
 	Deferred
 )
 
@@ -50,18 +51,16 @@ type Result struct {
 // Next starts a job in the lane, if there is one. Without bulk it starts only
 // those that cannot wait.
 func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
-	if s.stopped {
-		return Job{}, false
-	}
 	v := s.dequeue(lane, bulk)
 	if v == nil {
 		return Job{}, false
 	}
 	job := Job{Vertex: v, Causes: v.causes | v.carried, Untold: v.untold, Undo: v.undo, key: v.Spec.Key}
-	job.Awaits = v.blamedParent(settled)
-	v.running, v.looking = true, v.causes == Poll && !v.undo
-	v.causes, v.carried = 0, job.Causes
-	v.reportedBlocked = false
+	job.Awaits = v.blamedParent(planned)
+	v.running, v.reportedBlocked = true, false
+	if !job.Undo {
+		v.looking, v.causes, v.carried = v.causes == Poll, 0, job.Causes
+	}
 	s.running++
 	s.active[v.Name], s.active[job.key] = v, v
 	if v.rejected {
@@ -87,7 +86,7 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 		return false
 	}
 	// From here on a crash may leave a change behind that nobody was told of.
-	v.untold = v.untold || s.heard(v)
+	v.untold = v.untold || v.heard
 	return true
 }
 
@@ -96,27 +95,30 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	v := job.Vertex
 	defer s.settle()
-	s.endJob(job)
-	switch {
-	case v.Spec.Role == Gate:
-		s.closeGate(v, result.Outcome != Failed)
-		return true
-	case job.Undo:
-		v.undo, v.rejected, v.untold = false, true, !result.Changed
-		v.causes &^= Drift
-	default:
-		v.untold = job.Untold || result.Changed
-	}
-	if result.Changed && result.Outcome != WouldChange && !job.Undo {
-		s.noteChange(v, job.Causes, now)
-	}
 	if result.Outcome == Deferred {
 		v.causes |= job.Causes
+	}
+	if v.Spec.Role == Gate {
+		// The members go first, so that a gate that rejects them never seems settled.
+		s.closeGate(v, result.Outcome)
+		s.endJob(job)
 		return true
 	}
-	v.outcome = result.Outcome
-	if v.outcome == Failed {
-		return s.fail(v, result.Touched || job.Undo, now)
+	s.endJob(job)
+	if job.Undo {
+		v.undo, v.rejected, v.untold = false, true, !result.Changed
+		v.causes &^= Drift
+		return s.fail(v, true, now)
+	}
+	v.untold = job.Untold || result.Changed
+	if result.Changed && result.Outcome != WouldChange {
+		s.noteChange(v, job.Causes, now)
+	}
+	switch result.Outcome {
+	case Deferred:
+		return true
+	case Failed:
+		return s.fail(v, result.Touched, now)
 	}
 	s.succeed(v, result, now)
 	return true
@@ -135,24 +137,28 @@ func (s *Scheduler) endJob(job Job) {
 }
 
 func (s *Scheduler) succeed(v *Vertex, result Result, now time.Time) {
-	if v.outcome == Stale {
+	if v.outcome = result.Outcome; v.outcome == Stale {
 		s.tryAgainQuietly(v, now)
 		return
 	}
-	v.failures, v.rejected = 0, false
-	if v.outcome == Converged {
-		v.carried = 0
+	if v.rejected = false; v.outcome == Converged {
+		v.pledged, v.carried = v.pledged|v.carried, 0
 	}
 	if result.Publishes {
 		v.hold = publishing
 	}
 	if v.untold && v.outcome != Withheld {
 		s.announce(v)
+	} else {
+		v.accept()
 	}
 	if s.persistent && v.Spec.Poll > 0 {
 		s.setTimer(v, now.Add(v.Spec.Poll))
 	}
 }
+
+// accept makes a success final. Until then a gate may turn it into one more failure.
+func (v *Vertex) accept() { v.failures, v.pledged = 0, 0 }
 
 // Published releases the children of a vertex whose outputs have been taken up.
 func (s *Scheduler) Published(v *Vertex) {

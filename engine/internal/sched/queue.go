@@ -26,18 +26,17 @@ const (
 )
 
 func (s *Scheduler) enqueue(v *Vertex) {
-	if v.queued {
-		return
-	}
 	p := normal
 	switch {
-	case v.Spec.First:
+	case v.Spec.First, v.undo:
 		p = first
 	case v.causes&(Start|Edit) == 0 && v.causes&(Drift|Refresh) != 0, v.slots != nil:
 		p = urgent
 	}
-	v.queued = true
-	s.ready[v.Spec.Lane][p].push(v)
+	if !v.queued[v.Spec.Lane][p] {
+		v.queued[v.Spec.Lane][p] = true
+		s.ready[v.Spec.Lane][p].push(v)
+	}
 }
 
 // dequeue returns a vertex that may start now, or nil.
@@ -51,8 +50,8 @@ func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
 	}
 	for p := first; p <= last; p++ {
 		for v := s.ready[lane][p].pop(); v != nil; v = s.ready[lane][p].pop() {
-			v.queued = false
-			if v.runnable() && !s.waitForTwin(v) {
+			v.queued[lane][p] = false
+			if v.Spec.Lane == lane && v.runnable() && (v.undo || !s.stopped) && !s.waitForTwin(v) {
 				return v
 			}
 		}

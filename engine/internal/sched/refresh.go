@@ -6,19 +6,6 @@ package sched
 // can repeat a refresh but never lose one, and N sources reach M listeners
 // through a join in N+M moves.
 
-// heard reports whether a change of v would matter to any other vertex.
-func (s *Scheduler) heard(v *Vertex) bool {
-	if v.gate != nil || len(s.placeholders) > 0 {
-		return true
-	}
-	for _, listener := range v.listeners {
-		if listener.Spec.Role != Join || s.heard(listener) {
-			return true
-		}
-	}
-	return false
-}
-
 // announce passes the token of a converged vertex on, through its gate if any.
 func (s *Scheduler) announce(v *Vertex) {
 	if v.gate == nil {
@@ -33,6 +20,7 @@ func (s *Scheduler) tell(v *Vertex) {
 	if !v.present {
 		return // the token stays in the journal for whoever takes the vertex's place
 	}
+	v.accept()
 	v.untold, v.lingering = false, len(s.placeholders) > 0
 	if !s.allBehind {
 		s.allBehind = true
@@ -50,8 +38,8 @@ func (s *Scheduler) refresh(v, source *Vertex) {
 	switch {
 	case v.Spec.Placeholder:
 		return // the source lingers for the vertices that it stands for
-	case v.Spec.Role == Join:
-		v.untold = true
+	case v.Spec.Role != Work:
+		v.untold = v.untold || v.heard
 	default:
 		v.causes |= Refresh
 		s.wake(v)
@@ -61,19 +49,29 @@ func (s *Scheduler) refresh(v, source *Vertex) {
 }
 
 // closeGate tells the listeners of the changed members, or has those undone.
-func (s *Scheduler) closeGate(gate *Vertex, passed bool) {
+func (s *Scheduler) closeGate(gate *Vertex, verdict Outcome) {
 	gate.carried = 0
 	for _, member := range gate.Members() {
 		s.touch(member)
 		switch {
-		case !member.untold || member.running:
-		case !passed:
+		case verdict == Deferred || !member.untold || member.running || member.undo:
+		case verdict == Failed:
 			member.undo, member.hold = true, free
-		case member.outcome == Converged || member.outcome == WouldChange:
-			s.command(Command{Op: Verified, Vertex: member})
-			s.tell(member)
+			member.carried, member.pledged = member.carried|member.pledged, 0
+		case member.awaitsGate():
+			s.pass(member)
 		}
 	}
+}
+
+// awaitsGate reports whether only a verdict keeps a change from being told.
+func (v *Vertex) awaitsGate() bool {
+	return v.untold && !v.running && !v.undo && (v.outcome == Converged || v.outcome == WouldChange)
+}
+
+func (s *Scheduler) pass(member *Vertex) {
+	s.command(Command{Op: Verified, Vertex: member})
+	s.tell(member)
 }
 
 // retryTogether wakes all the members that a gate rejected. They may only be
@@ -93,7 +91,7 @@ func (s *Scheduler) retryTogether(gate *Vertex) {
 
 func (s *Scheduler) saveDebt(v *Vertex) {
 	var debt Debt
-	if (v.causes|v.carried)&Refresh != 0 && v.Spec.Role == Work {
+	if (v.causes|v.carried|v.pledged)&Refresh != 0 && v.Spec.Role == Work {
 		debt |= Owed
 	}
 	if v.untold {

@@ -16,7 +16,7 @@ const (
 	Orders EdgeType = iota
 	// Refreshes makes To a listener of From.
 	Refreshes
-	// Verifies makes From a member of the gate To.
+	// Verifies makes From a member of the gate To, which also listens to it.
 	Verifies
 )
 
@@ -34,11 +34,15 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 		}
 	}
 	for _, v := range vertices {
-		v.blame = v.culprit()
 		v.lingering = v.lingering && len(s.placeholders) > 0
 		v.behind = v.behind && v.Spec.Placeholder
-		if v.untold && !v.running && v.outcome == Converged {
-			v.causes |= Recheck // it waited for a gate that may be gone, or be a new one
+		// The gate that it waits for may be gone, or be a new one.
+		switch {
+		case !v.awaitsGate():
+		case v.gate == nil:
+			s.pass(v)
+		case !v.gate.running:
+			s.announce(v)
 		}
 	}
 	s.worklist = append(s.worklist[:0], vertices...)
@@ -49,7 +53,7 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 // a change was told would have heard of it.
 func lateEdges(edges []Edge) (late []Edge) {
 	for _, e := range edges {
-		if e.Type == Refreshes && e.From.present && e.From.lingering && (!e.To.present || e.To.standsIn) {
+		if e.Type == Refreshes && e.From.lingering && (!e.To.present || e.To.standsIn) {
 			late = append(late, e)
 		}
 	}
@@ -68,7 +72,7 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 	s.allBehind = false
 	s.tallies = [tallies]int{fine: len(vertices)}
 	for _, v := range vertices {
-		v.present, v.status, v.tally, v.busyParents, v.brokenParents = true, settled, fine, 0, 0
+		v.present, v.status, v.blame, v.tally, v.parentsIn = true, settled, nil, fine, [statuses]int32{}
 		if v.standsIn = v.Spec.Placeholder; v.standsIn {
 			s.placeholders = append(s.placeholders, v)
 		}
@@ -76,12 +80,16 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 	for _, e := range edges {
 		e.From.children = append(e.From.children, e.To)
 		e.To.parents = append(e.To.parents, e.From)
-		switch e.Type {
-		case Refreshes:
+		if e.Type != Orders {
 			e.From.listeners = append(e.From.listeners, e.To)
-		case Verifies:
+		}
+		if e.Type == Verifies {
 			e.From.gate = e.To
 		}
+	}
+	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.heard }
+	for _, v := range slices.Backward(vertices) {
+		v.heard = v.gate != nil || len(s.placeholders) > 0 || slices.ContainsFunc(v.listeners, hears)
 	}
 }
 
@@ -93,7 +101,7 @@ func (s *Scheduler) emptyQueues() {
 		sem.waiting = queue{}
 	}
 	for _, v := range s.vertices {
-		v.queued = false
+		v.queued = [Lanes][priorities]bool{}
 		if v.hold == queuing {
 			v.hold = free
 		}

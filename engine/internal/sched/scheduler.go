@@ -94,7 +94,7 @@ func (s *Scheduler) Starting() bool { return s.busyFirst > 0 }
 // Running returns the number of jobs under way.
 func (s *Scheduler) Running() int { return s.running }
 
-// Stop keeps any further job from starting.
+// Stop keeps any further job from starting, but for those that undo.
 func (s *Scheduler) Stop() { s.stopped = true }
 
 // touch queues a vertex whose state has changed.
@@ -114,7 +114,7 @@ func (s *Scheduler) settle() {
 
 func (s *Scheduler) reconcile(v *Vertex) {
 	status := v.evaluate()
-	if v.Spec.Role == Join && v.untold && status == settled {
+	if v.Spec.Role != Work && v.untold && (status == settled || status == planned) {
 		s.tell(v)
 	}
 	s.setStatus(v, status)
@@ -143,27 +143,25 @@ func (s *Scheduler) setStatus(v *Vertex, status status) {
 
 // account adds the vertex's status to every counter that reflects it.
 func (s *Scheduler) account(v *Vertex, delta int32) {
-	switch v.status {
-	case busy:
+	if v.status == settled {
+		return
+	}
+	for _, child := range v.children {
+		child.parentsIn[v.status] += delta
+	}
+	if v.status == busy {
 		s.busy += int(delta)
 		if v.Spec.First {
 			s.busyFirst += int(delta)
-		}
-		for _, child := range v.children {
-			child.busyParents += delta
-		}
-	case broken:
-		for _, child := range v.children {
-			child.brokenParents += delta
 		}
 	}
 }
 
 func (v *Vertex) culprit() *Vertex {
 	switch {
-	case v.status == busy:
+	case v.status == settled, v.status == busy:
 		return nil
-	case v.status == broken && v.brokenParents == 0, v.status == settled && v.outcome == WouldChange:
+	case v.status == broken && v.parentsIn[broken] == 0, v.status == planned && v.outcome == WouldChange:
 		return v
 	}
 	return v.blamedParent(v.status)

@@ -33,7 +33,7 @@ func (s *Scheduler) Mark(v *Vertex, cause Cause, now time.Time) {
 	if cause&(Edit|Recheck) != 0 {
 		v.failures, v.streak, v.reportedBlocked = 0, 0, false
 		if v.hold == spacing {
-			v.hold = free
+			v.hold, v.wakeAt = free, time.Time{}
 		}
 	}
 	s.touch(v)
@@ -82,6 +82,7 @@ func (s *Scheduler) setTimer(v *Vertex, at time.Time) {
 }
 
 func (s *Scheduler) fail(v *Vertex, touched bool, now time.Time) (final bool) {
+	v.outcome = Failed
 	v.failures++
 	final = int(v.failures) > v.Spec.Retries
 	if v.deafUntil = (time.Time{}); touched {

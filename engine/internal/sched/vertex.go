@@ -27,7 +27,8 @@ const (
 	Work Role = iota
 	// Join passes order and refreshes on.
 	Join
-	// Gate runs a job after its members changed. If that fails they are undone.
+	// Gate is a join that runs a job after its members changed. If that fails
+	// they are undone.
 	Gate
 )
 
@@ -77,30 +78,33 @@ const (
 // Vertex is a node of the graph with its state.
 type Vertex struct {
 	Name string
-	// Spec may be replaced before [Scheduler.Rewire]. Its First and Placeholder
-	// may not change at any other time.
+	// Spec may be replaced before [Scheduler.Mark] or [Scheduler.Rewire], but its
+	// Role, First and Placeholder only before the latter.
 	Spec Spec
 
 	parents, children []*Vertex
-	listeners         []*Vertex // the children on refresh edges
+	listeners         []*Vertex // the children on refresh edges, and the gate
 	gate              *Vertex
-	busyParents       int32
-	brokenParents     int32
+	parentsIn         [statuses]int32 // settled ones are not counted
 	// blame is the nearest ancestor, or the vertex itself, that failed (while the
-	// status is broken) or that would change (while it is settled).
+	// status is broken) or that would change (while it is planned).
 	blame *Vertex
 
 	causes  Cause // why it must run; it is dirty if there is any
 	carried Cause // causes of runs that are under way or did not converge
+	pledged Cause // causes of converged runs that its gate may yet undo
 	debt    Debt  // as last told to the driver
 	status  status
 	tally   tally
 	hold    hold
 	outcome Outcome
 
-	present, queued, running  bool
+	queued [Lanes][priorities]bool
+
+	present, running          bool
 	looking                   bool // the run is a mere poll and has asked to change nothing
 	untold, lingering, behind bool
+	heard                     bool // a change of it would matter to another vertex
 	standsIn                  bool // it was a placeholder at the last rewiring
 	undo, rejected            bool // its gate failed: to be undone, and undone
 	reportedBlocked           bool
@@ -160,8 +164,10 @@ type status uint8
 
 const (
 	settled status = iota // it and all its ancestors have converged
+	planned               // like settled, but one of them would change in a real run
 	busy                  // it or an ancestor has work to do
 	broken                // it or an ancestor has failed
+	statuses
 )
 
 // hold is why a vertex may not start although it is dirty.
@@ -189,21 +195,23 @@ const (
 
 func (v *Vertex) dirty() bool { return v.causes != 0 && v.Spec.Role != Join && !v.Spec.Skip }
 
-// evaluate derives the status from the vertex's own state and two counters, so
+// evaluate derives the status from the vertex's own state and its counters, so
 // that no event needs to look further than its neighbours.
 func (v *Vertex) evaluate() status {
 	switch {
-	case v.running && !v.looking, v.undo, v.hold != free && v.hold != backingOff, v.busyParents > 0:
+	case v.running && !v.looking, v.undo, v.hold != free && v.hold != backingOff, v.parentsIn[busy] > 0:
 		return busy
 	case v.Spec.Role == Gate && v.dirty():
 		return busy
-	case v.brokenParents > 0:
+	case v.parentsIn[broken] > 0:
 		return broken
 	case v.dirty() && v.causes != Poll && v.hold == free:
 		// A poll is no sign of trouble, so it holds up nobody.
 		return busy
 	case v.outcome == Failed:
 		return broken
+	case v.outcome == WouldChange, v.parentsIn[planned] > 0:
+		return planned
 	}
 	return settled
 }
@@ -216,16 +224,14 @@ func (v *Vertex) runnable() bool {
 		return true
 	}
 	// A gate verifies what did change, even if another member failed.
-	unblocked := v.brokenParents == 0 || v.Spec.Role == Gate
-	return v.dirty() && v.hold == free && v.busyParents == 0 && unblocked
+	unblocked := v.parentsIn[broken] == 0 || v.Spec.Role == Gate
+	return v.dirty() && v.hold == free && v.parentsIn[busy] == 0 && unblocked
 }
 
 // blamedParent returns whom the first parent in the given status blames.
 func (v *Vertex) blamedParent(s status) *Vertex {
-	for _, parent := range v.parents {
-		if parent.status == s && parent.blame != nil {
-			return parent.blame
-		}
+	if v.parentsIn[s] == 0 {
+		return nil
 	}
-	return nil
+	return v.parents[slices.IndexFunc(v.parents, func(parent *Vertex) bool { return parent.status == s })].blame
 }
