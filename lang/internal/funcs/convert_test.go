@@ -24,7 +24,7 @@ func drawValue(t *rapid.T, shape []bool) cty.Value {
 	if shape[0] {
 		return cty.ObjectVal(attributes)
 	}
-	if set, err := convert.Convert(cty.TupleVal(elements), anySet); err == nil && rapid.IntRange(0, 4).Draw(t, "set") == 4 {
+	if set, err := convert.Convert(cty.TupleVal(elements), anySet); err == nil && set.IsWhollyKnown() && rapid.IntRange(0, 4).Draw(t, "set") == 4 {
 		return set
 	}
 	return cty.TupleVal(elements)

@@ -18,7 +18,12 @@ func decodeYAML(s string) (cty.Value, error) {
 			return cty.NilVal, err
 		}
 	}
-	return ctyyaml.Standard.Unmarshal([]byte(s), anyType)
+	v, err := ctyyaml.Standard.Unmarshal([]byte(s), anyType)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	// An unquoted commit hash such as 12e4567890 reads as a number.
+	return v, cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) { return true, checkMagnitude(part) })
 }
 
 // couldRunAway relies on each level of nesting needing one of a few characters.

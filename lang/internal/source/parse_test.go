@@ -74,7 +74,7 @@ func TestChainLimit(t *testing.T) {
 	}
 }
 
-func TestHiddenDepthIsRefused(t *testing.T) {
+func TestWhatWouldOverwhelmTheParserIsRefused(t *testing.T) {
 	chain := strings.Repeat("+1", MaxChain/2)
 	for name, text := range map[string]string{
 		"chains in chains":    "a = " + nest("(", "1", chain+")", 3),
@@ -82,6 +82,8 @@ func TestHiddenDepthIsRefused(t *testing.T) {
 		"lines of a for":      "a = {\nfor k in x : k => 1" + strings.Repeat("\n+1", MaxChain+1) + "}",
 		"splats":              "a = x" + strings.Repeat("[*]", 2*MaxChain),
 		"missed closers":      "a {\n" + strings.Repeat("b {\n c }\n", MaxInnerBlocks+1) + "}",
+		"long string":         `a = "` + strings.Repeat("%20", MaxFragments+1) + `"`,
+		"long directive":      "a = <<E\n%{ if true }" + strings.Repeat("\n", MaxFragments+1) + "%{ endif }\nE",
 		"vast number":         "a = 1e999999999",
 		"vast number.json":    `{"a": 1e999999999}`,
 		"after an error.json": `{"a": "${)` + strings.Repeat("(", 2*MaxChain) + `"}`,
@@ -99,6 +101,7 @@ func TestOnlyCodeCounts(t *testing.T) {
 		"escapes":       `a = "` + strings.Repeat("$${%%{", 1000) + `"`,
 		"comments":      "# " + many + "\n// " + many + "\n/* \n" + many + " */",
 		"heredoc":       "a = <<-E\n  \"" + many + "\n  E E\n  E",
+		"long heredoc":  "a = <<E\n" + strings.Repeat("$a\n", MaxFragments) + "E",
 		"siblings":      "a = [" + strings.Repeat("[-1],", 3*MaxChain) + "]",
 		"object lines":  "a = {\n" + strings.Repeat("b = 1 + 1 # c\n", 2*MaxChain) + "}",
 		"dashes":        "a = b" + strings.Repeat("-b", 3*MaxChain),

@@ -15,7 +15,12 @@ const (
 
 	// MaxInnerBlocks is how many blocks one top-level block may hold. After a
 	// syntax error hclsyntax can miss closing braces, and nests them all.
-	MaxInnerBlocks = 50_000
+	MaxInnerBlocks = 20_000
+
+	// MaxFragments is how many lines, "$" and "%" a stretch of text may have if
+	// it must be parsed in one piece: a quoted string, or the inside of an if or
+	// for directive. hclsyntax takes quadratic time in their number.
+	MaxFragments = 50_000
 )
 
 // A frameKind is something that opens and closes.
@@ -49,6 +54,7 @@ type frame struct {
 	marker []byte // a heredoc's last line
 
 	directives int // if and for directives open in this text
+	fragments  int // of this text, since its last cut
 
 	// An upper bound on the height of the syntax tree in this frame.
 	links   int // operators in the current item

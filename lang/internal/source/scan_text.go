@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"fmt"
 	"unicode"
 )
 
@@ -22,6 +23,7 @@ func (s *scanner) scanText() {
 		s.stop(start, start+1, "Unclosed string", unclosedString(s.text[start:s.pos]))
 	case c == '\n':
 		s.pos++
+		s.countFragment()
 		s.startLine()
 	case c == '"' && quoted:
 		s.pos++
@@ -40,7 +42,9 @@ func (s *scanner) scanSequence(sigil byte) {
 	switch {
 	case s.at(string([]byte{sigil, '{'})): // an escape
 		s.pos += 2
+		s.countFragment()
 	case !s.at("{"):
+		s.countFragment()
 	case sigil == '$' && s.reportShellSyntax(start):
 	default:
 		s.pos++
@@ -53,6 +57,14 @@ func (s *scanner) scanSequence(sigil byte) {
 		}
 		s.push(kind, start)
 		s.afterName = false
+	}
+}
+
+func (s *scanner) countFragment() {
+	f := s.top()
+	if f.fragments++; f.fragments > MaxFragments && !s.mayBeData {
+		s.refuse(problem{f.start, f.start + 1, "Text too long", fmt.Sprintf(
+			`A quoted string, or the inside of an if or for directive, may have at most %d lines, "$" and "%%". Put the text in a file, and read it with the function file.`, MaxFragments)})
 	}
 }
 
@@ -87,7 +99,7 @@ func (s *scanner) startLine() {
 		return
 	}
 	if s.lines++; s.lines >= s.pieceLines && f.directives == 0 && canCut(s.text, s.pos) {
-		s.outermost.cuts, s.lines = append(s.outermost.cuts, s.pos), 0
+		s.outermost.cuts, s.lines, f.fragments = append(s.outermost.cuts, s.pos), 0, 0
 	}
 }
 
