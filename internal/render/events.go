@@ -21,6 +21,11 @@ type headline struct {
 	verb   string
 }
 
+// tells reports whether the headline has said all there is to say about a change.
+func (h headline) tells(c *engine.Diff) bool {
+	return h.sign == "+" && *c == engine.Diff{Field: "state", Before: "absent", After: "present"}
+}
+
 // event appends an event as people read it.
 func (w *page) event(e *engine.Event, mode Mode) {
 	if mode == Run {
@@ -77,7 +82,9 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 	}
 	w.add("\n")
 	for i := range e.Changes {
-		w.change(&e.Changes[i])
+		if c := &e.Changes[i]; !h.tells(c) {
+			w.change(c)
+		}
 	}
 	for _, note := range e.Notes {
 		w.block(indent, note)

@@ -75,10 +75,8 @@ func kindOf(v *engine.Vertex) string {
 		return "join"
 	case v.Kind == nil:
 		return "unknown"
-	case v.Kind.Data:
-		return "data." + v.Kind.Name
 	}
-	return v.Kind.Name
+	return v.Kind.ID()
 }
 
 func nodeAttributes(v *engine.Vertex) string {

@@ -77,7 +77,7 @@ func New(options Options) *Printer {
 }
 
 // Emit queues an event. It never blocks.
-func (p *Printer) Emit(event engine.Event) { p.queue.push(event) }
+func (p *Printer) Emit(event engine.Event) { p.queue.push(&event) }
 
 // ShowProgress keeps a line of progress on the terminal, if there is one, while
 // there is work. The printer holds no lock when it calls source.
@@ -122,9 +122,9 @@ func (p *Printer) printQueued() (open bool) {
 	events, open := p.queue.take()
 	p.progress.erase(&p.output)
 	p.progress.start()
-	for i := range events {
-		p.print(&events[i])
-		if events[i].Type == engine.Converged {
+	for _, event := range events {
+		p.print(event)
+		if event.Type == engine.Converged {
 			p.progress.stop()
 		} else {
 			p.progress.start()

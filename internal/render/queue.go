@@ -15,7 +15,7 @@ type queue struct {
 	ready chan struct{}
 
 	mu      sync.Mutex
-	events  []engine.Event
+	events  []*engine.Event
 	size    int
 	dropped int
 	// summary is the newest one past the limit. Scripts wait for it, so it is kept.
@@ -31,19 +31,19 @@ func newQueue(mode Mode) *queue {
 	return q
 }
 
-func (q *queue) push(event engine.Event) {
+func (q *queue) push(event *engine.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.closed:
 	case q.size < q.limit:
 		q.events = append(q.events, event)
-		q.size += sizeOf(&event)
+		q.size += sizeOf(event)
 	case event.Type == engine.Converged:
 		if q.summary != nil {
 			q.dropped++
 		}
-		q.summary = new(event)
+		q.summary = event
 	default:
 		q.dropped++
 	}
@@ -51,16 +51,16 @@ func (q *queue) push(event engine.Event) {
 }
 
 // take returns all that is queued, and whether more may come.
-func (q *queue) take() (events []engine.Event, open bool) {
+func (q *queue) take() (events []*engine.Event, open bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	events = q.events
 	if q.dropped > 0 {
 		message := fmt.Sprintf("dropped %s, because the output was not being read", plural(q.dropped, "event"))
-		events = append(events, engine.Event{Type: engine.Warning, Message: message})
+		events = append(events, &engine.Event{Type: engine.Warning, Message: message})
 	}
 	if q.summary != nil {
-		events = append(events, *q.summary)
+		events = append(events, q.summary)
 	}
 	q.events, q.size, q.dropped, q.summary = nil, 0, 0, nil
 	return events, !q.closed
