@@ -1,0 +1,77 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/proc"
+)
+
+const (
+	statePresent  = "present"
+	stateAbsent   = "absent"
+	notWhenAbsent = `it cannot be set when state is "absent"`
+)
+
+// problems collects what is wrong with a resource's arguments.
+type problems []error
+
+func (p *problems) add(argument, problem string) {
+	*p = append(*p, &engine.ArgumentError{Argument: argument, Problem: problem})
+}
+
+func (p *problems) check(ok bool, argument, problem string) {
+	if !ok {
+		p.add(argument, problem)
+	}
+}
+
+func (p *problems) join() error { return errors.Join(*p...) }
+
+func claims(path, state string, needs ...engine.Claim) engine.Claims {
+	c := engine.Claims{Removes: state == stateAbsent}
+	if path != "" {
+		c.Owns = []engine.Claim{engine.PathClaim(path)}
+		c.Needs = []engine.Claim{engine.PathClaim(filepath.Dir(path))}
+	}
+	for _, need := range needs {
+		if need.Name != "" && !c.Removes {
+			c.Needs = append(c.Needs, need)
+		}
+	}
+	return c
+}
+
+func lookUpAttributes(permissions *mode, owner, group string) (a attributes, err error) {
+	a = unmanaged()
+	if permissions != nil {
+		a[modeBits] = int(*permissions)
+	}
+	if owner != "" {
+		if a[ownerID], _, err = proc.LookupUser(owner); err != nil {
+			return a, err
+		}
+	}
+	if group != "" {
+		a[groupID], err = proc.LookupGroup(group)
+	}
+	return a, err
+}
+
+func findSource(run *engine.Run, path string, want kind) (entry, error) {
+	if err := run.Await(engine.PathClaim(path)); err != nil {
+		return entry{}, err
+	}
+	source, err := place{root: path, follow: true}.inspect()
+	switch {
+	case err != nil:
+		return source, fmt.Errorf("source: %w", err)
+	case !source.exists():
+		return source, fmt.Errorf("the source %s does not exist", path)
+	case source.kind != want:
+		return source, fmt.Errorf("the source %s is a %s, not a %s", path, source.kind, want)
+	}
+	return source, nil
+}

@@ -1,0 +1,183 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// smallContent is the most that is read whole, and shown as text in a diff.
+	smallContent = 256 << 10
+	chunkSize    = 128 << 10
+)
+
+// content is the bytes of a file: a [literal], an [entry] or a [savedContent].
+type content interface {
+	open() (io.ReadCloser, error)
+	// length is what to expect before reading, and may prove wrong.
+	length() int64
+	// load returns all of the bytes, unless there are more than limit.
+	load(limit int64) (text string, whole bool, err error)
+}
+
+type literal string
+
+func (l literal) open() (io.ReadCloser, error) {
+	return io.NopCloser(strings.NewReader(string(l))), nil
+}
+
+func (l literal) length() int64 { return int64(len(l)) }
+
+func (l literal) load(limit int64) (string, bool, error) {
+	return string(l), l.length() <= limit, nil
+}
+
+func (e entry) open() (io.ReadCloser, error) {
+	h, _, err := e.reopen(unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func (e entry) length() int64 { return e.size }
+
+// load takes one read for an ordinary file. It reads on to the end of one whose
+// size lies, as in /proc and /sys.
+func (e entry) load(limit int64) (string, bool, error) {
+	if e.size > limit {
+		return "", false, nil
+	}
+	h, now, err := e.reopen(unix.O_RDONLY)
+	if err != nil {
+		return "", false, err
+	}
+	defer h.release()
+	room := min(now.size, limit) + 1
+	if now.size == 0 {
+		room = 4 << 10 // a kernel setting may answer only the first read
+	}
+	for buffer := make([]byte, 0, room); int64(len(buffer)) <= limit; buffer = slices.Grow(buffer, 1) {
+		n, err := h.Read(buffer[len(buffer):cap(buffer)])
+		if err != nil && err != io.EOF {
+			return "", false, err
+		}
+		buffer = buffer[:len(buffer)+n]
+		if size := int64(len(buffer)); err == io.EOF || size == now.size && size <= limit {
+			return string(buffer), true, nil
+		}
+	}
+	return "", false, nil
+}
+
+// A digest identifies content.
+type digest struct {
+	sha256 string
+	size   int64
+}
+
+func (j job) digest(c content) (digest, error) { return j.copy(io.Discard, c) }
+
+// copy writes small content in one piece, as kernel settings require, and
+// streams the rest.
+func (j job) copy(to io.Writer, c content) (digest, error) {
+	text, whole, err := c.load(smallContent)
+	if err != nil {
+		return digest{}, err
+	}
+	if !whole {
+		return j.stream(to, c)
+	}
+	data := []byte(text)
+	_, err = to.Write(data)
+	sum := sha256.Sum256(data)
+	return digest{hex.EncodeToString(sum[:]), int64(len(data))}, err
+}
+
+func (j job) stream(to io.Writer, c content) (digest, error) {
+	j.run.Slow()
+	from, err := j.open(c)
+	if err != nil {
+		return digest{}, err
+	}
+	defer from.release()
+	hash := sha256.New()
+	size, err := io.CopyBuffer(io.MultiWriter(to, hash), from, make([]byte, chunkSize))
+	return digest{hex.EncodeToString(hash.Sum(nil)), size}, err
+}
+
+// equal compares the bytes, and trusts neither size nor time.
+func (j job) equal(have entry, want content) (bool, error) {
+	before, haveIsSmall, err := have.load(smallContent)
+	if err != nil {
+		return false, err
+	}
+	after, wantIsSmall, err := want.load(smallContent)
+	if err != nil || haveIsSmall || wantIsSmall {
+		return haveIsSmall && wantIsSmall && before == after, err
+	}
+	j.run.Slow()
+	a, err := j.open(have)
+	if err != nil {
+		return false, err
+	}
+	defer a.release()
+	b, err := j.open(want)
+	if err != nil {
+		return false, err
+	}
+	defer b.release()
+	return equalStreams(a, b)
+}
+
+func equalStreams(a, b io.Reader) (bool, error) {
+	bufferA, bufferB := make([]byte, chunkSize), make([]byte, chunkSize)
+	for {
+		chunkA, err := readChunk(a, bufferA)
+		if err != nil {
+			return false, err
+		}
+		chunkB, err := readChunk(b, bufferB)
+		if err != nil || !bytes.Equal(chunkA, chunkB) {
+			return false, err
+		}
+		if len(chunkA) < chunkSize {
+			return true, nil
+		}
+	}
+}
+
+func readChunk(from io.Reader, buffer []byte) ([]byte, error) {
+	n, err := io.ReadFull(from, buffer)
+	if err == io.EOF || err == io.ErrUnexpectedEOF {
+		err = nil
+	}
+	return buffer[:n], err
+}
+
+// A reader gives up once its context has ended.
+type reader struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (j job) open(c content) (reader, error) {
+	from, err := c.open()
+	return reader{from, j.ctx}, err
+}
+
+func (r reader) Read(buffer []byte) (int, error) {
+	if err := context.Cause(r.ctx); err != nil {
+		return 0, err
+	}
+	return r.ReadCloser.Read(buffer)
+}
+
+func (r reader) release() { _ = r.Close() } // it was only read

@@ -1,0 +1,64 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/tend/tend/engine"
+)
+
+const dataDoc = `Reads a text file on this host. In an agent, what refers to it is evaluated and converged again whenever it changes.
+
+Links are followed, and a missing file is no error. The file must be a regular one, in UTF-8, of at most 64 MiB.
+If a resource manages the path, the file is read after that has converged.
+
+Like every string, the content is put in Unicode's composed form. To copy exact bytes, use the source argument of a file resource.`
+
+const maxDataSize = 64 << 20
+
+type data struct {
+	Path string `tend:"path,required,path" doc:"The file to read."`
+}
+
+type dataOutputs struct {
+	Exists  bool    `tend:"exists" doc:"Whether there is a file. A link that leads nowhere counts as none."`
+	Content *string `tend:"content" doc:"The text of the file. Null if it is absent."`
+}
+
+func (d *data) Claims() engine.Claims {
+	return engine.Claims{Needs: []engine.Claim{engine.PathClaim(d.Path)}}
+}
+
+func (d *data) Watch(w *engine.Watch) { w.Target(d.Path) }
+
+func (d *data) CheckApply(_ context.Context, run *engine.Run) error {
+	return retryIfDisturbed(func() error {
+		outputs, err := d.read(run)
+		run.Output(outputs)
+		return err
+	})
+}
+
+func (d *data) read(run *engine.Run) (dataOutputs, error) {
+	have, err := place{root: d.Path, follow: true}.inspect()
+	if err != nil || !have.exists() {
+		return dataOutputs{}, err
+	}
+	if have.kind != fileKind {
+		return dataOutputs{}, fmt.Errorf("%s is a %s, not a regular file", d.Path, have.kind)
+	}
+	if have.size > smallContent {
+		run.Slow()
+	}
+	text, whole, err := have.load(maxDataSize)
+	switch {
+	case err != nil:
+		return dataOutputs{}, err
+	case !whole:
+		return dataOutputs{}, fmt.Errorf("%s is larger than the limit of %d MiB", d.Path, maxDataSize>>20)
+	case !utf8.ValidString(text):
+		return dataOutputs{}, fmt.Errorf("%s is not UTF-8 text: it may be binary, Latin-1 or UTF-16", d.Path)
+	}
+	return dataOutputs{Exists: true, Content: &text}, nil
+}

@@ -1,0 +1,146 @@
+package file
+
+import (
+	"fmt"
+	"os/user"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tend/tend/engine"
+)
+
+// maxShownText bounds the text in the diffs of one tree.
+const maxShownText = 8 << 20
+
+// A differ puts steps in words.
+type differ struct {
+	shown int
+	names map[account]string
+}
+
+type account struct {
+	attribute int
+	id        string
+}
+
+func diffsOf(steps []*step) (diffs []engine.Diff) {
+	for _, s := range steps {
+		diffs = append(diffs, s.diffs...)
+	}
+	return diffs
+}
+
+func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
+	before := s.have
+	if !s.keepsKind() {
+		diffs = append(diffs, stateDiff(s.have.kind, s.want.kind))
+		before = nothingAt(s.have.at)
+	}
+	if s.rewrites && s.want.kind == linkKind {
+		diffs = append(diffs, engine.Diff{Field: "target", Before: before.target, After: s.want.target})
+	}
+	if s.rewrites && s.want.content != nil {
+		diff, err := d.contentDiff(j, before, s.want)
+		if err != nil {
+			return nil, err
+		}
+		diffs = append(diffs, diff)
+	}
+	diffs = append(diffs, d.attributeDiffs(before.attributes, s.want)...)
+	for i := range diffs {
+		diffs[i].Item = s.have.at.rel
+	}
+	return diffs, nil
+}
+
+func stateDiff(before, after kind) engine.Diff {
+	switch {
+	case before == absentKind:
+		after = statePresent
+	case after == absentKind:
+		before = statePresent
+	}
+	return engine.Diff{Field: "state", Before: string(before), After: string(after)}
+}
+
+func (d *differ) contentDiff(j job, have entry, want goal) (diff engine.Diff, err error) {
+	diff.Field = want.field
+	if _, saved := want.content.(savedContent); saved {
+		if diff.After = "the original"; have.exists() {
+			diff.Before = fmt.Sprintf("%d bytes", have.size)
+		}
+		return diff, nil
+	}
+	var old content = literal("")
+	if have.exists() {
+		old = have
+	}
+	if before, ok := d.text(old); ok {
+		if after, ok := d.text(want.content); ok {
+			d.shown += len(before) + len(after)
+			return engine.Diff{Field: want.field, Before: before, After: after, Text: true}, nil
+		}
+	}
+	if have.exists() {
+		if diff.Before, err = summarise(j, have); err != nil {
+			return diff, err
+		}
+	}
+	diff.After, err = summarise(j, want.content)
+	return diff, err
+}
+
+// text returns content that is fit to show. It leaves errors for summarise to find.
+func (d *differ) text(c content) (string, bool) {
+	if d.shown > maxShownText {
+		return "", false
+	}
+	text, whole, err := c.load(smallContent)
+	return text, err == nil && whole && utf8.ValidString(text) && !strings.ContainsRune(text, 0)
+}
+
+func summarise(j job, c content) (string, error) {
+	sum, err := j.digest(c)
+	return fmt.Sprintf("%d bytes, sha256 %.12s", sum.size, sum.sha256), err
+}
+
+func (d *differ) attributeDiffs(have attributes, want goal) (diffs []engine.Diff) {
+	written := [...]string{ownerID: want.owner, groupID: want.group}
+	for i, field := range attributeNames {
+		if !want.attributes.changes(have, i) {
+			continue
+		}
+		diff := engine.Diff{Field: field, Before: d.spell(have, i), After: written[i]}
+		if diff.After == "" {
+			diff.After = d.spell(want.attributes, i)
+		}
+		diffs = append(diffs, diff)
+	}
+	return diffs
+}
+
+// spell gives an account its name, if it has one.
+func (d *differ) spell(a attributes, i int) string {
+	if i == modeBits || a[i] == unset {
+		return a.format(i)
+	}
+	key := account{i, a.format(i)}
+	if d.names == nil {
+		d.names = map[account]string{}
+	}
+	if d.names[key] == "" {
+		d.names[key] = key.name()
+	}
+	return d.names[key]
+}
+
+func (a account) name() string {
+	if a.attribute == ownerID {
+		if found, err := user.LookupId(a.id); err == nil {
+			return found.Username
+		}
+	} else if found, err := user.LookupGroupId(a.id); err == nil {
+		return found.Name
+	}
+	return a.id
+}

@@ -1,0 +1,128 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/tend/tend/engine"
+)
+
+const directoryDoc = `Manages a directory and, if asked, what is in it.
+
+A new directory is 0755, whatever the umask, and missing parents are made.
+By default only the directory itself is managed. These arguments reach further:
+
+| Arguments | Effect |
+| --- | --- |
+| source | Copies a tree in: files, links and subdirectories, with the source's permission bits. |
+| recurse | Applies owner, group and mode to everything below. |
+| purge | Removes unmanaged files and links from the directory, and from the subdirectories that source brings. |
+| purge, recurse | Removes them from all subdirectories. The subdirectories stay. |
+| purge, force | Removes everything unmanaged: also subdirectories, FIFOs, sockets and devices. |
+
+With recurse, files get mode without its setuid, setgid and sticky bits.
+Directories, this one included, get all of it, and may be searched by whoever may read them: "0640" gives 0750.
+A file below whose owner or group changes loses its setuid and setgid bits.
+
+No link is followed, and what another resource manages is left alone, with the directories that lead to it.
+Neither recurse nor purge touches a mount point or anything in it.
+
+What is replaced or removed is saved, and a revert brings it back. A revert never removes a directory that holds anything else.`
+
+type directory struct {
+	Path    string `tend:"path,required,path" doc:"The directory to manage."`
+	State   string `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the directory must exist. Without force, only an empty one is removed."`
+	Mode    *mode  `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0755\" or \"2775\"."`
+	Owner   string `tend:"owner" doc:"The user who owns it, by name or numeric id."`
+	Group   string `tend:"group" doc:"Its group, by name or numeric id."`
+	Source  string `tend:"source,path" doc:"A directory on this host to mirror. Links in it are copied as links, and an agent watches it. What leaves the source is removed only with purge."`
+	Recurse bool   `tend:"recurse" default:"false" doc:"Apply owner, group, mode and purge to everything below."`
+	Purge   bool   `tend:"purge" default:"false" doc:"Remove the files and links that neither source nor another resource manages."`
+	Force   bool   `tend:"force" default:"false" doc:"Remove a directory that is not empty, and replace whatever else is in the way, such as a file or a link at the path."`
+
+	commits *committer
+}
+
+func (d *directory) Validate() error {
+	var found problems
+	if d.Path == "/" {
+		found.check(d.State != stateAbsent, "state", `"/" cannot be removed`)
+		found.check(!d.Purge, "purge", `"/" cannot be purged`)
+		found.check(!d.Recurse, "recurse", `it cannot be set for "/"`)
+	}
+	if d.Source != "" {
+		found.check(d.State != stateAbsent, "source", notWhenAbsent)
+		found.check(d.Path == "" || !overlap(d.Path, d.Source), "source", "the source and the path cannot be inside one another")
+	}
+	return found.join()
+}
+
+func overlap(a, b string) bool {
+	a, b = strings.TrimSuffix(a, "/")+"/", strings.TrimSuffix(b, "/")+"/"
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+func (d *directory) Claims() engine.Claims {
+	return claims(d.Path, d.State, engine.PathClaim(d.Source), engine.UserClaim(d.Owner), engine.GroupClaim(d.Group))
+}
+
+func (d *directory) Watch(w *engine.Watch) {
+	switch {
+	case d.State == stateAbsent:
+		w.Entry(d.Path)
+	case d.Source != "":
+		w.Tree(d.Path)
+		w.Tree(d.Source)
+	case d.Recurse:
+		w.Tree(d.Path)
+	case d.Purge:
+		w.Children(d.Path)
+	default:
+		w.Entry(d.Path)
+	}
+}
+
+func (d *directory) CheckApply(ctx context.Context, run *engine.Run) error {
+	return converge(job{ctx, run, d.commits, d.Path}, d.describe)
+}
+
+func (d *directory) Revert(ctx context.Context, run *engine.Run) error {
+	return revert(job{ctx, run, d.commits, d.Path})
+}
+
+func (d *directory) describe(p *plan) error {
+	have, err := place{root: d.Path}.inspect()
+	if err != nil {
+		return err
+	}
+	t := &tree{plan: p, directory: d}
+	if err := t.checkRoot(have); err != nil {
+		return err
+	}
+	if d.State == stateAbsent {
+		return t.put(have, absence())
+	}
+	if t.managed, err = lookUpAttributes(d.Mode, d.Owner, d.Group); err != nil {
+		return err
+	}
+	source, err := d.findSource(p.run)
+	if err != nil {
+		return err
+	}
+	return t.describeRoot(have, source)
+}
+
+// findSource also refuses an overlap that links hid from Validate.
+func (d *directory) findSource(run *engine.Run) (entry, error) {
+	if d.Source == "" {
+		return entry{kind: absentKind}, nil
+	}
+	source, err := findSource(run, d.Source, directoryKind)
+	path := filepath.Join(realPath(filepath.Dir(d.Path)), filepath.Base(d.Path))
+	if err == nil && overlap(path, realPath(d.Source)) {
+		err = fmt.Errorf("links put the source %s and %s inside one another", d.Source, d.Path)
+	}
+	return source, err
+}

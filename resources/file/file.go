@@ -1,0 +1,177 @@
+package file
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/tend/tend/engine"
+)
+
+const fileDoc = `Manages a regular file: its content, mode, owner and group.
+
+What is left out is not managed, and survives a change, as do ACLs and extended attributes.
+A new file is 0644, or 0600 if its content is sensitive, whatever the umask.
+Missing parent directories are made, with mode 0755.
+
+New content is written beside the file, synced and renamed over it, so readers see the old content or the new, never a part.
+Other hard links keep the old content.
+Where no rename can work, as for a bind mount or a file in /proc or /sys, the file is written in place and the event says so.
+
+A link or an empty directory at the path is replaced, and the link's target is left alone.
+A FIFO, socket, device or directory with entries is an error.
+
+A revert undoes what tend changed and nothing else. If the content was edited since tend wrote it, a copy is saved in the state directory first.`
+
+type file struct {
+	Path          string         `tend:"path,required,path" doc:"The file to manage."`
+	State         string         `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the file must exist."`
+	Content       *string        `tend:"content,bulk" doc:"The content, as text. With no content, content_base64 or source, a missing file is made empty and an existing one keeps what it holds."`
+	ContentBase64 *string        `tend:"content_base64,bulk" doc:"The content, in Base64, for bytes that are not text."`
+	Source        string         `tend:"source,path" doc:"A file on this host to copy, byte for byte and of any size. Links are followed, and an agent watches it."`
+	Mode          *mode          `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0644\" or \"4755\"."`
+	Owner         string         `tend:"owner" doc:"The user who owns it, by name or numeric id."`
+	Group         string         `tend:"group" doc:"Its group, by name or numeric id."`
+	Validation    engine.Command `tend:"validate" doc:"A command that must accept new content before it is put in place, such as \"visudo -cf %s\". %s is the candidate, which has its final mode and owner, and needs no quoting. Write %%s for a literal %s."`
+	Follow        bool           `tend:"follow" default:"false" doc:"If the path is a link, keep it and manage the file that it leads to."`
+
+	commits *committer
+}
+
+type fileOutputs struct {
+	SHA256 *string `tend:"sha256" doc:"The SHA-256 of the content, in hexadecimal. Null if the file is absent."`
+	Size   *int64  `tend:"size" doc:"The size in bytes. Null if the file is absent."`
+}
+
+func (f *file) Validate() error {
+	var found problems
+	found.check(f.Path != "/", "path", `"/" is a directory`)
+	given := f.contentArguments()
+	for i, argument := range given {
+		found.check(i == 0, argument, "only one of content, content_base64 and source may be set")
+		found.check(f.State != stateAbsent, argument, notWhenAbsent)
+	}
+	if f.ContentBase64 != nil {
+		if _, err := base64.StdEncoding.DecodeString(*f.ContentBase64); err != nil {
+			found.add("content_base64", "it is not Base64: "+err.Error())
+		}
+	}
+	found.check(f.Source == "" || f.Source != f.Path, "source", "a file cannot be its own source")
+	found.check(f.Validation.IsZero() || namesCandidate(f.Validation), "validate", "the command must hold %s, which stands for the file to check")
+	found.check(!f.Follow || f.State != stateAbsent, "follow", notWhenAbsent)
+	return found.join()
+}
+
+func (f *file) contentArguments() (given []string) {
+	if f.Content != nil {
+		given = append(given, "content")
+	}
+	if f.ContentBase64 != nil {
+		given = append(given, "content_base64")
+	}
+	if f.Source != "" {
+		given = append(given, "source")
+	}
+	return given
+}
+
+func (f *file) Claims() engine.Claims {
+	return claims(f.Path, f.State, engine.PathClaim(f.Source), engine.UserClaim(f.Owner), engine.GroupClaim(f.Group))
+}
+
+func (f *file) Watch(w *engine.Watch) {
+	if f.Follow {
+		w.Target(f.Path)
+	} else {
+		w.Entry(f.Path)
+	}
+	if f.Source != "" {
+		w.Target(f.Source)
+	}
+}
+
+func (f *file) CheckApply(ctx context.Context, run *engine.Run) error {
+	return converge(job{ctx, run, f.commits, f.Path}, f.describe)
+}
+
+func (f *file) Revert(ctx context.Context, run *engine.Run) error {
+	return revert(job{ctx, run, f.commits, f.Path})
+}
+
+func (f *file) describe(p *plan) error {
+	want, err := f.goal(p.run)
+	if err != nil {
+		return err
+	}
+	have, err := f.locate(p.run)
+	if err != nil {
+		return err
+	}
+	if err := p.makeWay(have, want); err != nil {
+		return err
+	}
+	if err := p.add(have, want); err != nil || !p.run.WantsOutputs() {
+		return err
+	}
+	return reportOutputs(p, have, want)
+}
+
+// locate finds the entry to manage, which with follow may be somewhere else.
+func (f *file) locate(run *engine.Run) (entry, error) {
+	have, err := place{root: f.Path}.inspect()
+	if err != nil || !f.Follow || have.kind != linkKind {
+		return have, err
+	}
+	if have, err = have.resolve(); err == nil && run.Managed(have.at.claim()) {
+		err = fmt.Errorf("%s leads to %s, which another resource manages", f.Path, have.at)
+	}
+	return have, err
+}
+
+func (f *file) goal(run *engine.Run) (want goal, err error) {
+	if f.State == stateAbsent {
+		return absence(), nil
+	}
+	want = goal{kind: fileKind, validate: f.Validation, owner: f.Owner, group: f.Group}
+	if want.attributes, err = lookUpAttributes(f.Mode, f.Owner, f.Group); err != nil {
+		return want, err
+	}
+	switch {
+	case f.Content != nil:
+		want.field, want.content = "content", literal(*f.Content)
+	case f.ContentBase64 != nil:
+		var decoded []byte
+		decoded, err = base64.StdEncoding.DecodeString(*f.ContentBase64)
+		want.field, want.content = "content_base64", literal(decoded)
+	case f.Source != "":
+		want.field = "source"
+		want.content, err = findSource(run, f.Source, fileKind)
+	}
+	want.secret = run.Sensitive(want.field)
+	return want, err
+}
+
+// reportOutputs sets the outputs as they are, and as the plan will leave them.
+func reportOutputs(p *plan, have entry, want goal) (err error) {
+	var now fileOutputs
+	if have.kind == fileKind {
+		if now, err = outputsOf(p.job, have); err != nil {
+			return err
+		}
+	}
+	p.run.Output(now)
+	switch {
+	case len(p.steps) == 0 || !p.steps[0].rewrites:
+		p.outputs = now
+	case want.kind == absentKind:
+		p.outputs = fileOutputs{}
+	default:
+		p.outputs, err = outputsOf(p.job, want.newContent())
+	}
+	return err
+}
+
+func outputsOf(j job, c content) (fileOutputs, error) {
+	sum, err := j.digest(c)
+	return fileOutputs{SHA256: &sum.sha256, Size: &sum.size}, err
+}

@@ -1,0 +1,75 @@
+package file
+
+import "github.com/tend/tend/engine"
+
+// A goal is what should be at a place. What it leaves out stays as it is.
+type goal struct {
+	kind       kind
+	attributes attributes
+	// owner and group are as the program wrote them.
+	owner, group string
+	xattrs       xattrs
+
+	content content
+	// field is the argument that the content came from.
+	field    string
+	secret   bool
+	validate engine.Command
+
+	target string // of a link
+	device uint64 // that a device node stands for
+}
+
+func absence() goal { return goal{kind: absentKind, attributes: unmanaged()} }
+
+// newContent is what a file holds once it has been written.
+func (g goal) newContent() content {
+	if g.content == nil {
+		return literal("")
+	}
+	return g.content
+}
+
+// defaults are the attributes of an entry that is made from nothing.
+func (g goal) defaults() attributes {
+	a := unmanaged()
+	switch {
+	case g.kind == directoryKind:
+		a[modeBits] = newDirectoryMode
+	case g.secret:
+		a[modeBits] = newSecretMode
+	case g.kind == fileKind:
+		a[modeBits] = newFileMode
+	}
+	return a
+}
+
+// A step takes one entry to its goal.
+type step struct {
+	have entry
+	want goal
+	// rewrites says that the entry is made, replaced or removed. Otherwise only its
+	// attributes change.
+	rewrites bool
+	// xattrs are those that the entry has.
+	xattrs xattrs
+	diffs  []engine.Diff
+}
+
+func (s *step) keepsKind() bool { return s.have.kind == s.want.kind }
+
+// finalAttributes leaves unset only what the kernel is to choose.
+func (s *step) finalAttributes() attributes {
+	if s.keepsKind() {
+		return s.want.attributes.or(s.have.attributes)
+	}
+	return s.want.attributes.or(s.want.defaults())
+}
+
+// finalXattrs is nil for an entry that is to have what its directory passes on.
+func (s *step) finalXattrs() xattrs {
+	if s.want.xattrs == nil && s.keepsKind() {
+		return s.xattrs
+	}
+	return s.want.xattrs
+}

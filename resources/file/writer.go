@@ -1,0 +1,201 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tend/tend/engine"
+)
+
+// A writer carries out steps, within one [engine.Change].
+type writer struct {
+	*plan
+	writes []*write
+	// touched says that something managed has changed.
+	touched bool
+}
+
+func (w *writer) perform(parents []place, steps []*step) error {
+	if len(steps) > smallBatch {
+		w.run.Slow()
+	}
+	if err := w.makeParents(parents); err != nil {
+		return err
+	}
+	for _, s := range steps {
+		if err := context.Cause(w.ctx); err != nil {
+			return err
+		}
+		sum, err := w.take(s)
+		if err != nil {
+			return err
+		}
+		w.memo.note(w.nameOf(s.have.at), s, sum)
+	}
+	return nil
+}
+
+// take does one step, and returns the digest of what it wrote.
+func (w *writer) take(s *step) (sha256 string, err error) {
+	switch {
+	case !s.rewrites:
+		return "", w.adjust(s)
+	case s.want.kind == absentKind:
+		return "", w.remove(s.have)
+	case s.want.kind == directoryKind:
+		return "", w.makeDirectory(s)
+	case s.want.kind == fileKind:
+		return w.writeFile(s)
+	}
+	return w.stageNode(s)
+}
+
+// finish commits what was done, even if err says that the rest was not.
+func (w *writer) finish(err error) error {
+	err = errors.Join(err, w.commits.commit(w.run, w.writes))
+	w.touched = w.touched || slices.ContainsFunc(w.writes, func(w *write) bool { return w.renamed })
+	if !w.touched {
+		return engine.Untouched(err)
+	}
+	return err
+}
+
+// changedDirectory has a directory's entries or attributes synced.
+func (w *writer) changedDirectory(dir place) { w.writes = append(w.writes, &write{dir: dir}) }
+
+func (w *writer) changedAttributes(of entry) {
+	switch of.kind {
+	case directoryKind:
+		w.changedDirectory(of.at)
+	case fileKind:
+		w.writes = append(w.writes, &write{dir: of.at.parent(), file: of.at})
+	default:
+		w.changedDirectory(of.at.parent()) // it cannot be opened, so this is the nearest thing
+	}
+}
+
+// excuse keeps a change that did not stick from holding up the others.
+func (w *writer) excuse(err error) error {
+	if !errors.Is(err, engine.ErrNotConverging) {
+		return err
+	}
+	if w.unstuck == nil {
+		w.unstuck = err
+	}
+	return nil
+}
+
+// adjust sets the attributes of the very entry that was inspected.
+func (w *writer) adjust(s *step) error {
+	h, err := s.have.pin()
+	if err != nil {
+		return err
+	}
+	defer h.release()
+	w.removeLeftover(s.have.at)
+	granted := s.capabilitiesAtRisk()
+	err = h.setAttributes(s.want.attributes, nil)
+	if err == nil && granted != "" {
+		err = h.setXattr(capabilities, []byte(granted))
+	}
+	if now, statErr := h.stat(); err != nil && statErr == nil && now.attributes == s.have.attributes {
+		return err
+	}
+	w.touched = true
+	w.changedAttributes(s.have)
+	if err != nil {
+		return err
+	}
+	return w.excuse(h.confirm(s.want.attributes))
+}
+
+// capabilitiesAtRisk returns those that chown would clear. Below a directory they
+// go, as setuid bits do.
+func (s *step) capabilitiesAtRisk() string {
+	if !s.have.at.isRoot() || !s.want.attributes.changesOwnership(s.have.attributes) {
+		return ""
+	}
+	return s.xattrs[capabilities]
+}
+
+// remove removes only the entry that was inspected, whose original is saved.
+func (w *writer) remove(doomed entry) error {
+	now, err := doomed.at.inspect()
+	if err != nil || !now.exists() {
+		return err
+	}
+	if !now.isSame(doomed) {
+		return doomed.replaced()
+	}
+	w.removeLeftover(doomed.at)
+	if err := doomed.at.remove(doomed.kind); err != nil {
+		return err
+	}
+	w.touched = true
+	w.changedDirectory(doomed.at.parent())
+	return nil
+}
+
+func (w *writer) makeDirectory(s *step) error {
+	if s.have.exists() {
+		if err := w.remove(s.have); err != nil {
+			return err
+		}
+	}
+	err := w.mkdir(s.have.at, s.want)
+	if errors.Is(err, unix.EEXIST) {
+		return s.have.replaced()
+	}
+	w.touched = w.touched || err == nil
+	return err
+}
+
+// mkdir leaves no directory behind that lacks its attributes.
+func (w *writer) mkdir(at place, want goal) error {
+	final := want.attributes.or(want.defaults())
+	err := at.do("mkdir", func(dir int, name string) error {
+		return unix.Mkdirat(dir, name, uint32(final[modeBits]&newDirectoryMode))
+	})
+	if err != nil {
+		return err
+	}
+	if err := w.dressNode(at, want, final); err != nil {
+		_ = at.remove(directoryKind) // unless someone has filled it
+		return err
+	}
+	w.changedDirectory(at)
+	w.changedDirectory(at.parent())
+	return nil
+}
+
+// dressNode gives their attributes to a directory, link or device just made.
+func (w *writer) dressNode(at place, want goal, final attributes) error {
+	made, err := at.inspect()
+	if err != nil {
+		return err
+	}
+	if made.kind != want.kind {
+		return made.replaced()
+	}
+	h, err := made.pin()
+	if err != nil {
+		return err
+	}
+	defer h.release()
+	if made.kind == directoryKind && want.attributes[modeBits] == unset {
+		final[modeBits] |= made.attributes[modeBits] & unix.S_ISGID // as inherited
+	}
+	return w.dress(h, final, want.attributes, want.xattrs)
+}
+
+// dress sets the attributes of a new entry. A filesystem with no modes refuses
+// chmod, which matters only if the mode is among those required.
+func (w *writer) dress(h handle, final, required attributes, extended xattrs) error {
+	if err := h.setAttributes(final, extended); err != nil && !isRefusedChmod(err) {
+		return err
+	}
+	return w.excuse(h.confirm(required))
+}
