@@ -58,3 +58,6 @@ func (s *Scrubber) Scrub(text string) string {
 	}
 	return s.replacer.Replace(text)
 }
+
+// KnowsAny reports whether any secret has been added.
+func (s *Scrubber) KnowsAny() bool { return len(s.known) > 0 }

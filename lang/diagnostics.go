@@ -1,0 +1,184 @@
+package lang
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/lang/internal/funcs"
+	"github.com/tend/tend/lang/internal/source"
+)
+
+// problem is an error with the instance in which it arose, if any.
+type problem struct {
+	*hcl.Diagnostic
+	address string
+}
+
+func failure(summary string, err error) problem {
+	return problem{Diagnostic: &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: strings.TrimSuffix(err.Error(), ".") + "."}}
+}
+
+// maxPerExpression bounds the errors of one expression, which a for repeats.
+const maxPerExpression = 1000
+
+func problemsOf(diags hcl.Diagnostics, address string) (problems []problem) {
+	for _, diag := range diags {
+		if diag.Severity != hcl.DiagError || len(problems) >= maxPerExpression && diag.Expression != nil {
+			continue
+		}
+		for _, diag := range inTemplate(diag) {
+			problems = append(problems, problem{withoutSecrets(diag), address})
+		}
+	}
+	return problems
+}
+
+// inTemplate moves the error of a call of templatefile to the template's own line.
+func inTemplate(diag *hcl.Diagnostic) hcl.Diagnostics {
+	call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
+	if !ok {
+		return hcl.Diagnostics{diag}
+	}
+	template, ok := errors.AsType[*funcs.TemplateError](call.FunctionCallError())
+	if !ok || diag.Subject == nil {
+		return hcl.Diagnostics{diag}
+	}
+	var moved hcl.Diagnostics
+	for _, inner := range template.Diagnostics {
+		if inner.Subject == nil || !filepath.IsAbs(inner.Subject.Filename) {
+			return hcl.Diagnostics{diag}
+		}
+		copied := *inner
+		copied.Detail += fmt.Sprintf(" The template is used at %s:%d.", filepath.Base(diag.Subject.Filename), diag.Subject.Start.Line)
+		moved = append(moved, &copied)
+	}
+	return moved
+}
+
+// withoutSecrets rewrites the one error of HCL's that quotes a value. Functions
+// keep secrets out of theirs.
+func withoutSecrets(diag *hcl.Diagnostic) *hcl.Diagnostic {
+	if diag.Summary != "Duplicate object key" || diag.Expression == nil {
+		return diag
+	}
+	if key, _ := diag.Expression.Value(diag.EvalContext); key.IsKnown() && !key.IsMarked() && !hasMarks(diag.EvalContext) {
+		return diag
+	}
+	copied := *diag
+	copied.Detail = "Two items produced the same key, which is hidden since it may be sensitive."
+	return &copied
+}
+
+func hasMarks(ctx *hcl.EvalContext) bool {
+	for ; ctx != nil; ctx = ctx.Parent() {
+		for _, value := range ctx.Variables {
+			if value.ContainsMarked() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func sameProblems(a, b []problem) bool {
+	return slices.EqualFunc(a, b, func(a, b problem) bool {
+		return a.address == b.address && a.Summary == b.Summary && a.Detail == b.Detail
+	})
+}
+
+// failure returns the error of a vertex that has problems, or nil.
+func (p *Program) failure(problems []problem) error {
+	if problems == nil {
+		return nil
+	}
+	first := problems[0]
+	where := ""
+	if first.Subject != nil {
+		where = fmt.Sprintf("%s:%d: ", filepath.Base(first.Subject.Filename), first.Subject.Start.Line)
+	}
+	return errors.New(where + first.Summary + ": " + first.Detail)
+}
+
+// describe turns problems into what people are shown: in source order, and once
+// for all the instances that have the same.
+func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
+	type sameness struct {
+		at           engine.Place
+		summary, key string
+	}
+	index := map[sameness]int{}
+	others := map[int]map[string]bool{}
+	for _, problem := range problems {
+		d := engine.Diagnostic{Summary: problem.Summary, Detail: problem.Detail, Address: problem.address}
+		if at := problem.Subject; at != nil {
+			if d.Place = placeOf(*at); at.End.Line == at.Start.Line {
+				d.Width = at.End.Column - at.Start.Column
+			}
+		}
+		same := sameness{at: d.Place, summary: d.Summary}
+		if problem.address == "" && problem.Expression == nil {
+			same.key = d.Detail
+		}
+		first, seen := index[same]
+		switch {
+		case !seen:
+			index[same] = len(described)
+			described = append(described, d)
+		case d.Address == described[first].Address:
+			if d.Detail != described[first].Detail && problem.Expression == nil {
+				described = append(described, d)
+			}
+		case others[first] == nil:
+			others[first] = map[string]bool{d.Address: true}
+		default:
+			others[first][d.Address] = true
+		}
+	}
+	for first, addresses := range others {
+		described[first].Detail += fmt.Sprintf(" It is the first of %d instances with an error here.", len(addresses)+1)
+	}
+	return p.Annotate(described)
+}
+
+// Annotate sorts diagnostics by place, adds the lines that they point at, and
+// removes the secrets from both.
+func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
+	slices.SortStableFunc(diags, func(a, b engine.Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line), cmp.Compare(a.Place.Column, b.Place.Column))
+	})
+	var file string
+	var lines [][]byte
+	for i := range diags {
+		d := &diags[i]
+		if d.Place.File != file {
+			file, lines = d.Place.File, p.linesOf(d.Place.File)
+		}
+		if d.Place.Line >= 1 && d.Place.Line <= len(lines) {
+			d.Excerpt = string(bytes.TrimSuffix(lines[d.Place.Line-1], []byte("\r")))
+		}
+		d.Detail, d.Excerpt = p.scrubber.Scrub(d.Detail), p.scrubber.Scrub(d.Excerpt)
+	}
+	return diags
+}
+
+// linesOf returns nothing for a var file that may hold a secret.
+func (p *Program) linesOf(file string) [][]byte {
+	read, ok := p.inputs.contents[file]
+	if !ok || p.hidden[file] {
+		return nil
+	}
+	text, diags := source.Clean(file, read.value)
+	if diags.HasErrors() {
+		text = read.value
+	}
+	return bytes.Split(text, []byte("\n"))
+}

@@ -1,0 +1,183 @@
+package lang
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/lang/internal/config"
+)
+
+// A block with many instances has joins around them, so that an edge to the block
+// is one edge. The one after them has the block's own address.
+//
+//	what it follows -> file.site:start -> file.site["a"], ... -> file.site -> what follows it
+//
+// An instance of a module has the same pair around all that is in it, and a block
+// with verify has a gate between its instances and whatever follows them.
+const (
+	startSuffix = ":start"
+	gateSuffix  = ":verify"
+)
+
+func everyRef(config.Ref) bool        { return true }
+func instanceRef(ref config.Ref) bool { return ref.Key != nil && ref.Key.PerInstance }
+func blockRef(ref config.Ref) bool    { return !instanceRef(ref) }
+
+// edges appends those by which something follows the targets of the chosen refs.
+func (v *visit) edges(edges []engine.Edge, s *scope, refs []config.Ref, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []engine.Edge {
+	for _, ref := range refs {
+		if !ref.Target.Ordered || !chosen(ref) {
+			continue
+		}
+		target := s.node(ref.Target)
+		address := target.address()
+		if block := ref.Target.Block; block != nil && block.Resource != nil && block.Resource.Verified {
+			edges = append(edges, engine.Edge{Address: address + gateSuffix})
+		}
+		if ref.Key != nil && target.block.expansion.state == expanded {
+			address += v.selection(target, ref, ctx)
+		}
+		edges = append(edges, engine.Edge{Address: address, Refresh: ref.Refresh})
+	}
+	return edges
+}
+
+// notifications appends the edges of the chosen entries of notify.
+func (v *visit) notifications(edges []engine.Edge, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []engine.Edge {
+	for _, ref := range v.decl.Block.Notifies {
+		if !chosen(ref) {
+			continue
+		}
+		target, selection := v.scope.node(ref.Target), ""
+		if ref.Key != nil {
+			selection = v.selection(target, ref, ctx)
+		}
+		address := target.address() + selection
+		if block := ref.Target.Block; block.Module != nil || block.Multiple() && selection == "" {
+			address += startSuffix
+		}
+		edges = append(edges, engine.Edge{Address: address, Refresh: true})
+	}
+	return edges
+}
+
+// selection returns the key of a reference as the end of an address. It is empty,
+// for the whole block, if the key is unknown.
+func (v *visit) selection(target *node, ref config.Ref, ctx *hcl.EvalContext) string {
+	key, diags := ref.Key.Value(ctx)
+	if ref.Listed { // otherwise the expression around it reports its errors, if it is reached
+		v.found = append(v.found, problemsOf(diags, v.scope.address)...)
+	}
+	suffix, ok := suffixFor(ref.Target.Block, key)
+	if diags.HasErrors() || !ok {
+		return ""
+	}
+	if ref.Listed && v.inherited != nil && !key.IsMarked() {
+		v.listed = append(v.listed, listedKey{target, suffix, ref.Key.Range()})
+	}
+	return suffix
+}
+
+// listedKey is an instance named in depends_on, refresh_on or notify.
+type listedKey struct {
+	target *node
+	suffix string
+	at     hcl.Range
+}
+
+// checkListedKeys finds the entries that name an instance which cannot exist. An
+// edge to one that data or a when has left out is simply dropped.
+func (p *Program) checkListedKeys() (problems []problem) {
+	suffixes := map[*node]map[string]bool{}
+	for _, listed := range p.listed {
+		target, b := listed.target, listed.target.decl.Block
+		if target.block.expansion.state != expanded || b.Header.LeadsToResource() || b.When != nil && b.When.PerInstance {
+			continue
+		}
+		if suffixes[target] == nil {
+			suffixes[target] = map[string]bool{}
+			for _, e := range target.block.expansion.elements {
+				suffixes[target][e.suffix(b)] = true
+			}
+		}
+		if !suffixes[target][listed.suffix] {
+			problems = append(problems, problem{Diagnostic: config.Errorf(listed.at, "Unknown instance", "There is no %s%s.", target.address(), listed.suffix)})
+		}
+	}
+	p.listed = nil
+	return problems
+}
+
+// frame is how a block's instances are tied to the rest of the graph.
+type frame struct {
+	// after and before are the edges that every instance has.
+	after, before []engine.Edge
+	start, end    *engine.Vertex
+}
+
+// frame works out a block's own edges, and for many instances puts them on joins.
+func (v *visit) frame(body *hcl.EvalContext) frame {
+	b, s := v.decl.Block, v.scope
+	var f frame
+	if s.module.Entry {
+		f.after = append(f.after, engine.Edge{Address: s.address + startSuffix, Refresh: true})
+	}
+	if b.Header.Refs != nil {
+		f.after = v.edges(f.after, s, b.Header.Refs, v.context(s, &b.Header), everyRef)
+	}
+	f.after = v.rereading(v.edges(f.after, s, v.decl.Reads.Refs, body, blockRef))
+	if f.before = v.notifications(nil, body, blockRef); s.module.Exit {
+		f.before = append(f.before, engine.Edge{Address: s.address, Refresh: true})
+	}
+	if !b.Multiple() {
+		return f
+	}
+	address := v.address()
+	if f.after != nil || b.Notified {
+		f.start = &engine.Vertex{Address: address + startSuffix, Place: v.place(), After: f.after}
+		f.after = []engine.Edge{{Address: f.start.Address, Refresh: true}}
+	}
+	if v.next.state == expanded && (b.Named || f.before != nil) {
+		f.end = &engine.Vertex{Address: address, Place: v.place(), Before: f.before}
+		if f.before = []engine.Edge{{Address: address, Refresh: true}}; f.start != nil {
+			f.end.After = []engine.Edge{{Address: f.start.Address}} // for when there is no instance
+		}
+	}
+	return f
+}
+
+// rereading makes a data source read again whenever what it follows has changed.
+func (v *visit) rereading(edges []engine.Edge) []engine.Edge {
+	if r := v.decl.Block.Resource; r != nil && r.Data {
+		for i := range edges {
+			edges[i].Refresh = true
+		}
+	}
+	return edges
+}
+
+// forInstance returns the frame's edges with those that depend on the instance.
+func (v *visit) forInstance(f frame, ctx *hcl.EvalContext) (after, before []engine.Edge) {
+	// With no capacity to spare, appending copies and instances share the rest.
+	after, before = f.after[:len(f.after):len(f.after)], f.before[:len(f.before):len(f.before)]
+	return v.rereading(v.edges(after, v.scope, v.decl.Reads.Refs, ctx, instanceRef)), v.notifications(before, ctx, instanceRef)
+}
+
+func (f frame) joins() (joins []*engine.Vertex) {
+	for _, join := range []*engine.Vertex{f.start, f.end} {
+		if join != nil {
+			joins = append(joins, join)
+		}
+	}
+	return joins
+}
+
+// placeholder makes one vertex stand for instances that are unknown or in error.
+func (v *visit) placeholder(after, before []engine.Edge) *engine.Vertex {
+	vertex := &engine.Vertex{Address: v.address(), Place: v.place(), After: after, Before: before, Unknown: true, Err: v.failure(v.found)}
+	if b := v.decl.Block; b != nil && b.Resource != nil {
+		vertex.Kind = b.Resource.Kind.Kind
+	}
+	v.vertices = []*engine.Vertex{vertex}
+	return vertex
+}

@@ -1,0 +1,226 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/suggest"
+)
+
+var metaArguments = []string{"for_each", "count", "when", "depends_on", "refresh_on", "notify"}
+
+// normalKind makes dashes and underscores the same.
+func normalKind(name string) string { return strings.ReplaceAll(name, "-", "_") }
+
+func indexKinds(kinds []*engine.Kind) map[string]*Kind {
+	index := make(map[string]*Kind, len(kinds))
+	for _, kind := range kinds {
+		index[kind.ID()] = &Kind{Kind: kind}
+	}
+	return index
+}
+
+// kind returns a kind by its ID, or nil. Only the kinds in use cost reflection.
+func (l *loader) kind(id string) *Kind {
+	k := l.kinds[id]
+	if k == nil || k.body != nil {
+		return k
+	}
+	k.Schema, k.OutputSchema = schema.Of(k.New()), schema.Of(k.Outputs)
+	k.body = bodySchema(k.Schema)
+	k.body.Attributes = append(k.body.Attributes, attributes(metaArguments...)...)
+	k.body.Blocks = append(k.body.Blocks, hcl.BlockHeaderSchema{Type: "lifecycle"})
+	if k.Data {
+		k.body.Attributes = append(k.body.Attributes, attributes("sensitive")...)
+	}
+	return k
+}
+
+func (l *loader) resource(m *Module, block *hcl.Block) func() {
+	id := normalKind(block.Labels[0])
+	if block.Type == "data" {
+		id = "data." + id
+	} else {
+		l.HasResources = true
+	}
+	d := l.add(m, id, block.Labels[1], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	kind := l.kind(id)
+	if d.Block, d.Broken = (&Block{}), kind == nil; d.Broken {
+		l.unknownKind(block)
+		return nil
+	}
+	content, diags := block.Body.Content(kind.body)
+	l.report(diags)
+	d.Block.Resource = &Resource{Kind: kind}
+	l.header(d, content)
+	return func() { l.resourceBody(d) }
+}
+
+func (l *loader) unknownKind(block *hcl.Block) {
+	var names []string
+	for _, kind := range l.options.Kinds {
+		if kind.Data == (block.Type == "data") {
+			names = append(names, kind.Name)
+		}
+	}
+	slices.Sort(names)
+	hint := suggest.Sentence(block.Labels[0], slices.Values(names))
+	if hint == "" {
+		hint = fmt.Sprintf(" The kinds are %s.", strings.Join(names, ", "))
+	}
+	l.errorf(block.LabelRanges[0], "Unknown kind", "There is no %s kind %q.%s", block.Type, block.Labels[0], hint)
+}
+
+// header notes in the first pass whether a block has many instances, which
+// references to it need to know.
+func (l *loader) header(d *Decl, content *hcl.BodyContent) {
+	b := d.Block
+	b.content = content
+	count, forEach := content.Attributes["count"], content.Attributes["for_each"]
+	if count != nil && forEach != nil {
+		l.errorf(count.NameRange, "Both count and for_each", "A block may have only one of the two.")
+		d.Broken = true
+	}
+	if count != nil {
+		b.Count = &Expr{}
+	}
+	if forEach != nil {
+		b.ForEach = &Expr{}
+	}
+}
+
+// metaArguments reads the meta-arguments, and returns the binder of the body.
+func (l *loader) metaArguments(d *Decl) (*binder, *hcl.BodyContent) {
+	b, content := d.Block, d.Block.content
+	b.content = nil
+	header, body := l.binder(d.Module, &b.Header, nil), l.binder(d.Module, &d.Reads, b)
+	if b.Count != nil {
+		b.Count = header.attribute(content, "count")
+	}
+	if b.ForEach != nil {
+		b.ForEach = header.attribute(content, "for_each")
+	}
+	if when := content.Attributes["when"]; when != nil && b.Multiple() && mentionsInstance(when.Expr) {
+		b.When = body.bind(when.Expr)
+	} else {
+		b.When = header.attribute(content, "when")
+	}
+	header.finish()
+
+	listed := append(body.list(content.Attributes["depends_on"]), body.list(content.Attributes["refresh_on"])...)
+	d.Reads.Refs = append(d.Reads.Refs, listed...)
+	b.Notifies = body.list(content.Attributes["notify"])
+	return body, content
+}
+
+func (l *loader) resourceBody(d *Decl) {
+	r := d.Block.Resource
+	body, content := l.metaArguments(d)
+	defer body.finish()
+	r.Arguments = body.arguments(r.Schema, content)
+	if r.Data {
+		r.Sensitive = body.attribute(content, "sensitive")
+	}
+	for i, block := range content.Blocks.OfType("lifecycle") {
+		if i > 0 {
+			l.errorf(block.DefRange, "Duplicate lifecycle block", "A block may have only one.")
+			continue
+		}
+		l.lifecycle(r, body, block)
+	}
+}
+
+func (l *loader) lifecycle(r *Resource, body *binder, block *hcl.Block) {
+	fields := schema.Of(engine.Lifecycle{})
+	expected := bodySchema(fields)
+	expected.Blocks = blockHeaders(preconditionField)
+	content, diags := block.Body.Content(expected)
+	l.report(diags)
+	r.Lifecycle = body.arguments(fields, content)
+	r.Preconditions = body.blocks(preconditionField, content.Blocks)
+	for _, argument := range r.Lifecycle {
+		if argument.Field.Name != "verify" {
+			continue
+		}
+		if r.Verified = true; argument.PerInstance {
+			l.errorf(argument.Range(), "Invalid verify", "verify runs once for the whole block, so it cannot use each or count. "+
+				"A file's validate or ready_when runs for each instance.")
+		}
+	}
+}
+
+var sourceOnly = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "source", Required: true}}}
+
+func (l *loader) call(m *Module, block *hcl.Block) func() {
+	d := l.add(m, "module", block.Labels[0], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	d.Block, d.Broken = &Block{}, true
+	first, _, diags := block.Body.PartialContent(sourceOnly)
+	if !l.report(diags) {
+		return nil
+	}
+	attribute, errorsBefore := first.Attributes["source"], len(l.diags)
+	from := l.constant(attribute, cty.String)
+	if from.IsNull() {
+		if from = cty.StringVal(""); len(l.diags) > errorsBefore {
+			return nil
+		}
+	}
+	child, err := l.child(d, from.AsString())
+	if err != nil {
+		l.errorf(attribute.Expr.Range(), "Cannot load the module", "%s: %s", d.Name, sentence(err))
+		return nil
+	}
+	if child.incomplete {
+		return nil
+	}
+	variables := child.named("var.")
+	content, diags := block.Body.Content(&hcl.BodySchema{
+		Attributes: attributes(slices.Concat([]string{"source"}, metaArguments, slices.Sorted(maps.Keys(variables)))...),
+	})
+	l.report(diags)
+	d.Block.Module, d.Broken = child, false
+	l.header(d, content)
+	return func() { l.callBody(d) }
+}
+
+func (l *loader) callBody(d *Decl) {
+	body, content := l.metaArguments(d)
+	body.finish()
+	for _, variable := range d.Block.Module.Decls {
+		v := variable.Variable
+		if v == nil {
+			continue
+		}
+		b := l.binder(d.Module, &v.ArgumentReads, d.Block)
+		v.Argument = b.attribute(content, variable.Label)
+		b.finish()
+		if v.Argument == nil && v.Default == cty.NilVal && !variable.Broken {
+			l.errorf(d.Range, "Missing required argument", "%s needs a value for its variable %q, which has no default.", d.Name, variable.Label)
+			variable.Broken = true
+		}
+	}
+}
+
+// named returns the declarations whose name has a prefix, by the rest of it.
+func (m *Module) named(prefix string) map[string]*Decl {
+	found := map[string]*Decl{}
+	for name, d := range m.byName {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			found[rest] = d
+		}
+	}
+	return found
+}

@@ -1,0 +1,201 @@
+// Package config reads a program's files into declarations whose references are
+// resolved and ranked. It evaluates nothing that depends on a variable.
+package config
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/schema"
+)
+
+// Program is a tree of modules.
+type Program struct {
+	// Name is that of the tend block, if any.
+	Name string
+	Root *Module
+	// Decls is the number of declarations, and so of ranks.
+	Decls int
+
+	HasResources, HasEmptyFile, UsesHost bool
+
+	options Options
+}
+
+// Module is a directory of files as one module block sees it. Two blocks with
+// one source have a Module each.
+type Module struct {
+	Dir string
+	// Call is the module block, and nil for the root.
+	Call  *Decl
+	Decls []*Decl
+	// Entry and Exit say whether anything must come before or after all of it.
+	Entry, Exit bool
+
+	byName map[string]*Decl
+	// incomplete says that a file could not be parsed, so any name may exist.
+	incomplete bool
+}
+
+// Lookup returns the declaration with a name such as "var.port", or nil.
+func (m *Module) Lookup(name string) *Decl { return m.byName[name] }
+
+// Decl is something with a value: the unit of evaluation. Exactly one of the
+// pointers at its end is set.
+type Decl struct {
+	// Name is how its module refers to it, and Label the last part of that.
+	Name, Label string
+	Range       hcl.Range
+	Module      *Module
+	// Index is its place in the module, and Rank in the order of evaluation.
+	Index, Rank int
+
+	// Reads is what its expressions refer to.
+	Reads Reads
+	// Users are the declarations to evaluate again when it changes.
+	Users []*Decl
+	// Ordered says that it is or leads to a resource, so referring to it is an edge.
+	Ordered bool
+	// Broken says that an error in it has been reported. Its value is unknown.
+	Broken bool
+
+	Variable  *Variable
+	Value     *Value
+	Semaphore *Semaphore
+	Block     *Block
+	Result    *Result
+}
+
+// Variable is a variable block.
+type Variable struct {
+	Type     cty.Type
+	Defaults *typeexpr.Defaults
+	// HasType tells "type = any" from no type, which reads --var as a string.
+	HasType bool
+	// Default is cty.NilVal if a value is required.
+	Default             cty.Value
+	Sensitive, Nullable bool
+	Validations         *Expr
+	// Argument is what the module block passes. It belongs to the calling module.
+	Argument      *Expr
+	ArgumentReads Reads
+}
+
+// Value is a local or an output.
+type Value struct {
+	Expr              *Expr
+	Output, Sensitive bool
+	Preconditions     *Expr
+}
+
+// Semaphore is a semaphore block.
+type Semaphore struct{ Arguments []Argument }
+
+// Block is a resource, data or module block: something with instances.
+type Block struct {
+	When, Count, ForEach *Expr
+	// Header is what decides which instances there are.
+	Header Reads
+	// Notifies are the entries of notify. The other lists are among the Reads.
+	Notifies []Ref
+	// Named says that something comes after it, and Notified that it is refreshed
+	// by another's notify.
+	Named, Notified bool
+
+	// Resource is set for a resource or data block, and Module for a module block.
+	Resource *Resource
+	Module   *Module
+
+	content *hcl.BodyContent
+	results map[string]*Decl
+}
+
+// Multiple reports whether instances have keys.
+func (b *Block) Multiple() bool { return b.Count != nil || b.ForEach != nil }
+
+// Resource is the body of a resource or data block.
+type Resource struct {
+	*Kind
+	Arguments     []Argument
+	Lifecycle     []Argument
+	Preconditions *Expr
+	// Sensitive is the argument of that name in a data block.
+	Sensitive *Expr
+	// Verified says that the lifecycle has a verify command.
+	Verified bool
+
+	// Attributes are the arguments and outputs that anything reads.
+	Attributes  map[string]bool
+	WantOutputs bool
+}
+
+// Argument is an expression for a field of a schema.
+type Argument struct {
+	Field *schema.Field
+	*Expr
+}
+
+// Result is a module block's value, as far as some of its outputs make it. An
+// expression thus waits only for the outputs that it names, and two modules can
+// feed each other.
+type Result struct {
+	Call    *Decl
+	Outputs []*Decl
+}
+
+// Kind is a kind with its schemas.
+type Kind struct {
+	*engine.Kind
+	Schema, OutputSchema *schema.Schema
+
+	body *hcl.BodySchema
+}
+
+// Expr is an expression whose references have been checked.
+type Expr struct {
+	hcl.Expression
+	// PerInstance says that it refers to each or count.
+	PerInstance bool
+	// Constant says that it refers to nothing and calls no function.
+	Constant bool
+}
+
+// Reads is what some expressions refer to.
+type Reads struct {
+	// Uses are the values that their context must hold.
+	Uses []Use
+	// Needs are the declarations whose change may change their result.
+	Needs []*Decl
+	// Refs are the edges, if their targets are Ordered.
+	Refs       []Ref
+	Host, Path bool
+}
+
+// Use is a value under the name by which it was written: Root.Label, or for data
+// Root.Kind.Label.
+type Use struct {
+	Root, Kind, Label string
+	Target            *Decl
+}
+
+// Ref is an edge to a declaration.
+type Ref struct {
+	Target *Decl
+	// Key, if set, picks one instance of the target.
+	Key     *Expr
+	Refresh bool
+	// Listed says that it stands in depends_on, refresh_on or notify.
+	Listed bool
+}
+
+// Errorf returns an error at a place.
+func Errorf(at hcl.Range, summary, detail string, args ...any) *hcl.Diagnostic {
+	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: fmt.Sprintf(detail, args...), Subject: &at}
+}
+
+// Incomplete reports whether one of the module's files could not be parsed.
+func (m *Module) Incomplete() bool { return m.incomplete }

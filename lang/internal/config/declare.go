@@ -1,0 +1,222 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/tend/tend/internal/schema"
+)
+
+// add declares prefix.label in a module, or reports why it cannot and returns nil.
+func (l *loader) add(m *Module, prefix, label string, at hcl.Range) *Decl {
+	if !isPlainName(label) && !hclsyntax.ValidIdentifier(label) {
+		l.errorf(at, "Invalid name", "%q cannot be referred to. A name starts with a letter or an underscore, "+
+			"and holds only letters, digits, underscores and dashes.", label)
+		return nil
+	}
+	d := &Decl{Name: prefix + "." + label, Label: label, Range: at}
+	if first := m.byName[d.Name]; first != nil {
+		l.errorf(at, "Duplicate declaration", "%s is already declared at %s:%d.",
+			d.Name, filepath.Base(first.Range.Filename), first.Range.Start.Line)
+		return nil
+	}
+	m.byName[d.Name] = d
+	m.append(d)
+	return d
+}
+
+// isPlainName spares most names the lexer that ValidIdentifier starts.
+func isPlainName(name string) bool {
+	for i, c := range []byte(name) {
+		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !letter && (i == 0 || c != '-' && (c < '0' || c > '9')) {
+			return false
+		}
+	}
+	return name != ""
+}
+
+func (m *Module) append(d *Decl) {
+	d.Module, d.Index = m, len(m.Decls)
+	m.Decls = append(m.Decls, d)
+}
+
+func attributes(names ...string) []hcl.AttributeSchema {
+	list := make([]hcl.AttributeSchema, len(names))
+	for i, name := range names {
+		list[i].Name = name
+	}
+	return list
+}
+
+// constant evaluates an attribute that may refer to nothing. It is null if the
+// attribute is absent or wrong.
+func (l *loader) constant(attribute *hcl.Attribute, t cty.Type) cty.Value {
+	if attribute == nil {
+		return cty.NullVal(t)
+	}
+	v, diags := attribute.Expr.Value(nil)
+	if !l.report(diags) {
+		return cty.NullVal(t)
+	}
+	v, err := convert.Convert(v, t)
+	if err != nil {
+		l.errorf(attribute.Expr.Range(), "Invalid value", "Invalid value for %q: %s", attribute.Name, sentence(err))
+		return cty.NullVal(t)
+	}
+	return v
+}
+
+func (l *loader) flag(attribute *hcl.Attribute, otherwise bool) bool {
+	if v := l.constant(attribute, cty.Bool); !v.IsNull() {
+		return v.True()
+	}
+	return otherwise
+}
+
+var settingsBody = &hcl.BodySchema{Attributes: attributes("name")}
+
+// settings reads a tend block. That of a module has no say, so that any program
+// can be used as one.
+func (l *loader) settings(block *hcl.Block, m *Module) {
+	content, diags := block.Body.Content(settingsBody)
+	l.report(diags)
+	switch name := l.constant(content.Attributes["name"], cty.String); {
+	case name.IsNull() || m.Call != nil:
+	case l.Name != "":
+		l.errorf(block.DefRange, "Duplicate declaration", "Another tend block already names the program %q.", l.Name)
+	case name.AsString() == "":
+		l.errorf(content.Attributes["name"].Range, "Invalid name", "The name of a program cannot be empty.")
+	default:
+		l.Name = name.AsString()
+	}
+}
+
+func (l *loader) locals(m *Module, block *hcl.Block) func() {
+	all, diags := block.Body.JustAttributes()
+	l.report(diags)
+	list := inSourceOrder(all)
+	decls := make([]*Decl, len(list))
+	for i, attribute := range list {
+		if decls[i] = l.add(m, "local", attribute.Name, attribute.NameRange); decls[i] != nil {
+			decls[i].Value = &Value{}
+		}
+	}
+	return func() {
+		for i, d := range decls {
+			if d != nil {
+				b := l.binder(m, &d.Reads, nil)
+				d.Value.Expr = b.bind(list[i].Expr)
+				b.finish()
+			}
+		}
+	}
+}
+
+var outputBody = &hcl.BodySchema{
+	Attributes: append(attributes("description", "sensitive", "depends_on"), hcl.AttributeSchema{Name: "value", Required: true}),
+	Blocks:     blockHeaders(preconditionField),
+}
+
+func (l *loader) output(m *Module, block *hcl.Block) func() {
+	d := l.add(m, "output", block.Labels[0], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	content, diags := block.Body.Content(outputBody)
+	l.report(diags)
+	l.constant(content.Attributes["description"], cty.String)
+	d.Value = &Value{Output: true, Sensitive: l.flag(content.Attributes["sensitive"], false)}
+	return func() {
+		b := l.binder(m, &d.Reads, nil)
+		defer b.finish()
+		d.Value.Expr = b.attribute(content, "value")
+		d.Value.Preconditions = b.blocks(preconditionField, content.Blocks)
+		d.Reads.Refs = append(d.Reads.Refs, b.list(content.Attributes["depends_on"])...)
+		d.Broken = d.Value.Expr == nil
+	}
+}
+
+// SemaphoreBody holds the arguments of a semaphore block.
+type SemaphoreBody struct {
+	Limit int    `tend:"limit,required"`
+	Scope string `tend:"scope" default:"host" oneof:"host,cluster"`
+}
+
+func (l *loader) semaphore(m *Module, block *hcl.Block) func() {
+	d := l.add(m, "semaphore", block.Labels[0], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	fields := schema.Of(SemaphoreBody{})
+	content, diags := block.Body.Content(bodySchema(fields))
+	d.Semaphore, d.Broken = &Semaphore{}, !l.report(diags)
+	return func() {
+		b := l.binder(m, &d.Reads, nil)
+		d.Semaphore.Arguments = b.arguments(fields, content)
+		b.finish()
+	}
+}
+
+var variableBody = &hcl.BodySchema{
+	Attributes: attributes("type", "default", "description", "sensitive", "nullable"),
+	Blocks:     blockHeaders(validationField),
+}
+
+func (l *loader) variable(m *Module, block *hcl.Block) func() {
+	d := l.add(m, "var", block.Labels[0], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	if m.Call != nil && (d.Label == "source" || slices.Contains(metaArguments, d.Label)) {
+		l.errorf(block.DefRange, "Reserved name", "A module's variable cannot be called %q, which is an argument of the module block itself.", d.Label)
+	}
+	content, diags := block.Body.Content(variableBody)
+	l.report(diags)
+	l.constant(content.Attributes["description"], cty.String)
+	v := &Variable{
+		Type:      cty.DynamicPseudoType,
+		Sensitive: l.flag(content.Attributes["sensitive"], false),
+		Nullable:  l.flag(content.Attributes["nullable"], true),
+	}
+	if attribute := content.Attributes["type"]; attribute != nil {
+		v.Type, v.Defaults, diags = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
+		v.HasType, d.Broken = true, !l.report(diags)
+	}
+	if attribute := content.Attributes["default"]; attribute != nil && !d.Broken {
+		d.Broken = !l.setDefault(d.Label, v, attribute.Expr)
+	}
+	d.Variable = v
+	return func() {
+		b := l.binder(m, &d.Reads, nil)
+		b.self = d
+		v.Validations = b.blocks(validationField, content.Blocks)
+		b.finish()
+	}
+}
+
+func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool {
+	value, diags := expr.Value(nil)
+	if !l.report(diags) {
+		return false
+	}
+	var err error
+	if v.Default, err = v.Convert(value); err != nil {
+		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q does not have its type: %s", name, sentence(err))
+	}
+	return err == nil
+}
+
+// Convert gives a value the variable's type, with the defaults of optional attributes.
+func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
+	if v.Defaults != nil && !value.IsNull() {
+		value = v.Defaults.Apply(value)
+	}
+	return convert.Convert(value, v.Type)
+}

@@ -1,0 +1,125 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// shape is what the syntax around the references of an expression tells, beyond
+// the static traversals that HCL reports. It lets an edge lead to one instance
+// and not to all, and spares a block the outputs that nobody reads.
+type shape struct {
+	// indexes and attributes are keyed by the first byte of a reference. The first
+	// holds the expression in its brackets, the second what is read of each element.
+	indexes    map[int]hcl.Expression
+	attributes map[int][]string
+	calls      []*hclsyntax.FunctionCallExpr
+}
+
+func shapeOf(expr hcl.Expression) (s shape) {
+	if native, ok := expr.(hclsyntax.Expression); ok {
+		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics { // it returns none
+			s.visit(node)
+			return nil
+		})
+	}
+	return s
+}
+
+func (s *shape) visit(node hclsyntax.Node) {
+	switch node := node.(type) {
+	case *hclsyntax.FunctionCallExpr:
+		s.calls = append(s.calls, node)
+	case *hclsyntax.IndexExpr:
+		if at, ok := startOfReference(node.Collection); ok {
+			if s.indexes == nil {
+				s.indexes = map[int]hcl.Expression{}
+			}
+			s.indexes[at] = node.Key
+		}
+	case *hclsyntax.RelativeTraversalExpr:
+		if index, ok := node.Source.(*hclsyntax.IndexExpr); ok {
+			s.reads(index.Collection, stepName(node.Traversal, 0))
+		}
+	case *hclsyntax.SplatExpr:
+		if each, ok := node.Each.(*hclsyntax.RelativeTraversalExpr); ok && each.Source == node.Item {
+			s.reads(node.Source, stepName(each.Traversal, 0))
+		}
+	case *hclsyntax.ForExpr:
+		if _, ok := startOfReference(node.CollExpr); ok {
+			s.reads(node.CollExpr, attributesOf(node.ValVar, node.KeyExpr, node.ValExpr, node.CondExpr)...)
+		}
+	}
+}
+
+// reads notes which attributes of a collection's elements are read. An empty name
+// stands for all of them.
+func (s *shape) reads(collection hclsyntax.Expression, names ...string) {
+	if at, ok := startOfReference(collection); ok && !slices.Contains(names, "") {
+		if s.attributes == nil {
+			s.attributes = map[int][]string{}
+		}
+		s.attributes[at] = append([]string{}, names...)
+	}
+}
+
+func attributesOf(variable string, exprs ...hclsyntax.Expression) (names []string) {
+	for _, expr := range exprs {
+		if expr == nil {
+			continue
+		}
+		for _, traversal := range expr.Variables() {
+			if traversal.RootName() == variable {
+				names = append(names, stepName(traversal, 1))
+			}
+		}
+	}
+	return names
+}
+
+func startOfReference(expr hclsyntax.Expression) (int, bool) {
+	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	if !ok {
+		return 0, false
+	}
+	return start(reference.Traversal), true
+}
+
+func start(traversal hcl.Traversal) int { return traversal[0].SourceRange().Start.Byte }
+
+// stepName returns the name that step i of a traversal selects, as .name or
+// ["name"], or else nothing.
+func stepName(traversal hcl.Traversal, i int) string {
+	if i >= len(traversal) {
+		return ""
+	}
+	switch step := traversal[i].(type) {
+	case hcl.TraverseAttr:
+		return step.Name
+	case hcl.TraverseIndex:
+		if step.Key.Type() == cty.String && step.Key.IsKnown() && !step.Key.IsNull() {
+			return step.Key.AsString()
+		}
+	}
+	return ""
+}
+
+// isLiteral recognises the commonest expressions without walking them.
+func isLiteral(expr hcl.Expression) bool {
+	switch expr := expr.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		return true
+	case *hclsyntax.TemplateExpr:
+		return !slices.ContainsFunc(expr.Parts, func(part hclsyntax.Expression) bool { return !isLiteral(part) })
+	}
+	return false
+}
+
+func isInstanceName(root string) bool { return root == "each" || root == "count" }
+
+func mentionsInstance(expr hcl.Expression) bool {
+	return slices.ContainsFunc(expr.Variables(), func(t hcl.Traversal) bool { return isInstanceName(t.RootName()) })
+}

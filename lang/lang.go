@@ -1,0 +1,190 @@
+// Package lang turns an HCL program into the engine's graph, and keeps that graph
+// up to date as the outputs of its resources and the facts of the host change.
+//
+// Each variable, local, output and block of each module instance is a node.
+// Nodes are evaluated in the order of their references; after a change only
+// those that it reaches are, and only as far as values differ.
+package lang
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/internal/funcs"
+	"github.com/tend/tend/lang/internal/gitmod"
+)
+
+// Options are all that a program is given from outside.
+type Options struct {
+	Kinds []*engine.Kind
+
+	// Environ, VarFiles and Vars give values to variables, weakest first: as
+	// TEND_VAR_K=V, as files of HCL or JSON, and as K=V.
+	Environ, VarFiles, Vars []string
+	// Host returns the object of facts. It is called only if they are needed.
+	Host func() cty.Value
+
+	// Inputs records the files that are read. It may be nil.
+	Inputs *Inputs
+	// Previous is the program that this one replaces. The outputs of resources
+	// that have not changed carry over.
+	Previous *Program
+
+	// ModuleCache is the directory for modules from git. UpgradeModules resolves
+	// their refs afresh.
+	ModuleCache    string
+	UpgradeModules bool
+
+	// Partial takes a variable with no value for unknown, and looks for errors
+	// even in blocks whose instances that leaves unknown.
+	Partial bool
+	// Inspect prepares for [Program.Eval].
+	Inspect bool
+}
+
+// Program is an evaluated program. It is not safe for concurrent use.
+type Program struct {
+	options Options
+	config  *config.Program
+	inputs  *Inputs
+	root    *scope
+	given   map[string]givenValue
+	tables  map[string]map[string]function.Function // by module directory
+	kinds   map[*config.Kind]*kindDefaults
+
+	host          cty.Value
+	hostChangedAt int
+
+	evaluation
+	feedback
+
+	scrubber   secret.Scrubber
+	newSecrets []string
+	// hidden holds the files that give sensitive variables their values.
+	hidden map[string]bool
+}
+
+// Load reads and evaluates the program at path, which is one file or a directory,
+// or empty for a program with nothing in it. With errors the program is nil or
+// incomplete, and serves only to find more errors.
+func Load(ctx context.Context, path string, options Options) (*Program, engine.Diagnostics) {
+	p := &Program{
+		options: options,
+		inputs:  options.Inputs,
+		tables:  map[string]map[string]function.Function{},
+		kinds:   map[*config.Kind]*kindDefaults{},
+	}
+	if p.inputs == nil {
+		p.inputs = NewInputs(nil)
+	}
+	p.options.Previous = nil // or every program would keep all before it alive
+	problems := p.read(ctx, path)
+	if p.config == nil {
+		return nil, p.describe(problems)
+	}
+	problems = append(problems, p.readVariables()...)
+
+	p.feedback = newFeedback(options.Previous)
+	p.evaluation = newEvaluation(p.config.Decls)
+	p.root = p.newScope(p.config.Root, nil, "")
+	p.settle()
+	p.inherited = nil
+	problems = append(append(problems, p.takeProblems()...), p.checkListedKeys()...)
+	p.commit()
+	return p, p.describe(problems)
+}
+
+func (p *Program) read(ctx context.Context, path string) []problem {
+	if path != "" {
+		var err error
+		if path, err = filepath.Abs(path); err != nil {
+			return []problem{failure("Cannot read the program", err)}
+		}
+	}
+	var resolver *gitmod.Resolver
+	loaded, diags := config.Load(path, config.Options{
+		Kinds:   p.options.Kinds,
+		Files:   p.inputs,
+		Inspect: p.options.Inspect,
+		Host:    func() cty.Type { return p.facts().Type() },
+		Functions: sync.OnceValue(func() map[string]bool {
+			names := map[string]bool{}
+			for name := range p.functions("") {
+				names[name] = true
+			}
+			return names
+		}),
+		Fetch: func(source string) (string, error) {
+			if resolver == nil {
+				resolver = gitmod.NewResolver(gitmod.Options{CacheDir: p.options.ModuleCache, LockDir: directoryOf(path), Upgrade: p.options.UpgradeModules})
+			}
+			return resolver.Resolve(ctx, source)
+		},
+	})
+	p.config = loaded
+	problems := problemsOf(diags, "")
+	if resolver != nil && problems == nil {
+		// Checking a program needs no leave to write beside it.
+		if err := resolver.SaveLock(); err != nil && !(p.options.Partial && errors.Is(err, fs.ErrPermission)) {
+			problems = append(problems, failure("Cannot pin the modules", err))
+		}
+	}
+	return problems
+}
+
+// Name returns the name in the tend block of the program at path, without
+// evaluating it. It is empty if there is no such block, or no such program.
+func Name(path string) (string, engine.Diagnostics) {
+	p := &Program{inputs: NewInputs(nil)}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", p.describe([]problem{failure("Cannot read the program", err)})
+	}
+	name, diags := config.Name(absolute, p.inputs)
+	return name, p.describe(problemsOf(diags, ""))
+}
+
+// Name returns the name in the program's tend block, if any.
+func (p *Program) Name() string { return p.config.Name }
+
+// UsesFacts reports whether anything refers to host.
+func (p *Program) UsesFacts() bool { return p.config.UsesHost }
+
+// Graph returns the whole graph as it is now.
+func (p *Program) Graph() engine.Graph {
+	g := engine.Graph{NoResources: !p.config.HasResources, HasEmptyFile: p.config.HasEmptyFile, Secrets: p.newSecrets}
+	p.newSecrets = nil
+	p.root.walk(func(n *node) { g.Vertices = append(g.Vertices, n.published...) })
+	return g
+}
+
+func (p *Program) facts() cty.Value {
+	if p.host == cty.NilVal {
+		p.host = p.options.Host()
+	}
+	return p.host
+}
+
+func (p *Program) functions(dir string) map[string]function.Function {
+	if p.tables[dir] == nil {
+		hostName := sync.OnceValue(func() string { return p.facts().GetAttr("name").AsString() })
+		p.tables[dir] = funcs.Table(funcs.Env{Dir: dir, Files: p.inputs, HostName: hostName})
+	}
+	return p.tables[dir]
+}
+
+// learnSecrets makes the sensitive parts of a value known to those who scrub text.
+func (p *Program) learnSecrets(v cty.Value) {
+	secrets := secret.Strings(v)
+	p.scrubber.Add(secrets...)
+	p.newSecrets = append(p.newSecrets, secrets...)
+}

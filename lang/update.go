@@ -1,0 +1,208 @@
+package lang
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/graph"
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/secret"
+)
+
+// feedback is what the engine has told the program. The graph is a function of
+// the files, the facts and these outputs alone.
+type feedback struct {
+	outputs map[string]*produced // by address
+	// producers holds the node of each address whose outputs are read.
+	producers map[string]*node
+	// rejected holds newer outputs, and under the empty address facts, that would
+	// break the program. They are tried again with every later change.
+	rejected map[string]change
+	// inherited holds the outputs of the previous program, during the load only.
+	inherited map[string]*produced
+}
+
+// produced are outputs with the arguments that gave them. They count only while
+// the instance has those arguments.
+type produced struct {
+	resource engine.Resource
+	values   any
+}
+
+// change replaces the outputs at an address, or if that is empty, the facts.
+type change struct {
+	address string
+	outputs *produced
+	facts   cty.Value
+	// reported says that its problems have been.
+	reported bool
+}
+
+func newFeedback(previous *Program) feedback {
+	f := feedback{
+		outputs: map[string]*produced{}, producers: map[string]*node{},
+		rejected: map[string]change{}, inherited: map[string]*produced{},
+	}
+	if previous != nil {
+		maps.Copy(f.inherited, previous.outputs)
+		for address, c := range previous.rejected { // the edit may be for their sake
+			f.inherited[address] = c.outputs
+		}
+	}
+	return f
+}
+
+// outputsOf returns the outputs of a vertex, or nil if they are not known.
+func (p *Program) outputsOf(vertex *engine.Vertex, n *node) *produced {
+	if !vertex.WantOutputs || n.scope.phantom {
+		return nil
+	}
+	p.producers[vertex.Address] = n
+	outputs := p.outputs[vertex.Address]
+	if outputs == nil {
+		outputs = p.inherited[vertex.Address]
+	}
+	if outputs == nil || outputs.values == nil || vertex.Unknown || !outputs.belongTo(vertex.Resource) {
+		return nil
+	}
+	p.outputs[vertex.Address] = outputs
+	return outputs
+}
+
+func (o *produced) belongTo(resource engine.Resource) bool {
+	return o.resource == resource || reflect.DeepEqual(o.resource, resource)
+}
+
+// output returns one output of an instance. It is sensitive if the instance is,
+// or if it holds a secret, as a command's output may without being given one.
+func (p *Program) output(in *instance, field *schema.Field) cty.Value {
+	vertex := in.vertex
+	value := cty.UnknownVal(field.Type())
+	if in.produced != nil {
+		value = field.Value(in.produced.values)
+	}
+	isText := value.IsKnown() && !value.IsNull() && value.Type() == cty.String
+	if vertex.Kind.Secret || slices.ContainsFunc(vertex.Sensitive, func(name string) bool { return name != sensitiveLifecycle }) {
+		value = value.Mark(secret.Mark)
+		if isText && (vertex.Kind.Secret || slices.Contains(vertex.Sensitive, "sensitive")) {
+			p.learnSecrets(value)
+		}
+	} else if isText && p.scrubber.Scrub(value.AsString()) != value.AsString() {
+		value = value.Mark(secret.Mark)
+	}
+	return value
+}
+
+// Update takes new outputs from the engine and returns what they change.
+//
+// Outputs that break a program which worked are set aside, and the last good ones
+// stay in use. With no earlier ones to fall back on, the vertices at fault fail.
+func (p *Program) Update(outputs []engine.Output) engine.Delta {
+	var replacing []change
+	for _, output := range outputs {
+		if p.producers[output.Address] == nil {
+			continue
+		}
+		delete(p.rejected, output.Address)
+		c := change{address: output.Address, outputs: &produced{output.Resource, output.Values}}
+		if old := p.outputs[c.address]; old != nil && old.values != nil && old.belongTo(output.Resource) {
+			replacing = append(replacing, c)
+		} else {
+			p.swap(&c)
+		}
+	}
+	return p.conclude(replacing)
+}
+
+// SetFacts takes a new object of facts and returns what it changes.
+func (p *Program) SetFacts(host cty.Value) engine.Delta {
+	delete(p.rejected, "")
+	return p.conclude([]change{{facts: host}})
+}
+
+func (p *Program) conclude(changes []change) engine.Delta {
+	p.settle()
+	problems := p.takeProblems()
+	for _, address := range slices.Sorted(maps.Keys(p.rejected)) {
+		changes = append(changes, p.rejected[address])
+	}
+	clear(p.rejected)
+	problems = append(problems, p.attempt(changes)...)
+
+	delta := p.commit()
+	delta.Problems = p.describe(problems)
+	delta.Secrets, p.newSecrets = p.newSecrets, nil
+	return delta
+}
+
+// attempt applies as many of the changes as break nothing. It takes one back by
+// evaluating again, which needs no log of what it reached.
+func (p *Program) attempt(changes []change) []problem {
+	if len(changes) == 0 {
+		return nil
+	}
+	swapAll := func() {
+		for i := range changes {
+			p.swap(&changes[i])
+		}
+		p.settle()
+	}
+	swapAll()
+	regressed := p.regressed
+	problems := p.takeProblems()
+	if !regressed {
+		return problems
+	}
+	swapAll()
+	p.takeProblems()
+	if half := len(changes) / 2; half > 0 {
+		return append(p.attempt(changes[:half]), p.attempt(changes[half:])...)
+	}
+	c := changes[0]
+	if c.reported {
+		problems = nil
+	}
+	c.reported = true
+	p.rejected[c.address] = c
+	return problems
+}
+
+// swap applies a change, and leaves in it the change that takes it back.
+func (p *Program) swap(c *change) {
+	if c.address != "" {
+		p.outputs[c.address], c.outputs = c.outputs, p.outputs[c.address]
+		if n := p.producers[c.address]; n != nil {
+			p.enqueue(n)
+		}
+		return
+	}
+	p.host, c.facts = c.facts, p.facts()
+	p.clock++
+	p.hostChangedAt = p.clock
+	p.root.walk(func(n *node) {
+		if n.decl.ReadsHost() {
+			p.enqueue(n)
+		}
+	})
+}
+
+// commit returns how the graph differs from what the engine has.
+func (p *Program) commit() (delta engine.Delta) {
+	var before, after []*engine.Vertex
+	for _, n := range p.uncommitted {
+		before, after = append(before, n.published...), append(after, n.vertices...)
+		n.published, n.touched = n.vertices, false
+	}
+	p.uncommitted = nil
+	delta.Changed, delta.Removed = graph.Diff(before, after, func(v *engine.Vertex) string { return v.Address }, (*engine.Vertex).Equal)
+	for _, address := range delta.Removed {
+		delete(p.outputs, address)
+		delete(p.producers, address)
+		delete(p.rejected, address)
+	}
+	return delta
+}

@@ -1,0 +1,181 @@
+package lang
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/internal/source"
+)
+
+// eval evaluates an expression. With an error the value is unknown, so that one
+// mistake is reported once.
+func (v *visit) eval(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
+	value, diags := expr.Value(ctx)
+	if !diags.HasErrors() {
+		return value
+	}
+	v.found = append(v.found, problemsOf(diags, v.scope.address)...)
+	return cty.DynamicVal
+}
+
+func (v *visit) errorf(at hcl.Range, summary, detail string, args ...any) {
+	v.found = append(v.found, problem{config.Errorf(at, summary, detail, args...), v.scope.address})
+}
+
+// namedValue evaluates a local or an output.
+func (v *visit) namedValue() {
+	d := v.decl.Value
+	ctx := v.context(v.scope, &v.decl.Reads)
+	value := cty.DynamicVal
+	if v.require(d.Preconditions, ctx, "Precondition failed") {
+		value = v.bounded(v.eval(d.Expr, ctx), d.Expr)
+	}
+	if d.Sensitive {
+		value = value.Mark(secret.Mark)
+		v.learnSecrets(value)
+	}
+	v.set(value)
+	if d.Output && v.scope.call == nil {
+		v.outputsChanged = v.outputsChanged || v.changed
+		return
+	}
+	v.join(v.edges(nil, v.scope, v.decl.Reads.Refs, ctx, everyRef))
+}
+
+func (v *visit) semaphore() {
+	ctx := v.context(v.scope, &v.decl.Reads)
+	body := &config.SemaphoreBody{}
+	schema.Of(body).SetDefaults(body)
+	decoded := arguments{target: body}
+	v.decode(&decoded, v.decl.Semaphore.Arguments, ctx, everyArgument)
+	switch {
+	case decoded.unknown:
+	case body.Limit < 1:
+		v.errorf(v.rangeOf("limit", v.decl.Semaphore.Arguments), "Invalid value", "A semaphore's limit is at least 1.")
+	case body.Scope != "host":
+		v.errorf(v.rangeOf("scope", v.decl.Semaphore.Arguments), "Invalid value", `This version of tend supports only the scope "host".`)
+	}
+	if decoded.unknown || v.found != nil {
+		v.set(cty.DynamicVal)
+	} else {
+		v.set(cty.ObjectVal(map[string]cty.Value{
+			"address": cty.StringVal(v.address()), "limit": cty.NumberIntVal(int64(body.Limit)), "scope": cty.StringVal(body.Scope),
+		}))
+	}
+	v.join(v.edges(nil, v.scope, v.decl.Reads.Refs, ctx, everyRef))
+}
+
+// join makes a value that leads to resources a vertex, so that those who use it
+// need one edge. If it has an error, that vertex fails and blocks them.
+func (v *visit) join(after []engine.Edge) {
+	if v.vertices = nil; v.decl.Ordered {
+		v.vertices = []*engine.Vertex{{Address: v.address(), Place: v.place(), After: after, Err: v.failure(v.found)}}
+	}
+}
+
+// verdict is the result of a group of checks.
+type verdict struct {
+	unknown bool
+	// messages and places describe those that failed.
+	messages []string
+	places   []hcl.Range
+}
+
+// check evaluates precondition or validation blocks, which may be nil.
+func (v *visit) check(checks *config.Expr, ctx *hcl.EvalContext) (result verdict) {
+	if checks == nil {
+		return result
+	}
+	all := v.eval(checks, ctx)
+	if !all.IsKnown() {
+		return verdict{unknown: true}
+	}
+	for i, check := range all.AsValueSlice() {
+		condition, known := v.boolean(check.GetAttr("condition"), checks.PlaceOf(i), "condition")
+		if result.unknown = result.unknown || !known; known && !condition {
+			result.messages = append(result.messages, messageText(check.GetAttr("error_message")))
+			result.places = append(result.places, checks.PlaceOf(i))
+		}
+	}
+	return result
+}
+
+// require reports failed checks as errors, and tells whether there were none.
+func (v *visit) require(checks *config.Expr, ctx *hcl.EvalContext, summary string) bool {
+	result := v.check(checks, ctx)
+	for i, message := range result.messages {
+		v.errorf(result.places[i], summary, "%s", message)
+	}
+	return v.found == nil
+}
+
+func messageText(message cty.Value) string {
+	message, err := convert.Convert(message, cty.String)
+	switch {
+	case err != nil || message.IsNull() || !message.IsKnown():
+		return "The condition is false."
+	case message.IsMarked():
+		return "The condition is false. Its message is hidden, since that holds a sensitive value."
+	}
+	return strings.TrimSpace(message.AsString())
+}
+
+// boolean reads a condition. After an error it counts as unknown.
+func (v *visit) boolean(value cty.Value, at hcl.Range, name string) (result, known bool) {
+	value, _ = value.UnmarkDeep()
+	converted, err := convert.Convert(value, cty.Bool)
+	if err == nil && converted.IsNull() {
+		err = errors.New("it is null")
+	}
+	if err != nil {
+		v.errorf(at, "Invalid value", "%q must be true or false: %s.", name, err)
+		return false, false
+	}
+	return converted.IsKnown() && converted.True(), converted.IsKnown()
+}
+
+// maxElements bounds one value. Locals that each double the one before would
+// otherwise stall whatever walks them, though they take no memory.
+const maxElements = 5_000_000
+
+func (v *visit) bounded(value cty.Value, expr *config.Expr) cty.Value {
+	if _, alias := expr.Expression.(*hclsyntax.ScopeTraversalExpr); alias || expr.Constant {
+		return value
+	}
+	if budget := (size{elements: maxElements, bytes: 4 * source.MaxSize}); !budget.covers(value) {
+		v.errorf(expr.Range(), "Value too large", "A value may hold at most 5,000,000 elements and 256 MiB of text, of which 64 MiB in one string.")
+		return cty.DynamicVal
+	}
+	return value
+}
+
+type size struct{ elements, bytes int }
+
+func (s *size) covers(value cty.Value) bool {
+	value, _ = value.Unmark()
+	switch s.elements--; {
+	case !value.IsKnown() || value.IsNull():
+	case value.Type() == cty.String:
+		length := len(value.AsString())
+		s.bytes -= length
+		return length <= source.MaxSize && s.bytes >= 0 && s.elements >= 0
+	case value.Type().IsSetType():
+		s.elements -= value.LengthInt() // walking one sorts it, and building it was a walk
+	case value.CanIterateElements():
+		for _, element := range value.Elements() {
+			if !s.covers(element) {
+				return false
+			}
+		}
+	}
+	return s.elements >= 0
+}
