@@ -1,0 +1,98 @@
+package main
+
+// The sizes at scale 1.
+const (
+	mainSize  = 10_000
+	shapeSize = 1_000
+)
+
+// Ten times the work may cost twelve times as much.
+const (
+	growth      = 10
+	growthLimit = 12
+)
+
+// quickRepeats multiplies -repeats for runs so short that noise is most of them.
+const quickRepeats = 3
+
+// field returns the sites of some tools, followed by the floor's and the peers'.
+func (b *bench) field(size int, tools ...tool) []*site {
+	var sites []*site
+	for _, t := range append(tools, floor) {
+		sites = append(sites, b.site(t, size))
+	}
+	for _, p := range b.peers {
+		if p.maxSize > 0 {
+			sites = append(sites, b.site(p.tool, min(size, b.scaled(p.maxSize))))
+		} else {
+			sites = append(sites, b.site(p.tool, size))
+		}
+	}
+	return sites
+}
+
+func (b *bench) fromNothing() error {
+	size := b.scaled(mainSize)
+	title := label(size) + " from nothing"
+	forms := []tool{counted, forEach, literal}
+	r, err := b.race(title, b.repeats, (*site).timeFromNothing, b.field(size, forms...)...)
+	if err != nil {
+		return err
+	}
+	for _, form := range forms {
+		b.beatsCFEngine(title+": "+form.name, r.of(form, size), r.of(cfengine, size), 3)
+	}
+	return nil
+}
+
+func (b *bench) converged() error {
+	size := b.scaled(mainSize)
+	title := label(size) + " converged"
+	r, err := b.race(title, b.repeats, (*site).timeConverged, b.field(size, counted, forEach, literal)...)
+	if err != nil {
+		return err
+	}
+	b.beatsCFEngine(title+": "+counted.name, r.of(counted, size), r.of(cfengine, size), 8)
+	b.beatsCFEngine(title+": "+forEach.name, r.of(forEach, size), r.of(cfengine, size), 8)
+	b.beatsCFEngine(title+": "+literal.name, r.of(literal, size), r.of(cfengine, size), 3)
+	return nil
+}
+
+func (b *bench) oneFile() error {
+	const title = "W(1) converged"
+	r, err := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.field(1, literal)...)
+	if err == nil {
+		b.beatsCFEngine(title, r.of(literal, 1), r.of(cfengine, 1), 1)
+	}
+	return err
+}
+
+func (b *bench) large() error {
+	if err := b.scaling(counted, b.scaled(mainSize), "from nothing", (*site).timeFromNothing); err != nil {
+		return err
+	}
+	return b.scaling(counted, b.scaled(mainSize), "converged", (*site).timeConverged)
+}
+
+func scalingOf(t tool) func(*bench) error {
+	return func(b *bench) error { return b.scaling(t, b.scaled(shapeSize), "converged", (*site).timeConverged) }
+}
+
+func (b *bench) scaling(t tool, size int, state string, measure timer) error {
+	title := label(growth*size) + " " + state + ": " + t.name
+	r, err := b.race(title, b.repeats, measure, b.site(t, size), b.site(t, growth*size))
+	if err == nil {
+		b.costsAtMost(title, r.of(t, growth*size).median(), growthLimit, label(size), r.of(t, size).median())
+	}
+	return err
+}
+
+func (b *bench) modules() error {
+	size := b.scaled(shapeSize)
+	title := thousands(size) + " module instances, converged"
+	r, err := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.site(flat, size), b.site(inModules, size))
+	if err == nil {
+		b.costsAtMost(title, r.of(inModules, size).median(), 2, "the same files, flat", r.of(flat, size).median())
+	}
+	return err
+}
