@@ -2,18 +2,15 @@ package file
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"unicode/utf8"
 
 	"github.com/tend/tend/engine"
 )
 
-const dataDoc = `Reads a text file on this host. In an agent, what refers to it is evaluated and converged again whenever it changes.
-
-Links are followed, and a missing file is no error. The file must be a regular one, in UTF-8, of at most 64 MiB.
-If a resource manages the path, the file is read after that has converged.
-
-Like every string, the content is put in Unicode's composed form. To copy exact bytes, use the source argument of a file resource.`
+//go:embed data_file.md
+var dataDoc string
 
 const maxDataSize = 64 << 20
 

@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -9,27 +10,8 @@ import (
 	"github.com/tend/tend/engine"
 )
 
-const directoryDoc = `Manages a directory and, if asked, what is in it.
-
-A new directory is 0755, whatever the umask, and missing parents are made.
-By default only the directory itself is managed. These arguments reach further:
-
-| Arguments | Effect |
-| --- | --- |
-| source | Copies a tree in: files, links and subdirectories, with the source's permission bits. |
-| recurse | Applies owner, group and mode to everything below. |
-| purge | Removes unmanaged files and links from the directory, and from the subdirectories that source brings. |
-| purge, recurse | Removes them from all subdirectories. The subdirectories stay. |
-| purge, force | Removes everything unmanaged: also subdirectories, FIFOs, sockets and devices. |
-
-With recurse, files get mode without its setuid, setgid and sticky bits.
-Directories, this one included, get all of it, and may be searched by whoever may read them: "0640" gives 0750.
-A file below whose owner or group changes loses its setuid and setgid bits.
-
-No link is followed, and what another resource manages is left alone, with the directories that lead to it.
-Neither recurse nor purge touches a mount point or anything in it.
-
-What is replaced or removed is saved, and a revert brings it back. A revert never removes a directory that holds anything else.`
+//go:embed directory.md
+var directoryDoc string
 
 type directory struct {
 	Path    string `tend:"path,required,path" doc:"The directory to manage."`

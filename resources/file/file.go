@@ -2,26 +2,15 @@ package file
 
 import (
 	"context"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 
 	"github.com/tend/tend/engine"
 )
 
-const fileDoc = `Manages a regular file: its content, mode, owner and group.
-
-What is left out is not managed, and survives a change, as do ACLs and extended attributes.
-A new file is 0644, or 0600 if its content is sensitive, whatever the umask.
-Missing parent directories are made, with mode 0755.
-
-New content is written beside the file, synced and renamed over it, so readers see the old content or the new, never a part.
-Other hard links keep the old content.
-Where no rename can work, as for a bind mount or a file in /proc or /sys, the file is written in place and the event says so.
-
-A link or an empty directory at the path is replaced, and the link's target is left alone.
-A FIFO, socket, device or directory with entries is an error.
-
-A revert undoes what tend changed and nothing else. If the content was edited since tend wrote it, a copy is saved in the state directory first.`
+//go:embed file.md
+var fileDoc string
 
 type file struct {
 	Path          string         `tend:"path,required,path" doc:"The file to manage."`

@@ -92,7 +92,10 @@ func (p place) walk() (dir int, name string, err error) {
 			inner, err = unix.Openat(dir, name, flags, 0)
 			return err
 		})
-		if closeDirectory(dir); err != nil {
+		closeDirectory(dir)
+		if isMissing(err) {
+			return -1, "", errVanished // also if a link has taken a directory's place
+		} else if err != nil {
 			return -1, "", err
 		}
 		dir, name, flags = inner, next, flags|unix.O_NOFOLLOW

@@ -2,17 +2,15 @@ package file
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"strings"
 
 	"github.com/tend/tend/engine"
 )
 
-const symlinkDoc = `Manages a symbolic link.
-
-The link is switched in one step, so the path never goes missing, and missing parent directories are made.
-A regular file or an empty directory at the path is replaced, and a revert brings it back.
-A FIFO, socket, device or directory with entries is an error.`
+//go:embed symlink.md
+var symlinkDoc string
 
 type symlink struct {
 	Path   string `tend:"path,required,path" doc:"The link to manage."`
