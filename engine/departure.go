@@ -53,6 +53,12 @@ const (
 
 func (d *departure) mayReturn() bool { return d != nil && d.state == undecided }
 
+// claim returns what the resource owned. If that is nothing, nobody owns the result.
+func (d *departure) claim() Claim {
+	space, name, _ := strings.Cut(d.key, "=")
+	return Claim{space, name}
+}
+
 type departureCause bool
 
 const (
@@ -204,11 +210,7 @@ func (u unknowns) first() (address string) {
 // recheckAround checks the directory that held a resource which is now gone for
 // good, since that may purge what it has spared so far.
 func (p *Program) recheckAround(d *departure, now time.Time) {
-	name, isPath := strings.CutPrefix(d.key, PathClaim("").key())
-	if !isPath {
-		return
-	}
-	if owner, ok := nearestOwner(p.engine.owners, PathClaim(name)); ok && owner.state.Started() {
+	if owner, ok := nearestOwner(p.engine.owners, d.claim()); ok && owner.state.Started() {
 		owner.program.scheduler.Dirty(owner.state, sched.Recheck, now)
 	}
 }

@@ -215,6 +215,9 @@ func (p *Program) removeRetired(nodes []*node) {
 		if p.nodes[n.state.Name] == n {
 			delete(p.nodes, n.state.Name)
 		}
+		if d := n.departure; d != nil && p.departures[d.key] == nil {
+			p.dropNote(n.state.Name)
+		}
 	}
 }
 
@@ -222,18 +225,7 @@ func (p *Program) removeRetired(nodes []*node) {
 func (p *Program) schedule(w *Wiring, dirty []dirtied, now time.Time) {
 	vertices, edges := p.revertGraph()
 	for _, id := range w.order {
-		n := p.live[id]
-		n.state.Spec.First = !p.engine.isAgent() && (n.vertex.isData() || n.state.Spec.Role == sched.Join)
-		vertices = append(vertices, n.state)
-	}
-	// A single run reads the data that waits for no resource before it changes
-	// anything, since that data may make the program invalid.
-	for _, id := range w.order {
-		if !p.live[id].state.Spec.First {
-			for _, child := range w.Successors(id) {
-				p.live[child].state.Spec.First = false
-			}
-		}
+		vertices = append(vertices, p.live[id].state)
 	}
 	edges = slices.Grow(edges, len(w.Links))
 	for _, link := range w.Links {

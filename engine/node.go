@@ -81,7 +81,7 @@ func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
 // describe tells the scheduler what the vertex asks of it.
 func (n *node) describe() {
 	v, spec := n.vertex, &n.state.Spec
-	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, First: spec.First, Placeholder: v.isPlaceholder()}
+	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, Placeholder: v.isPlaceholder()}
 	switch {
 	case v.isGate():
 		spec.Role, spec.Lane = sched.Gate, sched.Slow
@@ -89,6 +89,11 @@ func (n *node) describe() {
 		spec.Role = sched.Join
 	case v.isComplete() && v.Kind.Slow:
 		spec.Lane = sched.Slow
+	}
+	// A single run reads the data that waits for no resource before it changes
+	// anything, since that data may make the program invalid.
+	if !n.program.engine.isAgent() && (v.isData() || spec.Role == sched.Join) {
+		spec.Stage = sched.Earliest
 	}
 	if spec.RetryDelay = time.Second; v.Lifecycle == nil || v.isGate() {
 		return

@@ -81,6 +81,7 @@ func (p *Program) record(n *node) {
 		return
 	}
 	p.writeRecord(n.key, r, n)
+	p.takeOverRevert(n)
 }
 
 // writeRecord stores r. If that renames a record, owner inherits its note.

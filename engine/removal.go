@@ -118,7 +118,8 @@ func (p *Program) cover(d *departure, covered bool, now time.Time) {
 }
 
 func (p *Program) decide(d *departure, anyUnknown string, now time.Time) {
-	revert := p.wantsRevert(d.record)
+	takenOver := p.engine.owners[d.claim()] != nil
+	revert := p.wantsRevert(d.record) && !takenOver
 	if !revert && !d.reported {
 		d.reported = true
 		p.emit(Event{Type: Unmanaged, Address: d.record.Address, Cause: causeRemoved})

@@ -96,10 +96,12 @@ func (p *Program) revertNodes() []*node {
 			nodes = append(nodes, p.revertJoin(n.key, record{Address: v.Address, After: v.After, Before: v.Before}))
 		}
 	}
+	stage := sched.Early
+	if p.engine.isAgent() && (p.loads > 1 || p.summarised) {
+		stage = sched.Normal // it has repairs to make, which must not wait for a revert
+	}
 	for _, n := range nodes {
-		n.retired = false
-		// A running agent has repairs to make, which must not wait for a revert.
-		n.state.Spec.First = !p.engine.isAgent() || p.loads == 1 && !p.summarised
+		n.retired, n.state.Spec.Stage = false, stage
 	}
 	return nodes
 }
@@ -117,6 +119,19 @@ func (p *Program) revertNode(d *departure) *node {
 
 func (p *Program) revertJoin(key string, r record) *node {
 	return p.newNode(revertPrefix+"join:"+key, r.vertex(nil), 0)
+}
+
+// takeOverRevert passes on the refreshes that an unfinished revert may owe to the
+// resource that is back.
+func (p *Program) takeOverRevert(heir *node) {
+	if len(p.notes) == 0 {
+		return
+	}
+	name := revertPrefix + heir.key
+	if revert := p.nodes[name]; revert != nil {
+		revert.retired = true
+	}
+	p.passNote(name, heir)
 }
 
 // wireReversed orders nodes against their recorded edges. The records may stem

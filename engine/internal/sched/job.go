@@ -96,7 +96,9 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	v := job.Vertex
 	defer s.settle()
 	if result.Outcome == Deferred {
-		v.causes |= job.Causes
+		if v.causes |= job.Causes; v.causes == Poll {
+			v.causes |= Recheck // it has found work, so it is no longer a mere poll
+		}
 	}
 	if v.Spec.Role == Gate {
 		// The members go first, so that a gate that rejects them never seems settled.

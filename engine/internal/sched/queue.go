@@ -19,8 +19,9 @@ func (q *queue) pop() *Vertex {
 type priority uint8
 
 const (
-	first  priority = iota
-	urgent          // repairs pass whatever bulk work is queued
+	earliest priority = iota
+	early
+	urgent // repairs pass whatever bulk work is queued
 	normal
 	priorities
 )
@@ -28,8 +29,10 @@ const (
 func (s *Scheduler) enqueue(v *Vertex) {
 	p := normal
 	switch {
-	case v.Spec.First, v.undo:
-		p = first
+	case v.stage == Earliest, v.undo:
+		p = earliest
+	case v.stage == Early:
+		p = early
 	case v.causes&(Start|Edit) == 0 && v.causes&(Drift|Refresh) != 0, v.slots != nil:
 		p = urgent
 	}
@@ -43,12 +46,14 @@ func (s *Scheduler) enqueue(v *Vertex) {
 func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
 	last := urgent
 	switch {
-	case s.busyFirst > 0:
-		last = first
+	case s.busy[Earliest] > 0:
+		last = earliest
+	case s.busy[Early] > 0:
+		last = early
 	case bulk:
 		last = normal
 	}
-	for p := first; p <= last; p++ {
+	for p := earliest; p <= last; p++ {
 		for v := s.ready[lane][p].pop(); v != nil; v = s.ready[lane][p].pop() {
 			v.queued[lane][p] = false
 			if v.Spec.Lane == lane && v.runnable() && (v.undo || !s.stopped) && !s.waitForTwin(v) {

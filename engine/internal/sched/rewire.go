@@ -28,6 +28,7 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 	placeholders := s.placeholders
 	s.emptyQueues()
 	s.connect(vertices, edges)
+	s.derive()
 	if slices.ContainsFunc(placeholders, func(v *Vertex) bool { return v.behind && (!v.present || !v.Spec.Placeholder) }) {
 		for _, e := range late {
 			s.refresh(e.To, e.From)
@@ -68,8 +69,7 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 		v.parents, v.children, v.listeners, v.gate = nil, nil, nil, nil
 	}
 
-	s.vertices, s.placeholders, s.busy, s.busyFirst = vertices, nil, 0, 0
-	s.allBehind = false
+	s.vertices, s.placeholders, s.busy, s.allBehind = vertices, nil, [stages]int{}, false
 	s.tallies = [tallies]int{fine: len(vertices)}
 	for _, v := range vertices {
 		v.present, v.status, v.blame, v.tally, v.parentsIn = true, settled, nil, fine, [statuses]int32{}
@@ -87,8 +87,18 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 			e.From.gate = e.To
 		}
 	}
+}
+
+// derive works out what follows for each vertex from its ancestors and descendants.
+func (s *Scheduler) derive() {
+	for _, v := range s.vertices {
+		v.stage = v.Spec.Stage
+		for _, parent := range v.parents {
+			v.stage = min(v.stage, parent.stage)
+		}
+	}
 	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.heard }
-	for _, v := range slices.Backward(vertices) {
+	for _, v := range slices.Backward(s.vertices) {
 		v.heard = v.gate != nil || len(s.placeholders) > 0 || slices.ContainsFunc(v.listeners, hears)
 	}
 }

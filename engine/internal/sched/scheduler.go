@@ -28,8 +28,9 @@ type Scheduler struct {
 	placeholders []*Vertex
 	allBehind    bool
 
-	busy, busyFirst, running int
-	tallies                  [tallies]int
+	busy    [stages]int
+	running int
+	tallies [tallies]int
 }
 
 // New returns an empty scheduler. A persistent one polls, and never gives up on
@@ -86,13 +87,10 @@ func (s *Scheduler) Summary() Summary {
 }
 
 // Idle reports whether the work has run out.
-func (s *Scheduler) Idle() bool { return s.busy == 0 && s.running == 0 }
+func (s *Scheduler) Idle() bool { return s.busy == [stages]int{} && s.running == 0 }
 
-// Starting reports whether First vertices still hold up all the others.
-func (s *Scheduler) Starting() bool { return s.busyFirst > 0 }
-
-// Running returns the number of jobs under way.
-func (s *Scheduler) Running() int { return s.running }
+// Starting reports whether the earliest stage still holds up the others.
+func (s *Scheduler) Starting() bool { return s.busy[Earliest] > 0 }
 
 // Stop keeps any further job from starting, but for those that undo.
 func (s *Scheduler) Stop() { s.stopped = true }
@@ -150,10 +148,7 @@ func (s *Scheduler) account(v *Vertex, delta int32) {
 		child.parentsIn[v.status] += delta
 	}
 	if v.status == busy {
-		s.busy += int(delta)
-		if v.Spec.First {
-			s.busyFirst += int(delta)
-		}
+		s.busy[v.stage] += int(delta)
 	}
 }
 

@@ -42,17 +42,27 @@ const (
 	Lanes
 )
 
+// Stage puts vertices before all others: while one is busy, no job of a later
+// stage starts. A vertex is never in an earlier stage than its parents.
+type Stage uint8
+
+// The stages, last to first.
+const (
+	Normal Stage = iota
+	Early
+	Earliest
+	stages
+)
+
 // Spec is what the scheduler needs to know about a vertex.
 type Spec struct {
 	// Key names what the vertex manages. Two jobs with one key never overlap.
-	Key  string
-	Role Role
-	Lane Lane
+	Key   string
+	Role  Role
+	Lane  Lane
+	Stage Stage
 	// Skip keeps the vertex from running. It still collects refreshes.
 	Skip bool
-	// First holds up every other job while this vertex is busy. All of its
-	// ancestors must be First too.
-	First bool
 	// Placeholder says that the vertex stands for others that are yet to come.
 	Placeholder bool
 
@@ -79,7 +89,7 @@ const (
 type Vertex struct {
 	Name string
 	// Spec may be replaced before [Scheduler.Mark] or [Scheduler.Rewire], but its
-	// Role, First and Placeholder only before the latter.
+	// Role, Stage and Placeholder only before the latter.
 	Spec Spec
 
 	parents, children []*Vertex
@@ -94,6 +104,7 @@ type Vertex struct {
 	carried Cause // causes of runs that are under way or did not converge
 	pledged Cause // causes of converged runs that its gate may yet undo
 	debt    Debt  // as last told to the driver
+	stage   Stage
 	status  status
 	tally   tally
 	hold    hold

@@ -1,0 +1,89 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tend/tend/engine"
+)
+
+func TestWireReportsEveryCycleAndConflict(t *testing.T) {
+	onHost(t, func(h *host) {
+		first := h.item("x", "1", func(v *engine.Vertex) { v.Place = engine.Place{File: "main.hcl", Line: 7} })
+		_, err := engine.Wire([]*engine.Vertex{
+			h.item("a", "1", after("item.c")), h.item("b", "1", after("item.a")), h.item("c", "1", refreshOn("item.b")),
+			h.item("self", "1", after("item.self")),
+			first, h.item("x", "2", at("item.again")),
+		})
+		h.wantText(fmt.Sprint(err),
+			"item.a -> item.b -> item.c -> item.a.",
+			"item.self -> item.self.",
+			`Both item.x (main.hcl:7) and item.again manage the path "/x"`)
+	})
+}
+
+func TestAutomaticEdges(t *testing.T) {
+	onHost(t, func(h *host) {
+		manual := func(v *engine.Vertex) { v.Lifecycle.AutoEdges = false }
+		for name, test := range map[string]struct {
+			vertices []*engine.Vertex
+			want     []string
+		}{
+			"nearest parent": {
+				[]*engine.Vertex{h.item("d/e/f/g", "1"), h.item("d/e", "1"), h.item("d", "1"), h.item("dd", "1")},
+				[]string{"item.d/e, item.d/e/f/g", "item.d, item.d/e"},
+			},
+			"reversed for removal": {[]*engine.Vertex{h.item("d", ""), h.item("d/f", "")}, []string{"item.d/f, item.d"}},
+			"turned off":           {[]*engine.Vertex{h.item("d", "1"), h.item("d/f", "1", manual)}, nil},
+			"never a cycle": {
+				[]*engine.Vertex{h.item("d", "1", after("j")), join("j", after("item.d/f")), h.item("d/f", "1"), h.item("d/g", "1")},
+				[]string{"item.d, item.d/g"},
+			},
+		} {
+			w, err := engine.Wire(test.vertices)
+			h.must(err)
+			var got []string
+			for _, link := range w.Links {
+				if link.Automatic {
+					got = append(got, w.Node(link.From).Address+", "+w.Node(link.To).Address)
+				}
+			}
+			h.wantList("edges of "+name, got, test.want)
+		}
+	})
+}
+
+func TestBadGraphLeavesTheOldOneRunning(t *testing.T) {
+	onHost(t, func(h *host) {
+		s := h.agent(h.item("a", "1"))
+		if err := s.Load(engine.Graph{Vertices: []*engine.Vertex{h.item("a", "2", after("item.a"))}}); err == nil {
+			h.Fatal("a cycle was loaded")
+		}
+		h.write("/a", "drifted")
+		h.wantChanges("set /a")
+		h.wantValue("/a", "1")
+	})
+}
+
+func TestTwoProgramsCannotOwnOneThing(t *testing.T) {
+	onHost(t, func(h *host) {
+		first := h.agent(h.item("a", "1"))
+		second := h.open(first.engine, "second", h.newJournal(), settings{})
+		rival := engine.Graph{Vertices: []*engine.Vertex{h.item("a", "2", at("item.rival"))}}
+		h.wantText(fmt.Sprint(second.Load(rival)), "Both item.a of the program main and item.rival")
+
+		h.must(first.kill())
+		h.must(second.Load(rival))
+		h.wantChanges("set /a")
+	})
+}
+
+func TestRevertSparesWhatAnotherProgramHasTakenOver(t *testing.T) {
+	onHost(t, func(h *host) {
+		first := h.agent(h.item("a", "1"), h.item("b", "1"))
+		first.load(h.item("b", "1"))
+		h.open(first.engine, "second", h.newJournal(), settings{}).load(h.item("a", "1"))
+		pass(2 * revertDelay)
+		h.wantChanges()
+	})
+}
