@@ -103,7 +103,13 @@ func initialise(tx *bbolt.Tx) error {
 }
 
 func (b *Bolt) open(options *bbolt.Options) error {
-	err := b.guard(func() (err error) {
+	info, err := os.Stat(b.path())
+	if err != nil {
+		return err
+	} else if info.Size() == 0 {
+		return &damageError{b.path(), errors.New("it is empty")} // bbolt would start afresh
+	}
+	err = b.guard(func() (err error) {
 		b.db, err = bbolt.Open(b.path(), 0o600, options)
 		return err
 	})
@@ -116,13 +122,18 @@ func (b *Bolt) open(options *bbolt.Options) error {
 	case err != nil:
 		return &damageError{b.path(), err}
 	}
-	if err := b.guard(func() error { return b.db.View(b.checkFormat) }); err != nil {
+	if err := b.guard(func() error { return b.db.View(b.check) }); err != nil {
 		return errors.Join(err, b.Close())
 	}
 	return nil
 }
 
-func (b *Bolt) checkFormat(tx *bbolt.Tx) error {
+func (b *Bolt) check(tx *bbolt.Tx) error {
+	if info, err := os.Stat(b.path()); err != nil {
+		return err
+	} else if info.Size() < tx.Size() {
+		return &damageError{b.path(), errors.New("it is cut short")}
+	}
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
 		return &damageError{b.path(), errors.New("it has no format version")}

@@ -28,7 +28,7 @@ func (b *Bolt) OpenFile(name string) (io.ReadCloser, error) { return os.Open(b.f
 
 // Rescue implements [Journal].
 func (b *Bolt) Rescue(name string, content io.Reader) (string, error) {
-	base := filepath.Base(name)
+	_, base := filepath.Split(name)
 	base = strings.ToValidUTF8(base[:min(len(base), 128)], "")
 	return b.store(rescuedDir, base+"."+time.Now().UTC().Format("20060102T150405Z")+".*", content)
 }

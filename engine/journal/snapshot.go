@@ -55,7 +55,10 @@ func Decode(r io.Reader) (*Snapshot, error) {
 	if err := gob.NewDecoder(r).Decode(&encoded); err != nil {
 		return nil, fmt.Errorf("reading a copy of the state: %w", err)
 	}
-	return &Snapshot{tables: encoded.Tables}, checkFormat(encoded.Format)
+	if err := checkFormat(encoded.Format); err != nil {
+		return nil, err
+	}
+	return &Snapshot{tables: encoded.Tables}, nil
 }
 
 func (s *Snapshot) from(table Table, key string) []entry {
