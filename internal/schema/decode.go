@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/big"
 	"path/filepath"
 	"reflect"
@@ -161,6 +162,11 @@ func (d decoder) decodeStruct(into reflect.Value, v cty.Value) error {
 		return fmt.Errorf("an object is required, not %s", v.Type().FriendlyName())
 	}
 	s, attributes := of(into.Type()), v.AsValueMap()
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		if s.Field(name) == nil {
+			return fmt.Errorf(`there is no attribute %q, only "%s"`, name, strings.Join(s.Names(), `", "`))
+		}
+	}
 	s.SetDefaults(into.Addr().Interface())
 	for _, f := range s.Fields {
 		attribute, ok := attributes[f.Name]

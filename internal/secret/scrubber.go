@@ -27,12 +27,12 @@ type Scrubber struct {
 // forgotten: the old value of a rotated secret is still a secret.
 func (s *Scrubber) Add(secrets ...string) {
 	for _, text := range secrets {
-		if len(text) > longest || s.known[text] {
+		if len(text) > longest {
 			continue
 		}
 		quoted := strconv.Quote(text)
 		for _, form := range []string{text, strings.TrimSpace(text), quoted[1 : len(quoted)-1]} {
-			if len(form) < shortest {
+			if len(form) < shortest || s.known[form] {
 				continue
 			}
 			if s.known == nil {
