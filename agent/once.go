@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/lang"
+)
+
+// ErrFailed says that the work ran to its end, and that events have told of what
+// failed on the way.
+var ErrFailed = errors.New("not everything converged")
+
+var errInterrupted = errors.New("interrupted before everything had converged")
+
+// Plan reports what [Apply] would do, and changes nothing.
+func Plan(ctx context.Context, o Options) (engine.Summary, error) {
+	return loadAndConverge(ctx, o, purpose{command: "plan", dryRun: true})
+}
+
+// Apply converges the program once.
+func Apply(ctx context.Context, o Options) (engine.Summary, error) {
+	return loadAndConverge(ctx, o, purpose{command: "apply"})
+}
+
+func loadAndConverge(ctx context.Context, o Options, p purpose) (engine.Summary, error) {
+	l, err := newLoader(o)
+	if err != nil {
+		return engine.Summary{}, err
+	}
+	evaluated, err := l.load(ctx, lang.Options{})
+	if err != nil {
+		return engine.Summary{}, err
+	}
+	return once(ctx, o, evaluated.Name(), p, func(s *session) error { return s.install(evaluated) })
+}
+
+// Revert undoes all that the program manages. It works from the journal, so it
+// needs no variables, and the program need not even exist any more.
+func Revert(ctx context.Context, o Options) (engine.Summary, error) {
+	name, err := o.programName()
+	if err != nil {
+		return engine.Summary{}, err
+	}
+	var current engine.Graph
+	if l, err := newLoader(o); err == nil {
+		if evaluated, err := l.load(ctx, lang.Options{Partial: true}); err == nil {
+			current = evaluated.Graph()
+		}
+	}
+	return once(ctx, o, name, purpose{command: "revert", dryRun: o.Noop}, func(s *session) error {
+		if o.Targets == nil {
+			s.outputs.clear(s.program)
+		}
+		return s.program.Revert(current.Vertices)
+	})
+}
+
+// programName returns the name in the tend block, if that decides about the state.
+func (o Options) programName() (string, error) {
+	if o.Name != "" {
+		return "", nil
+	}
+	name, problems := lang.Name(o.Path)
+	if name == "" && problems != nil {
+		return "", problems // the name may stand in what could not be read
+	}
+	return name, nil
+}
+
+// once runs a session until the work that begin gives it has run out.
+func once(ctx context.Context, o Options, name string, p purpose, begin func(*session) error) (summary engine.Summary, err error) {
+	s := newSession(o, p)
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.open(ctx, name, p); err != nil {
+		return summary, err
+	}
+	if err := begin(s); err != nil {
+		return summary, err
+	}
+	for troubled := false; ; {
+		select {
+		case <-ctx.Done():
+			return summary, errInterrupted
+		case <-s.program.OutputsReady():
+			outputs := s.program.TakeOutputs()
+			delta := s.evaluated.Update(outputs)
+			if err := s.update(delta, outputs); err != nil {
+				return summary, err
+			}
+			troubled = troubled || delta.Problems != nil
+		case summary = <-s.converged:
+			if troubled || summary.Failed+summary.Blocked > 0 {
+				return summary, ErrFailed
+			}
+			return summary, nil
+		}
+	}
+}

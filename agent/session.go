@@ -1,0 +1,116 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/lang"
+)
+
+// session is one program at work in an engine.
+type session struct {
+	Options
+	engine    *engine.Engine
+	program   *engine.Program
+	evaluated *lang.Program
+	state     *state // nil if the session works on a copy of the journal
+	outputs   *outputStore
+
+	// converged holds the latest summary that nobody has taken.
+	converged chan engine.Summary
+}
+
+// purpose is what a session is for.
+type purpose struct {
+	command       string
+	watch, dryRun bool
+}
+
+func newSession(o Options, p purpose) *session {
+	s := &session{Options: o, converged: make(chan engine.Summary, 1)}
+	warn := func(message string) { o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: message}) }
+	s.engine = engine.New(engine.Options{Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: warn})
+	return s
+}
+
+// open gives the session the state of the program with this name in its tend
+// block. A plan takes a copy, and so needs no lock.
+func (s *session) open(ctx context.Context, name string, p purpose) (err error) {
+	where, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	var store journal.Journal
+	if p.dryRun && !p.watch {
+		store, err = where.snapshot(ctx)
+	} else if s.state, err = where.lock(p.command, s.Path); err == nil {
+		store = s.state.journal
+	}
+	if err != nil {
+		return err
+	}
+	if s.outputs, err = readOutputs(store); err != nil {
+		return err
+	}
+	s.program, err = s.engine.Open(engine.ProgramOptions{
+		Name: string(where), Journal: store, DryRun: p.dryRun, Emit: s.emit,
+		Prune: s.Prune, RevertDelay: s.RevertDelay, Targets: s.Targets,
+	})
+	if err != nil {
+		return err
+	}
+	if s.Started != nil {
+		s.Started(s.program.Progress)
+	}
+	if s.state != nil {
+		return s.state.serve(s.program)
+	}
+	return nil
+}
+
+func (s *session) emit(event engine.Event) {
+	s.Emit(event)
+	if event.Type == engine.Converged {
+		select {
+		case s.converged <- event.Summary:
+		default:
+		}
+	}
+}
+
+// install hands an evaluated program to the engine.
+func (s *session) install(evaluated *lang.Program) error {
+	if err := s.program.Load(evaluated.Graph()); err != nil {
+		return annotated(evaluated, err)
+	}
+	s.evaluated = evaluated
+	s.outputs.update(evaluated, s.program)
+	return nil
+}
+
+// update applies a delta, and lets the dependents of the outputs behind it go on.
+func (s *session) update(delta engine.Delta, outputs []engine.Output) error {
+	s.outputs.update(s.evaluated, s.program)
+	return annotated(s.evaluated, s.program.Update(delta, outputs))
+}
+
+// close stops the work, waits for the changes under way, and releases the state.
+func (s *session) close() (err error) {
+	if s.program != nil {
+		grace, cancel := context.WithTimeout(context.Background(), s.StopTimeout)
+		defer cancel()
+		go func() {
+			select {
+			case <-s.Abort:
+				cancel()
+			case <-grace.Done():
+			}
+		}()
+		err = s.program.Close(grace)
+	}
+	s.engine.Close()
+	return errors.Join(err, s.state.close())
+}

@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/journal"
+)
+
+// bbolt's lock shuts readers out, so whoever has a state serves copies of it on a
+// unix socket beside it. The directory's mode keeps other users away.
+const (
+	socketName    = "agent.sock"
+	snapshotRoute = "/v1/snapshot"
+	// patience covers a holder that is just starting or stopping.
+	patience = 15 * time.Second
+)
+
+type socket struct {
+	server *http.Server
+	served chan struct{}
+	dir    *os.File
+}
+
+// socketPath names the socket through its open directory, since the address of a
+// socket is limited to 107 bytes and a state directory's path is not.
+func socketPath(dir *os.File) string {
+	if path := dir.Name() + "/" + socketName; len(path) < 108 {
+		return path
+	}
+	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)
+}
+
+func (s *state) serve(program *engine.Program) error {
+	dir, err := os.Open(string(s.dir))
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(socketPath(dir)) // one left by a crash; if it stays, Listen says so
+	listener, err := net.Listen("unix", socketPath(dir))
+	if err != nil {
+		return errors.Join(fmt.Errorf("listening in %s: %w", s.dir, err), dir.Close())
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+snapshotRoute, func(w http.ResponseWriter, _ *http.Request) {
+		if snapshot, err := program.Snapshot(); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		} else {
+			_ = snapshot.Encode(w) // the client has gone, or will find it cut short
+		}
+	})
+	s.socket = &socket{server: &http.Server{Handler: routes, ReadHeaderTimeout: patience}, served: make(chan struct{}), dir: dir}
+	go func() {
+		defer close(s.socket.served)
+		_ = s.socket.server.Serve(listener) // it ends only when closed
+	}()
+	return nil
+}
+
+func (s *socket) close() error {
+	if s == nil {
+		return nil
+	}
+	err := s.server.Close()
+	<-s.served
+	return errors.Join(err, s.dir.Close())
+}
+
+// snapshot returns a copy of the journal, from the disk or from whoever has it open.
+func (dir programDir) snapshot(ctx context.Context) (*journal.Snapshot, error) {
+	if err := dir.checkPrivate(); errors.Is(err, fs.ErrNotExist) {
+		return &journal.Snapshot{}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("the state directory cannot be used: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		snapshot, err := journal.Read(string(dir))
+		if !errors.Is(err, journal.ErrInUse) {
+			return snapshot, err
+		}
+		if snapshot, err = dir.askForSnapshot(ctx); err == nil {
+			return snapshot, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("another tend has the state in %s and gives no copy of it: %w", dir, err)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (dir programDir) askForSnapshot(ctx context.Context) (*journal.Snapshot, error) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: dir.dial}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent"+snapshotRoute, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
+		return nil, fmt.Errorf("%s: %s", response.Status, reason)
+	}
+	return journal.Decode(response.Body)
+}
+
+func (dir programDir) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	open, err := os.Open(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = open.Close() }()
+	return new(net.Dialer).DialContext(ctx, "unix", socketPath(open))
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tend/tend/engine/journal"
+)
+
+// DefaultStateDir returns /var/lib/tend for root, and for others tend in
+// $XDG_STATE_HOME. It is empty for a user with no home.
+func DefaultStateDir(getenv func(string) string) string {
+	switch {
+	case os.Geteuid() == 0:
+		return "/var/lib/tend"
+	case filepath.IsAbs(getenv("XDG_STATE_HOME")):
+		return filepath.Join(getenv("XDG_STATE_HOME"), "tend")
+	case getenv("HOME") != "":
+		return filepath.Join(getenv("HOME"), ".local", "state", "tend")
+	}
+	return ""
+}
+
+// programDir is the directory of one program's state.
+type programDir string
+
+// locate finds the state by --name, else the tend block's name, else the path.
+func (o Options) locate(blockName string) (programDir, error) {
+	if o.StateDir == "" {
+		return "", errors.New("there is no home directory to keep the state in: set --state-dir")
+	}
+	root, err := filepath.Abs(o.StateDir)
+	if err != nil {
+		return "", err
+	}
+	label := cmp.Or(o.Name, blockName)
+	key := "name:" + label
+	if label == "" {
+		path, err := filepath.Abs(o.Path)
+		if err != nil {
+			return "", err
+		}
+		key, label = "path:"+path, filepath.Base(path)
+	}
+	hash := sha256.Sum256([]byte(key))
+	return programDir(filepath.Join(root, "programs", fmt.Sprintf("%.40s-%x", strings.Map(fileNameRune, label), hash[:8]))), nil
+}
+
+func fileNameRune(r rune) rune {
+	if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+		return r
+	}
+	return '_'
+}
+
+// state is a program's state while this process has it.
+type state struct {
+	dir     programDir
+	lock    *os.File
+	journal *journal.Bolt
+	socket  *socket
+}
+
+// holder is what the lock file says of the process that has the state.
+type holder struct {
+	PID     int       `json:"pid"`
+	Command string    `json:"command"`
+	Path    string    `json:"path"`
+	Since   time.Time `json:"since"`
+}
+
+// lock takes the state, making it if need be.
+func (dir programDir) lock(command, path string) (*state, error) {
+	if err := dir.make(); err != nil {
+		return nil, fmt.Errorf("the state directory cannot be used: %w", err)
+	}
+	file, err := os.OpenFile(filepath.Join(string(dir), "lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("the state directory cannot be used: %w", err)
+	}
+	s := &state{dir: dir, lock: file}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = dir.inUse(file)
+	}
+	if err == nil {
+		path, _ = filepath.Abs(path)
+		sign(file, holder{PID: os.Getpid(), Command: command, Path: path, Since: time.Now()})
+		s.journal, err = journal.Open(string(dir))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return s, nil
+}
+
+// sign only serves a message, so it may fail, as on a full disk. It overwrites
+// without truncating, which would cost a flush on some filesystems; the reader
+// stops after the first value.
+func sign(lock *os.File, h holder) { _ = json.NewEncoder(lock).Encode(h) }
+
+func (dir programDir) inUse(lock *os.File) error {
+	var h holder
+	if json.NewDecoder(io.LimitReader(lock, 1<<16)).Decode(&h) != nil {
+		return fmt.Errorf("the state of this program, %s, is in use by another tend", dir)
+	}
+	return fmt.Errorf("the state of this program is in use by another tend: \"tend %s %s\", pid %d, running since %s; "+
+		"stop that one first, or use plan and output, which work beside it", h.Command, h.Path, h.PID, h.Since.Format(time.DateTime))
+}
+
+func (dir programDir) make() error {
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+		return err
+	}
+	return dir.checkPrivate()
+}
+
+// checkPrivate refuses a state that others could have written: it holds commands
+// to run and files to restore. What lies above may be shared, as /tmp is.
+func (dir programDir) checkPrivate() error {
+	for _, path := range []string{filepath.Dir(string(dir)), string(dir)} {
+		info, err := os.Lstat(path)
+		if err != nil {
+			return err
+		}
+		owner := int(info.Sys().(*syscall.Stat_t).Uid)
+		switch {
+		case !info.IsDir():
+			return fmt.Errorf("%s is not a directory", path)
+		case owner != os.Geteuid():
+			return fmt.Errorf("%s belongs to the user with id %d: run tend as that user, or choose another --state-dir", path, owner)
+		case info.Mode().Perm()&0o077 != 0:
+			return &fs.PathError{Op: "other users have access to", Path: path, Err: errors.New("check what it holds, then chmod 0700 it")}
+		}
+	}
+	return nil
+}
+
+func (s *state) close() error {
+	if s == nil {
+		return nil
+	}
+	return errors.Join(s.socket.close(), s.journal.Close(), s.lock.Close())
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/internal/reference"
+	"github.com/tend/tend/lang"
+	"github.com/tend/tend/resources"
+)
+
+// release is set by the Makefile. Without it, the module's version serves.
+var release string
+
+func version() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (c *cli) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if c.json {
+				return printJSON(map[string]string{"version": version(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH})
+			}
+			_, err := fmt.Printf("tend %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
+}
+
+func (c *cli) docCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doc [TOPIC]",
+		Short: "Describe a kind, a data source, a function, the lifecycle block or the facts",
+		Args:  cobra.MaximumNArgs(2), // "data file" is "data.file"
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return manual().Names(), cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			all := manual()
+			var page interface{ Text() string } = all
+			if len(args) > 0 {
+				if page, err = all.Find(strings.Join(args, ".")); err != nil {
+					return err
+				}
+			}
+			if c.json {
+				return printJSON(page)
+			}
+			_, err = fmt.Print(page.Text())
+			return err
+		},
+	}
+}
+
+func manual() reference.Manual {
+	var functions []reference.Function
+	for _, function := range lang.Functions() {
+		functions = append(functions, reference.Function(function))
+	}
+	return reference.New(resources.Kinds(), functions)
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/render"
+)
+
+func (c *cli) validateCommand() *cobra.Command {
+	command := c.programCommand("validate [PATH]", "Report every error in a program", func(command *cobra.Command, _ []string) error {
+		_, err := agent.Validate(command.Context(), c.options)
+		if c.json {
+			return printVerdict(err, verdict{})
+		}
+		if err == nil {
+			_, err = fmt.Println("The program is valid.")
+		}
+		return err
+	})
+	c.addFactsFlag(command)
+	return command
+}
+
+func (c *cli) fmtCommand() *cobra.Command {
+	var check bool
+	command := c.programCommand("fmt [PATH]", "Rewrite a program's files in canonical form, and list them", func(*cobra.Command, []string) error {
+		files, err := agent.Format(c.options.Path, check)
+		for i, file := range files {
+			if files[i] = shortPath(file); !c.json {
+				fmt.Println(render.Text(files[i]))
+			}
+		}
+		if c.json {
+			err = printVerdict(err, verdict{Files: append([]string{}, files...)})
+		}
+		if err == nil && check && files != nil {
+			return statusFailed
+		}
+		return err
+	})
+	command.Flags().BoolVar(&check, "check", false, "change nothing, and exit with 1 if a file is not formatted")
+	return command
+}
+
+func (c *cli) graphCommand() *cobra.Command {
+	command := c.programCommand("graph [PATH]", "Print a program's graph in Graphviz's DOT", func(command *cobra.Command, _ []string) error {
+		wiring, err := agent.Validate(command.Context(), c.options)
+		switch {
+		case err != nil && c.json:
+			return printVerdict(err, verdict{})
+		case err != nil:
+			return err
+		case c.json:
+			return printJSON(render.GraphJSON(wiring))
+		}
+		return render.DOT(os.Stdout, wiring)
+	})
+	c.addFactsFlag(command)
+	return command
+}
+
+// verdict is the JSON of a command that checks a program.
+type verdict struct {
+	Valid       bool                    `json:"valid"`
+	Diagnostics []render.DiagnosticJSON `json:"diagnostics"`
+	Files       []string                `json:"files,omitzero"`
+}
+
+func printVerdict(err error, v verdict) error {
+	problems, ok := errors.AsType[engine.Diagnostics](err)
+	if !ok && err != nil {
+		problems = engine.Diagnostics{{Summary: err.Error()}}
+	}
+	v.Valid, v.Diagnostics = err == nil, render.DiagnosticsJSON(problems)
+	if err := printJSON(v); err != nil || v.Valid {
+		return err
+	}
+	return statusFailed
+}
+
+// shortPath returns a path from the working directory, if it lies below that.
+func shortPath(path string) string {
+	dir, _ := os.Getwd() // without one, Rel fails
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
+}

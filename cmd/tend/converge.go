@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/render"
+)
+
+func (c *cli) planCommand() *cobra.Command {
+	return c.withExitCode(c.onceCommand("plan [PATH]", "Show what apply would change, and change nothing", render.Plan, agent.Plan))
+}
+
+func (c *cli) applyCommand() *cobra.Command {
+	return c.withExitCode(c.onceCommand("apply [PATH]", "Converge once and exit", render.Apply, agent.Apply))
+}
+
+func (c *cli) revertCommand() *cobra.Command {
+	command := c.onceCommand("revert [PATH]", "Put back what was there before the program changed it", render.Revert, agent.Revert)
+	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only show what would be reverted")
+	return command
+}
+
+func (c *cli) withExitCode(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&c.detailedExitCode, "detailed-exitcode", false, "exit with 2 for success with changes")
+	return command
+}
+
+func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context.Context, agent.Options) (engine.Summary, error)) *cobra.Command {
+	command := c.programCommand(use, short, func(command *cobra.Command, _ []string) error {
+		ctx, abort := interruptible(command.Context(), syscall.SIGHUP)
+		shown := mode
+		if c.options.Noop {
+			shown = render.Plan
+		}
+		var summary engine.Summary
+		err := c.reporting(shown, abort, func() (err error) {
+			summary, err = work(ctx, c.options)
+			return err
+		})
+		changes := summary.Changed + summary.Reverted
+		if mode == render.Plan {
+			changes = summary.Planned + summary.Unknown
+		}
+		if err == nil && c.detailedExitCode && changes > 0 {
+			return statusChanged
+		}
+		return err
+	})
+	c.addStopFlag(command)
+	return command
+}
+
+func (c *cli) runCommand() *cobra.Command {
+	command := c.programCommand("run [PATH]", "Converge, then repair drift and load edits until stopped", func(command *cobra.Command, _ []string) error {
+		ctx, abort := interruptible(command.Context())
+		reload := onHangup()
+		return c.reporting(render.Run, abort, func() error { return agent.Run(ctx, c.options, reload) })
+	})
+	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only report drift")
+	command.Flags().DurationVar(&c.options.RevertDelay, "revert-delay", 5*time.Second, "revert only what has been gone from the program this long")
+	c.addStopFlag(command)
+	return command
+}
+
+func (c *cli) addStopFlag(command *cobra.Command) {
+	command.Flags().DurationVar(&c.options.StopTimeout, "stop-timeout", 5*time.Second, "how long commands under way may go on after SIGTERM or Ctrl-C")
+}
+
+func onHangup() <-chan struct{} {
+	signals, reload := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(signals, syscall.SIGHUP)
+	go func() {
+		for range signals {
+			reload <- struct{}{}
+		}
+	}()
+	return reload
+}
+
+// reporting runs work with its events printed. Bad input becomes one of them.
+func (c *cli) reporting(mode render.Mode, abort <-chan struct{}, work func() error) error {
+	printer := render.New(render.Options{Mode: mode, JSON: c.json, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
+	c.options.Emit, c.options.Started, c.options.Abort = printer.Emit, printer.ShowProgress, abort
+	err := work()
+	if problems, ok := errors.AsType[engine.Diagnostics](err); ok {
+		printer.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Diagnostics: problems})
+		err = statusFailed
+	}
+	return errors.Join(err, printer.Close())
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources"
+)
+
+// cli holds the flags.
+type cli struct {
+	options agent.Options
+	labels  []string
+	json    bool
+
+	detailedExitCode, showSensitive, raw bool
+}
+
+func (c *cli) addSharedFlags(root *cobra.Command) {
+	flags, o := root.PersistentFlags(), &c.options
+	flags.StringArrayVar(&o.Vars, "var", nil, "set a variable, as `NAME=VALUE`")
+	flags.StringArrayVar(&o.VarFiles, "var-file", nil, "read variables from an HCL or JSON `FILE`")
+	flags.StringVar(&o.StateDir, "state-dir", "", "keep state in `DIR` (default $TEND_STATE_DIR, else /var/lib/tend for root and $XDG_STATE_HOME/tend for others)")
+	flags.StringVar(&o.Name, "name", "", "keep the program's state under this `NAME` (default the tend block's name, else the absolute PATH)")
+	flags.StringArrayVar(&o.Targets, "target", nil, "work only on the resource, block or module at `ADDR`, and what it depends on")
+	flags.BoolVar(&o.Prune, "prune", false, "revert resources that have left the program")
+	flags.IntVar(&o.Parallelism, "parallelism", engine.DefaultParallelism, "run at most `N` commands at once, and beside them N quick checks")
+	flags.StringVar(&o.HostName, "host-name", "", "use `NAME` for host.name (default $TEND_HOST_NAME, else the system's)")
+	flags.StringArrayVar(&c.labels, "label", nil, "add `KEY=VALUE` to host.labels")
+	flags.BoolVar(&o.UpgradeModules, "upgrade-modules", false, "move the pins in tend.lock to where the modules' refs now point")
+	flags.BoolVar(&c.json, "json", false, "print JSON")
+	must(root.MarkPersistentFlagDirname("state-dir"))
+	must(root.MarkPersistentFlagFilename("var-file", "hcl", "json"))
+}
+
+func (c *cli) addFactsFlag(command *cobra.Command) {
+	command.Flags().StringVar(&c.options.FactsFile, "facts", "", "take host facts from a JSON `FILE`, to see the program as another host would")
+}
+
+// must is for errors that only a misspelt flag name in this package can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// complete checks the shared flags, and fills in what the environment says.
+func (c *cli) complete() error {
+	o := &c.options
+	o.StateDir = cmp.Or(o.StateDir, os.Getenv("TEND_STATE_DIR"), agent.DefaultStateDir(os.Getenv))
+	o.HostName = cmp.Or(o.HostName, os.Getenv("TEND_HOST_NAME"))
+	o.Environ, o.Kinds, o.Labels = os.Environ(), resources.Kinds(), map[string]string{}
+	for _, label := range c.labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok || key == "" {
+			return fmt.Errorf("--label %q is not of the form KEY=VALUE", label)
+		}
+		o.Labels[key] = value
+	}
+	switch {
+	case o.Parallelism < 1:
+		return errors.New("--parallelism must be at least 1")
+	case o.RevertDelay < 0 || o.StopTimeout < 0:
+		return errors.New("--revert-delay and --stop-timeout cannot be negative")
+	}
+	return nil
+}
+
+// programCommand returns a command whose first argument, if any, is the program.
+func (c *cli) programCommand(use, short string, run func(*cobra.Command, []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.MaximumNArgs(strings.Count(use, "[")),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return []string{"hcl", "json"}, cobra.ShellCompDirectiveFilterFileExt
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if c.options.Path = "."; len(args) > 0 {
+				c.options.Path = args[0]
+			}
+			if c.options.Path == "" { // as from a shell variable that was not set
+				return errors.New("PATH is empty")
+			}
+			return run(command, args)
+		},
+	}
+}

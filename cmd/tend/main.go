@@ -1,0 +1,102 @@
+// Command tend converges hosts to what HCL programs describe.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/render"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+// exitStatus ends a command that has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const (
+	statusFailed  exitStatus = 1
+	statusChanged exitStatus = 2
+)
+
+func run(args []string) int {
+	root := newRoot(&cli{})
+	root.SetArgs(args)
+	err := root.ExecuteContext(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err == nil {
+		return 0
+	}
+	printError(err)
+	return int(statusFailed)
+}
+
+func newRoot(c *cli) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tend",
+		Short: "Converge this host to what an HCL program describes, once or for good",
+		Long: "tend converges this host to what an HCL program describes: once, or as an agent\n" +
+			"that repairs drift and loads edits as they happen.\n\n" +
+			"PATH is one .hcl file or a directory of them, and defaults to the working directory.",
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return c.complete() },
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see \"%s --help\"", err, command.CommandPath())
+	})
+	c.addSharedFlags(root)
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		c.validateCommand(), c.fmtCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.revertCommand(),
+		c.graphCommand(), c.outputCommand(), c.evalCommand(), c.docCommand(), c.versionCommand(),
+	)
+	return root
+}
+
+// printError prints each part of an error in the way that suits it.
+func printError(err error) {
+	switch err := err.(type) {
+	case engine.Diagnostics:
+		render.Diagnostics(os.Stderr, err, os.Getenv)
+	case interface{ Unwrap() []error }:
+		for _, part := range err.Unwrap() {
+			printError(part)
+		}
+	default:
+		if !errors.Is(err, agent.ErrFailed) {
+			fmt.Fprintln(os.Stderr, "Error:", render.Text(err.Error()))
+		}
+	}
+}
+
+// interruptible ends the context at the first of the signals, and closes abort at
+// the second.
+func interruptible(ctx context.Context, signals ...os.Signal) (_ context.Context, abort <-chan struct{}) {
+	// With a handler, a reader that goes away gives a write error and not death in
+	// the middle of a change. Ignoring the signal would be inherited by commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancel(ctx)
+	received, second := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(received, append(signals, os.Interrupt, syscall.SIGTERM)...)
+	go func() {
+		<-received
+		cancel()
+		<-received
+		close(second)
+	}()
+	return ctx, second
+}

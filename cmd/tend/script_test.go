@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// The scripts under testdata use tend as people do. Beside testscript's own
+// commands (tend itself is "exec tend") they have these:
+//
+//	agent ARGS...        start "tend ARGS..." in the background, one at a time
+//	await REGEXP         wait for a line of its output after the last one awaited
+//	seen [-count=N] RE   check all of its output so far; "! seen" for no match
+//	signal NAME          send it HUP, INT, TERM or KILL
+//	exited STATUS        wait for it to end, with -1 for a signal; it is then stdout
+//	eventually SHELL     repeat a shell command until it succeeds
+//	status N ARGS...     run a program and check its exit status
+//	mode PERM FILE...    check permissions, such as 0644 or 4755
+//	holds FILE TEXT      check a file's whole content; TEXT takes Go's escapes
+//
+// The conditions [root] and [mounts] (private mount namespaces work) guard what
+// needs them. $TEND_STATE_DIR is $WORK/.state, and $AGENT_PID the agent's pid.
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	"agent":      startAgent,
+	"await":      awaitLine,
+	"seen":       checkSeen,
+	"signal":     signalAgent,
+	"exited":     awaitExit,
+	"eventually": eventually,
+	"status":     checkStatus,
+	"mode":       checkMode,
+	"holds":      checkContent,
+}
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tend": main}) }
+
+func TestScripts(t *testing.T) {
+	dirs, err := os.ReadDir("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range dirs {
+		t.Run(dir.Name(), func(t *testing.T) {
+			testscript.Run(t, testscript.Params{
+				Dir:                 filepath.Join("testdata", dir.Name()),
+				Cmds:                maps.Clone(scriptCommands),
+				Condition:           condition,
+				Setup:               setUp,
+				RequireExplicitExec: true,
+				RequireUniqueNames:  true,
+			})
+		})
+	}
+}
+
+func setUp(env *testscript.Env) error {
+	env.Setenv("TEND_STATE_DIR", filepath.Join(env.WorkDir, ".state"))
+	env.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
+	agent := &backgroundAgent{environ: env.Vars}
+	env.Values[agentKey{}] = agent
+	env.Defer(agent.kill)
+	return nil
+}
+
+var canMount = sync.OnceValue(func() bool { return exec.Command("unshare", "--mount", "true").Run() == nil })
+
+func condition(name string) (bool, error) {
+	switch name {
+	case "root":
+		return os.Geteuid() == 0, nil
+	case "mounts":
+		return canMount(), nil
+	}
+	return false, fmt.Errorf("unknown condition %q", name)
+}
+
+func usage(ts *testscript.TestScript, ok bool, text string) {
+	if !ok {
+		ts.Fatalf("usage: %s", text)
+	}
+}
+
+func checkStatus(ts *testscript.TestScript, negated bool, args []string) {
+	usage(ts, !negated && len(args) > 1, "status N PROGRAM ARGS...")
+	status := 0
+	if err := ts.Exec(args[1], args[2:]...); err != nil {
+		exit, ok := err.(*exec.ExitError)
+		if !ok {
+			ts.Fatalf("%v", err)
+		}
+		status = exit.ExitCode()
+	}
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+func checkMode(ts *testscript.TestScript, negated bool, args []string) {
+	usage(ts, !negated && len(args) > 1, "mode PERM FILE...")
+	want, err := strconv.ParseUint(args[0], 8, 32)
+	ts.Check(err)
+	for _, name := range args[1:] {
+		var info fs.FileInfo
+		info, err = os.Lstat(ts.MkAbs(name))
+		ts.Check(err)
+		if got := info.Sys().(*syscall.Stat_t).Mode & 0o7777; uint64(got) != want {
+			ts.Fatalf("%s has mode %04o, want %04o", name, got, want)
+		}
+	}
+}
+
+func checkContent(ts *testscript.TestScript, negated bool, args []string) {
+	usage(ts, !negated && len(args) == 2, "holds FILE TEXT")
+	want, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	if got := ts.ReadFile(args[0]); got != want {
+		ts.Fatalf("%s holds %q, want %q", args[0], got, want)
+	}
+}

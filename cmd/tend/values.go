@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/internal/suggest"
+)
+
+func (c *cli) outputCommand() *cobra.Command {
+	command := c.programCommand("output [PATH] [NAME]", "Print the outputs of the last apply, or of the running agent", func(command *cobra.Command, args []string) error {
+		outputs, err := agent.Outputs(command.Context(), c.options)
+		if err != nil {
+			return err
+		}
+		if len(args) < 2 {
+			return c.printOutputs(outputs)
+		}
+		output, ok := outputs[args[1]]
+		if !ok {
+			return fmt.Errorf("no value is stored for an output %q.%s", args[1], suggest.Sentence(args[1], maps.Keys(outputs)))
+		}
+		return c.printValue(output.Value) // to ask for a secret by name is to want it
+	})
+	c.addValueFlags(command)
+	return command
+}
+
+func (c *cli) evalCommand() *cobra.Command {
+	var expressions []string
+	command := c.programCommand("eval [PATH]", "Print the value of an expression, or of each that is typed", func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			c.options.Path = ""
+		}
+		evaluator, err := agent.NewEvaluator(command.Context(), c.options)
+		if err != nil {
+			return err
+		}
+		answer := func(expression string) error { return c.printAnswer(command.Context(), evaluator, expression) }
+		if expressions == nil {
+			return prompt(answer)
+		}
+		for _, expression := range expressions {
+			if err := answer(expression); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	command.Flags().StringArrayVarP(&expressions, "expression", "e", nil, "evaluate `EXPR` and exit")
+	c.addFactsFlag(command)
+	c.addValueFlags(command)
+	return command
+}
+
+func (c *cli) addValueFlags(command *cobra.Command) {
+	command.Flags().BoolVar(&c.showSensitive, "show-sensitive", false, "print sensitive values too")
+	command.Flags().BoolVar(&c.raw, "raw", false, "print a string, number or bool as it is, with no quotes and no newline")
+}
+
+func (c *cli) printAnswer(ctx context.Context, evaluator *agent.Evaluator, expression string) error {
+	output, err := evaluator.Eval(ctx, expression)
+	if err != nil {
+		return err
+	}
+	if c.raw && c.hides(output) {
+		return errors.New("the value is sensitive: add --show-sensitive to print it")
+	}
+	if !c.json && c.hides(output) {
+		_, err := fmt.Println(secret.Placeholder)
+		return err
+	}
+	return c.printValue(c.shown(output))
+}
+
+func (c *cli) hides(output agent.Output) bool { return output.Sensitive && !c.showSensitive }
+
+func (c *cli) shown(output agent.Output) json.RawMessage {
+	if c.hides(output) {
+		return json.RawMessage(`"` + secret.Placeholder + `"`)
+	}
+	return output.Value
+}
+
+func (c *cli) printOutputs(outputs map[string]agent.Output) error {
+	if c.raw {
+		return errors.New("--raw needs the NAME of one output")
+	}
+	if c.json {
+		values := make(map[string]json.RawMessage, len(outputs))
+		for name, output := range outputs {
+			values[name] = c.shown(output)
+		}
+		return printJSON(values)
+	}
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		text := secret.Placeholder
+		if !c.hides(outputs[name]) {
+			text = render.Value(outputs[name].Value)
+		}
+		if _, err := fmt.Println(name, "=", text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cli) printValue(value json.RawMessage) (err error) {
+	switch {
+	case c.json:
+		return printJSON(value)
+	case c.raw:
+		return render.Raw(os.Stdout, value)
+	}
+	_, err = fmt.Println(render.Value(value))
+	return err
+}
+
+func printJSON(value any) error { return render.JSON(os.Stdout, value) }

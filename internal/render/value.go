@@ -1,0 +1,65 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"golang.org/x/term"
+)
+
+// Value returns a JSON value as HCL would spell it.
+func Value(encoded json.RawMessage) string {
+	var value ctyjson.SimpleJSONValue
+	if err := value.UnmarshalJSON(encoded); err != nil {
+		return Text(string(encoded))
+	}
+	return Text(string(hclwrite.TokensForValue(value.Value).Bytes()))
+}
+
+// Raw writes a string, number or bool with nothing around it. Only a terminal is
+// spared its control characters.
+func Raw(out *os.File, encoded json.RawMessage) error {
+	text := string(encoded)
+	switch {
+	case strings.HasPrefix(text, `"`):
+		if err := json.Unmarshal(encoded, &text); err != nil {
+			return err
+		}
+	case text == "null" || strings.IndexAny(text, "[{") == 0:
+		return errors.New("--raw prints only a string, a number or a bool: use --json for this value")
+	}
+	if term.IsTerminal(int(out.Fd())) {
+		text = Text(text)
+	}
+	_, err := out.WriteString(text)
+	return err
+}
+
+// JSON writes a value on one line, with every character escaped that a terminal
+// would obey.
+func JSON(w io.Writer, value any) error {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	safe := make([]byte, 0, encoded.Len())
+	for _, r := range encoded.String() {
+		if r != '\n' && isControl(r) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	_, err := w.Write(safe)
+	return err
+}
