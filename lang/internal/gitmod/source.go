@@ -51,7 +51,7 @@ func (s source) key() string {
 func parseSource(text, baseDir string) (source, error) {
 	rest, ok := strings.CutPrefix(text, prefix)
 	if !ok {
-		return source{}, errors.New("it must begin with " + prefix)
+		return source{}, errors.New("it lacks the " + prefix + " prefix")
 	}
 	if strings.ContainsFunc(rest, unicode.IsControl) {
 		return source{}, errors.New("it holds a control character")

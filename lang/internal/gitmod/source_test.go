@@ -29,7 +29,7 @@ func TestParseSource(t *testing.T) {
 
 func TestBadSources(t *testing.T) {
 	for text, want := range map[string]string{
-		"/r":                                     "must begin with git::",
+		"/r":                                     "lacks the git:: prefix",
 		"git::":                                  "no repository",
 		"git::/r\n":                              "control character",
 		"git::--upload-pack=x":                   "cannot begin with -",
