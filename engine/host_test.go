@@ -80,12 +80,16 @@ func (h *host) write(path, value string) {
 	}
 }
 
+// watch returns once the watch is ready, as one on a real path does.
 func (h *host) watch(w *engine.Watch, path string) {
+	ready := make(chan struct{})
+	defer func() { <-ready }()
 	w.Go(func(ctx context.Context, changed func()) error {
 		h.mu.Lock()
 		h.watchers[&changed] = path
 		h.watches++
 		h.mu.Unlock()
+		close(ready)
 		<-ctx.Done()
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -99,16 +103,6 @@ func (h *host) on(step string, s script) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.scripts[step] = s
-}
-
-// pause blocks a step until resume is called.
-func (h *host) pause(step string) (resume func()) {
-	resumed := make(chan struct{})
-	h.on(step, func(context.Context, *engine.Run) error {
-		<-resumed
-		return nil
-	})
-	return func() { close(resumed) }
 }
 
 func (h *host) step(ctx context.Context, run *engine.Run, step string) error {

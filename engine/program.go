@@ -199,7 +199,7 @@ func (p *Program) detach() {
 		n.retire()
 	}
 	stopTimer(p.flushTimer)
-	stopTimer(p.removals.timer)
+	stopTimer(p.timer)
 	e.programs = slices.DeleteFunc(e.programs, func(other *Program) bool { return other == p })
 }
 

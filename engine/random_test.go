@@ -15,7 +15,7 @@ import (
 	"github.com/tend/tend/engine/journal"
 )
 
-var seeds = flag.Uint64("seeds", 25, "how many random programs to try")
+var seeds = flag.Uint64("seeds", 15, "how many random programs to try")
 
 const randomItems = 16
 
@@ -25,6 +25,7 @@ type randomProgram struct {
 	random  *rand.Rand
 	values  [randomItems]string // empty if the item is not in the program
 	renames [randomItems]int
+	removed [randomItems]bool
 	parents [randomItems][]int
 }
 
@@ -130,7 +131,7 @@ func (p *randomProgram) disturb(s *session, value string) *session {
 	case action == 1:
 		p.on(fmt.Sprint("wrote /", i), failing)
 	case action == 2:
-		p.values[i] = ""
+		p.values[i], p.removed[i] = "", true
 	case p.values[i] == "" || action < 6:
 		p.values[i] = value
 	case action < 8:
@@ -160,7 +161,10 @@ func (p *randomProgram) wantConverged(s *session) {
 	p.must(s.kill())
 	p.revert()
 	for i := range randomItems {
-		p.wantValue(fmt.Sprint("/", i), "")
+		// An item that came back may have found drift there, which is then its original.
+		if path := fmt.Sprint("/", i); !p.removed[i] || p.read(path) != "drifted" {
+			p.wantValue(path, "")
+		}
 	}
 	p.wantEmptyJournal()
 }

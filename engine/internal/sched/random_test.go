@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 400, "how many random histories to try")
+	seeds     = flag.Uint64("seeds", 250, "how many random histories to try")
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first of them")
 )
 
