@@ -44,7 +44,9 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 		if err != nil {
 			return nil, err
 		}
-		diffs = append(diffs, diff)
+		if diff.Before != "" || diff.After != "" {
+			diffs = append(diffs, diff)
+		}
 	}
 	diffs = append(diffs, d.attributeDiffs(before.attributes, s.want)...)
 	for i := range diffs {

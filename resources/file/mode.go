@@ -34,9 +34,13 @@ func (m *mode) DecodeValue(v cty.Value) error {
 	return fmt.Errorf(`a mode is a string such as "0644", not %s`, v.Type().FriendlyName())
 }
 
-func (m mode) String() string { return fmt.Sprintf("%04o", uint16(m)) }
+func (m mode) String() string { return string(m.digits()) }
 
-func (m mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+func (m mode) MarshalText() ([]byte, error) { return m.digits(), nil }
+
+func (m mode) digits() []byte {
+	return []byte{'0' + byte(m>>9&7), '0' + byte(m>>6&7), '0' + byte(m>>3&7), '0' + byte(m&7)}
+}
 
 func (m *mode) UnmarshalText(text []byte) error {
 	bits, err := strconv.ParseUint(string(text), 8, 16)
