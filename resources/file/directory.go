@@ -57,7 +57,7 @@ func (d *directory) Watch(w *engine.Watch) {
 	case d.Source != "":
 		w.Tree(d.Path)
 		w.Tree(d.Source)
-	case d.Recurse:
+	case d.Recurse, d.Purge && d.Force:
 		w.Tree(d.Path)
 	case d.Purge:
 		w.Children(d.Path)
