@@ -13,6 +13,7 @@ import (
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/internal/funcs"
 )
 
 // arguments is a struct being filled from expressions.
@@ -46,7 +47,7 @@ func (a arguments) into(target any, fields *schema.Schema) arguments {
 func (v *visit) decode(into *arguments, list []config.Argument, ctx *hcl.EvalContext, chosen func(config.Argument) bool) {
 	for _, argument := range list {
 		if chosen(argument) {
-			v.decodeOne(into, argument, v.eval(argument.Expr, ctx))
+			v.decodeOne(into, argument, v.bounded(v.eval(argument.Expr, ctx), argument.Expr))
 		}
 	}
 }
@@ -58,6 +59,9 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, given cty.V
 		plain, _ = given.UnmarkDeep()
 		into.sensitive = append(into.sensitive, field.Name)
 		v.learnSecrets(given)
+	}
+	if converted, err := funcs.Convert(plain, field.Type()); err == nil { // Set would take quadratic time
+		plain = converted
 	}
 	value, err := field.Set(into.target, plain, v.scope.module.Dir)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -27,16 +29,13 @@ func failure(summary string, err error) problem {
 	return problem{Diagnostic: &hcl.Diagnostic{Severity: hcl.DiagError, Summary: summary, Detail: strings.TrimSuffix(err.Error(), ".") + "."}}
 }
 
-// maxPerExpression bounds the errors of one expression, which a for repeats.
-const maxPerExpression = 1000
-
 func problemsOf(diags hcl.Diagnostics, address string) (problems []problem) {
 	for _, diag := range diags {
-		if diag.Severity != hcl.DiagError || len(problems) >= maxPerExpression && diag.Expression != nil {
+		if diag.Severity != hcl.DiagError {
 			continue
 		}
 		for _, diag := range inTemplate(diag) {
-			problems = append(problems, problem{withoutSecrets(diag), address})
+			problems = append(problems, problem{diag, address})
 		}
 	}
 	return problems
@@ -62,31 +61,6 @@ func inTemplate(diag *hcl.Diagnostic) hcl.Diagnostics {
 		moved = append(moved, &copied)
 	}
 	return moved
-}
-
-// withoutSecrets rewrites the one error of HCL's that quotes a value. Functions
-// keep secrets out of theirs.
-func withoutSecrets(diag *hcl.Diagnostic) *hcl.Diagnostic {
-	if diag.Summary != "Duplicate object key" || diag.Expression == nil {
-		return diag
-	}
-	if key, _ := diag.Expression.Value(diag.EvalContext); key.IsKnown() && !key.IsMarked() && !hasMarks(diag.EvalContext) {
-		return diag
-	}
-	copied := *diag
-	copied.Detail = "Two items produced the same key, which is hidden since it may be sensitive."
-	return &copied
-}
-
-func hasMarks(ctx *hcl.EvalContext) bool {
-	for ; ctx != nil; ctx = ctx.Parent() {
-		for _, value := range ctx.Variables {
-			if value.ContainsMarked() {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func sameProblems(a, b []problem) bool {
@@ -162,10 +136,32 @@ func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
 		if d.Place.File != file {
 			file, lines = d.Place.File, p.linesOf(d.Place.File)
 		}
-		if d.Place.Line >= 1 && d.Place.Line <= len(lines) {
+		if d.Place.Line >= 1 && d.Place.Line <= len(lines) && !p.holdsSecret(d.Place) {
 			d.Excerpt = string(bytes.TrimSuffix(lines[d.Place.Line-1], []byte("\r")))
 		}
 		d.Detail, d.Excerpt = p.scrubber.Scrub(d.Detail), p.scrubber.Scrub(d.Excerpt)
+	}
+	return diags
+}
+
+// holdsSecret reports whether a sensitive variable's value is written on a line.
+func (p *Program) holdsSecret(at engine.Place) bool {
+	return p.config != nil && slices.ContainsFunc(p.config.SecretSource, func(r hcl.Range) bool {
+		return r.Filename == at.File && r.Start.Line <= at.Line && at.Line <= r.End.Line
+	})
+}
+
+var quotation = regexp.MustCompile(`"[^"]{2,}"`)
+
+// unquoting removes from errors what they quote of a file that may hold secrets.
+func unquoting(diags hcl.Diagnostics, text []byte) hcl.Diagnostics {
+	for _, diag := range diags {
+		diag.Detail = quotation.ReplaceAllStringFunc(diag.Detail, func(quoted string) string {
+			if bytes.Contains(text, []byte(strings.Trim(quoted, `"`))) {
+				return secret.Placeholder
+			}
+			return quoted
+		})
 	}
 	return diags
 }

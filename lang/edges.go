@@ -26,10 +26,10 @@ func blockRef(ref config.Ref) bool    { return !instanceRef(ref) }
 // edges appends those by which something follows the targets of the chosen refs.
 func (v *visit) edges(edges []engine.Edge, s *scope, refs []config.Ref, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []engine.Edge {
 	for _, ref := range refs {
-		if !ref.Target.Ordered || !chosen(ref) {
+		target := s.node(ref.Target)
+		if !target.isVertex() || !chosen(ref) {
 			continue
 		}
-		target := s.node(ref.Target)
 		address := target.address()
 		if block := ref.Target.Block; block != nil && block.Resource != nil && block.Resource.Verified {
 			edges = append(edges, engine.Edge{Address: address + gateSuffix})
@@ -62,14 +62,14 @@ func (v *visit) notifications(edges []engine.Edge, ctx *hcl.EvalContext, chosen 
 }
 
 // selection returns the key of a reference as the end of an address. It is empty,
-// for the whole block, if the key is unknown.
+// for the whole block, if the key is unknown, or a secret that the edge would show.
 func (v *visit) selection(target *node, ref config.Ref, ctx *hcl.EvalContext) string {
 	key, diags := ref.Key.Value(ctx)
 	if ref.Listed { // otherwise the expression around it reports its errors, if it is reached
 		v.found = append(v.found, problemsOf(diags, v.scope.address)...)
 	}
 	suffix, ok := suffixFor(ref.Target.Block, key)
-	if diags.HasErrors() || !ok {
+	if diags.HasErrors() || !ok || key.IsMarked() && !ref.Listed {
 		return ""
 	}
 	if ref.Listed && v.inherited != nil && !key.IsMarked() {

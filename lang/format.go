@@ -49,6 +49,9 @@ func (p *Program) format(file string) ([]byte, []problem) {
 	if !diags.HasErrors() {
 		_, diags = source.ParseFile(file, text)
 	}
+	if p.hidden[file] {
+		diags = unquoting(diags, text)
+	}
 	if diags.HasErrors() || strings.HasSuffix(file, ".json") {
 		return nil, problemsOf(diags, "")
 	}

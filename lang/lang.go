@@ -21,6 +21,7 @@ import (
 	"github.com/tend/tend/lang/internal/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/gitmod"
+	"github.com/tend/tend/lang/internal/tame"
 )
 
 // Options are all that a program is given from outside.
@@ -60,9 +61,13 @@ type Program struct {
 	given   map[string]givenValue
 	tables  map[string]map[string]function.Function // by module directory
 	kinds   map[*config.Kind]*kindDefaults
+	meter   *tame.Meter
 
-	host          cty.Value
-	hostChangedAt int
+	host cty.Value
+	// hostChangedAt is when a fact last changed. Functions read the host's name
+	// where no reference shows it, so once one has, a new name makes all stale.
+	hostChangedAt, allStaleAt int
+	nameWasRead               bool
 
 	evaluation
 	feedback
@@ -71,6 +76,8 @@ type Program struct {
 	newSecrets []string
 	// hidden holds the files that give sensitive variables their values.
 	hidden map[string]bool
+	// varFileFailed says that a variable with no value may well have been given one.
+	varFileFailed bool
 }
 
 // Load reads and evaluates the program at path, which is one file or a directory,
@@ -82,6 +89,7 @@ func Load(ctx context.Context, path string, options Options) (*Program, engine.D
 		inputs:  options.Inputs,
 		tables:  map[string]map[string]function.Function{},
 		kinds:   map[*config.Kind]*kindDefaults{},
+		meter:   &tame.Meter{},
 	}
 	if p.inputs == nil {
 		p.inputs = NewInputs(nil)
@@ -114,6 +122,7 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 	loaded, diags := config.Load(path, config.Options{
 		Kinds:   p.options.Kinds,
 		Files:   p.inputs,
+		Meter:   p.meter,
 		Inspect: p.options.Inspect,
 		Host:    func() cty.Type { return p.facts().Type() },
 		Functions: sync.OnceValue(func() map[string]bool {
@@ -156,8 +165,8 @@ func Name(path string) (string, engine.Diagnostics) {
 // Name returns the name in the program's tend block, if any.
 func (p *Program) Name() string { return p.config.Name }
 
-// UsesFacts reports whether anything refers to host.
-func (p *Program) UsesFacts() bool { return p.config.UsesHost }
+// UsesFacts reports whether anything depends on a fact.
+func (p *Program) UsesFacts() bool { return p.config.UsesHost || p.nameWasRead }
 
 // Graph returns the whole graph as it is now.
 func (p *Program) Graph() engine.Graph {
@@ -174,10 +183,14 @@ func (p *Program) facts() cty.Value {
 	return p.host
 }
 
+func (p *Program) hostName() string {
+	p.nameWasRead = true
+	return p.facts().GetAttr("name").AsString()
+}
+
 func (p *Program) functions(dir string) map[string]function.Function {
 	if p.tables[dir] == nil {
-		hostName := sync.OnceValue(func() string { return p.facts().GetAttr("name").AsString() })
-		p.tables[dir] = funcs.Table(funcs.Env{Dir: dir, Files: p.inputs, HostName: hostName})
+		p.tables[dir] = funcs.Table(funcs.Env{Dir: dir, Files: p.inputs, HostName: p.hostName, Rewrite: p.meter.Rewrite})
 	}
 	return p.tables[dir]
 }

@@ -85,15 +85,17 @@ func (v *visit) result() {
 	r := v.decl.Result
 	call := v.scope.node(r.Call)
 	x := call.block.expansion
-	after := []engine.Edge{{Address: call.address() + startSuffix}}
+	var after []engine.Edge
 	if x.state == unknown || x.state == undecided {
 		after = []engine.Edge{{Address: call.address()}}
+	} else if v.decl.Ordered {
+		after = []engine.Edge{{Address: call.address() + startSuffix}}
 	}
 	v.set(x.collect(r.Call.Block, func(i int) cty.Value {
 		outputs := make(map[string]cty.Value, len(r.Outputs))
 		for _, decl := range r.Outputs {
 			output := call.block.children[i].node(decl)
-			if outputs[decl.Label] = output.value; decl.Ordered {
+			if outputs[decl.Label] = output.value; output.isVertex() {
 				after = append(after, engine.Edge{Address: output.address()})
 			}
 		}

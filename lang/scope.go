@@ -145,7 +145,7 @@ func (t tree) add(branch, leaf string, v cty.Value) {
 // stale reports whether anything that some of a node's expressions read has
 // changed since the node was evaluated.
 func (p *Program) stale(n *node, reads *config.Reads) bool {
-	if n.evaluatedAt == 0 || reads.Host && p.hostChangedAt > n.evaluatedAt {
+	if n.evaluatedAt <= p.allStaleAt || reads.Host && p.hostChangedAt > n.evaluatedAt {
 		return true
 	}
 	for _, need := range reads.Needs {

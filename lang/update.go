@@ -183,8 +183,12 @@ func (p *Program) swap(c *change) {
 	p.host, c.facts = c.facts, p.facts()
 	p.clock++
 	p.hostChangedAt = p.clock
+	renamed := p.nameWasRead && !p.host.GetAttr("name").RawEquals(c.facts.GetAttr("name"))
+	if renamed {
+		p.allStaleAt = p.clock
+	}
 	p.root.walk(func(n *node) {
-		if n.decl.ReadsHost() {
+		if renamed || n.decl.ReadsHost() {
 			p.enqueue(n)
 		}
 	})
@@ -194,7 +198,8 @@ func (p *Program) swap(c *change) {
 func (p *Program) commit() (delta engine.Delta) {
 	var before, after []*engine.Vertex
 	for _, n := range p.uncommitted {
-		before, after = append(before, n.published...), append(after, n.vertices...)
+		was, is := differing(n.published, n.vertices)
+		before, after = append(before, was...), append(after, is...)
 		n.published, n.touched = n.vertices, false
 	}
 	p.uncommitted = nil
@@ -205,4 +210,16 @@ func (p *Program) commit() (delta engine.Delta) {
 		delete(p.rejected, address)
 	}
 	return delta
+}
+
+// differing drops the very same vertices from both ends of two lists. After most
+// changes to a large block, that leaves few to compare by address.
+func differing(a, b []*engine.Vertex) (_, _ []*engine.Vertex) {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return a, b
 }

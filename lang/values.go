@@ -13,13 +13,18 @@ import (
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/config"
-	"github.com/tend/tend/lang/internal/source"
+	"github.com/tend/tend/lang/internal/tame"
 )
 
 // eval evaluates an expression. With an error the value is unknown, so that one
 // mistake is reported once.
 func (v *visit) eval(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
 	value, diags := expr.Value(ctx)
+	return v.unless(diags, value)
+}
+
+// unless returns the value if there are no errors, and else reports them.
+func (v *visit) unless(diags hcl.Diagnostics, value cty.Value) cty.Value {
 	if !diags.HasErrors() {
 		return value
 	}
@@ -75,12 +80,17 @@ func (v *visit) semaphore() {
 }
 
 // join makes a value that leads to resources a vertex, so that those who use it
-// need one edge. If it has an error, that vertex fails and blocks them.
+// need one edge. So it does for one with an error, which fails and blocks them.
 func (v *visit) join(after []engine.Edge) {
-	if v.vertices = nil; v.decl.Ordered {
+	was := v.isVertex()
+	if v.vertices = nil; v.decl.Ordered || after != nil || v.found != nil {
 		v.vertices = []*engine.Vertex{{Address: v.address(), Place: v.place(), After: after, Err: v.failure(v.found)}}
 	}
+	v.changed = v.changed || v.isVertex() != was
 }
+
+// isVertex reports whether a reference to the node is an edge.
+func (n *node) isVertex() bool { return n.decl.Ordered || n.vertices != nil }
 
 // verdict is the result of a group of checks.
 type verdict struct {
@@ -143,39 +153,10 @@ func (v *visit) boolean(value cty.Value, at hcl.Range, name string) (result, kno
 	return converted.IsKnown() && converted.True(), converted.IsKnown()
 }
 
-// maxElements bounds one value. Locals that each double the one before would
-// otherwise stall whatever walks them, though they take no memory.
-const maxElements = 5_000_000
-
+// bounded refuses a value that is too large. One that only has a new name has passed.
 func (v *visit) bounded(value cty.Value, expr *config.Expr) cty.Value {
-	if _, alias := expr.Expression.(*hclsyntax.ScopeTraversalExpr); alias || expr.Constant {
+	if _, alias := expr.Expression.(*hclsyntax.ScopeTraversalExpr); alias || value.Type().IsPrimitiveType() {
 		return value
 	}
-	if budget := (size{elements: maxElements, bytes: 4 * source.MaxSize}); !budget.covers(value) {
-		v.errorf(expr.Range(), "Value too large", "A value may hold at most 5,000,000 elements and 256 MiB of text, of which 64 MiB in one string.")
-		return cty.DynamicVal
-	}
-	return value
-}
-
-type size struct{ elements, bytes int }
-
-func (s *size) covers(value cty.Value) bool {
-	value, _ = value.Unmark()
-	switch s.elements--; {
-	case !value.IsKnown() || value.IsNull():
-	case value.Type() == cty.String:
-		length := len(value.AsString())
-		s.bytes -= length
-		return length <= source.MaxSize && s.bytes >= 0 && s.elements >= 0
-	case value.Type().IsSetType():
-		s.elements -= value.LengthInt() // walking one sorts it, and building it was a walk
-	case value.CanIterateElements():
-		for _, element := range value.Elements() {
-			if !s.covers(element) {
-				return false
-			}
-		}
-	}
-	return s.elements >= 0
+	return v.unless(tame.CheckSize(value, expr.Range()), value)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tend/tend/internal/suggest"
 	"github.com/tend/tend/lang/internal/config"
 	"github.com/tend/tend/lang/internal/source"
+	"github.com/tend/tend/lang/internal/tame"
 )
 
 const environmentPrefix = "TEND_VAR_"
@@ -42,6 +43,7 @@ func (p *Program) readVariables() (problems []problem) {
 	for _, path := range p.options.VarFiles {
 		problems = append(problems, problemsOf(p.readVarFile(path), "")...)
 	}
+	p.varFileFailed = problems != nil
 	maps.DeleteFunc(texts, func(name string, _ [2]string) bool { return p.given[name].at != nil })
 	for i, setting := range p.options.Vars {
 		name, text, ok := strings.Cut(setting, "=")
@@ -96,7 +98,7 @@ func (p *Program) parseGiven(name, text, origin string) []problem {
 	}
 	expr, diags := source.ParseExpression(origin, []byte(text))
 	if !diags.HasErrors() {
-		given.value, diags = expr.Value(nil)
+		given.value, diags = p.meter.Rewrite(expr).Value(nil)
 	}
 	if !diags.HasErrors() {
 		return nil
@@ -125,22 +127,33 @@ func (p *Program) readVarFile(path string) hcl.Diagnostics {
 		p.config.HasEmptyFile = true
 		return nil
 	}
+	attributes, diags := p.assign(path, text)
+	if p.hidden[path] {
+		diags = unquoting(diags, text)
+	}
+	for name, attribute := range attributes {
+		if p.variableNamed(name) == nil {
+			diags = append(diags, p.unknownVariable(name, &attribute.NameRange)...)
+		}
+	}
+	return diags
+}
+
+// assign gives variables the values in the text of a var file.
+func (p *Program) assign(path string, text []byte) (hcl.Attributes, hcl.Diagnostics) {
 	file, diags := source.ParseFile(path, text)
 	if diags.HasErrors() {
-		return diags
+		return nil, diags
 	}
 	attributes, diags := file.Body.JustAttributes()
 	for name, attribute := range attributes {
-		value, more := attribute.Expr.Value(nil)
-		if more.HasErrors() {
+		value, more := p.meter.Rewrite(attribute.Expr).Value(nil)
+		if diags = append(diags, more...); more.HasErrors() {
 			value = cty.DynamicVal
-		}
-		if diags = append(diags, more...); p.variableNamed(name) == nil {
-			diags = append(diags, p.unknownVariable(name, &attribute.NameRange)...)
 		}
 		p.given[name] = givenValue{value: value, at: attribute.Expr.Range().Ptr()}
 	}
-	return diags
+	return attributes, diags
 }
 
 func (v *visit) variable() {
@@ -192,24 +205,22 @@ func (v *visit) typed(given givenValue) cty.Value {
 		v.errorf(*at, "Invalid value", "The variable %q cannot be null.", name)
 		return cty.DynamicVal
 	default:
-		if !v.options.Partial && !v.config.Root.Incomplete() {
+		if !v.options.Partial && !v.varFileFailed && !v.config.Root.Incomplete() {
 			v.errorf(*at, "Missing variable", "The variable %q has no default, so it needs a value: give one with --var %s=VALUE, --var-file or %s%s.",
 				name, name, environmentPrefix, name)
 		}
 		return cty.UnknownVal(d.Type.WithoutOptionalAttributesDeep())
 	}
 	value, err := d.Convert(given.value)
-	if err == nil {
+	if err == nil && v.scope.call == nil {
+		return v.unless(tame.CheckSize(value, *at), value)
+	} else if err == nil {
 		return value
-	}
-	reason := ": " + err.Error()
-	if d.Sensitive || given.value.ContainsMarked() {
-		reason = "" // it may name a key
 	}
 	from := ""
 	if given.origin != "" {
 		from = " from " + given.origin
 	}
-	v.errorf(*at, "Invalid value", "The value%s does not have the type of the variable %q, %s%s.", from, name, d.Type.FriendlyNameForConstraint(), reason)
+	v.errorf(*at, "Invalid value", "The value%s for the variable %q must be %s.", from, name, d.Mismatch(given.value, err))
 	return cty.DynamicVal
 }

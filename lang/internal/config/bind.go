@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/lang/internal/source"
 )
 
 // binder resolves the references of expressions that share one context.
@@ -69,14 +69,17 @@ func (b *binder) attribute(content *hcl.BodyContent, name string) *Expr {
 
 // bind checks an expression. One with an error stands as unknown, so that the
 // error is reported once.
-func (b *binder) bind(expr hcl.Expression) *Expr {
+func (b *binder) bind(written hcl.Expression) *Expr {
+	expr, diags := source.Native(written)
+	if !b.report(diags) {
+		return unknown(written.Range())
+	}
 	if isLiteral(expr) {
 		return &Expr{Expression: expr, Constant: true}
 	}
 	errorsBefore := len(b.diags)
 	site := site{shape: shapeOf(expr), free: expr.Variables()}
-	_, native := expr.(hclsyntax.Expression)
-	bound := &Expr{Expression: expr, Constant: native && len(site.free) == 0 && len(site.calls) == 0}
+	bound := &Expr{Expression: b.options.Meter.Rewrite(expr), Constant: len(site.free) == 0 && len(site.calls) == 0}
 	for _, call := range site.calls {
 		if functions := b.options.Functions(); !functions[call.Name] {
 			b.errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, suggest.Sentence(call.Name, maps.Keys(functions)))
@@ -98,7 +101,7 @@ func (b *binder) bind(expr hcl.Expression) *Expr {
 type site struct {
 	shape
 	free   []hcl.Traversal
-	starts map[int]bool // of free
+	starts map[*hcl.Traverser]bool // of free
 }
 
 func (b *binder) reference(traversal hcl.Traversal, in *site) {

@@ -207,6 +207,9 @@ func (l *loader) callBody(d *Decl) {
 		b := l.binder(d.Module, &v.ArgumentReads, d.Block)
 		v.Argument = b.attribute(content, variable.Label)
 		b.finish()
+		if v.Sensitive && v.Argument != nil && v.Argument.Constant {
+			l.SecretSource = append(l.SecretSource, v.Argument.Range())
+		}
 		if v.Argument == nil && v.Default == cty.NilVal && !variable.Broken {
 			l.errorf(d.Range, "Missing required argument", "%s needs a value for its variable %q, which has no default.", d.Name, variable.Label)
 			variable.Broken = true

@@ -22,6 +22,8 @@ type Program struct {
 	Decls int
 
 	HasResources, HasEmptyFile, UsesHost bool
+	// SecretSource is where the values of sensitive variables are written out.
+	SecretSource []hcl.Range
 
 	options Options
 }

@@ -2,10 +2,8 @@ package config
 
 import (
 	"path/filepath"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -61,7 +59,7 @@ func (l *loader) constant(attribute *hcl.Attribute, t cty.Type) cty.Value {
 	if attribute == nil {
 		return cty.NullVal(t)
 	}
-	v, diags := attribute.Expr.Value(nil)
+	v, diags := l.options.Meter.Rewrite(attribute.Expr).Value(nil)
 	if !l.report(diags) {
 		return cty.NullVal(t)
 	}
@@ -162,61 +160,4 @@ func (l *loader) semaphore(m *Module, block *hcl.Block) func() {
 		d.Semaphore.Arguments = b.arguments(fields, content)
 		b.finish()
 	}
-}
-
-var variableBody = &hcl.BodySchema{
-	Attributes: attributes("type", "default", "description", "sensitive", "nullable"),
-	Blocks:     blockHeaders(validationField),
-}
-
-func (l *loader) variable(m *Module, block *hcl.Block) func() {
-	d := l.add(m, "var", block.Labels[0], block.DefRange)
-	if d == nil {
-		return nil
-	}
-	if m.Call != nil && (d.Label == "source" || slices.Contains(metaArguments, d.Label)) {
-		l.errorf(block.DefRange, "Reserved name", "A module's variable cannot be called %q, which is an argument of the module block itself.", d.Label)
-	}
-	content, diags := block.Body.Content(variableBody)
-	l.report(diags)
-	l.constant(content.Attributes["description"], cty.String)
-	v := &Variable{
-		Type:      cty.DynamicPseudoType,
-		Sensitive: l.flag(content.Attributes["sensitive"], false),
-		Nullable:  l.flag(content.Attributes["nullable"], true),
-	}
-	if attribute := content.Attributes["type"]; attribute != nil {
-		v.Type, v.Defaults, diags = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
-		v.HasType, d.Broken = true, !l.report(diags)
-	}
-	if attribute := content.Attributes["default"]; attribute != nil && !d.Broken {
-		d.Broken = !l.setDefault(d.Label, v, attribute.Expr)
-	}
-	d.Variable = v
-	return func() {
-		b := l.binder(m, &d.Reads, nil)
-		b.self = d
-		v.Validations = b.blocks(validationField, content.Blocks)
-		b.finish()
-	}
-}
-
-func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool {
-	value, diags := expr.Value(nil)
-	if !l.report(diags) {
-		return false
-	}
-	var err error
-	if v.Default, err = v.Convert(value); err != nil {
-		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q does not have its type: %s", name, sentence(err))
-	}
-	return err == nil
-}
-
-// Convert gives a value the variable's type, with the defaults of optional attributes.
-func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
-	if v.Defaults != nil && !value.IsNull() {
-		value = v.Defaults.Apply(value)
-	}
-	return convert.Convert(value, v.Type)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/lang/internal/source"
+	"github.com/tend/tend/lang/internal/tame"
 )
 
 const (
@@ -35,6 +36,8 @@ type Options struct {
 	Files Files
 	// Fetch returns the directory of a "git::" source.
 	Fetch func(source string) (string, error)
+	// Meter bounds the evaluation of every expression.
+	Meter *tame.Meter
 	// Functions returns the names of the functions, and Host the type of the facts.
 	Functions func() map[string]bool
 	Host      func() cty.Type
@@ -77,7 +80,7 @@ func Load(path string, options Options) (*Program, hcl.Diagnostics) {
 
 // Name returns the name in the tend block of the program at path, if any.
 func Name(path string, files Files) (string, hcl.Diagnostics) {
-	l := newLoader(Options{Files: files})
+	l := newLoader(Options{Files: files, Meter: &tame.Meter{}})
 	if parsed, err := l.parse(path); err == nil {
 		for _, block := range parsed.blocks.OfType("tend") {
 			l.settings(block, &Module{})

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/lang/internal/source"
 )
 
 // read notes a reference to a declaration. Its steps from rest on select within it.
@@ -70,7 +72,7 @@ func (b *binder) key(index hcl.Expression, in *site) *Expr {
 		return nil
 	}
 	if in.starts == nil {
-		in.starts = make(map[int]bool, len(in.free))
+		in.starts = make(map[*hcl.Traverser]bool, len(in.free))
 		for _, traversal := range in.free {
 			in.starts[start(traversal)] = true
 		}
@@ -80,7 +82,7 @@ func (b *binder) key(index hcl.Expression, in *site) *Expr {
 			return nil
 		}
 	}
-	return &Expr{Expression: index, PerInstance: mentionsInstance(index)}
+	return &Expr{Expression: b.options.Meter.Rewrite(index), PerInstance: mentionsInstance(index)}
 }
 
 func (b *binder) readAttributes(target *Decl, names []string, at hcl.Range) {
@@ -218,15 +220,15 @@ func (b *binder) entry(list string, entry hcl.Expression) (Ref, bool) {
 }
 
 func splitEntry(entry hcl.Expression) (traversal hcl.Traversal, index hcl.Expression) {
+	// In JSON a reference may also be written as a template, "${file.config}".
+	if native, _ := source.Native(entry); native != entry {
+		if template, ok := native.(*hclsyntax.TemplateWrapExpr); ok {
+			entry = template.Wrapped
+		}
+	}
 	if indexed, ok := entry.(*hclsyntax.IndexExpr); ok {
 		entry, index = indexed.Collection, indexed.Key
 	}
-	if traversal, diags := hcl.AbsTraversalForExpr(entry); !diags.HasErrors() {
-		return traversal, index
-	}
-	// In JSON a reference may also be written as a template, "${file.config}".
-	if _, native := entry.(hclsyntax.Expression); !native && len(entry.Variables()) == 1 {
-		return entry.Variables()[0], nil
-	}
-	return nil, nil
+	traversal, _ = hcl.AbsTraversalForExpr(entry) // nil if it is none
+	return traversal, index
 }

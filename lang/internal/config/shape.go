@@ -12,20 +12,18 @@ import (
 // the static traversals that HCL reports. It lets an edge lead to one instance
 // and not to all, and spares a block the outputs that nobody reads.
 type shape struct {
-	// indexes and attributes are keyed by the first byte of a reference. The first
+	// indexes and attributes are keyed by the root of a reference. The first
 	// holds the expression in its brackets, the second what is read of each element.
-	indexes    map[int]hcl.Expression
-	attributes map[int][]string
+	indexes    map[*hcl.Traverser]hcl.Expression
+	attributes map[*hcl.Traverser][]string
 	calls      []*hclsyntax.FunctionCallExpr
 }
 
-func shapeOf(expr hcl.Expression) (s shape) {
-	if native, ok := expr.(hclsyntax.Expression); ok {
-		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics { // it returns none
-			s.visit(node)
-			return nil
-		})
-	}
+func shapeOf(expr hclsyntax.Expression) (s shape) {
+	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics { // it returns none
+		s.visit(node)
+		return nil
+	})
 	return s
 }
 
@@ -36,7 +34,7 @@ func (s *shape) visit(node hclsyntax.Node) {
 	case *hclsyntax.IndexExpr:
 		if at, ok := startOfReference(node.Collection); ok {
 			if s.indexes == nil {
-				s.indexes = map[int]hcl.Expression{}
+				s.indexes = map[*hcl.Traverser]hcl.Expression{}
 			}
 			s.indexes[at] = node.Key
 		}
@@ -60,7 +58,7 @@ func (s *shape) visit(node hclsyntax.Node) {
 func (s *shape) reads(collection hclsyntax.Expression, names ...string) {
 	if at, ok := startOfReference(collection); ok && !slices.Contains(names, "") {
 		if s.attributes == nil {
-			s.attributes = map[int][]string{}
+			s.attributes = map[*hcl.Traverser][]string{}
 		}
 		s.attributes[at] = append([]string{}, names...)
 	}
@@ -80,15 +78,17 @@ func attributesOf(variable string, exprs ...hclsyntax.Expression) (names []strin
 	return names
 }
 
-func startOfReference(expr hclsyntax.Expression) (int, bool) {
+func startOfReference(expr hclsyntax.Expression) (*hcl.Traverser, bool) {
 	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
 	if !ok {
-		return 0, false
+		return nil, false
 	}
 	return start(reference.Traversal), true
 }
 
-func start(traversal hcl.Traversal) int { return traversal[0].SourceRange().Start.Byte }
+// start tells a reference from all others. Its offset would not: escapes shift
+// those within a string of JSON.
+func start(traversal hcl.Traversal) *hcl.Traverser { return &traversal[0] }
 
 // stepName returns the name that step i of a traversal selects, as .name or
 // ["name"], or else nothing.

@@ -73,7 +73,7 @@ func lookup(args []cty.Value) (cty.Value, error) {
 	case len(keyMarks) > 0:
 		return cty.NilVal, safef("there is no such key, and no default")
 	}
-	return cty.NilVal, safef("there is no key %q, and no default", key.AsString())
+	return cty.NilVal, missingKey(key.AsString())
 }
 
 func lookupDefault(args []cty.Value) (cty.Value, error) {

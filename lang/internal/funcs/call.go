@@ -79,7 +79,8 @@ func (b builtin) invoke(boxed []cty.Value) (cty.Value, error) {
 // hasSecret does not walk the arguments for an error that has nothing to hide:
 // a failed lookup within try must be cheap, and so must refusing a vast value.
 func hasSecret(args []cty.Value, err error) bool {
-	if _, safe := err.(safeError); safe {
+	switch err.(type) {
+	case safeError, missingKey:
 		return slices.ContainsFunc(args, cty.Value.IsMarked)
 	}
 	return slices.ContainsFunc(args, cty.Value.ContainsMarked)
@@ -95,7 +96,7 @@ func (b builtin) convertAndCall(given []cty.Value) (result cty.Value, err error)
 	args := make([]cty.Value, len(given))
 	for i, arg := range given {
 		if args[i], err = Convert(arg, b.typeOf(i)); err == nil {
-			err = checkMagnitude(args[i])
+			err = CheckMagnitude(args[i])
 		}
 		if err != nil {
 			return cty.NilVal, argError{i, err}

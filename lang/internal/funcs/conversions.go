@@ -23,7 +23,7 @@ func to(want cty.Type) builtin {
 	return raw(func(args []cty.Value) (cty.Value, error) {
 		converted, err := Convert(args[0], want)
 		if err == nil {
-			return converted, checkMagnitude(converted)
+			return converted, CheckMagnitude(converted)
 		}
 		given := args[0].Type().FriendlyName()
 		if plain, _ := args[0].Unmark(); plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() {

@@ -27,11 +27,11 @@ func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 
 func convertKnown(v cty.Value, want cty.Type) (cty.Value, error) {
 	switch ty := v.Type(); {
-	case ty.IsListType() && want.Equals(anyList), ty.IsSetType() && want.Equals(anySet), ty.IsMapType() && want.Equals(anyMap):
+	case ty.Equals(want), ty.IsListType() && want.Equals(anyList), ty.IsSetType() && want.Equals(anySet), ty.IsMapType() && want.Equals(anyMap):
 		return v, nil
 	case ty.IsTupleType() && want.IsSetType(), (ty.IsTupleType() || ty.IsSetType()) && want.IsListType():
 		return convertSequence(v, want)
-	case ty.IsObjectType() && want.IsMapType() && v.LengthInt() > 0:
+	case isMapping(ty) && want.IsMapType() && v.LengthInt() > 0:
 		return convertObject(v, want)
 	case ty.IsObjectType() && want.IsObjectType():
 		return convertAttributes(v, want)
@@ -101,6 +101,33 @@ func convertAll(elements []cty.Value, want cty.Type) bool {
 	return allEqual(typesOf(elements))
 }
 
+// Unify converts two collections of unlike shape to one type, in linear time. It
+// returns anything else as it is, for go-cty to unify or to explain.
+func Unify(a, b cty.Value) (cty.Value, cty.Value) {
+	types := []cty.Type{a.Type(), b.Type()}
+	if !all(types, isOrdered) && !all(types, isMapping) || allEqual(types) {
+		return a, b
+	}
+	var both cty.Type
+	switch {
+	case slices.ContainsFunc(types, cty.Type.IsListType):
+		both = collectionOf(cty.List, types)
+	case slices.ContainsFunc(types, cty.Type.IsMapType):
+		both = collectionOf(cty.Map, types)
+	default:
+		both = unify(types)
+	}
+	if both == cty.NilType || both.HasDynamicTypes() {
+		return a, b
+	}
+	first, err := Convert(a, both)
+	second, other := Convert(b, both)
+	if err != nil || other != nil {
+		return a, b
+	}
+	return first, second
+}
+
 // unify returns the type that all can be converted to, or cty.NilType. It
 // follows convert.UnifyUnsafe, which is left only a few distinct types to sort.
 func unify(types []cty.Type) cty.Type {
@@ -122,13 +149,16 @@ func unify(types []cty.Type) cty.Type {
 	return unified
 }
 
-// collectionOf unifies the members of tuple or object types of unlike shape.
+// collectionOf unifies the members of types of unlike shape.
 func collectionOf(collection func(cty.Type) cty.Type, structures []cty.Type) cty.Type {
 	var members []cty.Type
 	for _, ty := range structures {
-		if ty.IsTupleType() {
+		switch {
+		case ty.IsCollectionType():
+			members = append(members, ty.ElementType())
+		case ty.IsTupleType():
 			members = append(members, ty.TupleElementTypes()...)
-		} else {
+		default:
 			members = slices.AppendSeq(members, maps.Values(ty.AttributeTypes()))
 		}
 	}

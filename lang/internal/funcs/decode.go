@@ -76,7 +76,7 @@ func jsonNumber(digits string) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, errOutOfRange
 	}
-	return number, checkMagnitude(number)
+	return number, CheckMagnitude(number)
 }
 
 func jsonArray(items []any, depth int) (_ cty.Value, err error) {

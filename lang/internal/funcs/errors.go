@@ -18,6 +18,13 @@ func (e safeError) Error() string { return string(e) }
 // safef must be given nothing that could be sensitive.
 func safef(format string, args ...any) error { return safeError(fmt.Sprintf(format, args...)) }
 
+// A missingKey quotes the key, but nothing of the map.
+type missingKey string
+
+func (e missingKey) Error() string {
+	return fmt.Sprintf("there is no key %q, and no default", string(e))
+}
+
 // An argError blames one argument. Unlike function.ArgError, it can be unwrapped.
 type argError struct {
 	index int

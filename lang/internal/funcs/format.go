@@ -56,7 +56,7 @@ func checkFormat(format string, values []cty.Value, spreads func(cty.Value) bool
 // isInRange also looks at strings, which a numeric verb converts.
 func isInRange(v cty.Value) bool {
 	number, err := Convert(v, cty.Number)
-	return err != nil || checkMagnitude(number) == nil
+	return err != nil || CheckMagnitude(number) == nil
 }
 
 type verbUse struct {

@@ -33,8 +33,8 @@ func checkLength(bytes float64) error {
 	return nil
 }
 
-// checkMagnitude passes anything that is not a number.
-func checkMagnitude(v cty.Value) error {
+// CheckMagnitude refuses a number too vast or minute to print, and passes all else.
+func CheckMagnitude(v cty.Value) error {
 	if v.Type() != cty.Number || !v.IsKnown() || v.IsNull() {
 		return nil
 	}

@@ -41,7 +41,7 @@ func sum(args []cty.Value) (cty.Value, error) {
 	}
 	total := cty.Zero
 	for _, n := range numbers {
-		if err := checkMagnitude(n); err != nil {
+		if err := CheckMagnitude(n); err != nil {
 			return cty.NilVal, err
 		}
 		total = total.Add(n)

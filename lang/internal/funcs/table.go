@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty/function"
 )
 
@@ -27,11 +28,13 @@ type Env struct {
 	Dir      string // absolute; relative paths start here
 	Files    Files
 	HostName func() string
+	// Rewrite, if set, prepares each template once it is parsed.
+	Rewrite func(hcl.Expression) hcl.Expression
 }
 
-// Table returns the functions of one module, safe for concurrent use. They are
-// for an hcl.EvalContext, and cannot be called with Function.Call. The caller
-// must not change the map: templates use it too.
+// Table returns the functions of one module. They are for an hcl.EvalContext, and
+// cannot be called with Function.Call. The caller must not change the map:
+// templates use it too.
 func Table(env Env) map[string]function.Function {
 	m := &module{Env: env, functions: maps.Clone(pureFunctions())}
 	addGroups(m.functions, m.groups())

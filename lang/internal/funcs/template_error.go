@@ -35,7 +35,7 @@ const (
 // harmless lists the errors whose detail cites only the template and types.
 var harmless = []string{
 	missingVariable, "Call to unknown function", "Not enough function arguments", "Too many function arguments",
-	"Unsupported attribute", "Missing map element", "Invalid index", "Invalid template interpolation value",
+	"Unsupported attribute", "Missing map element", "Limit exceeded", "Invalid template interpolation value",
 	"Attempt to get attribute from null value", "Attempt to index null value",
 	"Iteration over null value", "Iteration over non-iterable value",
 }
@@ -76,6 +76,15 @@ func (e *TemplateError) add(diags ...*hcl.Diagnostic) {
 
 func samePlace(a, b *hcl.Range) bool { return a != nil && b != nil && *a == *b }
 
+// Redact returns errors without anything that they may quote of a value, for where
+// secrets were evaluated without their marks.
+func Redact(diags hcl.Diagnostics) (redacted hcl.Diagnostics) {
+	for _, diag := range diags {
+		redacted = append(redacted, redact(diag))
+	}
+	return redacted
+}
+
 // redact also drops the expression and context, from which a renderer would
 // print the variables.
 func redact(diag *hcl.Diagnostic) *hcl.Diagnostic {
@@ -83,7 +92,7 @@ func redact(diag *hcl.Diagnostic) *hcl.Diagnostic {
 	if safe, ok := errors.AsType[safeError](callError(diag)); ok {
 		redacted.Detail = "The call failed: " + string(safe) + "."
 	} else if !slices.Contains(harmless, diag.Summary) {
-		redacted.Detail = "The reason is not shown because a variable of this template is sensitive."
+		redacted.Detail = "The reason is not shown because it may quote a sensitive value."
 	}
 	return redacted
 }

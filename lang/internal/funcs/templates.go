@@ -116,7 +116,7 @@ func (m *module) render(outer *nesting, load func(string) (templateSource, error
 	if err != nil {
 		return cty.NilVal, err
 	}
-	t, err := m.templates.get(src, len(src.text), src.parse)
+	t, err := m.templates.get(src, len(src.text), func() (*template, error) { return m.parse(src) })
 	if err != nil || !variables.IsKnown() {
 		return cty.DynamicVal, err
 	}
@@ -146,12 +146,15 @@ type template struct {
 	callsTemplates bool            // or at least names one of the functions
 }
 
-func (s templateSource) parse() (*template, error) {
+func (m *module) parse(s templateSource) (*template, error) {
 	expr, diags := source.ParseTemplate(s.name, []byte(s.text))
 	if diags.HasErrors() {
 		return nil, &TemplateError{Diagnostics: diags, valueFree: true}
 	}
 	t := &template{expr: expr, callsTemplates: strings.Contains(s.text, "template")}
+	if m.Rewrite != nil {
+		t.expr = m.Rewrite(expr)
+	}
 	seen := map[string]bool{}
 	for _, reference := range expr.Variables() {
 		if name := reference.RootName(); !seen[name] {

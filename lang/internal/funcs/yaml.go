@@ -23,7 +23,7 @@ func decodeYAML(s string) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	// An unquoted commit hash such as 12e4567890 reads as a number.
-	return v, cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) { return true, checkMagnitude(part) })
+	return v, cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) { return true, CheckMagnitude(part) })
 }
 
 // couldRunAway relies on each level of nesting needing one of a few characters.

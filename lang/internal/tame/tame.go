@@ -1,0 +1,120 @@
+// Package tame rewrites HCL's expressions into ones that give the same values, but
+// cannot run away, lose the mark of a secret, or quote one in an error.
+package tame
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Rewrite returns a copy of a native expression that is evaluated under the
+// meter. Any other, which is JSON taken as data, is returned as it is.
+func (m *Meter) Rewrite(expr hcl.Expression) hcl.Expression {
+	switch native := expr.(type) {
+	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.LiteralValueExpr:
+	case hclsyntax.Expression:
+		return &root{Expression: expr, meter: m, body: rewriter{meter: m}.rewrite(native)}
+	}
+	return expr
+}
+
+// rewriter knows what lies around an expression.
+type rewriter struct {
+	meter *Meter
+	// variables are those of the enclosing loops.
+	variables []string
+	// repeated says that it is evaluated for every element that a loop keeps.
+	repeated bool
+}
+
+func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
+	switch e := expr.(type) {
+	case *hclsyntax.ForExpr:
+		return r.loop(e)
+	case *hclsyntax.TemplateExpr:
+		if e.IsStringLiteral() {
+			return e
+		}
+		return &template{TemplateExpr: e, meter: r.meter, parts: r.all(e.Parts)}
+	case *hclsyntax.ConditionalExpr:
+		return &conditional{e, r.rewrite(e.Condition), r.rewrite(e.TrueResult), r.rewrite(e.FalseResult)}
+	case *hclsyntax.IndexExpr:
+		return &index{e, r.rewrite(e.Collection), r.rewrite(e.Key)}
+	case *hclsyntax.FunctionCallExpr:
+		return r.call(*e)
+	case *hclsyntax.BinaryOpExpr:
+		return r.binary(*e)
+	case *hclsyntax.ObjectConsExpr:
+		return r.object(*e)
+	case *hclsyntax.ObjectConsKeyExpr:
+		return &hclsyntax.ObjectConsKeyExpr{Wrapped: r.rewrite(e.Wrapped), ForceNonLiteral: e.ForceNonLiteral}
+	case *hclsyntax.TupleConsExpr:
+		return &hclsyntax.TupleConsExpr{Exprs: r.all(e.Exprs), SrcRange: e.SrcRange, OpenRange: e.OpenRange}
+	case *hclsyntax.UnaryOpExpr:
+		return r.checked(&hclsyntax.UnaryOpExpr{Op: e.Op, Val: r.rewrite(e.Val), SrcRange: e.SrcRange, SymbolRange: e.SymbolRange})
+	case *hclsyntax.RelativeTraversalExpr:
+		return &hclsyntax.RelativeTraversalExpr{Source: r.rewrite(e.Source), Traversal: e.Traversal, SrcRange: e.SrcRange}
+	case *hclsyntax.SplatExpr:
+		return &hclsyntax.SplatExpr{Source: r.rewrite(e.Source), Each: r.rewrite(e.Each), Item: e.Item, SrcRange: e.SrcRange, MarkerRange: e.MarkerRange}
+	case *hclsyntax.ParenthesesExpr:
+		return &hclsyntax.ParenthesesExpr{Expression: r.rewrite(e.Expression), SrcRange: e.SrcRange}
+	case *hclsyntax.TemplateWrapExpr:
+		return &hclsyntax.TemplateWrapExpr{Wrapped: r.rewrite(e.Wrapped), SrcRange: e.SrcRange}
+	case *hclsyntax.TemplateJoinExpr:
+		return &hclsyntax.TemplateJoinExpr{Tuple: r.rewrite(e.Tuple)}
+	}
+	return expr // a leaf, or nil
+}
+
+func (r rewriter) all(exprs []hclsyntax.Expression) []hclsyntax.Expression {
+	rewritten := make([]hclsyntax.Expression, len(exprs))
+	for i, expr := range exprs {
+		rewritten[i] = r.rewrite(expr)
+	}
+	return rewritten
+}
+
+func (r rewriter) loop(e *hclsyntax.ForExpr) hclsyntax.Expression {
+	varies := func(t hcl.Traversal) bool { return slices.Contains(r.variables, t.RootName()) }
+	inner := rewriter{meter: r.meter, variables: append(slices.Clip(r.variables), e.KeyVar, e.ValVar), repeated: e.CondExpr == nil}
+	return &loop{
+		ForExpr: e, meter: r.meter,
+		multiplies: r.repeated && !slices.ContainsFunc(e.CollExpr.Variables(), varies),
+		collection: r.rewrite(e.CollExpr),
+		condition:  inner.rewrite(e.CondExpr), key: inner.rewrite(e.KeyExpr), value: inner.rewrite(e.ValExpr),
+	}
+}
+
+func (r rewriter) call(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
+	r.repeated = r.repeated && e.Name != "try"
+	if e.Args = r.all(e.Args); e.Name == "range" || e.Name == "setproduct" {
+		return &generator{&e, r.meter}
+	}
+	return &e
+}
+
+func (r rewriter) binary(e hclsyntax.BinaryOpExpr) hclsyntax.Expression {
+	e.LHS, e.RHS = r.rewrite(e.LHS), r.rewrite(e.RHS)
+	if !isArithmetic(e.Op) {
+		return &e
+	}
+	e.LHS, e.RHS = r.checked(e.LHS), r.checked(e.RHS)
+	return r.checked(&e)
+}
+
+func (r rewriter) checked(e hclsyntax.Expression) hclsyntax.Expression {
+	if _, done := e.(*number); done {
+		return e
+	}
+	return &number{e}
+}
+
+func (r rewriter) object(e hclsyntax.ObjectConsExpr) hclsyntax.Expression {
+	e.Items = slices.Clone(e.Items)
+	for i, item := range e.Items {
+		e.Items[i] = hclsyntax.ObjectConsItem{KeyExpr: r.rewrite(item.KeyExpr), ValueExpr: r.rewrite(item.ValueExpr)}
+	}
+	return &e
+}
