@@ -42,7 +42,7 @@ func (r *Run) finish(now time.Time) {
 	if n.runs--; n.retired {
 		n.retire()
 	}
-	result := sched.Result{Outcome: r.outcome(), Changed: r.changed, Touched: r.touched}
+	result := sched.Result{Outcome: r.outcome(), Changed: r.changed || r.newData, Touched: r.touched}
 	if result.Outcome == sched.Withheld {
 		result.Changed = false
 	} else if r.isUnknown() && result.Outcome == sched.WouldChange {
@@ -50,12 +50,14 @@ func (r *Run) finish(now time.Time) {
 	}
 	result.Publishes = r.publish(result.Outcome)
 	r.keepNote(result.Outcome, now)
+	// A recovery that changes nothing has no event, but the last summary is now wrong.
+	p.news = p.news || n.state.Outcome() == sched.Failed && result.Outcome == sched.Converged
 	final := p.scheduler.Finish(r.job, result, now)
 	r.report(result.Outcome, final)
 	if r.reverting && result.Outcome == sched.Converged {
 		p.finishRevert(n.departure, now)
 	}
-	if r.touched {
+	if r.touched || r.vertex.isData() {
 		p.flushSoon()
 	}
 }
@@ -203,10 +205,12 @@ func causeName(causes sched.Cause) string {
 		return "edit"
 	case causes&sched.Start != 0:
 		return "start"
-	case causes&(sched.Drift|sched.Poll) != 0:
+	case causes&sched.Drift != 0:
 		return "drift"
 	case causes&sched.Retry != 0:
 		return "retry"
+	case causes&sched.Poll != 0:
+		return "poll"
 	}
 	return "edit"
 }

@@ -101,6 +101,31 @@ func (p *Program) writeRecord(key string, r record, owner *node) {
 	p.ledger.put(journal.Records, key, value)
 }
 
+// supplementRecord takes from a vertex how it is to be removed, and the arguments
+// that the record lacks. It replaces none: the vertex may have been evaluated with
+// other variables than were applied, and would then revert something else.
+func (p *Program) supplementRecord(key string, v *Vertex) error {
+	stored, err := p.readRecord(key)
+	if err != nil {
+		return nil // the search for departures reports it
+	}
+	current, err := newRecord(v)
+	if err != nil || current.Kind != stored.Kind {
+		return err
+	}
+	if stored.OnRemove != onRemoveKeep {
+		stored.OnRemove = current.OnRemove
+	}
+	stored.Noop = stored.Noop || current.Noop
+	var arguments map[string]json.RawMessage
+	if json.Unmarshal(current.Arguments, &arguments) == nil && json.Unmarshal(stored.Arguments, &arguments) == nil {
+		stored.Arguments, _ = json.Marshal(arguments) // it was just parsed
+		stored.Sensitive = append(stored.Sensitive, current.Sensitive...)
+	}
+	p.writeRecord(key, stored, nil)
+	return nil
+}
+
 func (p *Program) deleteRecord(key string) {
 	delete(p.records, key)
 	p.ledger.put(journal.Records, key, nil)

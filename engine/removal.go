@@ -3,11 +3,13 @@ package engine
 import (
 	"fmt"
 	"time"
+
+	"github.com/tend/tend/engine/journal"
 )
 
 // Revert takes every resource in the journal for removed, and reverts all but
-// those to be kept. It stands in for [Program.Load]. Where current, the vertices
-// of the program if it can be had, say more about removal than the journal, they win.
+// those to be kept. It stands in for [Program.Load]. The vertices of the
+// program as it is now, if it can be had, may add to what the journal says.
 func (p *Program) Revert(current []*Vertex) error {
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
@@ -17,8 +19,8 @@ func (p *Program) Revert(current []*Vertex) error {
 	for _, v := range current {
 		key := identity(v, v.claims().Owns)
 		if _, known := p.records[key]; known && v.isComplete() {
-			if r, err := newRecord(v); err == nil {
-				p.writeRecord(key, r, nil)
+			if err := p.supplementRecord(key, v); err != nil {
+				return err
 			}
 		}
 	}
@@ -146,6 +148,7 @@ func (p *Program) forgetJoins() {
 	for _, d := range p.departures {
 		if !d.covered {
 			p.forget(d)
+			p.ledger.put(journal.Memos, d.key, nil) // a data source has one
 		}
 	}
 }

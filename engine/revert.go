@@ -156,7 +156,11 @@ func (r *Run) revert() error {
 	if _, ok := r.vertex.Resource.(Reverter); ok && !r.vertex.Lifecycle.Backup {
 		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
 	}
-	if err := r.revertChanges(); err != nil || r.dry {
+	err := r.revertChanges()
+	if err == nil && !r.changed && r.warnings == nil {
+		r.Note("there is nothing of tend's to undo")
+	}
+	if err != nil || r.dry {
 		return err
 	}
 	ledger := r.program.ledger

@@ -37,6 +37,7 @@ type Run struct {
 	mustSync  bool
 	touched   bool // a change was attempted
 	changed   bool // and may have had an effect; in a dry run, one is needed
+	newData   bool
 	changes   []Diff
 	notes     []string
 	warnings  []string
@@ -153,7 +154,10 @@ func (r *Run) converge() error {
 		r.Warn("%v", err)
 		err = nil
 	}
-	if err != nil || r.dry {
+	switch {
+	case err == nil && r.vertex.isData() && r.job.Heard:
+		return r.noticeNewData()
+	case err != nil || r.dry:
 		return err
 	}
 	return r.becomeReady()

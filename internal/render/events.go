@@ -80,7 +80,13 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 	if why := reason(e, mode); why != "" {
 		w.paint(dim, " (", why, ")")
 	}
-	w.add("\n")
+	// The cause stands beside the address, where a search of a log finds it.
+	if first, rest, _ := strings.Cut(e.Message, "\n"); first != "" && e.Type != engine.Blocked {
+		w.add(": ", Text(first), "\n")
+		w.block(indent, rest)
+	} else {
+		w.add("\n")
+	}
 	for i := range e.Changes {
 		if c := &e.Changes[i]; !h.tells(c) {
 			w.change(c)
@@ -88,9 +94,6 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 	}
 	for _, note := range e.Notes {
 		w.block(indent, note)
-	}
-	if e.Type != engine.Blocked {
-		w.block(indent, e.Message)
 	}
 }
 

@@ -48,8 +48,7 @@ const (
       +hello
     mode: 0644
 `
-	troubledErrors = `! exec.b: failed
-    exit status 1
+	troubledErrors = `! exec.b: failed: exit status 1
     no such thing
 ! file.c: blocked by exec.b, which failed
 Warning: file.a: it is flapping

@@ -10,6 +10,8 @@ type Job struct {
 	Untold bool
 	// Undo asks for the change that the vertex's gate rejected to be taken back.
 	Undo bool
+	// Heard says that a change would refresh another vertex.
+	Heard bool
 	// Awaits is the nearest ancestor that would change, if any.
 	Awaits *Vertex
 
@@ -55,7 +57,7 @@ func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
 	if v == nil {
 		return Job{}, false
 	}
-	job := Job{Vertex: v, Causes: v.causes | v.carried, Untold: v.untold, Undo: v.undo, key: v.Spec.Key}
+	job := Job{Vertex: v, Causes: v.causes | v.carried, Untold: v.untold, Undo: v.undo, Heard: v.heard, key: v.Spec.Key}
 	job.Awaits = v.blamedParent(planned)
 	v.running, v.reportedBlocked = true, false
 	if !job.Undo {
@@ -86,7 +88,7 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 		return false
 	}
 	// From here on a crash may leave a change behind that nobody was told of.
-	v.untold = v.untold || v.heard
+	v.untold = v.untold || v.heard || len(s.placeholders) > 0
 	return true
 }
 
@@ -113,7 +115,7 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 		return s.fail(v, true, now)
 	}
 	v.untold = job.Untold || result.Changed
-	if result.Changed && result.Outcome != WouldChange {
+	if result.Changed && result.Touched {
 		s.noteChange(v, job.Causes, now)
 	}
 	switch result.Outcome {

@@ -99,7 +99,7 @@ func (s *Scheduler) derive() {
 	}
 	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.heard }
 	for _, v := range slices.Backward(s.vertices) {
-		v.heard = v.gate != nil || len(s.placeholders) > 0 || slices.ContainsFunc(v.listeners, hears)
+		v.heard = v.gate != nil || slices.ContainsFunc(v.listeners, hears)
 	}
 }
 
