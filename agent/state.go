@@ -149,5 +149,7 @@ func (s *state) close() error {
 	if s == nil {
 		return nil
 	}
-	return errors.Join(s.socket.close(), s.journal.Close(), s.lock.Close())
+	err := errors.Join(s.socket.close(), s.journal.Close())
+	// Closing alone would leave the lock to any child that is between fork and exec.
+	return errors.Join(err, syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN), s.lock.Close())
 }
