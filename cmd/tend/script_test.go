@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -30,6 +31,7 @@ import (
 //
 // The conditions [root] and [mounts] (private mount namespaces work) guard what
 // needs them. $TEND_STATE_DIR is $WORK/.state, and $AGENT_PID the agent's pid.
+// A script called example_* starts with a copy of the examples.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"agent":      startAgent,
 	"await":      awaitLine,
@@ -69,6 +71,9 @@ func setUp(env *testscript.Env) error {
 	agent := &backgroundAgent{environ: env.Vars}
 	env.Values[agentKey{}] = agent
 	env.Defer(agent.kill)
+	if strings.HasPrefix(filepath.Base(env.WorkDir), "script-example_") {
+		return copyExamples(filepath.Join(env.WorkDir, "examples"))
+	}
 	return nil
 }
 
