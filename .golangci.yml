@@ -1,0 +1,80 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - funlen
+    - nolintlint
+    - usestdlibvars
+  settings:
+    funlen:
+      lines: 60
+      statements: 50
+    # The import rules of docs/architecture.md.
+    depguard:
+      rules:
+        graph:
+          list-mode: lax
+          files: ["**/graph/*.go", "!$test"]
+          deny: &ours
+            - pkg: github.com/tend/tend
+              desc: see the import rules in docs/architecture.md
+        tools:
+          list-mode: lax
+          files: ["**/internal/{facts,proc,schema,secret,suggest,watch}/*.go", "!$test"]
+          allow:
+            - github.com/tend/tend/internal/schema
+            - github.com/tend/tend/internal/suggest
+          deny: *ours
+        engine:
+          list-mode: lax
+          files: ["**/engine/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/graph
+            - github.com/tend/tend/internal
+          deny: *ours
+        scheduler:
+          list-mode: strict
+          files: ["**/engine/internal/sched/*.go", "!$test"]
+          allow: [slices, time]
+        lang:
+          list-mode: lax
+          files: ["**/lang/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/graph
+            - github.com/tend/tend/internal
+            - github.com/tend/tend/lang
+          deny: *ours
+        resources:
+          list-mode: lax
+          files: ["**/resources/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/internal
+            - github.com/tend/tend/resources
+          deny: *ours
+        renderers:
+          list-mode: lax
+          files: ["**/internal/{reference,render}/*.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/graph
+            - github.com/tend/tend/internal
+          deny: *ours
+  exclusions:
+    rules:
+      # Tables of cases and of functions are long, and simple.
+      - path: _test\.go
+        linters: [funlen]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,41 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PREFIX  ?= /usr/local
+FUZZTIME ?= 30s
+
+.PHONY: build install test test-full lint docs bench fuzz clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)" -o bin/tend ./cmd/tend
+
+install: build
+	install -D bin/tend $(DESTDIR)$(PREFIX)/bin/tend
+
+# Needs only Go, and no root. It names the tests that it skips for want of more.
+test:
+	CGO_ENABLED=0 go run ./internal/testreport ./...
+
+# Needs root, a C compiler and the programs that .ci/run installs. A skip fails.
+test-full:
+	go run ./internal/testreport -no-skips -race ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	go vet ./...
+	golangci-lint run
+
+docs:
+	go test ./cmd/tend -run TestReferenceIsCurrent -update
+
+bench:
+	go run ./bench $(BENCHFLAGS)
+
+fuzz:
+	@set -e; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n1 dirname | sort -u); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+clean:
+	rm -rf bin

@@ -1,0 +1,4 @@
+server ${name} {
+  listen ${port};
+  workers ${workers};
+}

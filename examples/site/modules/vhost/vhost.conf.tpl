@@ -1,0 +1,6 @@
+server ${name} {
+  listen ${settings.port};
+%{ if settings.admin ~}
+  password_file ${name}.password;
+%{ endif ~}
+}

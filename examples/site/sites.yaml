@@ -1,0 +1,5 @@
+blog:
+  port: 8081
+shop:
+  port: 8082
+  admin: true
