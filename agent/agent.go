@@ -89,7 +89,7 @@ func factsValue(f facts.Facts) cty.Value {
 func (l *loader) load(ctx context.Context, options lang.Options) (*lang.Program, error) {
 	options.Kinds, options.Host = l.Kinds, l.host
 	options.Environ, options.VarFiles, options.Vars = l.Environ, l.VarFiles, l.Vars
-	options.ModuleCache, options.UpgradeModules = filepath.Join(l.StateDir, "modules"), l.UpgradeModules
+	options.ModuleCache, options.UpgradeModules = filepath.Join(l.StateDir, modulesDir), l.UpgradeModules
 	l.UpgradeModules = false // an agent's reloads keep the pins
 	program, problems := lang.Load(ctx, l.Path, options)
 	if problems == nil {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/tend/tend/engine"
@@ -32,7 +33,11 @@ type purpose struct {
 func newSession(o Options, p purpose) *session {
 	s := &session{Options: o, converged: make(chan engine.Summary, 1)}
 	warn := func(message string) { o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: message}) }
-	s.engine = engine.New(engine.Options{Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: warn})
+	stateDir, _ := filepath.Abs(o.StateDir) // open reports what is wrong with it
+	s.engine = engine.New(engine.Options{
+		Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: warn,
+		Reserved: []engine.Claim{engine.PathClaim(filepath.Join(stateDir, programsDir)), engine.PathClaim(filepath.Join(stateDir, modulesDir))},
+	})
 	return s
 }
 

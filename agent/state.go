@@ -31,6 +31,12 @@ func DefaultStateDir(getenv func(string) string) string {
 	return ""
 }
 
+// The state directory holds these two.
+const (
+	programsDir = "programs"
+	modulesDir  = "modules"
+)
+
 // programDir is the directory of one program's state.
 type programDir string
 
@@ -53,7 +59,7 @@ func (o Options) locate(blockName string) (programDir, error) {
 		key, label = "path:"+path, filepath.Base(path)
 	}
 	hash := sha256.Sum256([]byte(key))
-	return programDir(filepath.Join(root, "programs", fmt.Sprintf("%.40s-%x", strings.Map(fileNameRune, label), hash[:8]))), nil
+	return programDir(filepath.Join(root, programsDir, fmt.Sprintf("%.40s-%x", strings.Map(fileNameRune, label), hash[:8]))), nil
 }
 
 func fileNameRune(r rune) rune {

@@ -22,6 +22,8 @@ type Options struct {
 	Parallelism int
 	// Watch makes the engine an agent: it watches, polls, and never gives up.
 	Watch bool
+	// Reserved are things that no resource may take for unmanaged, and so purge.
+	Reserved []Claim
 	// Warn receives warnings that concern no one program.
 	Warn func(message string)
 }
@@ -33,8 +35,9 @@ type Options struct {
 // scheduler, and in unlock carries out what that asks. So there is no loop to
 // wake and no channel to cross between a watch event and its repair.
 type Engine struct {
-	kinds   map[string]*Kind
-	watcher *watch.Watcher // nil unless the engine is an agent
+	kinds    map[string]*Kind
+	reserved []Claim
+	watcher  *watch.Watcher // nil unless the engine is an agent
 
 	mu       sync.Mutex
 	programs []*Program
@@ -45,9 +48,10 @@ type Engine struct {
 // New returns an engine with no programs.
 func New(options Options) *Engine {
 	e := &Engine{
-		kinds:  map[string]*Kind{},
-		owners: map[Claim]*node{},
-		pool:   newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
+		kinds:    map[string]*Kind{},
+		reserved: options.Reserved,
+		owners:   map[Claim]*node{},
+		pool:     newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
 	}
 	for _, kind := range options.Kinds {
 		e.kinds[kind.ID()] = kind

@@ -4,7 +4,7 @@ import "github.com/tend/tend/engine/internal/sched"
 
 // maxJobs bounds the bulk jobs under way, and with them the size of a batch and
 // the memory that waiting goroutines take.
-const maxJobs = 4096
+const maxJobs = 2048
 
 // pool counts the workers. A job holds one except while it waits. The engine's
 // lock guards it.

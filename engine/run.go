@@ -86,7 +86,8 @@ func (r *Run) Warn(format string, args ...any) {
 }
 
 // Managed reports whether another resource owns a thing, or did and may yet
-// return: its block is not fully known, or has only just left the program.
+// return: its block is not fully known, or has only just left the program. It
+// is also true of what is reserved.
 func (r *Run) Managed(claim Claim) bool {
 	e := r.program.engine
 	e.mu.Lock()
@@ -95,7 +96,7 @@ func (r *Run) Managed(claim Claim) bool {
 		return owner != r.node
 	}
 	key := journalKey(claim.key())
-	return key != r.key && slices.ContainsFunc(e.programs, func(p *Program) bool { return p.departures[key].mayReturn() })
+	return slices.Contains(e.reserved, claim) || key != r.key && slices.ContainsFunc(e.programs, func(p *Program) bool { return p.departures[key].mayReturn() })
 }
 
 // errAwaiting ends a dry run whose result depends on a change not yet made.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -14,6 +15,11 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/render"
 )
+
+// heapAllowance spares a short run the many collections of a small heap. The
+// collector counts it as live, but it is never touched and so takes no memory.
+// Unlike a higher GOGC, it does not multiply what a large program needs.
+const heapAllowance = 48 << 20
 
 func (c *cli) planCommand() *cobra.Command {
 	return c.withExitCode(c.onceCommand("plan [PATH]", "Show what apply would change, and change nothing", render.Plan, agent.Plan))
@@ -36,6 +42,7 @@ func (c *cli) withExitCode(command *cobra.Command) *cobra.Command {
 
 func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context.Context, agent.Options) (engine.Summary, error)) *cobra.Command {
 	command := c.programCommand(use, short, func(command *cobra.Command, _ []string) error {
+		defer runtime.KeepAlive(make([]byte, heapAllowance))
 		ctx, abort := interruptible(command.Context(), syscall.SIGHUP)
 		shown := mode
 		if c.options.Noop {
