@@ -91,7 +91,7 @@ func (p *Program) checkListedKeys() (problems []problem) {
 	suffixes := map[*node]map[string]bool{}
 	for _, listed := range p.listed {
 		target, b := listed.target, listed.target.decl.Block
-		if target.block.expansion.state != expanded || b.Header.LeadsToResource() || b.When != nil && b.When.PerInstance {
+		if target.block.expansion.state != expanded || b.Header.LeadsToResource() || b.Filtered() {
 			continue
 		}
 		if suffixes[target] == nil {
@@ -119,14 +119,18 @@ type frame struct {
 func (v *visit) frame(body *hcl.EvalContext) frame {
 	b, s := v.decl.Block, v.scope
 	var f frame
+	common := blockRef
+	if v.next.state != expanded { // the placeholder has the edges of any instance
+		common, body = everyRef, unknownElement.context(body, b)
+	}
 	if s.module.Entry {
 		f.after = append(f.after, engine.Edge{Address: s.address + startSuffix, Refresh: true})
 	}
 	if b.Header.Refs != nil {
 		f.after = v.edges(f.after, s, b.Header.Refs, v.context(s, &b.Header), everyRef)
 	}
-	f.after = v.rereading(v.edges(f.after, s, v.decl.Reads.Refs, body, blockRef))
-	if f.before = v.notifications(nil, body, blockRef); s.module.Exit {
+	f.after = v.rereading(v.edges(f.after, s, v.decl.Reads.Refs, body, common))
+	if f.before = v.notifications(nil, body, common); s.module.Exit {
 		f.before = append(f.before, engine.Edge{Address: s.address, Refresh: true})
 	}
 	if !b.Multiple() {

@@ -19,6 +19,9 @@ type evaluation struct {
 
 	instances int
 	overLimit bool
+	// sharedArguments holds, by module block, the value of the variable in hand if
+	// that is the same for all of its instances.
+	sharedArguments map[*node]cty.Value
 
 	// uncommitted are the nodes evaluated since the last commit.
 	uncommitted []*node
@@ -32,7 +35,7 @@ type evaluation struct {
 }
 
 func newEvaluation(ranks int) evaluation {
-	return evaluation{waiting: make([][]*node, ranks), outputsChanged: true}
+	return evaluation{waiting: make([][]*node, ranks), sharedArguments: map[*node]cty.Value{}, outputsChanged: true}
 }
 
 func (p *Program) enqueue(n *node) {
@@ -75,6 +78,7 @@ func (p *Program) settle() {
 		for i := range visits {
 			visits[i].run()
 		}
+		clear(p.sharedArguments)
 	}
 }
 
@@ -84,8 +88,9 @@ type visit struct {
 	*node
 	found   []problem
 	changed bool
-	// next is what a block expands to now.
-	next expansion
+	// next is what a block expands to now, which is as before unless expandedAnew.
+	next         expansion
+	expandedAnew bool
 }
 
 func (v *visit) run() {

@@ -83,12 +83,16 @@ func (v *visit) expand() {
 	if v.decl.Broken {
 		return
 	}
-	v.next = v.expansion(b, v.context(v.scope, &b.Header))
+	v.next = v.block.expansion
+	if v.expandedAnew = v.next.state != expanded || b.Filtered() || v.stale(v.node, &b.Header); v.expandedAnew {
+		v.next = expansion{state: unknown} // were it to panic, the block must not seem absent
+		v.next = v.expansion(b, v.context(v.scope, &b.Header))
+	}
 	v.count(v.next.length)
 }
 
 func (v *visit) expansion(b *config.Block, ctx *hcl.EvalContext) expansion {
-	if b.When != nil && !b.When.PerInstance {
+	if b.When != nil && !b.Filtered() {
 		if wanted, known := v.boolean(v.eval(b.When, ctx), b.When.Range(), "when"); !known {
 			return expansion{state: undecided}
 		} else if !wanted {
@@ -163,13 +167,13 @@ func (v *visit) expandEach(value cty.Value, at hcl.Range) expansion {
 func (v *visit) elements(body *hcl.EvalContext) []element {
 	v.refuseIfOverLimit()
 	b, next := v.decl.Block, &v.next
-	if next.state == expanded && b.ForEach == nil {
+	if next.state == expanded && next.elements == nil {
 		next.elements = make([]element, next.length)
 		for i := range next.elements {
 			next.elements[i].index = i
 		}
 	}
-	if b.When != nil && b.When.PerInstance {
+	if b.Filtered() {
 		if next.state == unknown {
 			next.state = undecided
 		}

@@ -38,7 +38,7 @@ func (v *visit) enter(child *scope, e element) *scope {
 	b := v.decl.Block
 	if child == nil {
 		child = v.newScope(b.Module, v.node, v.address()+e.suffix(b))
-	} else if b.ForEach != nil && !child.element.value.RawEquals(e.value) {
+	} else if b.ForEach != nil && v.expandedAnew && !child.element.value.RawEquals(e.value) {
 		for _, d := range b.Module.Decls {
 			if d.Variable != nil {
 				v.enqueue(child.node(d))

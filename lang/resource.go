@@ -20,7 +20,18 @@ type instance struct {
 	arguments map[string]cty.Value
 	value     cty.Value
 	produced  *produced
-	problems  []problem
+	// valued says that value is up to date with the arguments.
+	valued   bool
+	problems []problem
+}
+
+// succeeding takes over the value of the instance that this replaces, if any, so
+// that evaluation can stop where it stays the same.
+func (in *instance) succeeding(old *instance) *instance {
+	if old != nil {
+		in.value = old.value
+	}
+	return in
 }
 
 // body is a block's body with all decoded that is the same in every instance.
@@ -72,9 +83,9 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 	single := !v.decl.Block.Multiple() // its own edges include those of the header
 	for i, e := range elements {
 		in := v.block.instances[i]
-		if in == nil || bodyStale || single && v.stale(v.node, &v.decl.Block.Header) || e.value != cty.NilVal && !in.each.RawEquals(e.value) {
-			in = v.newInstance(e, b)
-			v.block.instances[i], v.changed = in, v.changed || v.decl.Block.Resource.Attributes != nil
+		if in == nil || bodyStale || v.expandedAnew && (single || e.value != cty.NilVal && !in.each.RawEquals(e.value)) {
+			in = v.newInstance(e, b).succeeding(in)
+			v.block.instances[i] = in
 		}
 		v.vertices, v.found = append(v.vertices, in.vertex), append(v.found, in.problems...)
 	}
@@ -213,13 +224,13 @@ func (v *visit) checkBody(ctx *hcl.EvalContext) {
 }
 
 // revalue builds what a reference to an instance gives, and reports whether that
-// had to be done.
+// has changed.
 func (v *visit) revalue(in *instance, r *config.Resource) bool {
 	produced := v.outputsOf(in.vertex, v.node)
-	if in.value != cty.NilVal && in.produced == produced {
+	if in.valued && in.produced == produced {
 		return false
 	}
-	in.produced = produced
+	in.produced, in.valued = produced, true
 	attributes := make(map[string]cty.Value, len(r.Attributes))
 	for name := range r.Attributes {
 		if field := r.Schema.Field(name); field == nil {
@@ -230,6 +241,7 @@ func (v *visit) revalue(in *instance, r *config.Resource) bool {
 			attributes[name] = field.Omitted()
 		}
 	}
+	old := in.value
 	in.value = cty.ObjectVal(attributes)
-	return true
+	return old == cty.NilVal || !old.RawEquals(in.value)
 }

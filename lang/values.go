@@ -20,7 +20,21 @@ import (
 // mistake is reported once.
 func (v *visit) eval(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
 	value, diags := expr.Value(ctx)
+	for _, diag := range diags {
+		v.explainNull(diag)
+	}
 	return v.unless(diags, value)
+}
+
+// explainNull says why, if an error comes of using a block that is switched off.
+func (v *visit) explainNull(diag *hcl.Diagnostic) {
+	s := v.scope
+	if v.decl.Variable != nil && s.call != nil {
+		s = s.call.scope // where its argument is written
+	}
+	if d := s.module.Referent(diag.Expression); d != nil && d.Block != nil && s.node(d).block.expansion.state == absent {
+		diag.Detail = d.Name + " is null, because its when is false. Give this the same when, or a fallback with try()."
+	}
 }
 
 // unless returns the value if there are no errors, and else reports them.

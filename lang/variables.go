@@ -158,8 +158,7 @@ func (p *Program) assign(path string, text []byte) (hcl.Attributes, hcl.Diagnost
 
 func (v *visit) variable() {
 	d := v.decl.Variable
-	given, after := v.argument()
-	value := v.typed(given)
+	value, after := v.argument()
 	if d.Sensitive {
 		value = value.Mark(secret.Mark)
 		v.learnSecrets(value)
@@ -177,21 +176,27 @@ func (v *visit) variable() {
 	v.join(v.edges(after, v.scope, v.decl.Reads.Refs, ctx, everyRef))
 }
 
-// argument returns the value that a variable is given, if any, and its edges.
-func (v *visit) argument() (givenValue, []engine.Edge) {
+// argument returns the value that a variable is given, in its type, and its edges.
+func (v *visit) argument() (cty.Value, []engine.Edge) {
 	d, call := v.decl.Variable, v.scope.call
 	if call == nil {
-		return v.given[v.decl.Label], nil
+		return v.typed(v.given[v.decl.Label]), nil
 	}
 	if d.Argument == nil {
-		return givenValue{}, nil
+		return v.typed(givenValue{}), nil
 	}
 	ctx := v.context(call.scope, &d.ArgumentReads)
 	if d.Argument.PerInstance {
 		ctx = v.scope.element.context(ctx, call.decl.Block)
 	}
-	given := givenValue{value: v.bounded(v.eval(d.Argument, ctx), d.Argument), at: d.Argument.Range().Ptr()}
-	return given, v.edges(nil, call.scope, d.ArgumentReads.Refs, ctx, everyRef)
+	value, shared := v.sharedArguments[call]
+	if !shared {
+		value = v.typed(givenValue{value: v.bounded(v.eval(d.Argument, ctx), d.Argument), at: d.Argument.Range().Ptr()})
+		if !d.Argument.PerInstance && v.found == nil {
+			v.sharedArguments[call] = value
+		}
+	}
+	return value, v.edges(nil, call.scope, d.ArgumentReads.Refs, ctx, everyRef)
 }
 
 func (v *visit) typed(given givenValue) cty.Value {

@@ -153,19 +153,28 @@ func (b *binder) checkName(name string, at hcl.Range, owner string, names []stri
 // resolve finds the declaration that a traversal starts with, and the index of
 // the first step beyond it.
 func (b *binder) resolve(traversal hcl.Traversal) (use Use, rest int) {
-	use, rest = Use{Root: traversal.RootName(), Label: stepName(traversal, 1)}, 2
-	prefix := normalKind(use.Root)
-	if use.Root == "data" {
-		use.Kind, use.Label, rest = use.Label, stepName(traversal, 2), 3
-		prefix += "." + normalKind(use.Kind)
-	}
-	if use.Root != "output" {
-		use.Target = b.module.byName[prefix+"."+use.Label]
+	if use, rest = useOf(traversal); use.Root != "output" {
+		use.Target = b.module.byName[use.prefix()+"."+use.Label]
 	}
 	if use.Target == nil {
-		b.undeclared(traversal, prefix, use.Label)
+		b.undeclared(traversal, use.prefix(), use.Label)
 	}
 	return use, rest
+}
+
+func useOf(traversal hcl.Traversal) (use Use, rest int) {
+	if root := traversal.RootName(); root != "data" {
+		return Use{Root: root, Label: stepName(traversal, 1)}, 2
+	}
+	return Use{Root: "data", Kind: stepName(traversal, 1), Label: stepName(traversal, 2)}, 3
+}
+
+// prefix is the name of the target without its label.
+func (u Use) prefix() string {
+	if u.Root == "data" {
+		return "data." + normalKind(u.Kind)
+	}
+	return normalKind(u.Root)
 }
 
 var fixedRoots = []string{"var", "local", "data", "module", "semaphore", "host", "path", "each", "count"}

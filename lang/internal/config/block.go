@@ -55,7 +55,7 @@ func (l *loader) resource(m *Module, block *hcl.Block) func() {
 		return nil
 	}
 	kind := l.kind(id)
-	if d.Block, d.Broken = (&Block{}), kind == nil; d.Broken {
+	if d.Block, d.Broken = (&Block{}), kind == nil || kind.Data != (block.Type == "data"); d.Broken {
 		l.unknownKind(block)
 		return nil
 	}

@@ -119,6 +119,9 @@ type Block struct {
 // Multiple reports whether instances have keys.
 func (b *Block) Multiple() bool { return b.Count != nil || b.ForEach != nil }
 
+// Filtered reports whether a when decides on each instance apart.
+func (b *Block) Filtered() bool { return b.When != nil && b.When.PerInstance }
+
 // Resource is the body of a resource or data block.
 type Resource struct {
 	*Kind

@@ -8,10 +8,19 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/lang/internal/source"
 )
+
+// Referent returns what an expression refers to, if it is a plain reference.
+func (m *Module) Referent(expr hcl.Expression) *Decl {
+	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	if !ok {
+		return nil
+	}
+	use, _ := useOf(reference.Traversal)
+	return m.byName[use.prefix()+"."+use.Label]
+}
 
 // read notes a reference to a declaration. Its steps from rest on select within it.
 func (b *binder) read(use Use, traversal hcl.Traversal, rest int, in *site) {
@@ -26,9 +35,13 @@ func (b *binder) read(use Use, traversal hcl.Traversal, rest int, in *site) {
 	switch multiple := target.Block.Multiple(); {
 	case multiple && rest == len(traversal):
 		ref.Key, names = b.key(in.indexes[start(traversal)], in), in.attributes[start(traversal)]
-	case multiple && target.Block.Count != nil && isAttribute(traversal[rest]):
-		b.errorf(traversal.SourceRange(), "Missing instance key", "%s has count, so name an instance, as in %s[0].%s, or all with [*].",
-			target.Name, target.Name, stepName(traversal, rest))
+	case multiple && isAttribute(traversal[rest]):
+		argument, key := "count", "0"
+		if target.Block.Count == nil {
+			argument, key = "for_each", `"KEY"`
+		}
+		b.errorf(traversal.SourceRange(), "Missing instance key", "%s has %s, so name an instance, as in %[1]s[%[3]s].%s, or go over all with a for.",
+			target.Name, argument, key, stepName(traversal, rest))
 		return
 	case multiple:
 		ref.Key = staticKey(traversal[rest])
@@ -54,15 +67,9 @@ func isAttribute(step hcl.Traverser) bool {
 	return ok
 }
 
+// staticKey takes a step that is no attribute.
 func staticKey(step hcl.Traverser) *Expr {
-	key := cty.DynamicVal
-	switch step := step.(type) {
-	case hcl.TraverseAttr:
-		key = cty.StringVal(step.Name)
-	case hcl.TraverseIndex:
-		key = step.Key
-	}
-	return &Expr{Expression: hcl.StaticExpr(key, step.SourceRange()), Constant: true}
+	return &Expr{Expression: hcl.StaticExpr(step.(hcl.TraverseIndex).Key, step.SourceRange()), Constant: true}
 }
 
 // key returns an index if it can be evaluated apart from the expression around

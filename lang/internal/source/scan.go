@@ -121,7 +121,7 @@ func (s *scanner) run(root frameKind) {
 func (s *scanner) finish() {
 	for len(s.stack) > 1 && !s.stopped {
 		if f := s.top(); f.kind == inHeredoc {
-			s.stop(f.start, f.start+2, "Unclosed heredoc", fmt.Sprintf("No later line holds only the end marker %s.", f.marker))
+			s.stop(f.start, f.start+2, "Unclosed heredoc", fmt.Sprintf("No later line holds only the end marker %q.", f.marker))
 		}
 		s.pop()
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
@@ -31,22 +30,6 @@ func (e *index) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 }
 
 func isPlain(v cty.Value) bool { return !v.IsMarked() && v.IsKnown() && !v.IsNull() }
-
-// number is an operand or a result of arithmetic. One out of range would take
-// all memory to add to or to print.
-type number struct{ hclsyntax.Expression }
-
-func isArithmetic(op *hclsyntax.Operation) bool { return op.Impl.Params()[0].Type == cty.Number }
-
-func (e *number) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	value, diags := e.Expression.Value(ctx)
-	if converted, err := convert.Convert(value, cty.Number); err == nil {
-		if err := funcs.CheckMagnitude(converted); err != nil {
-			return cty.UnknownVal(cty.Number), append(diags, overLimit(err, e.Range()))
-		}
-	}
-	return value, diags
-}
 
 // evaluated stands in for an expression, to hand the rest of the work back to HCL.
 type evaluated struct {

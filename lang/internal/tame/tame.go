@@ -45,7 +45,7 @@ func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.FunctionCallExpr:
 		return r.call(*e)
 	case *hclsyntax.BinaryOpExpr:
-		return r.binary(*e)
+		return &binary{e, r.rewrite(e.LHS), r.rewrite(e.RHS), arithmetic[e.Op]}
 	case *hclsyntax.ObjectConsExpr:
 		return r.object(*e)
 	case *hclsyntax.ObjectConsKeyExpr:
@@ -53,7 +53,7 @@ func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.TupleConsExpr:
 		return &hclsyntax.TupleConsExpr{Exprs: r.all(e.Exprs), SrcRange: e.SrcRange, OpenRange: e.OpenRange}
 	case *hclsyntax.UnaryOpExpr:
-		return r.checked(&hclsyntax.UnaryOpExpr{Op: e.Op, Val: r.rewrite(e.Val), SrcRange: e.SrcRange, SymbolRange: e.SymbolRange})
+		return &unary{e, r.rewrite(e.Val)}
 	case *hclsyntax.RelativeTraversalExpr:
 		return &hclsyntax.RelativeTraversalExpr{Source: r.rewrite(e.Source), Traversal: e.Traversal, SrcRange: e.SrcRange}
 	case *hclsyntax.SplatExpr:
@@ -93,22 +93,6 @@ func (r rewriter) call(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 		return &generator{&e, r.meter}
 	}
 	return &e
-}
-
-func (r rewriter) binary(e hclsyntax.BinaryOpExpr) hclsyntax.Expression {
-	e.LHS, e.RHS = r.rewrite(e.LHS), r.rewrite(e.RHS)
-	if !isArithmetic(e.Op) {
-		return &e
-	}
-	e.LHS, e.RHS = r.checked(e.LHS), r.checked(e.RHS)
-	return r.checked(&e)
-}
-
-func (r rewriter) checked(e hclsyntax.Expression) hclsyntax.Expression {
-	if _, done := e.(*number); done {
-		return e
-	}
-	return &number{e}
 }
 
 func (r rewriter) object(e hclsyntax.ObjectConsExpr) hclsyntax.Expression {
