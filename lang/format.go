@@ -52,7 +52,7 @@ func (p *Program) format(file string) ([]byte, []problem) {
 	if p.hidden[file] {
 		diags = unquoting(diags, text)
 	}
-	if diags.HasErrors() || strings.HasSuffix(file, ".json") {
+	if diags.HasErrors() || source.IsJSON(file) {
 		return nil, problemsOf(diags, "")
 	}
 	formatted := hclwrite.Format(text)

@@ -68,6 +68,7 @@ func FuzzProgram(f *testing.F) {
 	for _, c := range mistakes {
 		f.Add(c.program)
 	}
+	f.Add("A") // as a file it does not parse, and as an expression it names nothing
 	for seed := range uint64(10) {
 		var archive strings.Builder
 		writeRandomModule(rand.New(rand.NewPCG(seed, 0)), &archive, "", deepestModule)

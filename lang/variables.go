@@ -123,7 +123,7 @@ func (p *Program) readVarFile(path string) hcl.Diagnostics {
 	if diags.HasErrors() {
 		return diags
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
+	if len(bytes.TrimSpace(text)) == 0 && !source.IsJSON(path) { // empty JSON is an error, not the defaults
 		p.config.HasEmptyFile = true
 		return nil
 	}

@@ -92,6 +92,7 @@ func TestBadVariables(t *testing.T) {
 		{ports, "\nv = { web = {} }", file, `v.vars.hcl:2 [] Invalid value: The value for the variable "v" must be of type map of object: element "web": attribute "port" is required`},
 		{`default = 1`, "w = 1", file, `v.vars.hcl:1 [] Unknown variable`},
 		{``, `v = upper("a")`, file, `v.vars.hcl:1 [] Function calls not allowed`},
+		{`default = 1`, "-- v.JSON --\n", Options{VarFiles: []string{"v.JSON"}}, `Missing value: The JSON data ends prematurely`},
 		{``, ``, Options{VarFiles: []string{"nowhere"}}, `Cannot read the var file`},
 		{"type = list(any)\nnullable = false", ``, set("v=null"), `cannot be null`},
 		{"type = number\ndefault = []", ``, Options{}, `main.hcl:3 [] Invalid default`},

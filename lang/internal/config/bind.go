@@ -22,6 +22,8 @@ type binder struct {
 	// self is the variable that they validate.
 	self      *Decl
 	iterators []string
+	// unresolved counts the references that lead nowhere but are no error.
+	unresolved int
 
 	used    map[Use]bool
 	linked  map[*Decl]bool
@@ -77,7 +79,7 @@ func (b *binder) bind(written hcl.Expression) *Expr {
 	if isLiteral(expr) {
 		return &Expr{Expression: expr, Constant: true}
 	}
-	errorsBefore := len(b.diags)
+	errorsBefore := len(b.diags) + b.unresolved
 	site := site{shape: shapeOf(expr), free: expr.Variables()}
 	bound := &Expr{Expression: b.options.Meter.Rewrite(expr), Constant: len(site.free) == 0 && len(site.calls) == 0}
 	for _, call := range site.calls {
@@ -91,7 +93,7 @@ func (b *binder) bind(written hcl.Expression) *Expr {
 			b.reference(traversal, &site)
 		}
 	}
-	if len(b.diags) > errorsBefore {
+	if len(b.diags)+b.unresolved > errorsBefore {
 		return unknown(expr.Range())
 	}
 	return bound
@@ -184,7 +186,7 @@ func (b *binder) undeclared(traversal hcl.Traversal, prefix, label string) {
 	known := slices.Contains(fixedRoots, root) || b.kinds[prefix] != nil
 	switch name := prefix + "." + label; {
 	case b.module.incomplete:
-		b.diags = append(b.diags, nil) // it may stand in the file that could not be parsed
+		b.unresolved++ // it may stand in the file that could not be parsed
 	case known && label == "":
 		b.errorf(at, "Incomplete reference", "%q must be followed by a name, as in %s.NAME.", root, strings.TrimSuffix(prefix, "."))
 	case label == "":

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"github.com/tend/tend/graph"
 )
 
@@ -19,7 +17,6 @@ type ranking struct {
 
 // rank orders the declarations, and works out what follows from their references.
 func (l *loader) rank() {
-	l.diags = slices.DeleteFunc(l.diags, func(d *hcl.Diagnostic) bool { return d == nil })
 	r := ranking{Graph: &graph.Graph[*Decl]{}, ends: map[*Decl]graph.ID{}}
 	for _, m := range l.modules {
 		for _, d := range m.Decls {

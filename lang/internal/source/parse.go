@@ -1,6 +1,7 @@
 package source
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,17 +11,20 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// ParseFile parses the result of Clean: as JSON if name ends in ".json", else
+// ParseFile parses the result of Clean: as JSON if [IsJSON] says so, else
 // as native syntax. With errors the file is not nil, but may be empty.
 func ParseFile(name string, clean []byte) (*hcl.File, hcl.Diagnostics) {
 	if diags := checkText(name, clean); diags != nil {
 		return emptyFile(name, clean), diags
 	}
-	if strings.HasSuffix(name, ".json") {
+	if IsJSON(name) {
 		return parseJSON(name, clean)
 	}
 	return parseNative(name, clean, defaultGrain)
 }
+
+// IsJSON tells a file's syntax from its name.
+func IsJSON(name string) bool { return strings.EqualFold(filepath.Ext(name), ".json") }
 
 func parseJSON(name string, text []byte) (*hcl.File, hcl.Diagnostics) {
 	if problems := scanJSON(text); problems != nil {

@@ -148,6 +148,7 @@ func TestOneErrorNamesTheCause(t *testing.T) {
 		{"a = –1", 2, "dash"},
 		{`a = "x`, 2, "does not end on its line"},
 		{"a = <<EOT\nx\nEOF", 2, `end marker "EOT"`},
+		{"a = <<EOT \nx\nEOT", 2, "even spaces"},
 		{"/* a", 2, "Unclosed comment"},
 		{"a = [1)", 2, `Expected "]"`},
 		{"a = f(1,", 3, "opened on line 2"},

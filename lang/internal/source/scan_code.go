@@ -236,7 +236,13 @@ func (s *scanner) scanHeredocOpener() bool {
 	}
 	rest = bytes.TrimPrefix(rest, []byte("-"))
 	marker := rest[:span(rest, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '-' || c >= utf8.RuneSelf })]
-	rest = bytes.TrimPrefix(rest[len(marker):], []byte("\r"))
+	rest = rest[len(marker):]
+	if blanks := span(rest, func(c byte) bool { return c == ' ' || c == '\t' }); blanks > 0 && isIdentifier(marker) {
+		at := len(s.text) - len(rest)
+		s.stop(at, at+blanks, "Invalid heredoc", "The line must end right after the marker that opens a heredoc. Remove what follows it, even spaces.")
+		return true
+	}
+	rest = bytes.TrimPrefix(rest, []byte("\r"))
 	if !hasPrefix(rest, "\n") || !isIdentifier(marker) {
 		return false
 	}

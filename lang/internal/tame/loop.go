@@ -17,9 +17,8 @@ type loop struct {
 	*hclsyntax.ForExpr
 	meter                             *Meter
 	collection, condition, key, value hclsyntax.Expression
-	// multiplies says that it runs, over the same collection, in each turn of the
-	// loop around it. Too many steps can then be refused before they are taken.
-	multiplies bool
+	// repetition is that of the collection: see [rewriter.repetition].
+	repetition int
 }
 
 func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -56,14 +55,9 @@ type building struct {
 
 func (b *building) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnostics {
 	m, length := b.meter, collection.LengthInt()
-	m.spend(length, b.SrcRange)
-	defer func(repeats int) { m.repeats = repeats }(m.repeats)
-	if !b.multiplies {
-		m.repeats = 1
-	}
-	if m.repeats *= length; m.repeats > maxSteps {
-		m.refuse(errTooManySteps, b.SrcRange)
-	}
+	m.spend(length, b.repetition, b.SrcRange)
+	m.lengths = append(m.lengths, length)
+	defer func() { m.lengths = m.lengths[:len(m.lengths)-1] }()
 
 	ctx := outer.NewChild()
 	ctx.Variables = make(map[string]cty.Value, 2)
@@ -71,7 +65,9 @@ func (b *building) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnos
 		if m.refusal != nil {
 			break
 		}
-		ctx.Variables[b.KeyVar] = key // no reference can name an empty one
+		if b.KeyVar != "" {
+			ctx.Variables[b.KeyVar] = key
+		}
 		ctx.Variables[b.ValVar] = element
 		if diags := b.turn(ctx); diags.HasErrors() {
 			return diags

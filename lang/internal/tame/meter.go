@@ -30,8 +30,8 @@ var (
 type Meter struct {
 	running bool
 	steps   int
-	// repeats is how often the body of the innermost loop is bound to run.
-	repeats int
+	// lengths are those of the loops that are running, outermost first.
+	lengths []int
 	// held is what the loops have built so far.
 	held size
 	// refusal stands even if try, can or a conditional drops the error.
@@ -44,8 +44,14 @@ func (m *Meter) refuse(err error, at hcl.Range) {
 	}
 }
 
-func (m *Meter) spend(steps int, at hcl.Range) {
-	if m.steps += steps; m.steps > maxSteps {
+// spend counts steps that a number of the innermost loops repeat. Too many are
+// refused now, and not once they have been taken.
+func (m *Meter) spend(steps, repetition int, at hcl.Range) {
+	foreseen := float64(steps)
+	for _, length := range m.lengths[len(m.lengths)-repetition:] {
+		foreseen *= float64(length)
+	}
+	if m.steps += steps; m.steps > maxSteps || foreseen > maxSteps {
 		m.refuse(errTooManySteps, at)
 	}
 }
@@ -80,7 +86,8 @@ func (r *root) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // generator is a call that makes many elements from few, as a loop does.
 type generator struct {
 	*hclsyntax.FunctionCallExpr
-	meter *Meter
+	meter      *Meter
+	repetition int
 }
 
 func (g *generator) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -89,7 +96,7 @@ func (g *generator) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	}
 	value, diags := g.FunctionCallExpr.Value(ctx)
 	if plain, _ := value.Unmark(); plain.IsKnown() {
-		g.meter.spend(plain.LengthInt(), g.Range())
+		g.meter.spend(plain.LengthInt(), g.repetition, g.Range())
 	}
 	return value, diags
 }

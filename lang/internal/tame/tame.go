@@ -23,10 +23,26 @@ func (m *Meter) Rewrite(expr hcl.Expression) hcl.Expression {
 // rewriter knows what lies around an expression.
 type rewriter struct {
 	meter *Meter
-	// variables are those of the enclosing loops.
-	variables []string
-	// repeated says that it is evaluated for every element that a loop keeps.
-	repeated bool
+	// around are the loops, outermost first, for each of whose elements it is
+	// bound to be evaluated.
+	around []*loop
+}
+
+// repetition counts the innermost loops that evaluate an expression the same way
+// in every turn, and so multiply its steps by their lengths.
+func (r rewriter) repetition(expr hcl.Expression) (loops int) {
+	if r.around == nil {
+		return 0
+	}
+	references := expr.Variables()
+	for _, l := range slices.Backward(r.around) {
+		varies := func(t hcl.Traversal) bool { return t.RootName() == l.KeyVar || t.RootName() == l.ValVar }
+		if slices.ContainsFunc(references, varies) {
+			break
+		}
+		loops++
+	}
+	return min(loops, r.around[len(r.around)-1].repetition+1)
 }
 
 func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
@@ -43,7 +59,7 @@ func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.IndexExpr:
 		return &index{e, r.rewrite(e.Collection), r.rewrite(e.Key)}
 	case *hclsyntax.FunctionCallExpr:
-		return r.call(*e)
+		return r.call(e)
 	case *hclsyntax.BinaryOpExpr:
 		return &binary{e, r.rewrite(e.LHS), r.rewrite(e.RHS), arithmetic[e.Op]}
 	case *hclsyntax.ObjectConsExpr:
@@ -77,22 +93,23 @@ func (r rewriter) all(exprs []hclsyntax.Expression) []hclsyntax.Expression {
 }
 
 func (r rewriter) loop(e *hclsyntax.ForExpr) hclsyntax.Expression {
-	varies := func(t hcl.Traversal) bool { return slices.Contains(r.variables, t.RootName()) }
-	inner := rewriter{meter: r.meter, variables: append(slices.Clip(r.variables), e.KeyVar, e.ValVar), repeated: e.CondExpr == nil}
-	return &loop{
-		ForExpr: e, meter: r.meter,
-		multiplies: r.repeated && !slices.ContainsFunc(e.CollExpr.Variables(), varies),
-		collection: r.rewrite(e.CollExpr),
-		condition:  inner.rewrite(e.CondExpr), key: inner.rewrite(e.KeyExpr), value: inner.rewrite(e.ValExpr),
+	l := &loop{ForExpr: e, meter: r.meter, collection: r.rewrite(e.CollExpr), repetition: r.repetition(e.CollExpr)}
+	if r.around = append(slices.Clip(r.around), l); e.CondExpr != nil {
+		r.around = nil
 	}
+	l.condition, l.key, l.value = r.rewrite(e.CondExpr), r.rewrite(e.KeyExpr), r.rewrite(e.ValExpr)
+	return l
 }
 
-func (r rewriter) call(e hclsyntax.FunctionCallExpr) hclsyntax.Expression {
-	r.repeated = r.repeated && e.Name != "try"
-	if e.Args = r.all(e.Args); e.Name == "range" || e.Name == "setproduct" {
-		return &generator{&e, r.meter}
+func (r rewriter) call(e *hclsyntax.FunctionCallExpr) hclsyntax.Expression {
+	if e.Name == "try" {
+		r.around = nil
 	}
-	return &e
+	rewritten := *e
+	if rewritten.Args = r.all(e.Args); e.Name == "range" || e.Name == "setproduct" {
+		return &generator{&rewritten, r.meter, r.repetition(e)}
+	}
+	return &rewritten
 }
 
 func (r rewriter) object(e hclsyntax.ObjectConsExpr) hclsyntax.Expression {

@@ -81,7 +81,9 @@ func TestValuesAreThoseOfHCL(t *testing.T) {
 func TestRunawaysAreRefused(t *testing.T) {
 	const thousandCubed = `[for a in range(1000) : [for b in range(1000) : [for c in range(1000) : 0]]]`
 	for text, limit := range map[string]string{
-		`[for a in range(1e4) : [for b in range(1e4) : a]]`: "10,000,000 steps",
+		`[for a in range(1e4) : [for b in range(1e4) : a]]`:                         "10,000,000 steps",
+		`[for a in range(1e4) : length(range(1e4))]`:                                "10,000,000 steps",
+		`[for t in [range(1000)] : [for a in t : [for b in t : [for c in t : 0]]]]`: "10,000,000 steps",
 		thousandCubed:                             "10,000,000 steps",
 		"try(" + thousandCubed + ", [])":          "10,000,000 steps",
 		"can(" + thousandCubed + ")":              "10,000,000 steps",
@@ -129,11 +131,12 @@ func TestStepsThatCannotBeForeseenAreCounted(t *testing.T) {
 
 func TestLargeHonestWorkPasses(t *testing.T) {
 	for text, want := range map[string]int{
-		`[for a in range(1e5) : a]`:                                        100_000,
-		`[for a in range(4000) : [for b in range(a == 0 ? 4000 : 0) : b]]`: 4000,
-		`[for a in range(4000) : [for b in range(4000) : b] if a == 0]`:    1,
-		`[for a in range(4000) : try([a], [for b in range(4000) : b])]`:    4000,
-		`[for a in range(300) : length([for b in [1] : mebibyte])]`:        300,
+		`[for a in range(1e5) : a]`:                                                            100_000,
+		`[for a in range(4000) : [for b in range(a == 0 ? 4000 : 0) : b]]`:                     4000,
+		`[for a in range(4000) : [for b in range(4000) : b] if a == 0]`:                        1,
+		`[for a in range(4000) : try([a], [for b in range(4000) : b])]`:                        4000,
+		`[for a in range(4000) : [for b in range(a == 0 ? 2000 : 0) : [for c in [1, 2] : c]]]`: 4000,
+		`[for a in range(300) : length([for b in [1] : mebibyte])]`:                            300,
 	} {
 		if value, diags, _ := valueOf(t, text); diags != nil || value.LengthInt() != want {
 			t.Errorf("%s: %v", text, diags)
