@@ -143,7 +143,7 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 	problems := problemsOf(diags, "")
 	if resolver != nil && problems == nil {
 		// Checking a program needs no leave to write beside it.
-		if err := resolver.SaveLock(); err != nil && !(p.options.Partial && errors.Is(err, fs.ErrPermission)) {
+		if err := resolver.SaveLock(); err != nil && (!p.options.Partial || !errors.Is(err, fs.ErrPermission)) {
 			problems = append(problems, failure("Cannot pin the modules", err))
 		}
 	}
