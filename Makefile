@@ -1,8 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PREFIX  ?= /usr/local
+SEEDS   ?= 200
 FUZZTIME ?= 30s
 
-.PHONY: build install test test-full lint docs bench fuzz clean
+.PHONY: build install test test-full lint docs bench campaign fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)" -o bin/tend ./cmd/tend
@@ -29,6 +30,10 @@ docs:
 
 bench:
 	go run ./bench $(BENCHFLAGS)
+
+campaign:
+	go test -race -timeout 1h ./engine/internal/sched -run Random -seeds $$((100 * $(SEEDS)))
+	go test -race -timeout 1h ./engine ./lang -run 'Random|Deltas' -seeds $(SEEDS)
 
 fuzz:
 	@set -e; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n1 dirname | sort -u); do \

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/resources"
+)
+
+var update = flag.Bool("update", false, "write docs/reference afresh")
+
+const repository = "../.."
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func glob(t *testing.T, patterns ...string) (paths []string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		found, err := filepath.Glob(filepath.Join(repository, pattern))
+		if err != nil || found == nil {
+			t.Fatalf("nothing matches %s: %v", pattern, err)
+		}
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+func pages(t *testing.T) []string { return glob(t, "README.md", "docs/*.md", "docs/reference/*.md") }
+
+func TestReferenceIsCurrent(t *testing.T) {
+	want := manual().Pages()
+	for name, page := range want {
+		if path := filepath.Join(repository, "docs/reference", name); *update {
+			write(t, path, page)
+		} else if read(t, path) != page {
+			t.Errorf("docs/reference/%s is out of date: run make docs", name)
+		}
+	}
+	for _, path := range glob(t, "docs/reference/*") {
+		if want[filepath.Base(path)] == "" {
+			t.Errorf("%s describes nothing that exists", path)
+		}
+	}
+	for _, topic := range manual() {
+		for _, field := range append(topic.Arguments, topic.Outputs...) {
+			if field.Doc == "" {
+				t.Errorf("%s.%s has no doc tag", topic.Name, field.Name)
+			}
+		}
+	}
+}
+
+func checkProgram(t *testing.T, dir string) {
+	t.Helper()
+	if _, err := agent.Validate(t.Context(), agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: resources.Kinds()}); err != nil {
+		t.Error(err)
+	}
+	if files, _ := agent.Format(dir, true); files != nil {
+		t.Errorf("not formatted: %v", files)
+	}
+}
+
+func TestExamplesAreValid(t *testing.T) {
+	for _, dir := range glob(t, "examples/*/main.hcl", "examples/*/modules/*/main.hcl") {
+		checkProgram(t, filepath.Dir(dir))
+	}
+}
+
+// A snippet is a whole program. A fence such as ```hcl modules/web/main.hcl is
+// instead a file for the snippets that follow it on the page.
+var fence = regexp.MustCompile("(?ms)^```(\\w*) ?(\\S*)\n(.*?)^```$")
+
+func TestSnippetsAreValid(t *testing.T) {
+	for _, page := range pages(t) {
+		dir := t.TempDir()
+		for i, match := range fence.FindAllStringSubmatch(read(t, page), -1) {
+			language, name, text := match[1], match[2], match[3]
+			if name != "" {
+				write(t, filepath.Join(dir, name), text)
+			} else if language == "hcl" {
+				t.Run(fmt.Sprintf("%s/%d", filepath.Base(page), i), func(t *testing.T) {
+					write(t, filepath.Join(dir, "main.hcl"), text)
+					checkProgram(t, dir)
+				})
+			}
+		}
+	}
+}
+
+var link = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for _, page := range pages(t) {
+		for _, match := range link.FindAllStringSubmatch(fence.ReplaceAllString(read(t, page), ""), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
+
+func TestEveryFlagIsDocumented(t *testing.T) {
+	page := read(t, filepath.Join(repository, "docs/commands.md"))
+	root := newRoot(&cli{})
+	for _, command := range append([]*cobra.Command{root}, root.Commands()...) {
+		if !strings.Contains(page, command.CommandPath()) {
+			t.Errorf("docs/commands.md lacks %s", command.CommandPath())
+		}
+		command.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if !strings.Contains(page, "--"+f.Name) {
+				t.Errorf("docs/commands.md lacks --%s of %s", f.Name, command.CommandPath())
+			}
+		})
+	}
+}
+
+// copyExamples gives a script the examples, without what running them has left.
+func copyExamples(to string) error {
+	examples := os.DirFS(filepath.Join(repository, "examples"))
+	return fs.WalkDir(examples, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == "out":
+			return fs.SkipDir
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(to, name), 0o755)
+		}
+		content, err := fs.ReadFile(examples, name)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(to, name), content, 0o644)
+	})
+}
