@@ -3,6 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/lang"
@@ -43,6 +47,9 @@ func Revert(ctx context.Context, o Options) (engine.Summary, error) {
 	if err != nil {
 		return engine.Summary{}, err
 	}
+	if err := o.checkApplied(name); err != nil {
+		return engine.Summary{}, err
+	}
 	var current engine.Graph
 	if l, err := newLoader(o); err == nil {
 		if evaluated, err := l.load(ctx, lang.Options{Partial: true}); err == nil {
@@ -55,6 +62,24 @@ func Revert(ctx context.Context, o Options) (engine.Summary, error) {
 		}
 		return s.program.Revert(current.Vertices)
 	})
+}
+
+// checkApplied speaks up if a program has no state, since a revert that did nothing
+// for a mistyped path or a forgotten --name must not pass for done.
+func (o Options) checkApplied(name string) error {
+	dir, err := o.locate(name)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(string(dir)); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	const problem = "there is no state for %s, so nothing to revert: if it was applied, use the same path, --name and --state-dir"
+	if _, err := os.Stat(o.Path); err != nil {
+		return fmt.Errorf(problem, o.Path)
+	}
+	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: fmt.Sprintf(problem, o.Path)})
+	return nil
 }
 
 // programName returns the name in the tend block, if that decides about the state.

@@ -124,6 +124,12 @@ func (dir programDir) inUse(lock *os.File) error {
 }
 
 func (dir programDir) make() error {
+	root := filepath.Dir(filepath.Dir(string(dir)))
+	if entries, err := os.ReadDir(root); err == nil && len(entries) == 0 {
+		if info, err := os.Stat(root); err == nil && info.Mode()&fs.ModeSticky == 0 {
+			_ = os.Chmod(root, 0o700) // it was made for tend; if it is another's, what is below is private anyway
+		}
+	}
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		return err
 	}

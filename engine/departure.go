@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
-	"github.com/tend/tend/engine/journal"
-	"github.com/tend/tend/internal/schema"
 )
 
 // removals is the part of a program that deals with what has left it.
@@ -25,6 +23,8 @@ type removals struct {
 	revertAll   bool
 	// reverted says that some nodes in reverts have done their work.
 	reverted bool
+	// awaitsHeir says that a departure waits to see whether it was renamed.
+	awaitsHeir bool
 }
 
 // departure is a record whose key no vertex of the graph has.
@@ -51,7 +51,10 @@ const (
 	reverting
 )
 
-func (d *departure) mayReturn() bool { return d != nil && d.state == undecided }
+// isSpared reports whether what the resource managed must not be purged.
+func (d *departure) isSpared() bool {
+	return d != nil && (d.state == undecided || d.record.OnRemove == onRemoveKeep)
+}
 
 // claim returns what the resource owned. If that is nothing, nobody owns the result.
 func (d *departure) claim() Claim {
@@ -111,51 +114,6 @@ func (d *departure) returnAs(n *node) {
 	if d.state != reverting && d.last != nil && n.state.Outcome() == 0 && reflect.DeepEqual(d.last, n.last) {
 		n.state.Resume()
 	}
-}
-
-// adopt finds renamed resources among those that own nothing, such as commands:
-// a new one with the kind and arguments of a departed one takes its place.
-func (p *Program) adopt(fresh []*node) {
-	if len(p.departures) == 0 {
-		return
-	}
-	unknown := p.unknownAddresses()
-	candidates := map[string][]*departure{}
-	for _, d := range p.sortedDepartures() {
-		if r := d.record; d.key == r.Address && r.Arguments != nil && d.state != reverting && unknown.covering(r.Address) == "" {
-			candidates[r.Kind+string(r.Arguments)] = append(candidates[r.Kind+string(r.Arguments)], d)
-		}
-	}
-	for _, n := range fresh {
-		if _, known := p.records[n.key]; known || len(candidates) == 0 || !n.vertex.isComplete() || n.owns != nil || n.state.Spec.Skip {
-			continue
-		}
-		arguments, _ := schema.Marshal(n.vertex.Resource) // nil matches nothing
-		signature := n.vertex.Kind.ID() + string(arguments)
-		if same := candidates[signature]; len(same) > 0 && p.move(same[0], n) == nil {
-			candidates[signature] = same[1:]
-		}
-	}
-}
-
-func (p *Program) move(d *departure, n *node) error {
-	writes, err := p.ledger.list(journal.Originals, partKey(d.key, ""))
-	if err != nil {
-		return err
-	}
-	memo, err := p.ledger.get(journal.Memos, d.key)
-	if err != nil {
-		return err
-	}
-	for _, old := range append(writes, journal.Write{Table: journal.Memos, Key: d.key, Value: memo}) {
-		moved := journal.Write{Table: old.Table, Key: n.key + strings.TrimPrefix(old.Key, d.key), Value: old.Value}
-		p.ledger.write(moved, journal.Write{Table: old.Table, Key: old.Key})
-	}
-	p.passNote(d.record.Address, n)
-	d.returnAs(n)
-	p.deleteRecord(d.key)
-	delete(p.departures, d.key)
-	return nil
 }
 
 func (p *Program) sortedDepartures() []*departure {

@@ -42,6 +42,9 @@ func (r *Run) finish(now time.Time) {
 	if n.runs--; n.retired {
 		n.retire()
 	}
+	if r.err != nil && r.awaits == "" && p.options.DryRun {
+		r.awaits = p.plannedRevertNear(n)
+	}
 	result := sched.Result{Outcome: r.outcome(), Changed: r.changed || r.newData, Touched: r.touched}
 	if result.Outcome == sched.Withheld {
 		result.Changed = false
@@ -133,8 +136,8 @@ func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
 		} else if r.changed {
 			n.ChangedAt = now.Round(0).UTC()
 		}
-		if outcome == sched.Converged {
-			n.Unready, n.Sensitive = false, r.node.vertex.Sensitive != nil
+		if n.Unready = n.Unready && !r.ready; outcome == sched.Converged {
+			n.Sensitive = r.node.vertex.Sensitive != nil
 		}
 	})
 }

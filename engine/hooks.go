@@ -82,8 +82,11 @@ func (r *Run) becomeReady() error {
 		}
 	}
 	if !lifecycle.AfterReady.IsZero() {
-		return r.hook("after_ready", lifecycle.AfterReady)
+		if err := r.hook("after_ready", lifecycle.AfterReady); err != nil {
+			return err
+		}
 	}
+	r.ready = true
 	return nil
 }
 

@@ -85,6 +85,7 @@ func (p *Program) keepsShape(delta Delta) bool {
 		n := p.nodes[v.Address]
 		return n == nil || n.conflict != nil || n.vertex.Kind != v.Kind || n.vertex.isPlaceholder() != v.isPlaceholder() ||
 			!n.vertex.sameEdges(v) || !reflect.DeepEqual(n.vertex.claims(), v.claims()) ||
+			p.awaitsHeir && p.mayBeHeir(n) ||
 			len(p.departures) > 0 && mayOwnAnything(n.vertex, n.owns) != mayOwnAnything(v, n.owns)
 	})
 }
@@ -191,8 +192,9 @@ func (p *Program) install(w *Wiring, why departureCause) (dirty []dirtied) {
 	}
 	p.applyTargets(w)
 	p.findDepartures(old, why)
-	p.adopt(fresh)
-	for _, n := range slices.Concat(fresh, edited) {
+	changed := slices.Concat(fresh, edited)
+	p.adopt(changed)
+	for _, n := range changed {
 		p.record(n)
 	}
 	p.removeRetired(old)

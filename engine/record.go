@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
@@ -28,6 +29,8 @@ type record struct {
 	Timeout   time.Duration   `json:"timeout,omitempty"`
 	// Lost says that data and not an edit removed it, so no agent prunes it.
 	Lost bool `json:"lost,omitempty"`
+	// Left says that it has been reported as unmanaged.
+	Left bool `json:"left,omitempty"`
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -101,28 +104,20 @@ func (p *Program) writeRecord(key string, r record, owner *node) {
 	p.ledger.put(journal.Records, key, value)
 }
 
-// supplementRecord takes from a vertex how it is to be removed, and the arguments
-// that the record lacks. It replaces none: the vertex may have been evaluated with
-// other variables than were applied, and would then revert something else.
-func (p *Program) supplementRecord(key string, v *Vertex) error {
-	stored, err := p.readRecord(key)
-	if err != nil {
-		return nil // the search for departures reports it
-	}
+// supplement takes from a vertex how it is to be removed, and the arguments that
+// the record lacks. It replaces none: the vertex may have been evaluated with other
+// variables than were applied, and would then revert something else.
+func (r *record) supplement(v *Vertex) error {
 	current, err := newRecord(v)
-	if err != nil || current.Kind != stored.Kind {
+	if err != nil || current.Kind != r.Kind {
 		return err
 	}
-	if stored.OnRemove != onRemoveKeep {
-		stored.OnRemove = current.OnRemove
-	}
-	stored.Noop = stored.Noop || current.Noop
+	r.OnRemove, r.Noop = cmp.Or(current.OnRemove, r.OnRemove), r.Noop || current.Noop
 	var arguments map[string]json.RawMessage
-	if json.Unmarshal(current.Arguments, &arguments) == nil && json.Unmarshal(stored.Arguments, &arguments) == nil {
-		stored.Arguments, _ = json.Marshal(arguments) // it was just parsed
-		stored.Sensitive = append(stored.Sensitive, current.Sensitive...)
+	if json.Unmarshal(current.Arguments, &arguments) == nil && json.Unmarshal(r.Arguments, &arguments) == nil {
+		r.Arguments, _ = json.Marshal(arguments) // it was just parsed
+		r.Sensitive = append(r.Sensitive, current.Sensitive...)
 	}
-	p.writeRecord(key, stored, nil)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,17 +17,16 @@ func (p *Program) Revert(current []*Vertex) error {
 	if problems := p.checkTargets(current); problems != nil {
 		return problems
 	}
+	p.revertAll, p.news = true, true
+	p.findDepartures(nil, byEdit)
 	for _, v := range current {
-		key := identity(v, v.claims().Owns)
-		if _, known := p.records[key]; known && v.isComplete() {
-			if err := p.supplementRecord(key, v); err != nil {
+		if d := p.departures[identity(v, v.claims().Owns)]; d != nil && v.isComplete() {
+			if err := d.record.supplement(v); err != nil {
 				return err
 			}
 		}
 	}
 	now := time.Now()
-	p.revertAll, p.news = true, true
-	p.findDepartures(nil, byEdit)
 	p.decideDepartures(now)
 	p.reschedule(now)
 	return nil
@@ -51,33 +51,41 @@ func (p *Program) dueFrom(now time.Time) time.Time {
 	return now.Add(p.options.RevertDelay)
 }
 
-// wantsRevert is the policy of removal.
-func (p *Program) wantsRevert(r record) bool {
-	switch {
-	case r.OnRemove == onRemoveKeep || r.Noop:
-		return false
+// whyKept is the policy of removal. It is empty for what is to be reverted.
+func (p *Program) whyKept(d *departure) string {
+	r := d.record
+	switch kind := p.engine.kinds[r.Kind]; {
+	case r.OnRemove == onRemoveKeep:
+		return `it has on_remove = "keep"`
+	case r.Noop:
+		return "it has noop = true"
+	case p.engine.owners[d.claim()] != nil:
+		return "another program manages it now"
 	case p.revertAll:
-		return true
+		return ""
 	case p.noResources:
-		return false
+		return "a program with no resource blocks prunes nothing, but tend revert does"
 	case r.OnRemove == onRemoveRevert:
-		return true
-	case !p.options.Prune || r.Lost && p.engine.isAgent():
-		return false
+		return ""
+	case kind != nil && kind.Precious:
+		return `only on_remove = "revert" or tend revert removes one of its kind`
+	case r.Lost && p.engine.isAgent():
+		return "no edit removed it, so an agent does not prune it, but tend apply --prune does"
+	case !p.options.Prune:
+		return "--prune reverts it"
 	}
-	kind := p.engine.kinds[r.Kind]
-	return kind == nil || !kind.Precious
+	return ""
 }
 
 // decideDepartures settles what can be settled now, and reports whether there is
 // more to revert than before.
 func (p *Program) decideDepartures(now time.Time) (more bool) {
 	stopTimer(p.timer)
-	if len(p.departures) == 0 || p.suspended {
+	if p.awaitsHeir = false; len(p.departures) == 0 || p.suspended {
 		return false
 	}
 	unknown := p.unknownAddresses()
-	anyUnknown := unknown.first()
+	anyUnknown, heirs := unknown.first(), p.unknownHeirs()
 	var next time.Time
 	resources := 0
 	for _, d := range p.sortedDepartures() {
@@ -85,11 +93,20 @@ func (p *Program) decideDepartures(now time.Time) (more bool) {
 		if d.record.Kind == "" {
 			continue
 		}
-		resources++
+		if d.record.OnRemove != onRemoveKeep {
+			resources++
+		}
 		if d.covered || d.state == reverting || !p.isTargeted(d.record.Address) {
 			continue
 		}
-		p.decide(d, anyUnknown, now)
+		var heir string
+		if d.mayBeRenamed() {
+			heir = cmp.Or(heirs[d.record.Kind], heirs[""])
+			p.awaitsHeir = p.awaitsHeir || heir != ""
+		} else if d.key != d.record.Address {
+			heir = anyUnknown
+		}
+		p.decide(d, heir, now)
 		more = more || d.state == reverting
 		if now.Before(d.due) && (next.IsZero() || d.due.Before(next)) {
 			next = d.due
@@ -119,34 +136,49 @@ func (p *Program) cover(d *departure, covered bool, now time.Time) {
 	d.covered = covered
 }
 
-func (p *Program) decide(d *departure, anyUnknown string, now time.Time) {
-	takenOver := p.engine.owners[d.claim()] != nil
-	revert := p.wantsRevert(d.record) && !takenOver
-	if !revert && !d.reported {
-		d.reported = true
-		p.emit(Event{Type: Unmanaged, Address: d.record.Address, Cause: causeRemoved})
-		p.writeRecord(d.key, d.record, nil)
+// decide settles a departure, unless the vertex at heir may turn out to be the
+// same resource under another name.
+func (p *Program) decide(d *departure, heir string, now time.Time) {
+	reason := p.whyKept(d)
+	if reason != "" && (heir == "" || !d.mayBeRenamed()) {
+		p.reportUnmanaged(d, reason)
+		heir = ""
 	}
 	switch d.awaits = ""; {
 	case now.Before(d.due), p.noResources && p.engine.isAgent():
-	case revert && anyUnknown != "" && d.key != d.record.Address:
-		d.awaits = anyUnknown // it may turn out to be this resource, renamed
-	case revert:
+	case heir != "":
+		d.awaits = heir
+	case reason == "":
 		d.state = reverting
 	case d.state == undecided:
 		d.state = unmanaged
 		p.recheckAround(d, now)
-		if d.record.OnRemove == onRemoveKeep && !p.revertAll {
-			p.deleteRecord(d.key)
-			delete(p.departures, d.key)
-		}
+	}
+}
+
+// reportUnmanaged speaks once in each process, or if the resource asked to be
+// kept, once in all.
+func (p *Program) reportUnmanaged(d *departure, reason string) {
+	r := &d.record
+	if d.reported || r.Left && r.OnRemove == onRemoveKeep && !p.revertAll {
+		return
+	}
+	event := Event{Type: Unmanaged, Address: r.Address, Cause: causeRemoved, Notes: []string{reason}}
+	if p.nodes[r.Address] != nil && d.key != r.Address {
+		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claim()), reason}
+	}
+	p.scrubber.Add(r.secrets()...)
+	p.emit(event)
+	if d.reported = true; !p.revertAll {
+		r.Left = true
+		p.writeRecord(d.key, *r, nil)
 	}
 }
 
 // forgetJoins drops the joins that are gone, once no revert needs their edges.
 func (p *Program) forgetJoins() {
 	for _, d := range p.departures {
-		if !d.covered {
+		if !d.covered && d.record.Kind == "" {
 			p.forget(d)
 			p.ledger.put(journal.Memos, d.key, nil) // a data source has one
 		}
@@ -165,7 +197,7 @@ func (p *Program) forget(d *departure) {
 // reportHeldReverts tells of the reverts that still wait when the work runs out.
 func (p *Program) reportHeldReverts() {
 	for _, d := range p.sortedDepartures() {
-		if d.awaits == "" || d.reported {
+		if d.awaits == "" || d.reported || p.whyKept(d) != "" {
 			continue
 		}
 		d.reported = true

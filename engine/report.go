@@ -92,7 +92,12 @@ func (p *Program) emit(event Event) {
 	}
 	for i := range event.Changes {
 		c := &event.Changes[i]
-		c.Item, c.Before, c.After = p.scrubber.Scrub(c.Item), p.scrubber.Scrub(c.Before), p.scrubber.Scrub(c.After)
+		c.Item = p.scrubber.Scrub(c.Item)
+		// Where one side holds a secret, the other may hold its forerunner, which an
+		// earlier process knew and this one does not.
+		if p.scrubber.Scrub(c.Before) != c.Before || p.scrubber.Scrub(c.After) != c.After {
+			*c = c.hidden()
+		}
 	}
 	event.Diagnostics = p.scrubDiagnostics(event.Diagnostics)
 	p.options.Emit(event)
@@ -119,10 +124,14 @@ func (r *Run) redactedChanges() []Diff {
 	changes := slices.Clone(r.changes)
 	for i, c := range changes {
 		if r.Sensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil) {
-			changes[i] = Diff{Field: c.Field, Item: c.Item, Before: secret.Placeholder, After: secret.Placeholder}
+			changes[i] = c.hidden()
 		}
 	}
 	return changes
+}
+
+func (d Diff) hidden() Diff {
+	return Diff{Field: d.Field, Item: d.Item, Before: secret.Placeholder, After: secret.Placeholder}
 }
 
 // flushSoon has the pending writes committed in the background.

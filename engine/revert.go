@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
@@ -35,7 +36,10 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 	}
 	listeners := p.listeners()
 	for _, n := range p.reverts {
-		for _, live := range p.formerListeners(n, listeners) {
+		if n.departure == nil {
+			continue
+		}
+		for _, live := range p.formerListeners(n.vertex.Address, n.vertex.Before, listeners, map[string]bool{}) {
 			edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
 		}
 	}
@@ -60,17 +64,22 @@ func (p *Program) listeners() map[string][]*node {
 	return listeners
 }
 
-// formerListeners returns the live nodes that a revert refreshes. As it may fail
-// and block them, they include a block's join only if that has a listener.
-func (p *Program) formerListeners(revert *node, listeners map[string][]*node) []*node {
-	if revert.departure == nil {
-		return nil
-	}
-	former := slices.Clone(listeners[revert.vertex.Address])
-	for _, edge := range revert.vertex.Before {
-		live := p.nodes[edge.Address]
-		if live != nil && edge.Refresh && (!live.vertex.IsJoin() || listeners[edge.Address] != nil) {
-			former = append(former, live)
+// formerListeners returns the live nodes that a removed vertex refreshed, also
+// through joins that have left with it, as those of a module's instance do. As a
+// revert may fail and block them, they include a join only if that has a listener.
+func (p *Program) formerListeners(address string, before []Edge, listeners map[string][]*node, seen map[string]bool) []*node {
+	former := slices.Clone(listeners[address])
+	for _, edge := range before {
+		if !edge.Refresh || seen[edge.Address] {
+			continue
+		}
+		seen[edge.Address] = true
+		if live := p.nodes[edge.Address]; live != nil {
+			if !live.vertex.IsJoin() || listeners[edge.Address] != nil {
+				former = append(former, live)
+			}
+		} else if d := p.departures[identity(&Vertex{Address: edge.Address}, nil)]; d != nil {
+			former = append(former, p.formerListeners(edge.Address, d.record.Before, listeners, seen)...)
 		}
 	}
 	return former
@@ -153,11 +162,12 @@ func wireReversed(nodes []*node) *Wiring {
 
 // revert is the job of a node with a departure.
 func (r *Run) revert() error {
-	if _, ok := r.vertex.Resource.(Reverter); ok && !r.vertex.Lifecycle.Backup {
-		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
-	}
 	err := r.revertChanges()
-	if err == nil && !r.changed && r.warnings == nil {
+	switch {
+	case err != nil || r.changed || r.warnings != nil:
+	case r.node.departure.record.NoBackup:
+		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
+	default:
 		r.Note("there is nothing of tend's to undo")
 	}
 	if err != nil || r.dry {
@@ -179,4 +189,22 @@ func (p *Program) finishRevert(d *departure, now time.Time) {
 	p.forget(d)
 	p.reverted = true
 	p.recheckAround(d, now)
+}
+
+// plannedRevertNear returns a revert that a plan has not carried out, and whose
+// path holds one of the node's or lies within it. It may be what is in the way.
+func (p *Program) plannedRevertNear(n *node) string {
+	holds := func(outer, inner Claim) bool {
+		return outer.Space == pathSpace && strings.HasPrefix(inner.key(), outer.key()+"/")
+	}
+	for _, revert := range p.reverts {
+		if revert.departure == nil || revert.state.Outcome() != sched.WouldChange {
+			continue
+		}
+		gone := revert.departure.claim()
+		if slices.ContainsFunc(n.owns, func(own Claim) bool { return holds(own, gone) || holds(gone, own) }) {
+			return revert.vertex.Address
+		}
+	}
+	return ""
 }

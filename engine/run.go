@@ -37,6 +37,7 @@ type Run struct {
 	mustSync  bool
 	touched   bool // a change was attempted
 	changed   bool // and may have had an effect; in a dry run, one is needed
+	ready     bool // the hooks after a change have succeeded
 	newData   bool
 	changes   []Diff
 	notes     []string
@@ -87,7 +88,7 @@ func (r *Run) Warn(format string, args ...any) {
 
 // Managed reports whether another resource owns a thing, or did and may yet
 // return: its block is not fully known, or has only just left the program. It
-// is also true of what is reserved.
+// is also true of what is reserved, or was removed with on_remove = "keep".
 func (r *Run) Managed(claim Claim) bool {
 	e := r.program.engine
 	e.mu.Lock()
@@ -96,7 +97,32 @@ func (r *Run) Managed(claim Claim) bool {
 		return owner != r.node
 	}
 	key := journalKey(claim.key())
-	return slices.Contains(e.reserved, claim) || key != r.key && slices.ContainsFunc(e.programs, func(p *Program) bool { return p.departures[key].mayReturn() })
+	return slices.Contains(e.reserved, claim) || key != r.key && slices.ContainsFunc(e.programs, func(p *Program) bool { return p.departures[key].isSpared() })
+}
+
+// Others returns the other resources that own something, for a check that cannot
+// go by names alone. It costs a pass over all of them.
+func (r *Run) Others() []Resource {
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	others := make([]Resource, 0, len(e.owners))
+	for _, owner := range e.owners {
+		if owner != r.node {
+			others = append(others, owner.vertex.Resource)
+		}
+	}
+	return others
+}
+
+// HoldsSecret reports whether a thing's owner has a sensitive argument, so that a
+// copy of it is a secret too.
+func (r *Run) HoldsSecret(claim Claim) bool {
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	owner := e.owners[claim]
+	return owner != nil && owner.vertex.Sensitive != nil
 }
 
 // errAwaiting ends a dry run whose result depends on a change not yet made.
@@ -148,6 +174,7 @@ func (r *Run) execute() {
 
 func (r *Run) converge() error {
 	r.ensureWatch()
+	wasUnready := r.note.Unready
 	err := r.within(r.vertex.Lifecycle.Timeout, func(ctx context.Context) error {
 		return r.vertex.Resource.CheckApply(ctx, r)
 	})
@@ -158,6 +185,8 @@ func (r *Run) converge() error {
 	switch {
 	case err == nil && r.vertex.isData() && r.job.Heard:
 		return r.noticeNewData()
+	case err != nil && r.permitted && !r.changed && !wasUnready:
+		return errors.Join(err, r.becomeReady()) // nothing changed, so what was drained can serve again
 	case err != nil || r.dry:
 		return err
 	}

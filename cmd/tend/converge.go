@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -32,6 +33,16 @@ func (c *cli) applyCommand() *cobra.Command {
 func (c *cli) revertCommand() *cobra.Command {
 	command := c.onceCommand("revert [PATH]", "Put back what was there before the program changed it", render.Revert, agent.Revert)
 	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only show what would be reverted")
+	revert := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !c.json {
+			return revert(command, args)
+		}
+		var lines bytes.Buffer
+		c.events = &lines
+		err := revert(command, args)
+		return errors.Join(err, render.Gather(os.Stdout, lines.Bytes()))
+	}
 	return command
 }
 
@@ -95,7 +106,7 @@ func onHangup() <-chan struct{} {
 
 // reporting runs work with its events printed. Bad input becomes one of them.
 func (c *cli) reporting(mode render.Mode, abort <-chan struct{}, work func() error) error {
-	printer := render.New(render.Options{Mode: mode, JSON: c.json, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
+	printer := render.New(render.Options{Mode: mode, JSON: c.json, Out: c.events, Err: os.Stderr, Getenv: os.Getenv})
 	c.options.Emit, c.options.Started, c.options.Abort = printer.Emit, printer.ShowProgress, abort
 	err := work()
 	if problems, ok := errors.AsType[engine.Diagnostics](err); ok {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -19,6 +20,8 @@ type cli struct {
 	options agent.Options
 	labels  []string
 	json    bool
+	// events is where the events of a run are printed.
+	events io.Writer
 
 	detailedExitCode, showSensitive, raw bool
 }

@@ -29,7 +29,7 @@ const (
 )
 
 func run(args []string) int {
-	root := newRoot(&cli{})
+	root := newRoot(&cli{events: os.Stdout})
 	root.SetArgs(args)
 	err := root.ExecuteContext(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok {

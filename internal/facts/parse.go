@@ -45,6 +45,8 @@ func checkKeys(name string, keys map[string]json.RawMessage) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if known.Field(key) == nil {
 			problems = append(problems, fmt.Errorf("%s: there is no fact named %q.%s", name, key, suggest.Sentence(key, slices.Values(known.Names()))))
+		} else if string(keys[key]) == "null" {
+			problems = append(problems, fmt.Errorf("%s: the fact %q is null: give it a value, or leave it out", name, key))
 		}
 	}
 	return errors.Join(problems...)

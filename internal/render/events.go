@@ -108,7 +108,7 @@ func headlineOf(e *engine.Event) headline {
 	case engine.Reverted:
 		return headline{"-", red, "reverted"}
 	case engine.Unmanaged:
-		return headline{"=", cyan, "unmanaged: it left the program and is kept (--prune reverts it)"}
+		return headline{"=", cyan, "unmanaged, and kept as it is"}
 	case engine.Planned:
 		return plannedHeadline(e)
 	}

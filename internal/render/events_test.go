@@ -29,7 +29,7 @@ func TestPlan(t *testing.T) {
 ~ exec.load: would change (refreshed by file.site)
 ? file.log: unknown until exec.load has changed
 - file.old: would be reverted (it left the program)
-= file.kept: unmanaged: it left the program and is kept (--prune reverts it)
+= file.kept: unmanaged, and kept as it is
 Plan: 3 to change, 1 unknown, 7 unchanged, 1 unmanaged.
 `)
 }

@@ -63,3 +63,15 @@ func JSON(w io.Writer, value any) error {
 	_, err := w.Write(safe)
 	return err
 }
+
+// Gather writes JSON events as one value: the fields of the last, which sums a run
+// up, with the others in "events". With no events it writes nothing.
+func Gather(w io.Writer, lines []byte) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	events := bytes.Split(bytes.TrimSpace(lines), []byte("\n"))
+	last := bytes.TrimSuffix(events[len(events)-1], []byte("}"))
+	_, err := fmt.Fprintf(w, "%s,\"events\":[%s]}\n", last, bytes.Join(events[:len(events)-1], []byte(",")))
+	return err
+}

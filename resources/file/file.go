@@ -136,7 +136,7 @@ func (f *file) goal(run *engine.Run) (want goal, err error) {
 		want.field = "source"
 		want.content, err = findSource(run, f.Source, fileKind)
 	}
-	want.secret = run.Sensitive(want.field)
+	want.secret = run.Sensitive(want.field) || f.Source != "" && run.HoldsSecret(engine.PathClaim(f.Source))
 	return want, err
 }
 

@@ -167,6 +167,10 @@ func (r *reversion) restore(one *restoration) error {
 	if err != nil {
 		return err
 	}
+	if r.wasPurged(one) && (have.kind == fileKind || have.kind == linkKind) {
+		r.strand(one, "it was purged, and something else has taken its place")
+		return nil
+	}
 	want := goal{kind: have.kind, attributes: unmanaged()}
 	if one.whole != nil {
 		want = *one.whole
@@ -178,6 +182,13 @@ func (r *reversion) restore(one *restoration) error {
 	planned, err := r.put(one, have, want)
 	r.directories[one.at] = planned && want.kind == directoryKind
 	return err
+}
+
+// wasPurged reports whether the last thing that tend did below a directory was to
+// leave no file or link at a place.
+func (r *reversion) wasPurged(one *restoration) bool {
+	last, known := r.memo[r.nameOf(one.at)]
+	return one.whole != nil && !one.at.isRoot() && known && last.SHA256 == ""
 }
 
 // put plans a step, unless something that is not tend's is in the way.

@@ -11,6 +11,7 @@ type tree struct {
 	*directory
 	// managed holds the directory's mode, owner and group arguments.
 	managed attributes
+	aliases aliases
 }
 
 // checkRoot lets only force remove a file or link at the directory's own path,
@@ -87,7 +88,7 @@ func (t *tree) empty(doomed entry) error {
 		return err
 	}
 	for _, child := range children {
-		if t.run.Managed(child.at.claim()) {
+		if t.run.Managed(child.at.claim()) || t.aliases.covers(t.run, child.at) {
 			return fmt.Errorf("%s cannot be removed, since another resource manages %s", doomed.at, child.at)
 		}
 		if err := t.put(child, absence()); err != nil {
@@ -183,7 +184,7 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 	if !goes && (!t.Recurse || have.kind.isSpecial()) {
 		return false, nil
 	}
-	if err := t.visit(); err != nil || t.isOthers(have.at) {
+	if err := t.visit(); err != nil || t.isOthers(have.at) || goes && t.aliases.covers(t.run, have.at) {
 		return false, err
 	}
 	if mounted, err := have.at.isMountPoint(); mounted || err != nil {

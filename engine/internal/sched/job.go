@@ -122,6 +122,9 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	case Deferred:
 		return true
 	case Failed:
+		if v.untold && v.gate != nil {
+			s.announce(v) // it may have failed, say to get ready, because the change is bad
+		}
 		return s.fail(v, result.Touched, now)
 	}
 	s.succeed(v, result, now)

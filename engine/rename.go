@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/schema"
+)
+
+// A resource that owns something is known by that, whatever its block is called.
+// One that owns nothing, such as a command, counts as renamed if one edit replaces
+// it by another with the same kind, arguments and instance keys. The keys matter:
+// a new user must not inherit the password of one who left.
+
+var instanceKey = regexp.MustCompile(`\[(\d+|"([^"\\]|\\.)*")\]`)
+
+func renameSignature(kind, address string, arguments []byte) string {
+	return kind + strings.Join(instanceKey.FindAllString(address, -1), "") + string(arguments)
+}
+
+func (d *departure) mayBeRenamed() bool {
+	r := d.record
+	return d.key == r.Address && r.Arguments != nil && d.state == undecided && !r.Left && !r.Lost
+}
+
+func (p *Program) mayBeHeir(n *node) bool {
+	_, recorded := p.records[n.key]
+	return !recorded && len(n.owns) == 0 && !n.state.Spec.Skip && !n.vertex.isData()
+}
+
+// adopt gives each of the nodes that is a renamed resource what the journal holds of it.
+func (p *Program) adopt(nodes []*node) {
+	if len(p.departures) == 0 {
+		return
+	}
+	unknown := p.unknownAddresses()
+	candidates := map[string][]*departure{}
+	for _, d := range p.sortedDepartures() {
+		if r := d.record; d.mayBeRenamed() && unknown.covering(r.Address) == "" {
+			signature := renameSignature(r.Kind, r.Address, r.Arguments)
+			candidates[signature] = append(candidates[signature], d)
+		}
+	}
+	for _, n := range nodes {
+		if len(candidates) == 0 || !n.vertex.isComplete() || !p.mayBeHeir(n) {
+			continue
+		}
+		arguments, _ := schema.Marshal(n.vertex.Resource) // nil matches nothing
+		signature := renameSignature(n.vertex.Kind.ID(), n.vertex.Address, arguments)
+		if same := candidates[signature]; len(same) > 0 && p.move(same[0], n) == nil {
+			candidates[signature] = same[1:]
+		}
+	}
+}
+
+// unknownHeirs returns, by kind, a new vertex whose arguments may yet show that it
+// is a renamed resource. The empty kind is that of a module.
+func (p *Program) unknownHeirs() map[string]string {
+	heirs := map[string]string{}
+	for _, n := range p.live {
+		switch v := n.vertex; {
+		case !v.Unknown || !p.mayBeHeir(n):
+		case v.Kind == nil:
+			heirs[""] = v.Address
+		default:
+			heirs[v.Kind.ID()] = v.Address
+		}
+	}
+	return heirs
+}
+
+func (p *Program) move(d *departure, n *node) error {
+	writes, err := p.ledger.list(journal.Originals, partKey(d.key, ""))
+	if err != nil {
+		return err
+	}
+	memo, err := p.ledger.get(journal.Memos, d.key)
+	if err != nil {
+		return err
+	}
+	for _, old := range append(writes, journal.Write{Table: journal.Memos, Key: d.key, Value: memo}) {
+		moved := journal.Write{Table: old.Table, Key: n.key + strings.TrimPrefix(old.Key, d.key), Value: old.Value}
+		p.ledger.write(moved, journal.Write{Table: old.Table, Key: old.Key})
+	}
+	p.passNote(d.record.Address, n)
+	d.returnAs(n)
+	p.deleteRecord(d.key)
+	delete(p.departures, d.key)
+	return nil
+}
