@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -54,7 +55,7 @@ func (e *Evaluator) Eval(ctx context.Context, expression string) (Output, error)
 		return output, err
 	}
 	if e.planned {
-		return output, errors.Join(err, e.trouble)
+		return output, cmp.Or(e.trouble, err)
 	}
 	e.planned = true
 	if err := e.plan(ctx); err != nil && !errors.Is(err, ErrFailed) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"path"
 	"strconv"
+	"strings"
 )
 
 // Claim names a thing on the host that at most one resource may own.
@@ -24,6 +25,12 @@ func (c Claim) String() string { return c.Space + " " + strconv.Quote(c.Name) }
 
 // key names the claim in the journal. No address can look like it.
 func (c Claim) key() string { return c.Space + "=" + c.Name }
+
+// holds reports whether another path lies below this one.
+func (c Claim) holds(inner Claim) bool {
+	rest, ok := strings.CutPrefix(inner.Name, c.Name)
+	return ok && c.Space == pathSpace && inner.Space == pathSpace && strings.HasPrefix(rest, "/")
+}
 
 // parent returns the claim to the directory that holds a path.
 func (c Claim) parent() (Claim, bool) {

@@ -62,15 +62,15 @@ func (d *departure) claim() Claim {
 	return Claim{space, name}
 }
 
-type departureCause bool
+type changeCause bool
 
 const (
-	byEdit departureCause = false
-	byData departureCause = true
+	byEdit changeCause = false
+	byData changeCause = true
 )
 
 // findDepartures compares the records with the live nodes.
-func (p *Program) findDepartures(before []*node, why departureCause) {
+func (p *Program) findDepartures(before []*node, why changeCause) {
 	live := make(map[string]*node, len(p.live))
 	for _, n := range p.live {
 		live[n.key] = n
@@ -93,7 +93,7 @@ func (p *Program) findDepartures(before []*node, why departureCause) {
 	}
 }
 
-func (p *Program) depart(key string, why departureCause) {
+func (p *Program) depart(key string, why changeCause) {
 	r, err := p.readRecord(key)
 	if err != nil {
 		p.emit(Event{Type: Warning, Message: fmt.Sprintf("the record of %s is damaged, so it cannot be reverted: %v", key, err)})

@@ -22,7 +22,7 @@ type Options struct {
 	Parallelism int
 	// Watch makes the engine an agent: it watches, polls, and never gives up.
 	Watch bool
-	// Reserved are things that no resource may take for unmanaged, and so purge.
+	// Reserved are things that no resource may own, or take for unmanaged and purge.
 	Reserved []Claim
 	// Warn receives warnings that concern no one program.
 	Warn func(message string)

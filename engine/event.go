@@ -46,6 +46,7 @@ type Event struct {
 
 // The causes that are not the scheduler's.
 const (
+	causeData       = "data"
 	causeRemoved    = "removed"
 	causeDependency = "dependency"
 )

@@ -189,10 +189,13 @@ func (r *Run) report(outcome sched.Outcome, final bool) {
 
 func (r *Run) event() Event {
 	event := Event{Address: r.vertex.Address, Cause: causeName(r.job.Causes), Notes: r.notes}
-	if r.reverting {
+	switch {
+	case r.reverting:
 		event.Cause = causeRemoved
-	} else if r.Refreshed() {
+	case r.Refreshed():
 		event.Source = r.node.refreshedBy
+	case r.job.Causes&sched.Edit != 0 && r.node.editedBy == byData:
+		event.Cause = causeData
 	}
 	if !r.job.Undo {
 		event.Changes = r.redactedChanges()

@@ -44,7 +44,7 @@ func (r *Run) Quote(stdout, stderr []byte) string {
 			if r.vertex.Sensitive != nil || r.note.Sensitive {
 				return " (the output is hidden, since the resource has sensitive arguments)"
 			}
-			all := strings.Split(r.program.scrubLocked(text), "\n")
+			all := strings.Split(r.program.scrubOutput(text), "\n")
 			lines = append(lines, all[max(0, len(all)-quotedLines):]...)
 		}
 	}

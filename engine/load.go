@@ -93,7 +93,7 @@ func (p *Program) keepsShape(delta Delta) bool {
 func (p *Program) updateInPlace(changed []*Vertex, now time.Time) {
 	for _, v := range changed {
 		n := p.nodes[v.Address]
-		cause := n.replace(v)
+		cause := n.replace(v, byData)
 		p.record(n)
 		if cause != 0 {
 			p.scheduler.Mark(n.state, cause, now)
@@ -142,6 +142,9 @@ func (p *Program) vertices() []*Vertex {
 }
 
 func (p *Program) ownedElsewhere(claim Claim) string {
+	if slices.ContainsFunc(p.engine.reserved, func(reserved Claim) bool { return reserved == claim || reserved.holds(claim) }) {
+		return "tend itself (in a module from git, build paths from path.root)"
+	}
 	if len(p.engine.programs) == 1 {
 		return ""
 	}
@@ -158,7 +161,7 @@ type dirtied struct {
 }
 
 // install makes the nodes and the records match a wiring, index for index.
-func (p *Program) install(w *Wiring, why departureCause) (dirty []dirtied) {
+func (p *Program) install(w *Wiring, why changeCause) (dirty []dirtied) {
 	old := p.live
 	for _, n := range old {
 		n.disown()
@@ -175,7 +178,7 @@ func (p *Program) install(w *Wiring, why departureCause) (dirty []dirtied) {
 			fresh = append(fresh, n)
 		case n.vertex != v:
 			edges := n.vertex.sameEdges(v)
-			if cause = n.replace(v); cause != 0 || !edges {
+			if cause = n.replace(v, why); cause != 0 || !edges {
 				edited = append(edited, n)
 			}
 		}

@@ -34,6 +34,8 @@ type node struct {
 
 	published    any
 	hasPublished bool
+	// editedBy tells whether the program or the world last changed the arguments.
+	editedBy changeCause
 	// refreshedBy is the address behind an owed refresh, where that is known.
 	refreshedBy string
 	// reported is a hash of the last plan or stale read, which is not repeated.
@@ -111,7 +113,7 @@ func (n *node) describe() {
 }
 
 // replace gives the node a new vertex, and returns why it must run, if it must.
-func (n *node) replace(v *Vertex) sched.Cause {
+func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
 	old := n.vertex
 	n.vertex = v
 	if old.sameWork(v) {
@@ -134,6 +136,7 @@ func (n *node) replace(v *Vertex) sched.Cause {
 	}
 	n.last = v.Resource
 	n.edits++
+	n.editedBy = why
 	return cause
 }
 

@@ -111,11 +111,11 @@ func (p *Program) scrubDiagnostics(problems Diagnostics) Diagnostics {
 	return problems
 }
 
-// scrubLocked is for runs, which do not hold the engine's lock.
-func (p *Program) scrubLocked(text string) string {
+// scrubOutput is for runs, which do not hold the engine's lock.
+func (p *Program) scrubOutput(text string) string {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	return p.scrubber.Scrub(text)
+	return p.scrubber.ScrubOutput(text)
 }
 
 // redactedChanges hides both values of a sensitive argument. It hides any text of

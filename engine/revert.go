@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
@@ -194,15 +193,12 @@ func (p *Program) finishRevert(d *departure, now time.Time) {
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
 // path holds one of the node's or lies within it. It may be what is in the way.
 func (p *Program) plannedRevertNear(n *node) string {
-	holds := func(outer, inner Claim) bool {
-		return outer.Space == pathSpace && strings.HasPrefix(inner.key(), outer.key()+"/")
-	}
 	for _, revert := range p.reverts {
 		if revert.departure == nil || revert.state.Outcome() != sched.WouldChange {
 			continue
 		}
 		gone := revert.departure.claim()
-		if slices.ContainsFunc(n.owns, func(own Claim) bool { return holds(own, gone) || holds(gone, own) }) {
+		if slices.ContainsFunc(n.owns, func(own Claim) bool { return own.holds(gone) || gone.holds(own) }) {
 			return revert.vertex.Address
 		}
 	}

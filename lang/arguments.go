@@ -24,6 +24,8 @@ type arguments struct {
 	values map[string]cty.Value
 
 	sensitive []string
+	// text counts the bytes in the strings that were decoded into this copy.
+	text int
 	// unknown says that some argument has no value, be it for an error.
 	unknown bool
 }
@@ -39,6 +41,7 @@ func (a arguments) into(target any, fields *schema.Schema) arguments {
 		field.Copy(target, a.target)
 	}
 	a.target, a.values, a.sensitive = target, maps.Clone(a.values), slices.Clip(a.sensitive)
+	a.text = 0
 	return a
 }
 
@@ -59,6 +62,9 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, given cty.V
 		plain, _ = given.UnmarkDeep()
 		into.sensitive = append(into.sensitive, field.Name)
 		v.learnSecrets(given)
+	}
+	if plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() {
+		into.text += len(plain.AsString())
 	}
 	if converted, err := funcs.Convert(plain, field.Type()); err == nil { // Set would take quadratic time
 		plain = converted

@@ -10,6 +10,9 @@ import (
 // maxInstances is the limit on the instances of all blocks together.
 const maxInstances = 1_000_000
 
+// maxText is the limit on the text in their arguments. A test lowers it.
+var maxText int64 = 2 << 30
+
 // evaluation is the work in hand.
 type evaluation struct {
 	// waiting holds the nodes to evaluate by rank, and ranks those that have any.
@@ -18,6 +21,7 @@ type evaluation struct {
 	clock   int
 
 	instances int
+	text      int64
 	overLimit bool
 	// sharedArguments holds, by module block, the value of the variable in hand if
 	// that is the same for all of its instances.

@@ -84,6 +84,26 @@ type Program struct {
 // or empty for a program with nothing in it. With errors the program is nil or
 // incomplete, and serves only to find more errors.
 func Load(ctx context.Context, path string, options Options) (*Program, engine.Diagnostics) {
+	// An edit may be for the sake of outputs that were set aside, or have nothing
+	// to do with them. So it is tried with those, and then with the last good ones.
+	previous := options.Previous
+	p, problems := evaluateProgram(ctx, path, options, previous.latestOutputs())
+	if problems == nil || previous == nil || len(previous.rejected) == 0 {
+		return p, problems
+	}
+	fallback, others := evaluateProgram(ctx, path, options, previous.outputs)
+	if others != nil {
+		return p, problems
+	}
+	for address, c := range previous.rejected {
+		if fallback.outputs[address] != nil {
+			fallback.rejected[address] = c
+		}
+	}
+	return fallback, nil
+}
+
+func evaluateProgram(ctx context.Context, path string, options Options, inherited map[string]*produced) (*Program, engine.Diagnostics) {
 	p := &Program{
 		options: options,
 		inputs:  options.Inputs,
@@ -101,7 +121,7 @@ func Load(ctx context.Context, path string, options Options) (*Program, engine.D
 	}
 	problems = append(problems, p.readVariables()...)
 
-	p.feedback = newFeedback(options.Previous)
+	p.feedback = newFeedback(inherited)
 	p.evaluation = newEvaluation(p.config.Decls)
 	p.root = p.newScope(p.config.Root, nil, "")
 	p.settle()

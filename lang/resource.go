@@ -23,6 +23,8 @@ type instance struct {
 	// valued says that value is up to date with the arguments.
 	valued   bool
 	problems []problem
+	// text is its share of [maxText].
+	text int
 }
 
 // succeeding takes over the value of the instance that this replaces, if any, so
@@ -50,7 +52,7 @@ func (v *visit) resource() {
 	ctx := v.context(v.scope, &v.decl.Reads)
 	old, bodyStale := state.expansion.elements, v.stale(v.node, &v.decl.Reads)
 	elements := v.elements(ctx)
-	state.instances = carryOver(old, state.instances, elements, func(*instance) {})
+	state.instances = carryOver(old, state.instances, elements, v.release)
 	switch v.next.state {
 	case absent:
 		v.vertices = nil
@@ -84,7 +86,9 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 	for i, e := range elements {
 		in := v.block.instances[i]
 		if in == nil || bodyStale || v.expandedAnew && (single || e.value != cty.NilVal && !in.each.RawEquals(e.value)) {
+			v.release(in)
 			in = v.newInstance(e, b).succeeding(in)
+			v.text += int64(in.text)
 			v.block.instances[i] = in
 		}
 		v.vertices, v.found = append(v.vertices, in.vertex), append(v.found, in.problems...)
@@ -93,6 +97,13 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 		v.addGate(b)
 	}
 	v.vertices = append(v.vertices, b.frame.joins()...)
+}
+
+// release takes an instance that is going, if there is one, off the limit on text.
+func (p *Program) release(in *instance) {
+	if in != nil {
+		p.text -= int64(in.text)
+	}
 }
 
 func (v *visit) decodeShared(b *body) {
@@ -159,7 +170,11 @@ func (v *visit) newInstance(e element, b *body) *instance {
 func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	r := v.decl.Block.Resource
 	resource, lifecycle := b.resource, b.lifecycle
-	if v.decl.Block.Multiple() {
+	if v.text > maxText {
+		v.errorf(v.decl.Range, "Program too large", "The arguments of all instances hold more text than the limit of 2 GiB. "+
+			"A file's source is streamed, and does not count.")
+		resource = arguments{target: r.New(), unknown: true}
+	} else if v.decl.Block.Multiple() {
 		resource = resource.into(r.New(), r.Schema)
 		v.decode(&resource, r.Arguments, ctx, instanceArgument)
 	}
@@ -172,7 +187,7 @@ func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	vertex := in.vertex
 	vertex.Resource, vertex.Lifecycle = resource.target.(engine.Resource), lifecycle.target.(*engine.Lifecycle)
 	vertex.Unknown, vertex.Sensitive = resource.unknown || lifecycle.unknown, resource.sensitive
-	in.arguments = resource.values
+	in.arguments, in.text = resource.values, resource.text
 	if lifecycle.sensitive != nil {
 		vertex.Sensitive = append(slices.Clip(vertex.Sensitive), sensitiveLifecycle)
 	}

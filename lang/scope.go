@@ -68,6 +68,9 @@ func (p *Program) drop(s *scope) {
 		n.scope.dead, n.vertices = true, nil
 		if n.block != nil {
 			p.instances -= n.block.counted
+			for _, in := range n.block.instances {
+				p.release(in)
+			}
 		}
 		p.touch(n)
 	})

@@ -42,18 +42,20 @@ type change struct {
 	reported bool
 }
 
-func newFeedback(previous *Program) feedback {
-	f := feedback{
-		outputs: map[string]*produced{}, producers: map[string]*node{},
-		rejected: map[string]change{}, inherited: map[string]*produced{},
-	}
-	if previous != nil {
-		maps.Copy(f.inherited, previous.outputs)
-		for address, c := range previous.rejected { // the edit may be for their sake
-			f.inherited[address] = c.outputs
+func newFeedback(inherited map[string]*produced) feedback {
+	return feedback{outputs: map[string]*produced{}, producers: map[string]*node{}, rejected: map[string]change{}, inherited: inherited}
+}
+
+// latestOutputs returns the outputs with those that were set aside. A nil program has none.
+func (p *Program) latestOutputs() map[string]*produced {
+	latest := map[string]*produced{}
+	if p != nil {
+		maps.Copy(latest, p.outputs)
+		for address, c := range p.rejected {
+			latest[address] = c.outputs
 		}
 	}
-	return f
+	return latest
 }
 
 // outputsOf returns the outputs of a vertex, or nil if they are not known.
@@ -91,7 +93,7 @@ func (p *Program) output(in *instance, field *schema.Field) cty.Value {
 		if isText && (vertex.Kind.Secret || slices.Contains(vertex.Sensitive, "sensitive")) {
 			p.learnSecrets(value)
 		}
-	} else if isText && p.scrubber.Scrub(value.AsString()) != value.AsString() {
+	} else if isText && p.scrubber.ScrubOutput(value.AsString()) != value.AsString() {
 		value = value.Mark(secret.Mark)
 	}
 	return value

@@ -197,3 +197,21 @@ func TestAReloadKeepsTheOutputsOfWhatIsUnchanged(t *testing.T) {
 	assertEqual(t, loadWith(t, fmt.Sprintf(program, "same"), Options{Previous: r.Program}).thing("thing.user").Text, "kept")
 	assertEqual(t, loadWith(t, fmt.Sprintf(program, "edited"), Options{Previous: r.Program}).vertex("thing.user").Unknown, true)
 }
+
+func TestTheLimitOnTextCountsWhatIsThereNow(t *testing.T) {
+	defer func(limit int64) { maxText = limit }(maxText)
+	maxText = 1000
+	const program = `
+		data "feed" "n" {}
+		resource "thing" "t" {
+		  count = data.feed.n.out
+		  text  = format("%100d%s", count.index, data.feed.n.out)
+		}`
+	r := load(t, program)
+	for _, count := range []string{"8", "7", "8", "7", "8"} {
+		if delta := r.produce("data.feed.n", count); delta.Problems != nil {
+			t.Fatal(delta.Problems)
+		}
+	}
+	assertHolds(t, r.produce("data.feed.n", "20").Problems.Error(), "more text than the limit")
+}

@@ -33,6 +33,7 @@ func (c *cli) applyCommand() *cobra.Command {
 func (c *cli) revertCommand() *cobra.Command {
 	command := c.onceCommand("revert [PATH]", "Put back what was there before the program changed it", render.Revert, agent.Revert)
 	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only show what would be reverted")
+	command.SuggestFor = []string{"destroy", "undo"}
 	revert := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !c.json {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
@@ -19,6 +20,9 @@ import (
 
 func (c *cli) outputCommand() *cobra.Command {
 	command := c.programCommand("output [PATH] [NAME]", "Print the outputs of the last apply, or of the running agent", func(command *cobra.Command, args []string) error {
+		if _, err := os.Lstat(c.options.Path); len(args) == 1 && err != nil && hclsyntax.ValidIdentifier(args[0]) {
+			c.options.Path, args = ".", []string{".", args[0]} // a NAME alone
+		}
 		outputs, err := agent.Outputs(command.Context(), c.options)
 		if err != nil {
 			return err
@@ -39,10 +43,12 @@ func (c *cli) outputCommand() *cobra.Command {
 func (c *cli) evalCommand() *cobra.Command {
 	var expressions []string
 	command := c.programCommand("eval [PATH]", "Print the value of an expression, or of each that is typed", func(command *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			c.options.Path = ""
-		}
 		evaluator, err := agent.NewEvaluator(command.Context(), c.options)
+		if err != nil && len(args) == 0 {
+			// Nobody named a program, so one that is missing or broken is no obstacle.
+			c.options.Path = ""
+			evaluator, err = agent.NewEvaluator(command.Context(), c.options)
+		}
 		if err != nil {
 			return err
 		}
@@ -57,6 +63,7 @@ func (c *cli) evalCommand() *cobra.Command {
 		}
 		return nil
 	})
+	command.SuggestFor = []string{"console"}
 	command.Flags().StringArrayVarP(&expressions, "expression", "e", nil, "evaluate `EXPR` and exit")
 	c.addFactsFlag(command)
 	c.addValueFlags(command)

@@ -126,7 +126,7 @@ func (l *loader) parse(path string) (*parsedModule, error) {
 		return nil, err
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("the directory %s has no *.hcl or *.hcl.json files", path)
+		return nil, fmt.Errorf("the directory %s has no *.hcl or *.hcl.json files (*.tf is not read)", path)
 	}
 	parsed := &parsedModule{dir: filepath.Dir(names[0])}
 	for _, name := range names {
