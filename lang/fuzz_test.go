@@ -11,7 +11,7 @@ import (
 
 // outsideReach matches what could read or fetch anything beyond the test's directory,
 // and numbers for which honest work is slow.
-var outsideReach = regexp.MustCompile(`file|source|\\u|\\U|\d{4}|\d[eE]`)
+var outsideReach = regexp.MustCompile(`file|\bsource\b|\\u|\\U|\d{4}|\d[eE]`)
 
 const fuzzedModule = `
 module "m" {
@@ -33,7 +33,7 @@ output "out" { value = thing.t.out }
 // exercise loads a program and feeds it outputs, whatever its errors.
 func exercise(t *testing.T, name, text string) {
 	if outsideReach.MatchString(text) || strings.Contains("\n"+text, "\n-- ") {
-		t.Skip()
+		return
 	}
 	dir := write(t, "-- "+name+" --\n"+text+"\n-- fixed.hcl --"+fuzzedModule)
 	check := func(diags engine.Diagnostics) {
@@ -61,6 +61,13 @@ func exercise(t *testing.T, name, text string) {
 		}
 		check(r.apply(r.Update(batch)).Problems)
 		r.wire()
+	}
+}
+
+// A filter that is too wide would leave the fuzzers nothing to find.
+func TestTheFuzzersReachResources(t *testing.T) {
+	if program := inThing(`text = "a"`); outsideReach.MatchString(program) {
+		t.Errorf("the fuzzers pass over %s", program)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // scriptPatience only bounds a test that has already failed.
-const scriptPatience = 20 * time.Second
+const scriptPatience = 60 * time.Second
 
 type agentKey struct{}
 

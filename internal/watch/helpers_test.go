@@ -236,7 +236,10 @@ func (f *fixture) expectEmpty() {
 
 // inPrivateNamespace reports whether the test is in user and mount namespaces of
 // its own. If not, it runs the test again in such, and the caller should return.
-func inPrivateNamespace(t *testing.T) bool {
+func inPrivateNamespace(t *testing.T) bool { return inPrivateNamespaceAs(t, 0) }
+
+// inPrivateNamespaceAs gives the test a user id there. Any but 0 has no privileges.
+func inPrivateNamespaceAs(t *testing.T, uid int) bool {
 	const marker = "WATCH_TEST_NAMESPACE"
 	if os.Getenv(marker) != "" {
 		return true
@@ -250,7 +253,7 @@ func inPrivateNamespace(t *testing.T) bool {
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   syscall.CLONE_NEWUSER,
 		Unshareflags: syscall.CLONE_NEWNS,
-		UidMappings:  []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+		UidMappings:  []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
 		GidMappings:  []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 	}
 	output, err := cmd.CombinedOutput()

@@ -20,7 +20,7 @@ func FuzzCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		expr, diags := source.ParseExpression("fuzz", []byte(text))
 		if diags.HasErrors() || len(text) > 300 || hasOperators(expr) {
-			t.Skip()
+			return
 		}
 		v, diags := expr.Value(w.ctx)
 		if shown := allText(diags); strings.Contains(shown, "runtime error") || strings.Contains(shown, "goroutine ") {

@@ -129,7 +129,7 @@ func FuzzScanner(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, prefix string) {
 		if !utf8.ValidString(prefix) {
-			t.Skip()
+			return
 		}
 		text := []byte(prefix + strings.Repeat("(", 2*MaxNesting))
 		config, _ := hclsyntax.LexConfig(text, "a", hcl.InitialPos)
