@@ -55,6 +55,10 @@ type Options struct {
 	Started func(progress func() engine.Progress)
 }
 
+func (o Options) warn(message string) {
+	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: message})
+}
+
 // loader loads one program, as often as it is edited.
 type loader struct {
 	Options

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/lang"
@@ -78,7 +77,7 @@ func (o Options) checkApplied(name string) error {
 	if _, err := os.Stat(o.Path); err != nil {
 		return fmt.Errorf(problem, o.Path)
 	}
-	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: fmt.Sprintf(problem, o.Path)})
+	o.warn(fmt.Sprintf(problem, o.Path))
 	return nil
 }
 

@@ -63,7 +63,7 @@ func readOutputs(from journal.Journal) (*outputStore, error) {
 }
 
 // update stores what has changed. An output that is unknown keeps its last value.
-func (s *outputStore) update(evaluated *lang.Program, program *engine.Program) {
+func (s *outputStore) update(evaluated *lang.Program, program *engine.Program, warn func(string)) {
 	current := evaluated.Outputs()
 	if current == nil {
 		return
@@ -72,6 +72,8 @@ func (s *outputStore) update(evaluated *lang.Program, program *engine.Program) {
 	for name, value := range current {
 		if encoded, err := encode(value); err == nil {
 			values[name] = encoded
+		} else if !errors.Is(err, errUnknown) {
+			warn(fmt.Sprintf("the output %q cannot be stored: %v", name, err))
 		} else if old, ok := s.values[name]; ok {
 			values[name] = old
 		}

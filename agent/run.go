@@ -146,7 +146,7 @@ func (r *runner) adopt(ctx context.Context, evaluated *lang.Program) error {
 		r.followsHost = true
 		r.background.Go(func() {
 			if err := facts.Follow(ctx, r.hostChanged.poke); err != nil && ctx.Err() == nil {
-				r.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: "the facts will not follow the host: " + err.Error()})
+				r.warn("the facts will not follow the host: " + err.Error())
 			}
 		})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"time"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
@@ -32,10 +31,9 @@ type purpose struct {
 
 func newSession(o Options, p purpose) *session {
 	s := &session{Options: o, converged: make(chan engine.Summary, 1)}
-	warn := func(message string) { o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: message}) }
 	stateDir, _ := filepath.Abs(o.StateDir) // open reports what is wrong with it
 	s.engine = engine.New(engine.Options{
-		Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: warn,
+		Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: o.warn,
 		Reserved: []engine.Claim{engine.PathClaim(filepath.Join(stateDir, programsDir)), engine.PathClaim(filepath.Join(stateDir, modulesDir))},
 	})
 	return s
@@ -92,13 +90,13 @@ func (s *session) install(evaluated *lang.Program) error {
 		return annotated(evaluated, err)
 	}
 	s.evaluated = evaluated
-	s.outputs.update(evaluated, s.program)
+	s.outputs.update(evaluated, s.program, s.warn)
 	return nil
 }
 
 // update applies a delta, and lets the dependents of the outputs behind it go on.
 func (s *session) update(delta engine.Delta, outputs []engine.Output) error {
-	s.outputs.update(s.evaluated, s.program)
+	s.outputs.update(s.evaluated, s.program, s.warn)
 	return annotated(s.evaluated, s.program.Update(delta, outputs))
 }
 

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"golang.org/x/term"
 )
@@ -21,7 +23,33 @@ func Value(encoded json.RawMessage) string {
 	if err := value.UnmarshalJSON(encoded); err != nil {
 		return Text(string(encoded))
 	}
-	return Text(string(hclwrite.TokensForValue(value.Value).Bytes()))
+	return Text(string(hclwrite.Format([]byte(spell(value.Value)))))
+}
+
+// spell differs from hclwrite in giving each element of a list a line of its own
+// once one of them needs several.
+func spell(value cty.Value) string {
+	if value.IsNull() || !value.CanIterateElements() || value.LengthInt() == 0 {
+		return string(hclwrite.TokensForValue(value).Bytes())
+	}
+	var parts []string
+	for key, element := range value.Elements() {
+		switch {
+		case key.Type() != cty.String:
+			parts = append(parts, spell(element))
+		case hclsyntax.ValidIdentifier(key.AsString()):
+			parts = append(parts, key.AsString()+" = "+spell(element))
+		default:
+			parts = append(parts, spell(key)+" = "+spell(element))
+		}
+	}
+	if value.Type().IsObjectType() {
+		return "{\n" + strings.Join(parts, "\n") + "\n}"
+	}
+	if line := strings.Join(parts, ", "); !strings.Contains(line, "\n") {
+		return "[" + line + "]"
+	}
+	return "[\n" + strings.Join(parts, ",\n") + ",\n]"
 }
 
 // Raw writes a string, number or bool with nothing around it. Only a terminal is

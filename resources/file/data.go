@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tend/tend/engine"
@@ -31,10 +32,24 @@ func (d *data) Watch(w *engine.Watch) { w.Target(d.Path) }
 
 func (d *data) CheckApply(_ context.Context, run *engine.Run) error {
 	return retryIfDisturbed(func() error {
-		outputs, err := d.read(run)
+		outputs, err := readSettled(run.WatchFired(), func() (dataOutputs, error) { return d.read(run) })
 		run.Output(outputs)
 		return err
 	})
+}
+
+// saveTime lets a writer that has just truncated or removed a file fill it again.
+const saveTime = 20 * time.Millisecond
+
+// readSettled looks twice before it believes that a file has become empty or
+// absent, since that is how a save begins and a watch is quick enough to see it.
+func readSettled(justChanged bool, read func() (dataOutputs, error)) (dataOutputs, error) {
+	outputs, err := read()
+	if err != nil || !justChanged || outputs.Exists && *outputs.Content != "" {
+		return outputs, err
+	}
+	time.Sleep(saveTime)
+	return read()
 }
 
 func (d *data) read(run *engine.Run) (dataOutputs, error) {
