@@ -58,7 +58,7 @@ func (r *Run) finish(now time.Time) {
 	final := p.scheduler.Finish(r.job, result, now)
 	r.report(result.Outcome, final)
 	if r.reverting && result.Outcome == sched.Converged {
-		p.finishRevert(n.departure, now)
+		p.finishRevert(n, now)
 	}
 	if r.touched || r.vertex.isData() {
 		p.flushSoon()

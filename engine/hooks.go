@@ -121,6 +121,9 @@ func (r *Run) verify() error {
 // undo takes back a change that the gate rejected. It always fails, with the
 // gate's error, and leaves changed set only if the previous state is back.
 func (r *Run) undo() error {
+	if r.reverting {
+		return fmt.Errorf("%w\nit has been reverted and stays so, and nothing is refreshed until verify passes", r.failure)
+	}
 	err := r.revertChanges()
 	if err == nil {
 		err = r.restoreMemo()

@@ -23,6 +23,7 @@ type record struct {
 	Dir       string          `json:"dir,omitempty"`
 	After     []Edge          `json:"after,omitempty"`
 	Before    []Edge          `json:"before,omitempty"`
+	Gate      string          `json:"gate,omitempty"`
 	OnRemove  string          `json:"on_remove,omitempty"`
 	Noop      bool            `json:"noop,omitempty"`
 	NoBackup  bool            `json:"no_backup,omitempty"`
@@ -40,7 +41,7 @@ func newRecord(v *Vertex) (record, error) {
 	if v.IsJoin() || v.isData() {
 		return r, nil // only its edges matter
 	}
-	r.Kind, r.Sensitive = v.Kind.ID(), v.Sensitive
+	r.Kind, r.Sensitive, r.Gate = v.Kind.ID(), v.Sensitive, v.Gate
 	r.OnRemove, r.Noop = v.Lifecycle.OnRemove, v.Lifecycle.Noop
 	if _, ok := v.Resource.(Reverter); !ok {
 		return r, nil

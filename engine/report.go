@@ -181,6 +181,9 @@ func (p *Program) convergeIfIdle() {
 func (p *Program) tidyReverts() {
 	if p.reverted {
 		now := time.Now()
+		for _, n := range p.reverts {
+			p.finishRevert(n, now)
+		}
 		p.reverted = false
 		p.decideDepartures(now)
 		p.reschedule(now)

@@ -38,6 +38,9 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 		if n.departure == nil {
 			continue
 		}
+		if gate := p.nodes[n.departure.record.Gate]; gate != nil && gate.vertex.isGate() {
+			edges = append(edges, sched.Edge{From: n.state, To: gate.state, Type: sched.Verifies})
+		}
 		for _, live := range p.formerListeners(n.vertex.Address, n.vertex.Before, listeners, map[string]bool{}) {
 			edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
 		}
@@ -180,14 +183,17 @@ func (r *Run) revert() error {
 	return ledger.forgetUnder(journal.Originals, r.key)
 }
 
-// finishRevert forgets a resource that has been reverted, unless it is back.
-func (p *Program) finishRevert(d *departure, now time.Time) {
-	if p.options.DryRun || p.departures[d.key] != d {
+// finishRevert forgets a resource that has been reverted, unless it is back, or
+// its block's gate has yet to accept that it is gone.
+func (p *Program) finishRevert(n *node, now time.Time) {
+	d := n.departure
+	if d == nil || p.options.DryRun || p.departures[d.key] != d || n.state.Outcome() != sched.Converged {
 		return
 	}
-	p.forget(d)
-	p.reverted = true
-	p.recheckAround(d, now)
+	if p.reverted = true; n.state.Debt()&sched.Untold == 0 {
+		p.forget(d)
+		p.recheckAround(d, now)
+	}
 }
 
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
