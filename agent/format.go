@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/lang"
 )
 
@@ -28,8 +28,7 @@ func Format(path string, check bool) (files []string, err error) {
 	return files, nil
 }
 
-// rewrite replaces a file's content in one step, so that neither a full disk nor
-// an agent that watches it ever meets half a program.
+// rewrite replaces a file's content, and keeps its mode, its owner and any link to it.
 func rewrite(path string, content []byte) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -39,18 +38,9 @@ func rewrite(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	staged, err := os.CreateTemp(filepath.Dir(path), ".tend-fmt-")
-	if err != nil {
-		return err
-	}
-	owner := info.Sys().(*syscall.Stat_t)
-	_ = staged.Chown(int(owner.Uid), int(owner.Gid)) // as with any editor, only root can keep another's
-	_, err = staged.Write(content)
-	if err = errors.Join(err, staged.Chmod(info.Mode().Perm()), staged.Sync(), staged.Close()); err == nil {
-		err = os.Rename(staged.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(staged.Name()))
-	}
-	return nil
+	return atomicfile.Replace(path, content, func(staged *os.File) error {
+		owner := info.Sys().(*syscall.Stat_t)
+		_ = staged.Chown(int(owner.Uid), int(owner.Gid)) // as with any editor, only root can keep another's
+		return staged.Chmod(info.Mode().Perm())
+	})
 }

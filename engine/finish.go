@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"hash/maphash"
 	"reflect"
 	"time"
 
@@ -140,93 +138,6 @@ func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
 			n.Sensitive = r.node.vertex.Sensitive != nil
 		}
 	})
-}
-
-func (r *Run) report(outcome sched.Outcome, final bool) {
-	p, n := r.program, r.node
-	if outcome == sched.Deferred {
-		return
-	}
-	if r.vertex.isGate() {
-		p.reject(n, r.err)
-		return
-	}
-	if outcome == sched.Converged && !r.changed && !r.reverting && r.warnings == nil {
-		n.reported, n.refreshedBy = 0, ""
-		return
-	}
-	event := r.event()
-	switch {
-	case r.isUnknown():
-		event.Type, event.Unknown, event.Source = Planned, true, r.awaits
-	case r.err != nil:
-		event.Type, event.Message, n.unverified = Failed, r.err.Error(), nil
-		if outcome == sched.Stale {
-			event.Message += "\nits last good value stays in use"
-		} else if !final {
-			event.Type = Retrying
-		}
-	case r.dry && (r.changed || r.reverting):
-		event.Type = Planned
-	case r.reverting:
-		event.Type = Reverted
-	case r.changed:
-		event.Type, n.reported, n.refreshedBy = Changed, 0, ""
-	}
-	switch {
-	case event.Type == "":
-	case event.Type == Changed && n.vertex.Gate != "" && !n.retired:
-		n.unverified = &event
-	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
-		return
-	default:
-		p.emit(event)
-	}
-	for _, warning := range r.warnings {
-		p.emit(Event{Type: Warning, Address: event.Address, Message: warning})
-	}
-}
-
-func (r *Run) event() Event {
-	event := Event{Address: r.vertex.Address, Cause: causeName(r.job.Causes), Notes: r.notes}
-	switch {
-	case r.reverting:
-		event.Cause = causeRemoved
-	case r.Refreshed():
-		event.Source = r.node.refreshedBy
-	case r.job.Causes&sched.Edit != 0 && r.node.editedBy == byData:
-		event.Cause = causeData
-	}
-	if !r.job.Undo {
-		event.Changes = r.redactedChanges()
-	}
-	return event
-}
-
-func causeName(causes sched.Cause) string {
-	switch {
-	case causes&sched.Refresh != 0:
-		return "refresh"
-	case causes&sched.Edit != 0:
-		return "edit"
-	case causes&sched.Start != 0:
-		return "start"
-	case causes&sched.Drift != 0:
-		return "drift"
-	case causes&sched.Retry != 0:
-		return "retry"
-	case causes&sched.Poll != 0:
-		return "poll"
-	}
-	return "edit"
-}
-
-// repeats reports whether the event says just what the node's last one did.
-func (n *node) repeats(event Event) bool {
-	hash := maphash.String(hashSeed, fmt.Sprint(event.Unknown, event.Changes, event.Message))
-	same := hash == n.reported
-	n.reported = hash
-	return same
 }
 
 // reject gives a gate's error, or nil, to its members for when they are undone.

@@ -38,8 +38,6 @@ func Format(path string) ([]Formatted, engine.Diagnostics) {
 	return unformatted, p.describe(problems)
 }
 
-var byteOrderMark = []byte("\uFEFF")
-
 func (p *Program) format(file string) ([]byte, []problem) {
 	raw, err := p.inputs.Read(file)
 	if err != nil {
@@ -63,8 +61,8 @@ func (p *Program) format(file string) ([]byte, []problem) {
 	if bytes.Contains(raw, []byte("\r\n")) {
 		formatted = bytes.ReplaceAll(formatted, []byte("\n"), []byte("\r\n"))
 	}
-	if bytes.HasPrefix(raw, byteOrderMark) {
-		formatted = append(bytes.Clone(byteOrderMark), formatted...)
+	if bytes.HasPrefix(raw, []byte(source.BOM)) {
+		formatted = append([]byte(source.BOM), formatted...)
 	}
 	return formatted, nil
 }

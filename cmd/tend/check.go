@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -32,8 +31,9 @@ func (c *cli) fmtCommand() *cobra.Command {
 	var check bool
 	command := c.programCommand("fmt [PATH]", "Rewrite a program's files in canonical form, and list them", func(*cobra.Command, []string) error {
 		files, err := agent.Format(c.options.Path, check)
+		workDir, _ := os.Getwd() // without one, paths stay absolute
 		for i, file := range files {
-			if files[i] = shortPath(file); !c.json {
+			if files[i] = render.ShortPath(file, workDir); !c.json {
 				fmt.Println(render.Text(files[i]))
 			}
 		}
@@ -83,13 +83,4 @@ func printVerdict(err error, v verdict) error {
 		return err
 	}
 	return statusFailed
-}
-
-// shortPath returns a path from the working directory, if it lies below that.
-func shortPath(path string) string {
-	dir, _ := os.Getwd() // without one, Rel fails
-	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return path
 }

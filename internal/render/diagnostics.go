@@ -83,11 +83,16 @@ func whereabouts(d *engine.Diagnostic, workDir string) string {
 	return strings.Join(parts, ", ")
 }
 
-func position(place engine.Place, workDir string) string {
-	text := place.File
-	if relative, err := filepath.Rel(workDir, text); err == nil && filepath.IsLocal(relative) {
-		text = relative
+// ShortPath returns a path from the working directory, if it lies below that.
+func ShortPath(path, workDir string) string {
+	if relative, err := filepath.Rel(workDir, path); err == nil && filepath.IsLocal(relative) {
+		return relative
 	}
+	return path
+}
+
+func position(place engine.Place, workDir string) string {
+	text := ShortPath(place.File, workDir)
 	for _, n := range []int{place.Line, place.Column} {
 		if n <= 0 {
 			break

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // LockName is the name of the lock file, which stands beside a program's files.
@@ -80,20 +81,5 @@ func writeLock(path string, p pins) error {
 	for _, key := range slices.Sorted(maps.Keys(p)) {
 		text.WriteString(key + " " + p[key] + "\n")
 	}
-	return replaceFile(path, text.String())
-}
-
-func replaceFile(path, content string) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = temp.WriteString(content)
-	if err = errors.Join(err, temp.Chmod(0o644), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(temp.Name()))
-	}
-	return nil
+	return atomicfile.Replace(path, []byte(text.String()), func(f *os.File) error { return f.Chmod(0o644) })
 }
