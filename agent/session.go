@@ -50,9 +50,9 @@ func newSession(o Options, p purpose) *session {
 
 func newEngine(o Options, p purpose) *engine.Engine {
 	stateDir, _ := filepath.Abs(o.StateDir) // open reports what is wrong with it
-	var reserved []engine.Claim
+	var reserved []engine.Thing
 	for _, dir := range []string{programsDir, modulesDir, storeDir, agentDir, holds.DirName} {
-		reserved = append(reserved, engine.PathClaim(filepath.Join(stateDir, dir)))
+		reserved = append(reserved, engine.Path(filepath.Join(stateDir, dir)))
 	}
 	return engine.New(engine.Options{Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: o.warn, Reserved: reserved})
 }

@@ -11,6 +11,8 @@ import (
 // Change is something that a resource needs done.
 type Change struct {
 	Diff []Diff
+	// Paths are all that Apply makes, changes or removes.
+	Paths []string
 	// Originals describe what Apply replaces.
 	Originals []Original
 	// Interim, if set, is the memo from before Apply until [Run.Remember]. It is what a
@@ -35,7 +37,9 @@ func (r *Run) Change(c Change) error {
 	if r.vertex.isData() {
 		return errors.New("a data source cannot change anything")
 	}
-	if r.asked = true; r.dry {
+	r.asked = true
+	if r.dry {
+		r.paths = append(r.paths, c.Paths...)
 		r.changes, r.changed, r.predicted = append(r.changes, c.Diff...), true, c.Outputs
 		return nil
 	}
@@ -76,6 +80,7 @@ func (r *Run) apply(c Change, takeBack func() error) error {
 		return errors.Join(err, takeBack())
 	}
 	r.changes = append(r.changes, c.Diff...)
+	r.paths = append(r.paths, c.Paths...)
 	r.keepOverwritten(overwritten)
 	return err
 }

@@ -61,9 +61,9 @@ func (d *departure) isSpared() bool {
 }
 
 // claim returns what the resource owned. If that is nothing, nobody owns the result.
-func (d *departure) claim() Claim {
+func (d *departure) claim() Thing {
 	space, name, _ := strings.Cut(d.key, "=")
-	return Claim{space, name}
+	return Thing{space, name}
 }
 
 type changeCause bool
@@ -145,7 +145,7 @@ func (p *Program) unknownAddresses() unknowns {
 }
 
 // mayOwnAnything reports whether it is too early to tell what a vertex manages.
-func mayOwnAnything(v *Vertex, owns []Claim) bool {
+func mayOwnAnything(v *Vertex, owns []Thing) bool {
 	_, claims := v.Resource.(Claimer)
 	return !v.isData() && (v.isPlaceholder() || claims && len(owns) == 0 && (v.Unknown || v.Err != nil))
 }

@@ -23,7 +23,7 @@ type Options struct {
 	// Watch makes the engine an agent: it watches, polls, and never gives up.
 	Watch bool
 	// Reserved are things that no resource may own, or take for unmanaged and purge.
-	Reserved []Claim
+	Reserved []Thing
 	// Warn receives warnings that concern no one program.
 	Warn func(message string)
 }
@@ -36,12 +36,12 @@ type Options struct {
 // wake and no channel to cross between a watch event and its repair.
 type Engine struct {
 	kinds    map[string]*Kind
-	reserved []Claim
+	reserved []Thing
 	watcher  *watch.Watcher // nil unless the engine is an agent
 
 	mu       sync.Mutex
 	programs []*Program
-	owners   map[Claim]*node
+	owners   map[Thing]*node
 	pool     pool
 }
 
@@ -50,7 +50,7 @@ func New(options Options) *Engine {
 	e := &Engine{
 		kinds:    map[string]*Kind{},
 		reserved: options.Reserved,
-		owners:   map[Claim]*node{},
+		owners:   map[Thing]*node{},
 		pool:     newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
 	}
 	for _, kind := range options.Kinds {

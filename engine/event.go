@@ -33,6 +33,8 @@ type Event struct {
 	Time    time.Time
 	Type    EventType
 	Address string
+	// Manages names what the resource manages, such as a path or a package, if anything.
+	Manages []Thing
 	// Deployment is set by an agent that runs the program as one.
 	Deployment string
 	// Cause is why the resource ran, and Source the resource behind that: the one
@@ -43,8 +45,10 @@ type Event struct {
 	// Flapping marks one of many repairs in a row.
 	Flapping bool
 	// Took is how long the run took.
-	Took        time.Duration
-	Changes     []Diff
+	Took    time.Duration
+	Changes []Diff
+	// Paths are those that the change touches, or would, as they really lead.
+	Paths       []string
 	Overwritten []Overwritten
 	// Notes tell what else is worth knowing about a change.
 	Notes []string
@@ -81,6 +85,8 @@ type Diff struct {
 	Before, After string
 	// Text says that the values are lines to compare, as a file's content is.
 	Text bool
+	// Private says that the values are the content of a file that others cannot read.
+	Private bool
 }
 
 // Summary counts resources. Resources, Failed, Held and Blocked, which includes those

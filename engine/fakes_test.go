@@ -22,9 +22,9 @@ type item struct {
 }
 
 func (i *item) Claims() engine.Claims {
-	claims := engine.Claims{Owns: []engine.Claim{engine.PathClaim(i.Path)}, Removes: i.Value == ""}
+	claims := engine.Claims{Owns: []engine.Thing{engine.Path(i.Path)}, Removes: i.Value == ""}
 	if i.Path != "" {
-		claims.Needs = []engine.Claim{engine.PathClaim(path.Dir(i.Path))}
+		claims.Needs = []engine.Thing{engine.Path(path.Dir(i.Path))}
 	}
 	return claims
 }

@@ -13,12 +13,12 @@ import (
 // checked, their refreshes stay owed, and their dependents go on, as with noop. A
 // change that is under way runs to its end.
 //
-// With neither Address nor Claim it covers the whole program.
+// With neither Address nor Thing it covers the whole program.
 type Hold struct {
 	// Address is a block, a module or an instance.
 	Address string
-	// Claim picks whoever manages a thing, and for a path also all that is below it.
-	Claim  Claim
+	// Thing picks whoever manages a thing, and for a path also all that is below it.
+	Thing  Thing
 	Reason string
 	// Until is when the hold lifts itself, unless it is zero.
 	Until time.Time
@@ -141,17 +141,17 @@ func (p *Program) covers(h *Hold, v *Vertex) bool {
 	switch {
 	case v.Kind == nil, v.isData():
 		return false
-	case h.Claim == Claim{}:
+	case h.Thing == Thing{}:
 		return h.Address == "" || within(v.Address, h.Address)
 	}
 	claims := v.claims()
-	inside := func(c Claim) bool { return c == h.Claim || h.Claim.holds(c) }
-	around := func(c Claim) bool { return c.holds(h.Claim) }
+	inside := func(c Thing) bool { return c == h.Thing || h.Thing.holds(c) }
+	around := func(c Thing) bool { return c.holds(h.Thing) }
 	if slices.ContainsFunc(slices.Concat(claims.Owns, claims.Edits, claims.Fills), inside) || slices.ContainsFunc(claims.Fills, around) {
 		return true
 	}
 	// What has no owner of its own may be mirrored or purged by the nearest directory.
-	owner, owned := nearestOwner(p.engine.owners, h.Claim)
+	owner, owned := nearestOwner(p.engine.owners, h.Thing)
 	return slices.ContainsFunc(claims.Owns, around) && (!owned || owner.vertex == v)
 }
 

@@ -32,7 +32,7 @@ func TestHeldDriftIsReportedAndRepairedOnceNoSourceHoldsIt(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"), h.item("b", "1", after("item.a")))
 		s.SetHolds("host", []engine.Hold{{Address: "item.a", Reason: "debugging"}})
-		s.SetHolds("fleet", []engine.Hold{{Claim: engine.PathClaim("/a")}})
+		s.SetHolds("fleet", []engine.Hold{{Thing: engine.Path("/a")}})
 		h.write("/a", "mine")
 		h.write("/b", "mine")
 		h.wantChanges("set /b")
@@ -84,7 +84,7 @@ func TestHeldRefreshStaysOwedAcrossARestart(t *testing.T) {
 func TestHeldResourceIsNotReverted(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"), h.item("b", "1"))
-		s.SetHolds("host", []engine.Hold{{Claim: engine.PathClaim("/a")}})
+		s.SetHolds("host", []engine.Hold{{Thing: engine.Path("/a")}})
 		s.load(h.item("b", "1"))
 		pass(time.Hour)
 		h.wantChanges()
@@ -145,7 +145,7 @@ func TestHeldPathCoversWhatIsBelowItOrElseItsDirectory(t *testing.T) {
 			"/d/e/other": {"item.d/e"},
 			"/other":     nil,
 		} {
-			h.wantList(path, s.Covered(engine.Hold{Claim: engine.PathClaim(path)}), want)
+			h.wantList(path, s.Covered(engine.Hold{Thing: engine.Path(path)}), want)
 		}
 	})
 }

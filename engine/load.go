@@ -144,8 +144,8 @@ func (p *Program) vertices() []*Vertex {
 	return vertices
 }
 
-func (p *Program) ownedElsewhere(claim Claim) string {
-	if slices.ContainsFunc(p.engine.reserved, func(reserved Claim) bool { return reserved == claim || reserved.holds(claim) }) {
+func (p *Program) ownedElsewhere(claim Thing) string {
+	if slices.ContainsFunc(p.engine.reserved, func(reserved Thing) bool { return reserved == claim || reserved.holds(claim) }) {
 		return "tend itself (in a module from git, build paths from path.root)"
 	}
 	if len(p.engine.programs) == 1 {

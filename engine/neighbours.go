@@ -12,7 +12,7 @@ import (
 // Managed reports whether another resource owns a thing, or did and may yet
 // return: its block is not fully known, or has only just left the program. It
 // is also true of what is reserved, or was removed with on_remove = "keep".
-func (r *Run) Managed(claim Claim) bool {
+func (r *Run) Managed(claim Thing) bool {
 	e := r.program.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -41,7 +41,7 @@ func (r *Run) Others() []Resource {
 
 // HoldsSecret reports whether a thing's owner has a sensitive argument, so that a
 // copy of it is a secret too.
-func (r *Run) HoldsSecret(claim Claim) bool {
+func (r *Run) HoldsSecret(claim Thing) bool {
 	e := r.program.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -54,7 +54,7 @@ var errAwaiting = errors.New("unknown until another resource has changed")
 
 // Await returns an error, for the resource to return, if this is a plan and the
 // owner of a thing that it reads would change first.
-func (r *Run) Await(claim Claim) error {
+func (r *Run) Await(claim Thing) error {
 	if r.awaits == "" {
 		return nil
 	}

@@ -17,7 +17,7 @@ type node struct {
 	state   *sched.Vertex
 	// key is the node's identity in the journal: what it owns, or else its address.
 	key  string
-	owns []Claim
+	owns []Thing
 	// conflict is set while another resource owns what this one claims.
 	conflict error
 	// last is the latest resource that had all of its arguments.
@@ -64,13 +64,13 @@ func journalKey(name string) string {
 	return fmt.Sprintf("%s#%x", name[:limit], sha256.Sum256([]byte(name)))
 }
 
-func identity(v *Vertex, owns []Claim) string {
+func identity(v *Vertex, owns []Thing) string {
 	switch {
 	case len(owns) > 0:
 		return journalKey(owns[0].key())
 	case v.IsJoin():
 		// A block that gains for_each leaves a resource behind at this address.
-		return journalKey(Claim{"join", v.Address}.key())
+		return journalKey(Thing{"join", v.Address}.key())
 	}
 	return journalKey(v.Address)
 }

@@ -20,7 +20,7 @@ type Original struct {
 	// Of is set for a thing that the resource changes without owning it, such as
 	// a missing parent directory. Whoever owns it, now or later, finds it among
 	// its own originals.
-	Of Claim
+	Of Thing
 	// Part tells a resource's originals apart, as paths below a directory do.
 	Part string
 	// State is stored as JSON, which later versions must be able to read.
@@ -79,7 +79,7 @@ func (r *Run) Originals() ([]Saved, error) {
 func (r *Run) Undoing() bool { return r.job.Undo }
 
 // OriginalOf returns the original that was saved with [Original.Of].
-func (r *Run) OriginalOf(claim Claim) (saved Saved, ok bool, err error) {
+func (r *Run) OriginalOf(claim Thing) (saved Saved, ok bool, err error) {
 	return r.ledger.saved(entryKey{journal.Originals, partKey(journalKey(claim.key()), "")})
 }
 
@@ -104,7 +104,7 @@ func (r *Run) saveOriginals(originals []Original) (fresh []entryKey, err error) 
 		}
 	}
 	for _, original := range originals {
-		key, shared := partKey(r.key, original.Part), original.Of != Claim{}
+		key, shared := partKey(r.key, original.Part), original.Of != Thing{}
 		if shared {
 			key = partKey(journalKey(original.Of.key()), original.Part)
 		}
@@ -148,7 +148,7 @@ func (r *Run) keep(fresh []entryKey, at entryKey, original Original, first bool)
 	}
 	ledger.write(append(writes, journal.Write{Table: at.table, Key: at.key, Value: value})...)
 	r.mustSync = true
-	if original.Of != (Claim{}) {
+	if original.Of != (Thing{}) {
 		return fresh, nil // others may rely on it already, so it is never discarded
 	}
 	return append(fresh, at), nil

@@ -127,7 +127,7 @@ func TestRefusedUpdateDoesNotStopRepairs(t *testing.T) {
 func TestPlanSeesPastPredictionsAndSaysWhatIsUnknown(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.on("check /needy", failing)
-		h.on("check /reader", func(_ context.Context, run *engine.Run) error { return run.Await(engine.PathClaim("/a")) })
+		h.on("check /reader", func(_ context.Context, run *engine.Run) error { return run.Await(engine.Path("/a")) })
 		s := h.start(settings{dry: true})
 		s.load(
 			h.item("a", "1", wanted), h.item("copy", "", unknown, after("item.a")),

@@ -4,7 +4,7 @@ import "github.com/tend/tend/graph"
 
 // readingLinks returns the automatic edges that [Claims.Reads] asks for.
 func (w *Wiring) readingLinks() (links []Link) {
-	readers := map[Claim][]graph.ID{}
+	readers := map[Thing][]graph.ID{}
 	for id := range graph.ID(w.Len()) {
 		for _, dir := range w.claims[id].Reads {
 			if w.Node(id).autoEdges() {

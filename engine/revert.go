@@ -207,7 +207,7 @@ func (p *Program) plannedRevertNear(n *node) string {
 			continue
 		}
 		gone := revert.departure.claim()
-		if slices.ContainsFunc(n.owns, func(own Claim) bool { return own.holds(gone) || gone.holds(own) }) {
+		if slices.ContainsFunc(n.owns, func(own Thing) bool { return own.holds(gone) || gone.holds(own) }) {
 			return revert.vertex.Address
 		}
 	}

@@ -49,6 +49,7 @@ type Run struct {
 	ready     bool // the hooks after a change have succeeded
 	newData   bool
 	changes   []Diff
+	paths     []string
 	notes     []string
 	warnings  []string
 	outputs   any
@@ -85,6 +86,9 @@ func (r *Run) Dir() string { return cmp.Or(r.dir, r.vertex.Dir) }
 
 // Program returns a name for the program's state that no other program has.
 func (r *Run) Program() string { return r.program.options.Name }
+
+// manages returns what the events of the run are about.
+func (r *Run) manages() []Thing { return r.vertex.claims().Owns }
 
 // Address returns the resource's.
 func (r *Run) Address() string { return r.vertex.Address }

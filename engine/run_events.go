@@ -84,6 +84,7 @@ func (r *Run) event() Event {
 	now := time.Now()
 	event := Event{
 		Address: r.vertex.Address, Cause: causeName(r.causes), Notes: r.notes,
+		Manages: r.manages(), Paths: r.paths,
 		Overwritten: r.overwritten, Took: now.Sub(r.started), Flapping: r.node.state.Flaps(now),
 	}
 	switch {

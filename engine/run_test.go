@@ -41,7 +41,7 @@ func TestManagedSparesWhatMayReturn(t *testing.T) {
 	onHost(t, func(h *host) {
 		var answers []string
 		h.on("check /d", func(_ context.Context, run *engine.Run) error {
-			answers = append(answers, fmt.Sprint(run.Managed(engine.PathClaim("/d")), run.Managed(engine.PathClaim("/d/f"))))
+			answers = append(answers, fmt.Sprint(run.Managed(engine.Path("/d")), run.Managed(engine.Path("/d/f"))))
 			return nil
 		})
 		h.write("/d", "1")
@@ -54,7 +54,7 @@ func TestManagedSparesWhatMayReturn(t *testing.T) {
 
 func TestSharedOriginalGoesToWhoeverOwnsTheThing(t *testing.T) {
 	onHost(t, func(h *host) {
-		parent := engine.PathClaim("/d")
+		parent := engine.Path("/d")
 		h.on("check /d/f", func(_ context.Context, run *engine.Run) error {
 			return run.Change(engine.Change{
 				Originals: []engine.Original{{Of: parent, State: "missing"}},

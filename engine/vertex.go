@@ -143,7 +143,7 @@ func (v *Vertex) claims() Claims {
 	if claims.Tentative && (v.Unknown || v.Err != nil) {
 		claims.Owns = nil
 	}
-	unnamed := func(c Claim) bool { return c.Name == "" }
+	unnamed := func(c Thing) bool { return c.Name == "" }
 	claims.Owns = slices.DeleteFunc(claims.Owns, unnamed)
 	claims.Needs = slices.DeleteFunc(claims.Needs, unnamed)
 	return claims

@@ -38,7 +38,7 @@ func Wire(vertices []*Vertex) (*Wiring, error) {
 }
 
 // wire reports only cycles. ownedElsewhere, if set, names an owner outside the vertices.
-func wire(vertices []*Vertex, ownedElsewhere func(Claim) string) (*Wiring, Diagnostics) {
+func wire(vertices []*Vertex, ownedElsewhere func(Thing) string) (*Wiring, Diagnostics) {
 	w := &Wiring{Graph: graph.New(vertices), Links: declaredLinks(vertices)}
 	owners := w.assignClaims(ownedElsewhere)
 	for _, link := range w.Links {
@@ -97,8 +97,8 @@ func (w *Wiring) linkWherePossible(links []Link) {
 }
 
 // assignClaims gives each thing to the first vertex that claims it.
-func (w *Wiring) assignClaims(ownedElsewhere func(Claim) string) map[Claim]graph.ID {
-	owners := make(map[Claim]graph.ID, w.Len())
+func (w *Wiring) assignClaims(ownedElsewhere func(Thing) string) map[Thing]graph.ID {
+	owners := make(map[Thing]graph.ID, w.Len())
 	w.claims = make([]Claims, w.Len())
 	for id := range graph.ID(w.Len()) {
 		w.claims[id] = w.Node(id).claims()
@@ -116,7 +116,7 @@ func (w *Wiring) assignClaims(ownedElsewhere func(Claim) string) map[Claim]graph
 	return owners
 }
 
-func (w *Wiring) conflict(id graph.ID, claim Claim, owner string) {
+func (w *Wiring) conflict(id graph.ID, claim Thing, owner string) {
 	if owner == "" {
 		return
 	}
@@ -143,7 +143,7 @@ func (w *Wiring) conflictList() Diagnostics {
 	return list
 }
 
-func (w *Wiring) automaticLinks(owners map[Claim]graph.ID) []Link {
+func (w *Wiring) automaticLinks(owners map[Thing]graph.ID) []Link {
 	var links []Link
 	for id := range graph.ID(w.Len()) {
 		if !w.Node(id).autoEdges() {
@@ -165,7 +165,7 @@ func (w *Wiring) automaticLinks(owners map[Claim]graph.ID) []Link {
 }
 
 func (w *Wiring) linksFromFillers() (links []Link) {
-	fillers := map[Claim][]graph.ID{}
+	fillers := map[Thing][]graph.ID{}
 	for id, claims := range w.claims {
 		for _, dir := range claims.Fills {
 			fillers[dir] = append(fillers[dir], graph.ID(id))
@@ -188,7 +188,7 @@ func (w *Wiring) linksFromFillers() (links []Link) {
 	return links
 }
 
-func nearestOwner[T any](owners map[Claim]T, claim Claim) (owner T, ok bool) {
+func nearestOwner[T any](owners map[Thing]T, claim Thing) (owner T, ok bool) {
 	for more := true; more && !ok; claim, more = claim.parent() {
 		owner, ok = owners[claim]
 	}

@@ -29,7 +29,7 @@ type filler struct {
 }
 
 func (f filler) Claims() engine.Claims {
-	return engine.Claims{Fills: []engine.Claim{engine.PathClaim(f.dir)}, Needs: []engine.Claim{engine.PathClaim(f.source)}}
+	return engine.Claims{Fills: []engine.Thing{engine.Path(f.dir)}, Needs: []engine.Thing{engine.Path(f.source)}}
 }
 
 func filling(dir, source string) func(*engine.Vertex) {
@@ -110,7 +110,7 @@ func TestRevertSparesWhatAnotherProgramHasTakenOver(t *testing.T) {
 type reader struct{ *task }
 
 func (reader) Claims() engine.Claims {
-	return engine.Claims{Reads: []engine.Claim{engine.PathClaim("/conf.d")}}
+	return engine.Claims{Reads: []engine.Thing{engine.Path("/conf.d")}}
 }
 
 func TestReaderFollowsTheEntriesOfADirectory(t *testing.T) {

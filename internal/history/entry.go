@@ -62,7 +62,7 @@ func Changes(diffs []engine.Diff) (changes []Change) {
 		if i == maxChanges {
 			return append(changes, Change{Field: "more", After: fmt.Sprintf("%d further differences", len(diffs)-i)})
 		}
-		c := Change(d)
+		c := Change{Field: d.Field, Item: d.Item, Before: d.Before, After: d.After, Text: d.Text}
 		if size := len(c.Before) + len(c.After); size <= room {
 			room -= size
 		} else if size > 200 {
@@ -83,4 +83,9 @@ func newEntry(id int64, e *engine.Event) Entry {
 		entry.Overwritten = append(entry.Overwritten, Overwritten{o.Item, len(o.Content), o.Lost})
 	}
 	return entry
+}
+
+// Diff returns the change as an event has it.
+func (c Change) Diff() engine.Diff {
+	return engine.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text}
 }

@@ -112,7 +112,7 @@ func changesOf(why *status.Why) (changes []change) {
 func diffLines(changes []history.Change) []string {
 	diffs := make([]engine.Diff, len(changes))
 	for i, c := range changes {
-		diffs[i] = engine.Diff(c)
+		diffs[i] = c.Diff()
 	}
 	return render.DiffLines(diffs)
 }

@@ -32,7 +32,7 @@ func History(out io.Writer, entries []history.Entry) error {
 
 func diffsOf(changes []history.Change) (diffs []engine.Diff) {
 	for _, c := range changes {
-		diffs = append(diffs, engine.Diff(c))
+		diffs = append(diffs, c.Diff())
 	}
 	return diffs
 }

@@ -100,13 +100,13 @@ type Hold struct {
 func (h Hold) ForEngine() engine.Hold {
 	hold := engine.Hold{Address: h.Address, Reason: h.Reason, Until: h.Until}
 	if h.Path != "" {
-		hold.Claim = engine.PathClaim(h.Path)
+		hold.Thing = engine.Path(h.Path)
 	}
 	return hold
 }
 
 func holdOf(h engine.Hold) Hold {
-	return Hold{Target{h.Address, h.Claim.Name}, h.Reason, h.Until, h.Source}
+	return Hold{Target{h.Address, h.Thing.Name}, h.Reason, h.Until, h.Source}
 }
 
 // Graph is the shape of a program.

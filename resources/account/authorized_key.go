@@ -60,13 +60,13 @@ func (a *authorizedKey) Validate() error {
 
 func (a *authorizedKey) Claims() (claims engine.Claims) {
 	if key := a.key(); key.data != "" && a.User != "" {
-		claims.Owns = []engine.Claim{{Space: "key", Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}}
+		claims.Owns = []engine.Thing{{Space: "key", Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}}
 	}
-	claims.Needs = []engine.Claim{engine.UserClaim(a.User), engine.PathClaim(a.Path)}
+	claims.Needs = []engine.Thing{engine.User(a.User), engine.Path(a.Path)}
 	if a.Path == "" && a.User != "" {
-		claims.Needs = append(claims.Needs, engine.PathClaim(path.Join(admin.LikelyHome(a.User), defaultKeyFile)))
+		claims.Needs = append(claims.Needs, engine.Path(path.Join(admin.LikelyHome(a.User), defaultKeyFile)))
 	}
-	claims.Edits = []engine.Claim{claims.Needs[len(claims.Needs)-1]}
+	claims.Edits = []engine.Thing{claims.Needs[len(claims.Needs)-1]}
 	return claims
 }
 
@@ -111,7 +111,7 @@ func (a *authorizedKey) CheckApply(_ context.Context, run *engine.Run) error {
 func (a *authorizedKey) reach(run *engine.Run, want []string, reverting bool) error {
 	file, err := a.locate(run)
 	if errors.Is(err, proc.ErrNoAccount) && want == nil {
-		return run.Await(engine.UserClaim(a.User)) // nobody can log in as that
+		return run.Await(engine.User(a.User)) // nobody can log in as that
 	} else if err != nil {
 		return err
 	}
@@ -145,8 +145,8 @@ func (a *authorizedKey) reach(run *engine.Run, want []string, reverting bool) er
 }
 
 // madeClaim is where all the keys of a file find out that tend has made it.
-func madeClaim(file keyfile.File) engine.Claim {
-	return engine.Claim{Space: "key file", Name: file.Path}
+func madeClaim(file keyfile.File) engine.Thing {
+	return engine.Thing{Space: "key file", Name: file.Path}
 }
 
 func (a *authorizedKey) write(run *engine.Run, file keyfile.File, lines []string) error {

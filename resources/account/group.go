@@ -42,7 +42,7 @@ func (g *group) Validate() error {
 }
 
 func (g *group) Claims() engine.Claims {
-	return engine.Claims{Owns: []engine.Claim{engine.GroupClaim(g.Name)}, Removes: g.State == absent}
+	return engine.Claims{Owns: []engine.Thing{engine.Group(g.Name)}, Removes: g.State == absent}
 }
 
 func (g *group) Watch(w *engine.Watch) { w.Target(groupFile) }

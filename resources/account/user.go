@@ -64,12 +64,12 @@ func (u *user) Validate() error {
 }
 
 func (u *user) Claims() engine.Claims {
-	claims := engine.Claims{Owns: []engine.Claim{engine.UserClaim(u.Name)}, Removes: u.State == absent}
+	claims := engine.Claims{Owns: []engine.Thing{engine.User(u.Name)}, Removes: u.State == absent}
 	for _, name := range append([]string{u.Group, u.Name}, u.Groups...) {
-		claims.Needs = append(claims.Needs, engine.GroupClaim(name))
+		claims.Needs = append(claims.Needs, engine.Group(name))
 	}
 	if u.Home != "" && u.State != absent {
-		claims.Needs = append(claims.Needs, engine.PathClaim(path.Dir(path.Clean(u.Home))))
+		claims.Needs = append(claims.Needs, engine.Path(path.Dir(path.Clean(u.Home))))
 	}
 	return claims
 }
@@ -131,7 +131,7 @@ func (u *user) CheckApply(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	if u.State == present {
-		if err := run.Await(engine.GroupClaim(u.Group)); err != nil {
+		if err := run.Await(engine.Group(u.Group)); err != nil {
 			return err // its id may change
 		}
 	}

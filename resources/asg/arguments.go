@@ -95,5 +95,5 @@ func (g *group) Claims() engine.Claims {
 		account = parts[4]
 	}
 	name := strings.TrimLeft(account+":"+g.Region+":"+g.Name, ":")
-	return engine.Claims{Owns: []engine.Claim{{Space: "asg", Name: name}}, Removes: g.State == "absent", Tentative: true}
+	return engine.Claims{Owns: []engine.Thing{{Space: "asg", Name: name}}, Removes: g.State == "absent", Tentative: true}
 }

@@ -32,7 +32,7 @@ func (e *exec) isGuarded() bool {
 // their "no" holds only if nothing before them would change.
 func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
 	if e.Creates != "" {
-		if err := run.Await(engine.PathClaim(e.Creates)); err != nil {
+		if err := run.Await(engine.Path(e.Creates)); err != nil {
 			return false, err
 		}
 		if there, err := exists(e.Creates); err != nil || there {

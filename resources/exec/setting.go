@@ -33,7 +33,7 @@ func (s setting) validate() error {
 }
 
 func (s setting) claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Claim{engine.PathClaim(s.cwd), engine.UserClaim(s.user)}}
+	return engine.Claims{Needs: []engine.Thing{engine.Path(s.cwd), engine.User(s.user)}}
 }
 
 func (s setting) watch(w *engine.Watch, paths []string, command engine.Command) {

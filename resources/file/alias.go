@@ -47,7 +47,7 @@ func (a *aliases) learn(other engine.Resource) {
 	}
 	claims := claimer.Claims()
 	for _, owned := range claims.Owns {
-		if owned == engine.PathClaim(owned.Name) {
+		if owned == engine.Path(owned.Name) {
 			a.managed[a.resolve(owned.Name)] = true
 		}
 	}

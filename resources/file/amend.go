@@ -46,7 +46,7 @@ type amendment struct {
 // amendmentFor returns nil if the file needs none.
 func (j job) amendmentFor(e edit) (*amendment, error) {
 	given := e.path
-	if err := j.run.Await(engine.PathClaim(given)); err != nil {
+	if err := j.run.Await(engine.Path(given)); err != nil {
 		return nil, err
 	}
 	var err error

@@ -47,9 +47,9 @@ func (a *archive) Claims() engine.Claims {
 		return engine.Claims{}
 	}
 	return engine.Claims{
-		Owns:  []engine.Claim{{Space: "archive", Name: strings.TrimSuffix(a.Path+": "+escapeNUL(a.Name), ": ")}},
-		Fills: []engine.Claim{engine.PathClaim(a.Path)},
-		Needs: []engine.Claim{engine.PathClaim(a.Path), engine.PathClaim(a.Source), engine.UserClaim(a.Owner), engine.GroupClaim(a.Group)},
+		Owns:  []engine.Thing{{Space: "archive", Name: strings.TrimSuffix(a.Path+": "+escapeNUL(a.Name), ": ")}},
+		Fills: []engine.Thing{engine.Path(a.Path)},
+		Needs: []engine.Thing{engine.Path(a.Path), engine.Path(a.Source), engine.User(a.Owner), engine.Group(a.Group)},
 	}
 }
 

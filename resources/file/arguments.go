@@ -37,11 +37,11 @@ func (p *problems) blame(argument string, err error) {
 
 func (p *problems) join() error { return errors.Join(*p...) }
 
-func claims(path, state string, needs ...engine.Claim) engine.Claims {
+func claims(path, state string, needs ...engine.Thing) engine.Claims {
 	c := engine.Claims{Removes: state == stateAbsent}
 	if path != "" {
-		c.Owns = []engine.Claim{engine.PathClaim(path)}
-		c.Needs = []engine.Claim{engine.PathClaim(filepath.Dir(path))}
+		c.Owns = []engine.Thing{engine.Path(path)}
+		c.Needs = []engine.Thing{engine.Path(filepath.Dir(path))}
 	}
 	for _, need := range needs {
 		if need.Name != "" && !c.Removes {
@@ -68,7 +68,7 @@ func lookUpAttributes(permissions *mode, owner, group string) (a attributes, err
 }
 
 func findSource(run *engine.Run, path string, want kind) (entry, error) {
-	if err := run.Await(engine.PathClaim(path)); err != nil {
+	if err := run.Await(engine.Path(path)); err != nil {
 		return entry{}, err
 	}
 	source, err := place{root: path, follow: true}.inspect()

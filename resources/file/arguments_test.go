@@ -75,7 +75,7 @@ func TestValidateBlamesAnArgument(t *testing.T) {
 func TestUnknownPathClaimsNothing(t *testing.T) {
 	for _, kind := range Kinds() {
 		owned := kind.New().(engine.Claimer).Claims().Owns
-		if kind.Name != "hostname" && slices.ContainsFunc(owned, func(c engine.Claim) bool { return c.Name != "" }) { // a host has one name
+		if kind.Name != "hostname" && slices.ContainsFunc(owned, func(c engine.Thing) bool { return c.Name != "" }) { // a host has one name
 			t.Errorf("%s owns %v", kind.ID(), owned)
 		}
 	}

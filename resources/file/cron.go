@@ -66,7 +66,7 @@ func (c *cron) content(found *problems) string {
 	return lines.Join(append(text, strings.Join(append(strings.Fields(c.Schedule), c.User, command), " ")))
 }
 
-func (c *cron) Claims() engine.Claims { return claims(c.path(), c.State, engine.UserClaim(c.User)) }
+func (c *cron) Claims() engine.Claims { return claims(c.path(), c.State, engine.User(c.User)) }
 
 func (c *cron) Watch(w *engine.Watch) { w.Entry(c.path()) }
 

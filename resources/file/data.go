@@ -25,7 +25,7 @@ type dataOutputs struct {
 }
 
 func (d *data) Claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Claim{engine.PathClaim(d.Path)}}
+	return engine.Claims{Needs: []engine.Thing{engine.Path(d.Path)}}
 }
 
 func (d *data) Watch(w *engine.Watch) { w.Target(d.Path) }

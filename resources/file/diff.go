@@ -146,3 +146,14 @@ func (a account) name() string {
 	}
 	return a.id
 }
+
+func pathsOf(parents []place, steps []*step) []string {
+	paths := make([]string, 0, len(parents)+len(steps))
+	for _, dir := range parents {
+		paths = append(paths, dir.String())
+	}
+	for _, s := range steps {
+		paths = append(paths, s.have.at.String())
+	}
+	return paths
+}

@@ -43,7 +43,7 @@ func (d *directory) Validate() error {
 func overlap(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
 
 func (d *directory) Claims() engine.Claims {
-	return claims(d.Path, d.State, engine.PathClaim(d.Source), engine.UserClaim(d.Owner), engine.GroupClaim(d.Group))
+	return claims(d.Path, d.State, engine.Path(d.Source), engine.User(d.Owner), engine.Group(d.Group))
 }
 
 func (d *directory) Watch(w *engine.Watch) {

@@ -42,7 +42,7 @@ func (d *download) Validate() error {
 }
 
 func (d *download) Claims() engine.Claims {
-	return claims(d.Path, statePresent, engine.PathClaim(d.CAFile), engine.UserClaim(d.Owner), engine.GroupClaim(d.Group))
+	return claims(d.Path, statePresent, engine.Path(d.CAFile), engine.User(d.Owner), engine.Group(d.Group))
 }
 
 func (d *download) Watch(w *engine.Watch) { w.Entry(d.Path) }

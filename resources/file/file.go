@@ -65,7 +65,7 @@ func (f *file) contentArguments() (given []string) {
 }
 
 func (f *file) Claims() engine.Claims {
-	return claims(f.Path, f.State, engine.PathClaim(f.Source), engine.UserClaim(f.Owner), engine.GroupClaim(f.Group))
+	return claims(f.Path, f.State, engine.Path(f.Source), engine.User(f.Owner), engine.Group(f.Group))
 }
 
 func (f *file) followedPath() string {
@@ -143,7 +143,7 @@ func (f *file) goal(run *engine.Run) (want goal, err error) {
 		want.field = "source"
 		want.content, err = findSource(run, f.Source, fileKind)
 	}
-	want.secret = run.Sensitive(want.field) || f.Source != "" && run.HoldsSecret(engine.PathClaim(f.Source))
+	want.secret = run.Sensitive(want.field) || f.Source != "" && run.HoldsSecret(engine.Path(f.Source))
 	return want, err
 }
 

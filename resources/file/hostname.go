@@ -45,7 +45,7 @@ func (h *hostname) Validate() error {
 }
 
 func (h *hostname) Claims() engine.Claims {
-	return settingClaims(engine.Claim{Space: "setting", Name: "hostname"}, h.followedPath())
+	return settingClaims(engine.Thing{Space: "setting", Name: "hostname"}, h.followedPath())
 }
 
 func (h *hostname) followedPath() string { return storedIn(hostnameFile, h.Persist) }

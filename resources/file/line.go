@@ -98,10 +98,10 @@ func (l *line) Claims() engine.Claims {
 	case l.Line != nil:
 		which = "sha256 " + fingerprint(*l.Line)[:16]
 	}
-	file := []engine.Claim{engine.PathClaim(l.Path)}
+	file := []engine.Thing{engine.Path(l.Path)}
 	c := engine.Claims{Needs: file, Edits: slices.Clone(file)}
 	if which != "" && l.Path != "" {
-		c.Owns = []engine.Claim{{Space: "line", Name: l.Path + ": " + escapeNUL(which)}}
+		c.Owns = []engine.Thing{{Space: "line", Name: l.Path + ": " + escapeNUL(which)}}
 	}
 	return c
 }

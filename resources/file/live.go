@@ -61,9 +61,9 @@ func storedIn(path string, persist bool) string {
 	return ""
 }
 
-func settingClaims(setting engine.Claim, storedIn string) engine.Claims {
-	file := engine.PathClaim(storedIn)
-	return engine.Claims{Owns: []engine.Claim{setting}, Needs: []engine.Claim{file}, Edits: []engine.Claim{file}}
+func settingClaims(setting engine.Thing, storedIn string) engine.Claims {
+	file := engine.Path(storedIn)
+	return engine.Claims{Owns: []engine.Thing{setting}, Needs: []engine.Thing{file}, Edits: []engine.Thing{file}}
 }
 
 // convergeSetting takes a check of the kernel, which returns nil if all is well.

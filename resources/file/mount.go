@@ -61,13 +61,13 @@ func (m *mount) Validate() error {
 }
 
 func (m *mount) Claims() engine.Claims {
-	c := settingClaims(engine.Claim{Space: "mount", Name: m.Path}, m.followedPath())
+	c := settingClaims(engine.Thing{Space: "mount", Name: m.Path}, m.followedPath())
 	if m.Path != "" && m.State == statePresent {
-		c.Fills = []engine.Claim{engine.PathClaim(m.Path)}
+		c.Fills = []engine.Thing{engine.Path(m.Path)}
 		c.Needs = append(c.Needs, place{root: m.Path}.parent().claim())
 	}
 	if strings.HasPrefix(m.Device, "/") && m.State == statePresent {
-		c.Needs = append(c.Needs, engine.PathClaim(filepath.Clean(m.Device)))
+		c.Needs = append(c.Needs, engine.Path(filepath.Clean(m.Device)))
 	}
 	return c
 }

@@ -34,7 +34,7 @@ func (p place) isRoot() bool { return p.rel == "" }
 
 func (p place) followsLink() bool { return p.follow && p.isRoot() }
 
-func (p place) claim() engine.Claim { return engine.PathClaim(p.String()) }
+func (p place) claim() engine.Thing { return engine.Path(p.String()) }
 
 func (p place) name() string { return filepath.Base(p.String()) }
 

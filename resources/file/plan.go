@@ -167,6 +167,7 @@ func (p *plan) carryOut() error {
 		}
 		err = p.run.Change(engine.Change{
 			Diff:       diffsOf(steps),
+			Paths:      pathsOf(parents, steps),
 			Originals:  p.originals(parents, steps),
 			Interim:    p.interim(steps),
 			Overwrites: p.overwrites(steps),

@@ -55,7 +55,7 @@ func (s *sysctl) Validate() error {
 }
 
 func (s *sysctl) Claims() engine.Claims {
-	return settingClaims(engine.Claim{Space: "sysctl", Name: sysctlKey(s.Name)}, s.followedPath())
+	return settingClaims(engine.Thing{Space: "sysctl", Name: sysctlKey(s.Name)}, s.followedPath())
 }
 
 func (s *sysctl) followedPath() string { return storedIn(s.File, s.Persist) }

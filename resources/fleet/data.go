@@ -40,7 +40,7 @@ func (l *lookup) Claims() engine.Claims {
 	if l.Key == nil {
 		return engine.Claims{}
 	}
-	return engine.Claims{Needs: []engine.Claim{keyClaim(*l.Key)}}
+	return engine.Claims{Needs: []engine.Thing{keyClaim(*l.Key)}}
 }
 
 // Selection implements [etcd.ValueReader].

@@ -32,7 +32,7 @@ func Kinds(host *etcd.Host) []*engine.Kind {
 	}
 }
 
-func keyClaim(key string) engine.Claim { return engine.Claim{Space: "key", Name: key} }
+func keyClaim(key string) engine.Thing { return engine.Thing{Space: "key", Name: key} }
 
 // blame makes an error, if there is one, that of an argument.
 func blame(argument string, err error) error {

@@ -30,7 +30,7 @@ func (k *kv) Validate() error {
 	return errors.Join(blame("key", etcd.CheckKey(k.Key)), blame("value", etcd.CheckValue(k.Key, k.Value)))
 }
 
-func (k *kv) Claims() engine.Claims { return engine.Claims{Owns: []engine.Claim{keyClaim(k.Key)}} }
+func (k *kv) Claims() engine.Claims { return engine.Claims{Owns: []engine.Thing{keyClaim(k.Key)}} }
 
 // standing is the key as one writer finds it.
 type standing struct {

@@ -106,7 +106,7 @@ func (w *worktree) makeDirectory(path string) error {
 // removeDirectories goes up until one is in use.
 func (w *worktree) removeDirectories(count int) {
 	for _, dir := range w.upwards(count) {
-		if dir != w.Path && w.run.Managed(engine.PathClaim(dir)) {
+		if dir != w.Path && w.run.Managed(engine.Path(dir)) {
 			return
 		}
 		if err := syscall.Rmdir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {

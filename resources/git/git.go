@@ -57,9 +57,9 @@ func (c *checkout) Claims() engine.Claims {
 		return engine.Claims{}
 	}
 	return engine.Claims{
-		Owns:  []engine.Claim{{Space: "checkout", Name: c.Path}},
-		Fills: []engine.Claim{engine.PathClaim(c.Path)},
-		Needs: []engine.Claim{engine.PathClaim(c.Path), engine.UserClaim(c.User), {Space: "package", Name: "git"}},
+		Owns:  []engine.Thing{{Space: "checkout", Name: c.Path}},
+		Fills: []engine.Thing{engine.Path(c.Path)},
+		Needs: []engine.Thing{engine.Path(c.Path), engine.User(c.User), {Space: "package", Name: "git"}},
 	}
 }
 

@@ -51,7 +51,7 @@ func (s *source) Validate() error {
 }
 
 func (s *source) Claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Claim{engine.PathClaim(s.CAFile)}}
+	return engine.Claims{Needs: []engine.Thing{engine.Path(s.CAFile)}}
 }
 
 func (s *source) Watch(w *engine.Watch) {

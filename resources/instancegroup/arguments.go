@@ -47,7 +47,7 @@ func (g *group) Validate() error {
 // Claims does not say that an absent group is removed, as those who read it must
 // still come after it.
 func (g *group) Claims() engine.Claims {
-	return engine.Claims{Owns: []engine.Claim{claim(g.Name)}, Needs: []engine.Claim{claim(controllerOf(g.spec()))}}
+	return engine.Claims{Owns: []engine.Thing{claim(g.Name)}, Needs: []engine.Thing{claim(controllerOf(g.spec()))}}
 }
 
 // spec is nil for a group that is to be absent.

@@ -23,7 +23,7 @@ type reading struct {
 func (s *source) Validate() error { return checkName("name", "group", s.Name) }
 
 // Claims puts the reading after the resource that declares the group.
-func (s *source) Claims() engine.Claims { return engine.Claims{Needs: []engine.Claim{claim(s.Name)}} }
+func (s *source) Claims() engine.Claims { return engine.Claims{Needs: []engine.Thing{claim(s.Name)}} }
 
 func (s *source) CheckApply(ctx context.Context, run *engine.Run) error {
 	if err := s.host.Admitted(ctx, run); err != nil {

@@ -35,7 +35,7 @@ type shared struct {
 	warned sync.Map
 }
 
-func claim(name string) engine.Claim { return engine.Claim{Space: "instance group", Name: name} }
+func claim(name string) engine.Thing { return engine.Thing{Space: "instance group", Name: name} }
 
 func checkName(argument, what, name string) error {
 	if err := etcd.CheckName(what, name); err != nil {

@@ -90,12 +90,12 @@ func madeOf(text, characters string) bool { return text != "" && strings.Trim(te
 
 // claim drops an architecture that is the host's own. It cannot ask the database,
 // as a program is also checked where there is none.
-func claim(name string) engine.Claim {
+func claim(name string) engine.Thing {
 	native := map[string][]string{"amd64": {"amd64", "x86_64"}, "arm64": {"arm64", "aarch64"}}[runtime.GOARCH]
 	if bare, architecture, _ := strings.Cut(name, ":"); slices.Contains(append(native, "all", "noarch", "native"), architecture) {
 		name = bare
 	}
-	return engine.PackageClaim(name)
+	return engine.Package(name)
 }
 
 func (r *resource) Claims() engine.Claims {
@@ -106,12 +106,12 @@ func (r *resource) Claims() engine.Claims {
 	if r.removes() {
 		return claims
 	}
-	claims.Needs = []engine.Claim{engine.PathClaim(r.Source), engine.PathClaim("/etc/apt/sources.list")}
+	claims.Needs = []engine.Thing{engine.Path(r.Source), engine.Path("/etc/apt/sources.list")}
 	for _, dir := range []string{
 		"/etc/apt/sources.list.d", "/etc/apt/trusted.gpg.d", "/etc/apt/keyrings", "/usr/share/keyrings",
 		"/etc/apt/preferences.d", "/etc/apt/apt.conf.d", "/etc/yum.repos.d", "/etc/pki/rpm-gpg",
 	} {
-		claims.Reads = append(claims.Reads, engine.PathClaim(dir))
+		claims.Reads = append(claims.Reads, engine.Path(dir))
 	}
 	return claims
 }
@@ -166,7 +166,7 @@ func (c *convergence) goals() ([]goal, error) {
 	if r.Source == "" {
 		return goals, nil
 	}
-	if err := run.Await(engine.PathClaim(r.Source)); err != nil {
+	if err := run.Await(engine.Path(r.Source)); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(r.Source); err != nil {

@@ -103,7 +103,7 @@ func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
 			c.restore(g, was)
 		}
 	}
-	goals = slices.DeleteFunc(goals, func(g goal) bool { return run.Managed(engine.PackageClaim(g.name)) })
+	goals = slices.DeleteFunc(goals, func(g goal) bool { return run.Managed(engine.Package(g.name)) })
 	err = c.reach(goals)
 	if missing := slices.DeleteFunc(c.memo.Displaced, func(name string) bool { return c.db.Get(name).Present() }); len(missing) > 0 {
 		run.Warn("the transaction also removed %s, which a revert does not bring back", strings.Join(missing, ", "))

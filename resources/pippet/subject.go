@@ -14,30 +14,30 @@ import (
 // This file holds what tend knows about the things behind Puppet's types.
 
 // claimTo names a thing as tend's own kinds do, where one of them manages the same.
-func claimTo(typeName, name string) engine.Claim {
+func claimTo(typeName, name string) engine.Thing {
 	switch {
 	case typeName == "file" && filepath.IsAbs(name):
 		return pathClaim(name)
 	case typeName == "user":
-		return engine.UserClaim(name)
+		return engine.User(name)
 	case typeName == "group":
-		return engine.GroupClaim(name)
+		return engine.Group(name)
 	case typeName == "package":
-		return engine.PackageClaim(name)
+		return engine.Package(name)
 	case typeName == "service" && slices.Contains([]string{".service", ".socket", ".timer", ".path", ".mount", ".target"}, filepath.Ext(name)):
-		return engine.Claim{Space: "service", Name: name}
+		return engine.Thing{Space: "service", Name: name}
 	case typeName == "service":
 		return claimTo(typeName, name+".service")
 	}
-	return engine.Claim{Space: "Puppet resource", Name: typeName + ":" + name}
+	return engine.Thing{Space: "Puppet resource", Name: typeName + ":" + name}
 }
 
 // pathClaim is empty, and so ignored, for a URL or a relative path.
-func pathClaim(path string) engine.Claim {
+func pathClaim(path string) engine.Thing {
 	if !filepath.IsAbs(path) {
-		return engine.Claim{}
+		return engine.Thing{}
 	}
-	return engine.PathClaim(filepath.Clean(path))
+	return engine.Path(filepath.Clean(path))
 }
 
 // name is what Puppet calls the namevar.
@@ -61,7 +61,7 @@ func (p *pippet) Claims() engine.Claims {
 	}
 	ensure, owned := p.Params.text("ensure"), claimTo(p.typeName(), p.name())
 	claims := engine.Claims{Removes: ensure == "absent" || ensure == "purged"}
-	need := func(claim func(string) engine.Claim, names ...string) {
+	need := func(claim func(string) engine.Thing, names ...string) {
 		for _, name := range names {
 			claims.Needs = append(claims.Needs, claim(name))
 		}
@@ -70,21 +70,21 @@ func (p *pippet) Claims() engine.Claims {
 	switch given := p.Params.texts; p.typeName() {
 	case "file":
 		need(pathClaim, append(given("source"), filepath.Dir(filepath.Clean(p.name())))...)
-		need(engine.UserClaim, given("owner")...)
-		need(engine.GroupClaim, given("group")...)
+		need(engine.User, given("owner")...)
+		need(engine.Group, given("group")...)
 	case "file_line":
 		need(pathClaim, given("path")...)
 	case "user":
-		need(engine.GroupClaim, append(given("gid"), given("groups")...)...)
+		need(engine.Group, append(given("gid"), given("groups")...)...)
 	case "exec":
 		need(pathClaim, given("cwd")...)
-		need(engine.UserClaim, given("user")...)
+		need(engine.User, given("user")...)
 	case "package":
 		if !p.isSystemPackage() {
 			owned = claimTo(p.Params.text("provider")+" package", p.name())
 		}
 	}
-	claims.Owns = []engine.Claim{owned}
+	claims.Owns = []engine.Thing{owned}
 	return claims
 }
 

@@ -76,8 +76,8 @@ func (s *service) files() (paths []string) {
 	return paths
 }
 
-func (s *service) claim() engine.Claim {
-	own := engine.Claim{Space: "service", Name: s.unit()}
+func (s *service) claim() engine.Thing {
+	own := engine.Thing{Space: "service", Name: s.unit()}
 	if s.isUsers() {
 		own.Name += " of " + cmp.Or(s.User, "the user")
 	}
@@ -88,11 +88,11 @@ func (s *service) Claims() (claims engine.Claims) {
 	if s.Name == "" {
 		return claims
 	}
-	claims.Owns = []engine.Claim{s.claim()}
-	claims.Needs = []engine.Claim{engine.UserClaim(s.User), engine.PackageClaim(strings.TrimSuffix(s.Name, ".service"))}
+	claims.Owns = []engine.Thing{s.claim()}
+	claims.Needs = []engine.Thing{engine.User(s.User), engine.Package(strings.TrimSuffix(s.Name, ".service"))}
 	for _, file := range s.files() {
-		claims.Needs = append(claims.Needs, engine.PathClaim(file), engine.PathClaim(file+".d"))
-		claims.Reads = append(claims.Reads, engine.PathClaim(file+".d"))
+		claims.Needs = append(claims.Needs, engine.Path(file), engine.Path(file+".d"))
+		claims.Reads = append(claims.Reads, engine.Path(file+".d"))
 	}
 	return claims
 }

@@ -51,7 +51,7 @@ func (c *Cluster) report(ctx context.Context, reader etcd.Reader) error {
 	status.Pending, status.Failed = abridge(status.Pending, maxPending), abridge(status.Failed, maxPending)
 	status.Held = abridge(status.Held, maxPending)
 	for _, h := range c.program.Holds() {
-		status.Holds = append(status.Holds, etcd.Hold{Address: h.Address, Path: h.Claim.Name, Reason: h.Reason, Until: h.Until, Source: h.Source})
+		status.Holds = append(status.Holds, etcd.Hold{Address: h.Address, Path: h.Thing.Name, Reason: h.Reason, Until: h.Until, Source: h.Source})
 	}
 	encoded, _ := json.Marshal(status) // strings
 	return c.Host.Publish(ctx, reader, c.ID, r.encoded, encoded)

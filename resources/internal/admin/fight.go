@@ -9,7 +9,7 @@ import (
 // RefuseFight fails if another resource would undo any edit of a file.
 func RefuseFight(run *engine.Run, paths ...string) error {
 	for _, path := range paths {
-		if !run.Managed(engine.PathClaim(path)) {
+		if !run.Managed(engine.Path(path)) {
 			continue
 		}
 		for _, other := range run.Others() {
