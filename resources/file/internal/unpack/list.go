@@ -32,6 +32,9 @@ type Member struct {
 	SHA256   string
 	Target   string
 	Modified time.Time
+	// HardLink, if set, names an earlier regular file of the list that is the same
+	// file. The member has that one's content and attributes too.
+	HardLink string
 
 	// index is that of the entry with the content, which is shared by hard links.
 	index  int
@@ -49,11 +52,11 @@ type Options struct {
 type listing struct {
 	Options
 	size int64
-	// files has the content of each regular file by its full name, for hard links.
-	files   map[string]*Member
-	members map[string]*Member
-	shared  map[int]bool
-	buffer  []byte
+	// linkable has what a hard link can lead to, by its name before stripping.
+	linkable map[string]*Member
+	tree     tree
+	shared   map[int]bool
+	buffer   []byte
 }
 
 // List returns the directories, outermost first, and then the rest in the order
@@ -64,19 +67,19 @@ func List(ctx context.Context, file *io.SectionReader, options Options) ([]Membe
 		return nil, err
 	}
 	defer c.close()
-	l := &listing{Options: options, files: map[string]*Member{}, members: map[string]*Member{}, shared: map[int]bool{}, buffer: make([]byte, 128<<10)}
+	l := &listing{Options: options, linkable: map[string]*Member{}, tree: newTree(), shared: map[int]bool{}, buffer: make([]byte, bufferSize)}
 	for index := 0; ; index++ {
 		h, err := c.next()
 		switch {
 		case err == io.EOF && index == 0: // as does a file of zeros, which a crash may leave
 			return nil, errors.New("it has no entries")
-		case err == io.EOF && len(l.members) == 0 && l.Strip > 0:
+		case err == io.EOF && len(l.tree.members) == 0 && l.Strip > 0:
 			return nil, fmt.Errorf("strip_components = %d leaves nothing of it", l.Strip)
 		case err == io.EOF:
 			return l.sorted(), nil
 		case err != nil:
 			return nil, explain(err)
-		case max(index, len(l.members)) >= maxMembers:
+		case max(index, len(l.tree.members)) >= maxMembers:
 			return nil, fmt.Errorf("it has more entries than the limit of %d", maxMembers)
 		}
 		h.index = index
@@ -99,29 +102,39 @@ func (l *listing) add(h header, content io.Reader) error {
 		return err
 	}
 	m := &h.Member
-	switch m.Mode.Type() {
-	case 0:
-		err = l.measure(m, h.hardLink, content)
-		l.files[path.Join(names...)] = m
-	case fs.ModeSymlink:
-		if m.Target == "" || len(m.Target) > maxLinkLength || strings.Contains(m.Target, "\x00") {
+	switch {
+	case h.hardLink != "":
+		err = l.link(m, h.hardLink)
+	case m.Mode.IsRegular():
+		err = l.measure(m, content)
+	case m.Mode.Type() == fs.ModeSymlink:
+		if m.Target == "" || len(m.Target) > maxPathLength || strings.Contains(m.Target, "\x00") {
 			err = errors.New("the link has no usable target")
 		}
-	case fs.ModeDir:
-	default:
+	case !m.Mode.IsDir():
 		err = errors.New("it is not a file, a directory or a link, so it cannot be unpacked")
 	}
-	if err != nil || len(names) <= l.Strip {
+	if err != nil {
 		return err
 	}
+	if !m.Mode.IsDir() {
+		l.linkable[path.Join(names...)] = m
+	}
+	if len(names) <= l.Strip {
+		return nil
+	}
 	m.Name = path.Join(names[l.Strip:]...)
-	return l.place(m)
+	if m.Name == "." {
+		return nil
+	}
+	return l.tree.place(m)
 }
 
+// split keeps each ".", which tar counts among the names to strip.
 func split(name string) ([]string, error) {
-	names := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
+	names := strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 	switch {
-	case path.IsAbs(name) && len(names) > 0, slices.Contains(names, ".."):
+	case path.IsAbs(name) && path.Clean(name) != "/", slices.Contains(names, ".."):
 		return nil, errors.New("the name leads out of the directory")
 	case len(name) > maxPathLength, strings.Contains(name, "\x00"),
 		slices.ContainsFunc(names, func(part string) bool { return len(part) > maxNameLength }):
@@ -130,52 +143,54 @@ func split(name string) ([]string, error) {
 	return names, nil
 }
 
-func (l *listing) measure(m *Member, hardLink string, content io.Reader) error {
-	if hardLink != "" {
-		first := l.files[path.Clean(hardLink)]
-		if first == nil {
-			return fmt.Errorf("it is a hard link to %.200q, which is no earlier file of the archive", hardLink)
-		}
-		m.Size, m.SHA256, m.index, l.shared[first.index] = first.Size, first.SHA256, first.index, true
+// link makes a member the same as an earlier file or symbolic link.
+func (l *listing) link(m *Member, name string) error {
+	first := l.linkable[path.Clean(name)]
+	if first == nil {
+		return fmt.Errorf("it is a hard link to %.200q, which is no earlier file of the archive", name)
 	}
-	if m.Size < 0 || m.Size > l.MaxSize-l.size {
-		return fmt.Errorf("with it the archive unpacks to more than max_size, which is %d bytes", l.MaxSize)
-	}
-	if l.size += m.Size; hardLink != "" {
+	*m = *first
+	l.shared[m.index] = true
+	if !m.Mode.IsRegular() {
 		return nil
 	}
+	return l.count(m.Size)
+}
+
+func (l *listing) count(size int64) error {
+	if size < 0 || size > l.MaxSize-l.size {
+		return fmt.Errorf("with it the archive unpacks to more than max_size, which is %d bytes", l.MaxSize)
+	}
+	l.size += size
+	return nil
+}
+
+func (l *listing) measure(m *Member, content io.Reader) error {
+	err := l.count(m.Size)
+	if err != nil {
+		return err
+	}
 	hash := sha256.New()
-	_, err := io.CopyBuffer(hash, content, l.buffer) // both formats hold an entry to its size
+	_, err = io.CopyBuffer(hash, content, l.buffer) // both formats hold an entry to its size
 	m.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return err
 }
 
-// place lets a later entry replace an earlier one, as tar does.
-func (l *listing) place(m *Member) error {
-	if earlier := l.members[m.Name]; earlier != nil && earlier.Mode.IsDir() != m.Mode.IsDir() {
-		return errors.New("the archive has it both as a directory and as something else")
-	}
-	l.members[m.Name] = m
-	for dir := path.Dir(m.Name); dir != "."; dir = path.Dir(dir) {
-		if known := l.members[dir]; known != nil && known.Mode.IsDir() {
-			break
-		} else if known != nil {
-			return fmt.Errorf("it lies below %.200q, which is a link or a file", dir)
-		}
-		l.members[dir] = &Member{Name: dir, Mode: fs.ModeDir | 0o755}
-	}
-	return nil
-}
-
 func (l *listing) sorted() []Member {
-	all := make([]Member, 0, len(l.members))
-	for _, m := range l.members {
-		if m.shared = l.shared[m.index]; m.Mode.IsDir() {
+	all := make([]Member, 0, len(l.tree.members))
+	for _, m := range l.tree.members {
+		m.shared = l.shared[m.index]
+		if m.Mode.IsDir() {
 			m.index = -1
 		}
 		all = append(all, *m)
 	}
 	slices.SortFunc(all, func(a, b Member) int { return cmp.Or(a.index-b.index, strings.Compare(a.Name, b.Name)) })
+	for i := 1; i < len(all); i++ {
+		if all[i].Mode.IsRegular() && all[i].index == all[i-1].index {
+			all[i].HardLink = cmp.Or(all[i-1].HardLink, all[i-1].Name)
+		}
+	}
 	return all
 }
 

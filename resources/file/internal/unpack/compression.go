@@ -1,0 +1,135 @@
+package unpack
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz/lzma"
+)
+
+// maxDictionary bounds the memory that a header can ask for. xz -9 takes 64 MiB.
+const maxDictionary = 1 << 30
+
+const (
+	gzipMagic = "\x1f\x8b"
+	lzipMagic = "LZIP\x01"
+)
+
+var compressions = []struct {
+	magic string
+	open  func(*bufio.Reader) (io.ReadCloser, error)
+}{
+	{gzipMagic, openGzip},
+	{"\xfd7zXZ\x00", openXZ},
+	{"BZh", openBzip2},
+	{"\x28\xb5\x2f\xfd", openZstd},
+	{"\x50\x2a\x4d\x18", openZstd}, // pzstd starts with a frame to skip
+	{lzipMagic, openLzip},
+	{"\x5d\x00\x00", openLZMA},
+	{"\x04\x22\x4d\x18", openLZ4},
+	{"\x02\x21\x4c\x18", openLZ4}, // its legacy format
+}
+
+// A series reads compressed streams that follow each other. It ends at whatever
+// else comes after one, such as padding or a signature, as gzip and lzip do.
+type series struct {
+	from    *bufio.Reader
+	magic   string
+	open    func() (io.Reader, error)
+	current io.Reader
+}
+
+func (s *series) Read(buffer []byte) (n int, err error) {
+	for n == 0 && err == nil && len(buffer) > 0 {
+		if s.current == nil {
+			head, _ := s.from.Peek(len(s.magic)) // a short one does not match
+			if string(head) != s.magic {
+				return 0, io.EOF
+			}
+			s.current, err = s.open()
+			if err != nil {
+				s.current = nil
+				return 0, err
+			}
+		}
+		n, err = s.current.Read(buffer)
+		if err == io.EOF {
+			s.current, err = nil, nil
+		}
+	}
+	return n, err
+}
+
+func openGzip(from *bufio.Reader) (io.ReadCloser, error) {
+	var stream gzip.Reader
+	return io.NopCloser(&series{from: from, magic: gzipMagic, open: func() (io.Reader, error) {
+		err := stream.Reset(from)
+		stream.Multistream(false)
+		return &stream, err
+	}}), nil
+}
+
+func openLzip(from *bufio.Reader) (io.ReadCloser, error) {
+	return io.NopCloser(&series{from: from, magic: lzipMagic, open: func() (io.Reader, error) { return openLzipMember(from) }}), nil
+}
+
+// translated is a decompressor whose errors need other words, or mean its end.
+type translated struct {
+	io.Reader
+	translate func(error) error
+}
+
+func (t translated) Read(buffer []byte) (int, error) {
+	n, err := t.Reader.Read(buffer)
+	return n, t.translate(err)
+}
+
+func openBzip2(from *bufio.Reader) (io.ReadCloser, error) {
+	return io.NopCloser(translated{bzip2.NewReader(from), func(err error) error {
+		if errors.Is(err, bzip2.StructuralError("bad magic value in continuation file")) {
+			return io.EOF // padding, after a stream whose checksum was good
+		}
+		return err
+	}}), nil
+}
+
+func openXZ(from *bufio.Reader) (io.ReadCloser, error) {
+	stream, err := xz.NewReader(from, maxDictionary)
+	return io.NopCloser(translated{stream, explainXZ}), explainXZ(err)
+}
+
+func explainXZ(err error) error {
+	switch {
+	case errors.Is(err, xz.ErrBuf):
+		return io.ErrUnexpectedEOF
+	case errors.Is(err, xz.ErrOptions):
+		return fmt.Errorf("it uses a filter that cannot be read, such as --arm64 or --riscv: %w", err)
+	}
+	return err
+}
+
+func openZstd(from *bufio.Reader) (io.ReadCloser, error) {
+	stream, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*maxDictionary))
+	if err != nil {
+		return nil, err
+	}
+	return stream.IOReadCloser(), nil
+}
+
+func openLZMA(from *bufio.Reader) (io.ReadCloser, error) { return readLZMA(from) }
+
+func readLZMA(from io.Reader) (io.ReadCloser, error) {
+	stream, err := lzma.ReaderConfig{DictCap: maxDictionary}.NewReader(from)
+	return io.NopCloser(stream), err
+}
+
+func openLZ4(from *bufio.Reader) (io.ReadCloser, error) {
+	return io.NopCloser(lz4.NewReader(from)), nil
+}

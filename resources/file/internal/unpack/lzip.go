@@ -1,0 +1,59 @@
+package unpack
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"hash/crc32"
+	"io"
+	"math"
+)
+
+// An lzipMember is an LZMA stream between a header and a checksum.
+type lzipMember struct {
+	from   *bufio.Reader
+	stream io.Reader
+	sum    hash.Hash32
+}
+
+func openLzipMember(from *bufio.Reader) (io.Reader, error) {
+	var head [len(lzipMagic) + 1]byte
+	_, err := io.ReadFull(from, head[:])
+	if err != nil {
+		return nil, err
+	}
+	// The last byte has a power of two, and how many sixteenths to take off it.
+	coded := head[len(lzipMagic)]
+	dictionary := uint32(1) << (coded & 0x1f)
+	dictionary -= dictionary / 16 * uint32(coded>>5)
+	const fixedProperties = 0x5d
+	stream, err := readHeadlessLZMA(binary.LittleEndian.AppendUint32([]byte{fixedProperties}, dictionary), math.MaxUint64, from)
+	return &lzipMember{from: from, stream: stream, sum: crc32.NewIEEE()}, err
+}
+
+func (m *lzipMember) Read(buffer []byte) (int, error) {
+	n, err := m.stream.Read(buffer)
+	m.sum.Write(buffer[:n])
+	if err != io.EOF {
+		return n, err
+	}
+	var trailer struct {
+		Sum              uint32
+		Size, PackedSize uint64
+	}
+	if binary.Read(m.from, binary.LittleEndian, &trailer) != nil {
+		return n, io.ErrUnexpectedEOF
+	}
+	if trailer.Sum != m.sum.Sum32() {
+		return n, errors.New("lzip: invalid checksum")
+	}
+	return n, io.EOF
+}
+
+// readHeadlessLZMA makes up the header that lzip and zip have in forms of their own.
+// The largest size means that the stream marks its end.
+func readHeadlessLZMA(properties []byte, size uint64, from io.Reader) (io.ReadCloser, error) {
+	return readLZMA(io.MultiReader(bytes.NewReader(binary.LittleEndian.AppendUint64(properties, size)), from))
+}
