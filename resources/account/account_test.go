@@ -126,6 +126,41 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	})
 }
 
+func TestUserWhoseHomeCannotBeMade(t *testing.T) {
+	onHost(t, func(o *operator) {
+		const readOnly = "mount -t tmpfs -o ro homes /srv"
+		o.Sh(readOnly + "; echo hello >/etc/skel/.greeting")
+		o.Write(block("user", "web", `home = "/srv/homes/web"`, `password_hash = "*"`))
+		o.Apply("failed user.web .*cannot create directory")
+		o.Expect("id -un web", "web")
+		o.Apply("failed user.web .*home cannot be made.*read-only")
+		o.Revert("reverted user.web state")
+		o.Expect("getent passwd web; getent group web", "")
+
+		o.Apply("failed user.web")
+		o.Sh("umount /srv")
+		o.Apply("changed user.web home /srv/homes/web: absent -> present")
+		o.Expect("cd /srv/homes; ls -A; stat -c %U:%G:%a web web/.greeting; getent shadow web | cut -d: -f2", "web\nweb:web:700\nweb:web:644\n*")
+		o.Sh("rm -r /srv/homes/web")
+		o.Apply()
+	})
+}
+
+func TestNewIDReachesTheHomeAfterAFailure(t *testing.T) {
+	onHost(t, func(o *operator) {
+		o.Sh("mount -t tmpfs homes /srv; useradd -m -d /srv/web -u 4000 web; touch /srv/web/roots; mount -o remount,ro /srv")
+		o.Write(block("user", "web", "uid = 4001", `group = "adm"`))
+		o.Apply("failed user.web usermod")
+		o.Apply("failed user.web chown")
+		o.Sh("mount -o remount,rw /srv")
+		o.Apply("changed user.web home")
+		o.Apply()
+		o.Expect("stat -c %u:%G /srv/web /srv/web/roots", "4001:adm\n0:root")
+		o.Revert("reverted user.web")
+		o.Expect("id -u web; stat -c %u:%G /srv/web", "4000\n4000:web")
+	})
+}
+
 func TestInvalidArguments(t *testing.T) {
 	for program, want := range map[string]string{
 		`resource "user" "u" { name = "-rf" }`:            "not an account's name",

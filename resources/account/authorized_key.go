@@ -55,6 +55,13 @@ func (a *authorizedKey) Validate() error {
 			"options", "%q is not an option: blanks must be within double quotes, and those closed", option)
 	}
 	found.If(a.User == "", "user", "it is empty")
+	if found != nil || a.State == absent { // a line that sshd rejects can still be removed
+		return found.Err()
+	}
+	err := cmp.Or(key.decoded.check(), checkOptions(key.options))
+	found.If(err != nil, "key", "%v", err)
+	err = checkOptions(strings.Join(a.Options, ","))
+	found.If(err != nil, "options", "%v", err)
 	return found.Err()
 }
 
@@ -102,10 +109,21 @@ func (a *authorizedKey) locate(run *engine.Run) (file keyfile.File, err error) {
 }
 
 func (a *authorizedKey) CheckApply(_ context.Context, run *engine.Run) error {
-	if a.State == absent {
-		return a.reach(run, nil, false)
+	var want []string
+	if a.State == present {
+		want = []string{a.key().String()}
 	}
-	return a.reach(run, []string{a.key().String()}, false)
+	err := a.reach(run, want, false)
+	if err != nil {
+		return err
+	}
+	file, err := a.locate(run)
+	if errors.Is(err, proc.ErrNoAccount) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return a.checkAccess(run, file)
 }
 
 func (a *authorizedKey) reach(run *engine.Run, want []string, reverting bool) error {

@@ -71,24 +71,36 @@ func tool(name string, options []string, account string) call {
 	return call{argv: append(append([]string{name}, options...), "--", account)}
 }
 
-// perform makes the calls in order. If the first fails, nothing has changed.
+// perform makes the calls in order. A tool may fail after it has written an account,
+// so only the files can tell that nothing has changed.
 func (h *host) perform(ctx context.Context, run *engine.Run, calls ...call) error {
-	if err := admin.NeedRoot("users and groups"); err != nil {
+	err := admin.NeedRoot("users and groups")
+	if err != nil {
 		return err
 	}
-	var err error
-	made := 0
+	untouched := false
 	run.Idle(func() {
 		h.tools.Lock()
 		defer h.tools.Unlock()
-		for ; err == nil && made < len(calls); made++ {
-			_, err = admin.Run(ctx, proc.Command{Argv: calls[made].argv, Stdin: calls[made].stdin})
+		before := accountFiles()
+		for i := 0; err == nil && i < len(calls); i++ {
+			_, err = admin.Run(ctx, proc.Command{Argv: calls[i].argv, Stdin: calls[i].stdin})
 		}
+		untouched = err != nil && ctx.Err() == nil && accountFiles() == before
 	})
-	if err = admin.Explain(run, err); made == 1 && ctx.Err() == nil {
+	err = admin.Explain(run, err)
+	if untouched {
 		return engine.Untouched(err)
 	}
 	return err
+}
+
+func accountFiles() (contents [3]string) {
+	for i, path := range []string{passwdFile, groupFile, shadowFile} {
+		text, _ := os.ReadFile(path) // a missing file is one more version
+		contents[i] = string(text)
+	}
+	return contents
 }
 
 const invalidName = "%q is not an account's name: that has at most 32 letters, digits and ._-, is no number, and does not start with - or ."
@@ -114,7 +126,8 @@ func noteSighting(run *engine.Run, found sighting) error {
 }
 
 type sighting struct {
-	Existed bool `json:"existed"`
+	Existed    bool     `json:"existed"`
+	Unfinished homeWork `json:"unfinished,omitzero"`
 }
 
 func wasThereBefore(run *engine.Run) (bool, error) {

@@ -4,22 +4,32 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/binary"
+	"slices"
 	"strings"
 )
 
+const blanks = " \t"
+
 // publicKey is a line of an authorized_keys file: options, type, data and comment.
-type publicKey struct{ options, kind, data, comment string }
+type publicKey struct {
+	options, kind, data, comment string
+
+	decoded keyData
+}
 
 // parseKey reports whether the line has a key.
 func parseKey(line string) (key publicKey, ok bool) {
-	if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
+	line, _, _ = strings.Cut(line, "\x00") // sshd reads no further
+	line = strings.TrimSpace(line)
+	if strings.HasPrefix(line, "#") {
 		return key, false
 	}
 	for range 2 { // the first word is either the type or the options
 		var rest string
 		key.kind, rest = cutWord(line)
-		if key.data, key.comment = cutWord(rest); key.isWhole() {
+		key.data, key.comment = cutWord(rest)
+		key.decoded = decodeKey(key.kind, key.data)
+		if key.decoded != nil {
 			return key, true
 		}
 		key.options, line = key.kind, rest
@@ -27,35 +37,25 @@ func parseKey(line string) (key publicKey, ok bool) {
 	return publicKey{}, false
 }
 
-// cutWord cuts at the first blank outside of quotes. A quote that stays open takes all.
 func cutWord(text string) (word, rest string) {
+	word, rest = cutUnquoted(text, blanks)
+	return word, strings.TrimLeft(rest, blanks)
+}
+
+// cutUnquoted cuts at the first separator outside of quotes. A quote that stays open takes all.
+func cutUnquoted(text, separators string) (before, after string) {
 	quoted := false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && strings.HasPrefix(text[i+1:], `"`):
+		switch {
+		case strings.HasPrefix(text[i:], `\"`):
 			i++
-		case c == '"':
+		case text[i] == '"':
 			quoted = !quoted
-		case !quoted && (c == ' ' || c == '\t'):
-			return text[:i], strings.TrimLeft(text[i:], " \t")
+		case !quoted && strings.IndexByte(separators, text[i]) >= 0:
+			return text[:i], text[i+1:]
 		}
 	}
 	return text, ""
-}
-
-// isWhole checks that the data is a series of counted strings, of which the first is
-// the type. That finds a key which was cut short when it was pasted.
-func (k publicKey) isWhole() bool {
-	data, err := base64.StdEncoding.DecodeString(k.data)
-	header := append(binary.BigEndian.AppendUint32(nil, uint32(len(k.kind))), k.kind...)
-	rest, ok := bytes.CutPrefix(data, header)
-	if err != nil || !ok || len(rest) == 0 {
-		return false
-	}
-	for len(rest) >= 4 && int64(binary.BigEndian.Uint32(rest)) <= int64(len(rest)-4) {
-		rest = rest[4+binary.BigEndian.Uint32(rest):]
-	}
-	return len(rest) == 0
 }
 
 func (k publicKey) String() string {
@@ -64,24 +64,20 @@ func (k publicKey) String() string {
 
 // fingerprint is as ssh-keygen prints it.
 func (k publicKey) fingerprint() string {
-	data, _ := base64.StdEncoding.DecodeString(k.data) // it was checked
-	sum := sha256.Sum256(data)
+	sum := sha256.Sum256(k.decoded.bytes())
 	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:])
 }
 
 func (k publicKey) isOn(line string) bool {
-	if !strings.Contains(line, k.data) {
-		return false
-	}
 	other, ok := parseKey(strings.TrimPrefix(line, "\uFEFF"))
-	return ok && other.data == k.data
+	return ok && slices.EqualFunc(other.decoded, k.decoded, bytes.Equal)
 }
 
 // linesIn returns the lines of a file that have the key, without their endings.
 func (k publicKey) linesIn(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if k.isOn(line) {
-			lines = append(lines, strings.TrimSpace(line))
+			lines = append(lines, strings.TrimLeft(strings.TrimRight(line, blanks+"\r\n"), blanks))
 		}
 	}
 	return lines

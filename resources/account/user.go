@@ -139,6 +139,9 @@ func (u *user) CheckApply(ctx context.Context, run *engine.Run) error {
 	if err == nil {
 		err = noteSighting(run, sighting{Existed: have != nil})
 	}
+	if err == nil {
+		err = u.finishHome(ctx, run, have, want)
+	}
 	if err != nil {
 		return err
 	}

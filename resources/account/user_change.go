@@ -42,8 +42,18 @@ func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties
 	if hash, ok := changes[passwordField]; ok {
 		calls = append(calls, call{argv: []string{"chpasswd", "--encrypted"}, stdin: u.Name + ":" + hash + "\n"})
 	}
+	var memo sighting
+	_, err = run.Recall(&memo)
+	if err != nil {
+		return err
+	}
+	change.Interim = sighting{Existed: memo.Existed, Unfinished: u.homeWork(have, changes)}
 	change.Apply = func() error {
-		if err := u.host.perform(ctx, run, calls...); err != nil {
+		err := u.host.perform(ctx, run, calls...)
+		if err == nil {
+			err = run.Remember(sighting{Existed: memo.Existed})
+		}
+		if err != nil {
 			return err
 		}
 		if want == nil {
@@ -78,7 +88,7 @@ func (u *user) creation(want properties, groups table) (calls []call) {
 			options = append(options, "--shell="+noLogin())
 		}
 	}
-	if u.State == present && *cmp.Or(u.CreateHome, new(!u.System)) {
+	if u.makesHome() {
 		options = append(options, "--create-home")
 	} else {
 		options = append(options, "--no-create-home")
