@@ -67,21 +67,21 @@ type packing struct {
 
 func tarPackings() map[string]packing {
 	all := map[string]packing{
-		"dot stripped":    {"", richTree + "tar -C src -czf a .", untar + " --strip-components=1", 1},
-		"dot and one":     {"", richTree + "tar -C src -czf a .", untar + " --strip-components=2", 2},
-		"odd names":       {"", plainTree + "tar -cf a src/./app//bin ./src/top", untar + " --strip-components=2", 2},
-		"no directories":  {"", richTree + "find src ! -type d -print0 | tar -cf a --null -T -", untar, 0},
-		"contents first":  {"", richTree + "find src -depth -print0 | tar -cf a --no-recursion --null -T -", untar, 0},
-		"named twice":     {"", richTree + "tar -cf a src src/app", untar, 0},
-		"joined by tar":   {"", richTree + "tar -cf a src; echo new >src/top; tar -cf b src/top; tar -Af a b", untar, 0},
-		"joined by cat":   {"", plainTree + "tar -czf a src/app; tar -cz src/top >>a", untar, 0},
-		"kinds change":    {"", richTree + "tar -cf a src; cd src/app; rm link nothing; rmdir empty; mkdir link nothing; : >empty; : >link/f; cd ../..; tar -rf a src/app/link src/app/nothing src/app/empty", untar, 0},
-		"link replaced":   {"", richTree + "tar -cf a src; rm src/app/hard; echo new >src/app/hard; tar -rf a src/app/hard", untar, 0},
-		"through a link":  {"", plainTree + "ln -s app/bin src/bin; tar -cf a src; : >src/bin/new; tar -rf a src/bin/new", untar, 0},
-		"second level":    {"", richTree + "tar -cf a -g snapshot src; echo new >src/new; tar -cf a -g snapshot src", untar, 0},
-		"git archive":     {"git", plainTree + gitArchive + "--format=tar.gz", untar, 0},
-		"python tarfile":  {"python3", richTree + longNames + "python3 -m tarfile -c a src", untar, 0},
-		"7z tar":          {"7zz", plainTree + "7zz a -ttar a.tar src; mv a.tar a", untar, 0},
+		"dot stripped":   {"", richTree + "tar -C src -czf a .", untar + " --strip-components=1", 1},
+		"dot and one":    {"", richTree + "tar -C src -czf a .", untar + " --strip-components=2", 2},
+		"odd names":      {"", plainTree + "tar -cf a src/./app//bin ./src/top", untar + " --strip-components=2", 2},
+		"no directories": {"", richTree + "find src ! -type d -print0 | tar -cf a --null -T -", untar, 0},
+		"contents first": {"", richTree + "find src -depth -print0 | tar -cf a --no-recursion --null -T -", untar, 0},
+		"named twice":    {"", richTree + "tar -cf a src src/app", untar, 0},
+		"joined by tar":  {"", richTree + "tar -cf a src; echo new >src/top; tar -cf b src/top; tar -Af a b", untar, 0},
+		"joined by cat":  {"", plainTree + "tar -czf a src/app; tar -cz src/top >>a", untar, 0},
+		"kinds change":   {"", richTree + "tar -cf a src; cd src/app; rm link nothing; rmdir empty; mkdir link nothing; : >empty; : >link/f; cd ../..; tar -rf a src/app/link src/app/nothing src/app/empty", untar, 0},
+		"link replaced":  {"", richTree + "tar -cf a src; rm src/app/hard; echo new >src/app/hard; tar -rf a src/app/hard", untar, 0},
+		"through a link": {"", plainTree + "ln -s app/bin src/bin; tar -cf a src; : >src/bin/new; tar -rf a src/bin/new", untar, 0},
+		"second level":   {"", richTree + "tar -cf a -g snapshot src; echo new >src/new; tar -cf a -g snapshot src", untar, 0},
+		"git archive":    {"git", plainTree + gitArchive + "--format=tar.gz", untar, 0},
+		"python tarfile": {"python3", richTree + longNames + "python3 -m tarfile -c a src", untar, 0},
+		"7z tar":         {"7zz", plainTree + "7zz a -ttar a.tar src; mv a.tar a", untar, 0},
 	}
 	for _, options := range []string{"-H v7", "-H ustar", "-H oldgnu -S"} {
 		all["tar "+options] = packing{"", richTree + "tar -cf a " + options + " src", untar, 0}
@@ -121,7 +121,8 @@ func zipPackings() map[string]packing {
 		"zip adjusted":      {"zip", plainTree + "zip -qr a.zip src; cat /bin/sh a.zip >b.zip; zip -qA b.zip; mv b.zip a", unzip, 0},
 		"zip with comment":  {"zip", plainTree + "echo note | zip -qrz a.zip src; mv a.zip a", unzip, 0},
 		"bsdtar zip":        {"bsdtar", linked + "bsdtar -cf a --format=zip src", unzip, 0},
-		"jar":               {"jar", plainTree + "jar cf a.jar src; mv a.jar a", unzip, 0},
+		"jar":               {"jar", plainTree + "jar cf a.jar src; mv a.jar a", "cd want; jar xf ../a", 0}, // unzip garbles its names that are not ASCII
+		"jar and unzip":     {"jar", "mkdir -p src/d; : >src/d/f; jar cf a.jar src; mv a.jar a", unzip, 0},
 		"git archive zip":   {"git", plainTree + gitArchive + "--format=zip", unzip, 0},
 		"python zipfile":    {"python3", plainTree + "python3 -m zipfile -c a src", unzip, 0},
 		"python lzma":       {"python3 7zz", `python3 -c 'import zipfile; zipfile.ZipFile("a", "w", zipfile.ZIP_LZMA).write("/bin/sh", "sh")'`, "7zz x -owant a", 0},
