@@ -133,7 +133,7 @@ func TestFailures(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
 		"the server answered 404 Not Found": http.NotFound,
 		"304 Not Modified":                  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotModified) },
-		"redirected more than 10 times":     redirectTo("/again"),
+		"redirected more than 50 times":     redirectTo("/again"),
 		"not UTF-8":                         say("caf\xe9"),
 		"EOF":                               func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"reading the body: unexpected EOF":  func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") },

@@ -27,7 +27,7 @@ func Kinds() []*engine.Kind {
 
 type source struct {
 	URL     string            `tend:"url,required" doc:"What to GET, by http or https. A user and password in it are sent as basic authentication."`
-	Headers map[string]string `tend:"request_headers" doc:"Headers to send. They do not follow a redirect to another host, port or scheme."`
+	Headers map[string]string `tend:"request_headers" doc:"Headers to send. Only Accept, Accept-Language and User-Agent follow a redirect to another host, port or scheme."`
 	Poll    *time.Duration    `tend:"poll" doc:"The pause between two reads in an agent, where 0s means never again. The default is the lifecycle's poll, or 1m."`
 	Timeout time.Duration     `tend:"timeout" default:"30s" doc:"How long one read may take, with its redirects and its body. 0s means for ever."`
 	MaxSize int64             `tend:"max_size" default:"1048576" doc:"The largest body to accept, in bytes after decompression, up to 64 MiB."`

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +21,7 @@ func (r Request) Validate(headersArgument string) error {
 			problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
 		}
 	}
-	target, err := url.Parse(r.URL)
+	target, err := parseURL(r.URL)
 	isWeb := err == nil && (target.Scheme == "http" || target.Scheme == "https") && target.Hostname() != ""
 	check(!isWeb, "url", `it must be an http or https URL, such as "https://example.com/hosts.json"`)
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {

@@ -10,22 +10,29 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/publicsuffix"
 )
 
 const (
-	maxRedirects   = 10
+	maxRedirects   = 50
 	maxHeaderBytes = 1 << 20
 	userAgent      = "tend"
 )
 
+// publicHeaders say what is wanted and not who asks, so they go to any server.
+var publicHeaders = []string{"Accept", "Accept-Language", "User-Agent"}
+
 // Request is what to get, and how.
 type Request struct {
 	URL string
-	// Headers do not follow a redirect to another host, port or scheme.
+	// Headers, but for publicHeaders, do not follow a redirect to another host, port or scheme.
 	Headers map[string]string
 	// CAFile, if set, replaces the host's certificate authorities.
 	CAFile string
@@ -55,18 +62,57 @@ func (r Request) get(ctx context.Context) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.URL, nil)
+	target, err := parseURL(r.URL)
 	if err != nil {
 		return nil, err
 	}
-	r.setHeaders(request, r.Headers)
-	client := http.Client{Transport: transport, CheckRedirect: r.redirect}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.ResolveReference(target).String(), nil) // without . and ..
+	if err != nil {
+		return nil, err
+	}
+	cookies, err := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List})
+	if err != nil {
+		return nil, err
+	}
+	r.setHeaders(request, nil)
+	client := http.Client{Transport: lenientRedirects{transport}, CheckRedirect: r.redirect, Jar: cookies}
 	return client.Do(request)
+}
+
+// lenientRedirects mends a Location before the client parses it.
+type lenientRedirects struct{ http.RoundTripper }
+
+func (l lenientRedirects) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.RoundTripper.RoundTrip(request)
+	if err != nil || response.StatusCode/100 != 3 || response.Header.Get("Location") == "" {
+		return response, err
+	}
+	location, err := parseURL(response.Header.Get("Location"))
+	if err != nil {
+		_ = response.Body.Close() // it was not read
+		return nil, fmt.Errorf("the server redirected, and %w", err)
+	}
+	response.Header.Set("Location", location.String())
+	if response.StatusCode == http.StatusMultipleChoices { // its Location is the server's own choice
+		response.StatusCode = http.StatusFound
+	}
+	return response, nil
+}
+
+// proxy reads the variables that curl does. The standard library lacks ALL_PROXY.
+func proxy(request *http.Request) (*url.URL, error) {
+	variable := func(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(strings.ToUpper(name))) }
+	config := httpproxy.Config{
+		HTTPProxy:  cmp.Or(variable("http_proxy"), variable("all_proxy")),
+		HTTPSProxy: cmp.Or(variable("https_proxy"), variable("all_proxy")),
+		NoProxy:    variable("no_proxy"),
+	}
+	return config.ProxyFunc()(request.URL)
 }
 
 // transport keeps no connection, so that an idle resource costs no descriptor or goroutine.
 func (r Request) transport() (*http.Transport, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes}
+	transport := &http.Transport{Proxy: proxy, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes}
 	if r.CAFile == "" {
 		return transport, nil
 	}
@@ -89,20 +135,22 @@ func (r Request) redirect(next *http.Request, via []*http.Request) error {
 	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
 		return errors.New("the server redirected from https to plain http, which is refused")
 	}
-	elsewhere := func(r *http.Request) bool { return r.URL.Scheme != next.URL.Scheme || r.URL.Host != next.URL.Host }
-	if slices.ContainsFunc(via, elsewhere) {
-		r.setHeaders(next, nil)
-	} else {
-		r.setHeaders(next, r.Headers)
-	}
+	r.setHeaders(next, via)
 	return nil
 }
 
 // setHeaders starts afresh, which also drops the Referer of a redirect.
-func (r Request) setHeaders(request *http.Request, headers map[string]string) {
-	request.Header = http.Header{"User-Agent": {userAgent}}
-	for name, value := range headers {
-		request.Header.Set(name, value)
+func (r Request) setHeaders(request *http.Request, via []*http.Request) {
+	isOwn := !slices.ContainsFunc(via, func(earlier *http.Request) bool { return origin(earlier.URL) != origin(request.URL) })
+	request.Header = http.Header{"User-Agent": {userAgent}, "Accept": {"*/*"}}
+	if isOwn && len(via) > 0 && via[0].URL.User != nil && request.URL.User == nil {
+		password, _ := via[0].URL.User.Password()
+		request.SetBasicAuth(via[0].URL.User.Username(), password)
+	}
+	for name, value := range r.Headers {
+		if isOwn || slices.Contains(publicHeaders, http.CanonicalHeaderKey(name)) {
+			request.Header.Set(name, value)
+		}
 	}
 	request.Host = request.Header.Get("Host")
 	r.Amend(request)

@@ -115,7 +115,7 @@ var errBadRange = errors.New("the server did not send the part that was asked fo
 // accept readies the file for a response, and returns the whole size, or -1.
 func (t *Transfer) accept(response *http.Response) (total int64, err error) {
 	switch status := response.StatusCode; {
-	case status == http.StatusOK:
+	case status == http.StatusOK, status == http.StatusNonAuthoritativeInfo:
 		t.at, total = Position{Version: versionOf(response.Header)}, response.ContentLength
 		err = t.To.Restart(t.at.Version)
 	case status == http.StatusPartialContent, status == http.StatusRequestedRangeNotSatisfiable:
