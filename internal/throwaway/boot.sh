@@ -62,6 +62,7 @@ fi
 
 # Nothing that the machine starts at boot is started here, only the journal and the bus.
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+cp -a /lib/systemd/system-generators /run/throwaway-generators # for a test that wants one
 rm -rf /lib/systemd/system/*.wants /lib/systemd/system/*.requires /lib/systemd/system-generators \
   /etc/systemd/system /etc/fstab /usr/sbin/policy-rc.d /var/log/journal
 mkdir -p /etc/systemd/system /etc/systemd/journald.conf.d

@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/service/internal/systemd"
@@ -13,6 +12,9 @@ type goal struct {
 	State   string `json:"state,omitempty"`
 	Enabled *bool  `json:"enabled,omitempty"`
 	Masked  *bool  `json:"masked,omitempty"`
+	// Links and Masks are those that a revert makes again.
+	Links []systemd.Link `json:"links,omitempty"`
+	Masks []systemd.Link `json:"masks,omitempty"`
 
 	refresh systemd.Job
 }
@@ -60,56 +62,6 @@ func (v *visit) checkUsable(want goal) error {
 		v.run.Warn("there is no unit %s", v.name)
 	}
 	return nil
-}
-
-func flagDiff(field string, after bool) engine.Diff {
-	return engine.Diff{Field: field, Before: strconv.FormatBool(!after), After: strconv.FormatBool(after)}
-}
-
-func (v *visit) unmask(want goal) error {
-	if !is(want.Masked, false) || !v.unit.Masked() {
-		return nil
-	}
-	return v.edit(systemd.Unmask, flagDiff("masked", false), goal{Masked: new(true)})
-}
-
-func (v *visit) mask(want goal) error {
-	if !is(want.Masked, true) || v.unit.FileState == "masked" {
-		return nil
-	}
-	return v.edit(systemd.Mask, flagDiff("masked", true), goal{Masked: new(false)})
-}
-
-// enablement is nil for a unit that has no links to make or remove.
-func enablement(unit systemd.Unit) *bool {
-	switch unit.FileState {
-	case "enabled":
-		return new(true)
-	case "disabled", "enabled-runtime", "linked", "linked-runtime":
-		return new(false)
-	}
-	return nil
-}
-
-func (v *visit) enable(want goal) error {
-	have := enablement(v.unit)
-	switch {
-	case want.Enabled == nil:
-		return nil
-	case have == nil:
-		if v.run.Started() && v.unit.LoadState == "loaded" && !v.unit.Outdated {
-			v.run.Warn("enabled has no effect, since %s is %s", v.name, v.unit.FileState)
-		}
-		return nil
-	case *have == *want.Enabled && (*have || v.unit.FileState != "enabled-runtime"):
-		return nil
-	}
-	edit := map[bool]systemd.Edit{true: systemd.Enable, false: systemd.Disable}[*want.Enabled]
-	err := v.edit(edit, flagDiff("enabled", *want.Enabled), goal{Enabled: have})
-	if err == nil && !v.run.Dry() && is(enablement(v.unit), true) != *want.Enabled {
-		err = fmt.Errorf("%w: systemd still calls %s %s", engine.ErrNotConverging, v.name, v.unit.FileState)
-	}
-	return err
 }
 
 // activate refreshes only a unit that was running already: one that it starts is fresh.

@@ -29,11 +29,11 @@ func (s *service) Import(ctx context.Context, name string) (engine.Imported, err
 	default:
 		found.Notes = append(found.Notes, "state is left out, since the unit is "+unit.State()+" and "+unit.FileState)
 	}
-	switch unit.FileState { // the others are not settings, or do not outlast a boot
-	case "enabled", "disabled":
-		s.Enabled = new(unit.FileState == "enabled")
-	case "masked":
+	switch { // the others are not settings, or do not outlast a boot
+	case unit.FileState == "masked":
 		s.Masked = new(true)
+	case unit.Enablement != systemd.PartlyEnabled:
+		s.Enabled = enablement(unit)
 	}
 	if unit.Outdated {
 		found.Notes = append(found.Notes, "its files have changed since systemd read them, which a plan will show")

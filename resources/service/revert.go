@@ -7,19 +7,34 @@ import (
 	"github.com/tend/tend/engine"
 )
 
+type sighting struct {
+	goal
+	// Aliases has the unit that the name stood for, if that was another.
+	Aliases map[string]string `json:"aliases,omitempty"`
+}
+
 // noteSighting remembers the unit as tend first found it. That, and not the state
 // before a repair, is what a revert brings back: a service that was running
 // before tend must not be stopped because it has crashed once since.
 func (v *visit) noteSighting(goal) error {
-	if known, err := v.run.Recall(new(goal)); err != nil || known {
+	known, err := v.run.Recall(new(sighting))
+	if err != nil || known {
 		return err
 	}
-	return v.run.Remember(goal{State: stateOf(v.unit), Enabled: enablement(v.unit), Masked: new(v.unit.Masked())})
+	var found sighting
+	found.goal, err = v.current()
+	if err != nil {
+		return err
+	}
+	if v.unit.Name != v.name {
+		found.Aliases = map[string]string{v.name: v.unit.Name}
+	}
+	return v.run.Remember(found)
 }
 
 func (s *service) Revert(ctx context.Context, run *engine.Run) error {
 	want, err := formerState(run)
-	if err != nil || want == (goal{}) {
+	if err != nil || want.State == "" && want.Enabled == nil && want.Masked == nil {
 		return err
 	}
 	v, err := s.visit(ctx, run)
@@ -33,7 +48,10 @@ func (s *service) Revert(ctx context.Context, run *engine.Run) error {
 		run.Warn("%s is %s now, so it cannot be started or enabled again", v.name, v.unit.LoadState)
 		want.State, want.Enabled = "", nil
 	}
-	return v.take(want, v.unmask, v.enable, v.activate, v.mask)
+	if v.unit.LoadState == "not-found" {
+		want.Links = nil
+	}
+	return v.take(want, v.unmask, v.enable, v.relink, v.activate, v.mask, v.remask)
 }
 
 // formerState has only the properties that tend has changed.
@@ -49,11 +67,11 @@ func formerState(run *engine.Run) (want goal, err error) {
 	if want.State != "" {
 		want.State = cmp.Or(found.State, want.State)
 	}
-	if want.Enabled != nil {
-		want.Enabled = cmp.Or(found.Enabled, want.Enabled)
+	if want.Enabled != nil && found.Enabled != nil {
+		want.Enabled, want.Links = found.Enabled, found.Links
 	}
-	if want.Masked != nil {
-		want.Masked = cmp.Or(found.Masked, want.Masked)
+	if want.Masked != nil && found.Masked != nil {
+		want.Masked, want.Masks = found.Masked, found.Masks
 	}
 	return want, err
 }

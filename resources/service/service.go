@@ -110,6 +110,12 @@ func (s *service) visit(ctx context.Context, run *engine.Run) (*visit, error) {
 	}
 	v.manager, v.needsRoot = s.managers.Of(uid), uid == systemd.System
 	v.vigil, _ = run.Kept().(*vigil)
+	var found sighting
+	_, err := run.Recall(&found)
+	if err != nil {
+		return nil, err
+	}
+	v.unit.Name = found.Aliases[v.name]
 	return v, v.look()
 }
 

@@ -26,8 +26,16 @@ func (v *visit) look() (err error) {
 	if v.vigil != nil && v.vigil.manager != v.manager {
 		v.listen(v.name)
 	}
-	if v.unit, err = v.manager.Inspect(v.ctx, v.name); err != nil || v.vigil == nil {
+	last := v.unit.Name
+	v.unit, err = v.manager.Inspect(v.ctx, v.name)
+	if err == nil && v.unit.LoadState == "not-found" && last != "" && last != v.name {
+		v.unit, err = v.manager.Inspect(v.ctx, last) // disabling a unit removes its aliases
+	}
+	if err != nil || v.vigil == nil {
 		return err
+	}
+	if v.unit.InitScript {
+		v.vigil.watchRunlevels()
 	}
 	if v.vigil.unit != v.unit.Name {
 		v.listen(v.unit.Name)
@@ -75,17 +83,12 @@ func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func
 		if err := admin.NeedRoot("the system's services"); err != nil && v.needsRoot {
 			return err
 		}
-		if v.run.Idle(func() { err = apply() }); err == nil {
-			return v.look()
+		v.run.Idle(func() { err = apply() })
+		if err != nil {
+			return admin.Explain(v.run, err)
 		}
-		return err
+		return v.look()
 	}})
-}
-
-func (v *visit) edit(edit systemd.Edit, diff engine.Diff, was goal) error {
-	return v.change(diff, []engine.Original{{Part: diff.Field, State: was}}, func() error {
-		return v.manager.Edit(v.ctx, edit, v.unit.Name)
-	})
 }
 
 // job fails with the unit's last log lines if it does not end as it should.

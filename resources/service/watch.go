@@ -24,7 +24,18 @@ type vigil struct {
 	manager *systemd.Manager
 	unit    string
 	// upheld is the resource as of the last check that found or left it running as asked.
-	upheld *service
+	upheld        *service
+	seesRunlevels bool
+}
+
+func (v *vigil) watchRunlevels() {
+	if v.seesRunlevels {
+		return
+	}
+	v.seesRunlevels = true
+	for _, level := range "S2345" {
+		v.watch.Children("/etc/rc" + string(level) + ".d")
+	}
 }
 
 // Sustain starts a unit again that has crashed and should be running. An edit that

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/godbus/dbus/v5"
@@ -18,7 +19,12 @@ type Unit struct {
 	// LoadError is why it is not loaded.
 	LoadError string
 	// Outdated says that its files have changed since the manager read them.
-	Outdated bool
+	Outdated   bool
+	Enablement Enablement
+	// Also has the units that stand for an indirect one.
+	Also []string
+	// InitScript says that the unit was generated from one.
+	InitScript bool
 
 	activity
 }
@@ -57,14 +63,14 @@ func (m *Manager) inspect(ctx context.Context, name string) (Unit, error) {
 		if err != nil {
 			return Unit{}, err
 		}
-		unit, err := l.inspect(ctx, name)
+		unit, err := l.inspect(ctx, name, nil)
 		if err == nil || retried || l.Connected() {
 			return unit, err
 		}
 	}
 }
 
-func (l *link) inspect(ctx context.Context, name string) (Unit, error) {
+func (l *link) inspect(ctx context.Context, name string, seen []string) (Unit, error) {
 	var properties map[string]dbus.Variant
 	call := l.bus.Object(destination, unitPath(name)).CallWithContext(ctx, "org.freedesktop.DBus.Properties.GetAll", 0, unitInterface)
 	if err := call.Store(&properties); err != nil {
@@ -84,9 +90,11 @@ func (l *link) inspect(ctx context.Context, name string) (Unit, error) {
 		return u, err
 	}
 	u.Outdated = u.Outdated || u.FileState != "" && (u.LoadState == "not-found" || u.Masked() != (u.LoadState == "masked"))
+	file, dropIns := property[string](properties, "FragmentPath"), property[[]string](properties, "DropInPaths")
 	if u.LoadState == "loaded" && !u.Outdated {
-		u.Outdated = l.hasNewFile(u.Name, property[string](properties, "FragmentPath")) ||
-			l.hasNewDropIn(u.Name, property[[]string](properties, "DropInPaths"))
+		u.Outdated = l.hasNewFile(u.Name, file) || l.hasNewDropIn(u.Name, dropIns)
 	}
-	return u, nil
+	u.InitScript = u.FileState == "generated" && path.Base(path.Dir(property[string](properties, "SourcePath"))) == "init.d"
+	err = l.findEnablement(ctx, &u, append([]string{file}, dropIns...), seen)
+	return u, err
 }
