@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/internal/admin"
@@ -25,6 +24,8 @@ type convergence struct {
 	db       *manager.Database
 	resolved []goal
 	steps    []*step
+	// displaced are the others that the steps remove, and returning those that a revert brings back.
+	displaced, returning []string
 	// problems are those of single names, which fail alone.
 	problems []error
 }
@@ -97,32 +98,14 @@ func (c *convergence) plan(goals []goal) error {
 	}
 	c.resolved = nil
 	for _, g := range goals {
-		if err := c.planGoal(g, q); err != nil {
+		err := c.planGoal(g, q)
+		if err != nil && slices.Contains(c.returning, g.name) {
+			return c.cannotReturn(err)
+		} else if err != nil {
 			c.fail(err)
 		}
 	}
-	if c.run.Dry() && !c.reverting {
-		c.warnOfDependents()
-	}
-	return nil
-}
-
-// warnOfDependents tells in a plan what else a removal would take with it.
-func (c *convergence) warnOfDependents() {
-	var request manager.Request
-	for _, s := range c.steps {
-		if !s.installs() && s.movesFiles() {
-			s.addTo(&request)
-		}
-	}
-	if request.Remove == nil {
-		return
-	}
-	c.run.Slow()
-	removals, _ := c.host.manager.Removals(c.ctx, request) // the change will tell what is wrong
-	if others := unasked(c.db, request, removals); len(others) > 0 {
-		c.run.Warn("that would also remove %s", strings.Join(others, ", "))
-	}
+	return c.foresee()
 }
 
 func (c *convergence) planGoal(g goal, q *query) error {
@@ -168,6 +151,7 @@ func (c *convergence) change(o *order) error {
 		change.Diff = append(change.Diff, s.diffs()...)
 		change.Originals = append(change.Originals, s.originals()...)
 	}
+	c.addDisplaced(&change)
 	if !slices.ContainsFunc(c.steps, func(s *step) bool { return s.installs() && s.version == "" && s.expected == "" }) {
 		change.Outputs = c.outputs(c.steps)
 	}
@@ -197,7 +181,7 @@ func (c *convergence) apply(o *order) (err error) {
 		c.run.Note("%s", note)
 	}
 	var failures []error
-	touched := false
+	touched := slices.ContainsFunc(c.displaced, func(name string) bool { return !c.db.Get(name).Present() })
 	for _, s := range c.steps {
 		touched = touched || c.db.Get(s.name) != s.have
 		if _, refused := errors.AsType[refusal](s.err); refused && c.reverting {
@@ -237,7 +221,7 @@ func (c *convergence) outputs(steps []*step) (out outputs) {
 	out.Versions = map[string]string{}
 	for _, g := range c.resolved {
 		if have := c.db.Get(g.name); have.Status == manager.Installed {
-			out.Versions[g.written] = have.Version
+			out.Versions[g.written] = cmp.Or(g.versionOf(have), have.Version)
 		}
 	}
 	for _, s := range steps {

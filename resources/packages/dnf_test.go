@@ -51,3 +51,27 @@ func TestDNFBadNamesAndRemovals(t *testing.T) {
 		o.Write(block(long, "") + block("lib", `state = "absent"`)).Apply("failed package.lib .*would remove " + long)
 	})
 }
+
+func TestDNFVersionsSideBySide(t *testing.T) {
+	const kernel = "Provides: installonlypkg(kernel)"
+	withDNF(t, [][3]string{{"core", "1", kernel}, {"core", "2", kernel}, {"core", "3", kernel}}, func(o *operator) {
+		o.Sh("echo installonly_limit=2 >>/etc/dnf/dnf.conf; sed -i /installonly_limit=3/d /etc/dnf/dnf.conf; dnf -y install core-2")
+		o.Write(block("core", `version = "1-1"`)).Apply("changed package.core")
+		o.Apply()
+		o.Expect(rpms, "core 1-1,core 2-1")
+		o.Write(block("core", `state = "latest"`)).Apply("changed package.core version core: 2-1 -> 3-1 state core: its oldest version -> absent")
+		o.Expect(rpms, "core 2-1,core 3-1")
+	})
+}
+
+func TestDNFObsoletedPackageComesBack(t *testing.T) {
+	withDNF(t, [][3]string{{"old", "1"}, {"R", "1", "Obsoletes: old"}}, func(o *operator) {
+		o.Sh("dnf -y install old-1; dnf makecache")
+		const replacement = " package.R version R: absent -> 1-1 state old: 1-1 -> absent\n"
+		o.Write(block("R", "")).Plan("planned" + replacement)
+		o.Apply("changed" + replacement)
+		o.Expect(rpms, "R 1-1")
+		o.Revert("reverted package.R")
+		o.Expect(rpms, "old 1-1")
+	})
+}

@@ -33,9 +33,19 @@ func (g goal) stateIsMet(have manager.Package) bool {
 	case purged:
 		return have.Status == manager.Gone
 	case present, latest:
-		return have.Status == manager.Installed && g.accepts(have.Version)
+		return have.Status == manager.Installed && g.versionOf(have) != ""
 	}
 	return true
+}
+
+// versionOf returns the newest installed version that the goal accepts, if there is one.
+func (g goal) versionOf(have manager.Package) string {
+	for _, version := range have.Versions() {
+		if g.accepts(version) {
+			return version
+		}
+	}
+	return ""
 }
 
 func (g goal) accepts(version string) bool {
@@ -103,7 +113,9 @@ type step struct {
 	options  manager.Options
 	// alone forbids removing any other package for its sake.
 	alone bool
-	err   error
+	// displaces has the others that the plan has named for removal.
+	displaces []string
+	err       error
 }
 
 func (s *step) movesFiles() bool { return !s.stateIsMet(s.have) }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/apt"
 	"github.com/tend/tend/resources/packages/internal/dnf"
@@ -13,11 +14,12 @@ import (
 
 // host is what the resources share.
 type host struct {
-	manager  manager.Manager
-	layout   manager.Layout
-	database admin.Snapshot[*manager.Database]
-	catalog  catalog
-	queue    queue
+	manager     manager.Manager
+	layout      manager.Layout
+	database    admin.Snapshot[*manager.Database]
+	catalog     catalog
+	queue       queue
+	simulations engine.Batch[*simulation]
 }
 
 // detector finds the package manager when a resource first needs it.
@@ -44,6 +46,7 @@ func (d *detector) host() (*host, error) {
 	h.layout = h.manager.Layout()
 	h.database.Paths, h.database.Read = slices.Concat(h.layout.Database, h.layout.Journal), h.manager.Read
 	h.catalog.host, h.catalog.batch.Commit, h.queue.commit = h, h.catalog.answer, h.transact
+	h.simulations.Commit = h.simulate
 	d.found = h
 	return h, nil
 }

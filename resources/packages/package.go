@@ -78,7 +78,7 @@ const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 // isName also refuses a final "-", which to apt means "remove".
 func isName(text string) bool {
 	name, architecture, qualified := strings.Cut(text, ":")
-	return len(name) > 1 && madeOf(name[:1], alphanumeric) && madeOf(name, alphanumeric+"+-._") &&
+	return name != "" && madeOf(name[:1], alphanumeric) && madeOf(name, alphanumeric+"+-._") &&
 		(!qualified || madeOf(architecture, alphanumeric+"-_")) && !strings.HasSuffix(text, "-")
 }
 

@@ -243,9 +243,44 @@ func TestRemovalSparesWhatIsWanted(t *testing.T) {
 		o.Sh("apt-get update; apt-get -y install app")
 		o.Write(block("app", "") + block("lib", `state = "absent"`))
 		o.Apply("failed package.lib lib: that would remove app, which the program wants installed")
-		o.Write(block("lib", `state = "absent"`)).Plan("planned package.lib", "warning package.lib that would also remove app", "unmanaged package.app")
-		o.Apply("changed package.lib .*the transaction also removed app", "unmanaged package.app")
-		o.Revert("reverted package.lib", "reverted package.app", "warning package.lib the transaction also removed app")
+		const removal = " package.lib state lib: 1.0 -> absent state app: 1.0 -> absent\n"
+		o.Write(block("lib", `state = "absent"`)).Plan("planned"+removal, "unmanaged package.app")
+		o.Apply("changed"+removal, "unmanaged package.app")
+		o.Revert("reverted package.lib", "reverted package.app")
+		o.Expect(list, "ii app 1.0,ii lib 1.0")
+	})
+}
+
+func TestConflictIsPlannedAndReverted(t *testing.T) {
+	available := []pkg{{Name: "old"}, {Name: "old", Version: "2.0"}, {Name: "addon", Control: "Depends: old"}, {Name: "new", Control: "Conflicts: old"}, {Name: "aa"}}
+	withRepository(t, available, func(o *operator) {
+		o.Sh("apt-get update; apt-get -y install old=1.0 addon")
+		o.Write(block("new", "") + block("addon", "")).Plan("failed package.new .*would remove addon, which the program wants")
+
+		const replacement = " package.new version new: absent -> 1.0 state addon: 1.0 -> absent state old: 1.0 -> absent\n"
+		o.Write(block("new", "")+block("aa", "")).Plan("planned"+replacement, "planned package.aa version aa: absent -> 1.0\n")
+		o.Apply("changed"+replacement, "changed package.aa version aa: absent -> 1.0\n")
+		o.Apply()
+
+		o.Sh("mv " + repository + "/addon_* /srv")
+		publish(t)
+		o.Sh("apt-get update")
+		o.Revert("failed package.new addon, old, which tend removed, cannot come back", "reverted package.aa")
+		o.Expect(list, "ii new 1.0")
+
+		o.Sh("mv /srv/addon_* " + repository)
+		publish(t)
+		o.Revert("reverted package.new")
+		o.Expect(list, "ii addon 1.0,ii old 1.0")
+	})
+}
+
+func TestScriptThatMeetsTheLockFails(t *testing.T) {
+	nested := script("postinst", "echo run >>/srv/runs; apt-get -y install other")
+	withRepository(t, []pkg{{Name: "app", Files: nested}, {Name: "other"}}, func(o *operator) {
+		o.Write(block("app", "")).Apply("failed package.app .*is another process using it")
+		o.Expect("cat /srv/runs", "run")
+		o.Apply("failed package.app")
 	})
 }
 

@@ -21,9 +21,9 @@ type order struct {
 	// tidy lists dependencies to remove if nothing needs them afterwards.
 	tidy []string
 
-	done               chan struct{}
-	notes              []string
-	brought, displaced []string
+	done    chan struct{}
+	notes   []string
+	brought []string
 }
 
 // queue runs one transaction at a time, with all the orders that are ready. Unlike

@@ -18,9 +18,16 @@ type memo struct {
 	// Found says of each package whether it was there when tend first looked. Such a
 	// one is not tend's to remove, even if tend has had to install it again.
 	Found map[string]bool `json:"found,omitempty"`
-	// Brought and Displaced are the others that its transactions installed and removed.
-	Brought   []string `json:"brought,omitempty"`
+	// Brought are the others that its transactions installed.
+	Brought []string `json:"brought,omitempty"`
+	// Displaced are others that they removed, and of which no original was kept.
 	Displaced []string `json:"displaced,omitempty"`
+}
+
+type original struct {
+	manager.Package
+	// Displaced says that the package was removed for the sake of another.
+	Displaced bool `json:"displaced,omitempty"`
 }
 
 func (s *step) originals() (originals []engine.Original) {
@@ -63,7 +70,7 @@ func (c *convergence) noteOutcome(o *order) error {
 			c.run.Forget(original)
 		}
 	}
-	c.memo.Brought, c.memo.Displaced = union(c.memo.Brought, o.brought), union(c.memo.Displaced, o.displaced)
+	c.memo.Brought = union(c.memo.Brought, o.brought)
 	return errors.Join(err, c.run.Remember(c.memo))
 }
 
@@ -89,18 +96,24 @@ func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	var goals []goal
-	for _, original := range saved { // in order, so a hold follows its package
-		var was manager.Package
-		if err := original.Decode(&was); err != nil {
+	for _, kept := range saved { // in order, so a hold follows its package
+		var was original
+		err := kept.Decode(&was)
+		if err != nil {
 			return err
+		}
+		if was.Displaced && c.db.Get(was.Name).Present() {
+			continue // somebody has brought it back
+		} else if was.Displaced {
+			c.returning = append(c.returning, was.Name)
 		}
 		if len(goals) == 0 || goals[len(goals)-1].name != was.Name {
 			goals = append(goals, goal{name: was.Name})
 		}
-		if g := &goals[len(goals)-1]; strings.HasSuffix(original.Part, holdPart) {
+		if g := &goals[len(goals)-1]; strings.HasSuffix(kept.Part, holdPart) {
 			g.hold = &was.Held
 		} else {
-			c.restore(g, was)
+			c.restore(g, was.Package)
 		}
 	}
 	goals = slices.DeleteFunc(goals, func(g goal) bool { return run.Managed(engine.Package(g.name)) })
@@ -114,6 +127,8 @@ func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
 // restore never purges: that may destroy data which the package has made since.
 func (c *convergence) restore(g *goal, was manager.Package) {
 	switch {
+	case was.Status == manager.Installed && c.db.Get(was.Name).Older != "":
+		c.run.Note("the versions of %s stay side by side, since one may be the running kernel", was.Name)
 	case was.Status == manager.Installed:
 		g.state, g.version = present, was.Version
 	case was.Present(), c.memo.Found[was.Name] && !c.run.Undoing():

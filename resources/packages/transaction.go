@@ -53,18 +53,12 @@ func (h *host) transact(orders []*order) {
 		return slices.ContainsFunc(steps, func(s *step) bool { return s.name == p.Name })
 	}
 	brought := t.db.Select(func(p manager.Package) bool { return p.Present() && !before.Get(p.Name).Present() && !asked(p) })
-	displaced := before.Select(func(p manager.Package) bool { return p.Present() && !t.db.Get(p.Name).Present() && !asked(p) })
-	t.noteList("also installed", brought)
-	t.noteList("also removed", displaced)
+	if brought != nil {
+		t.notes = append(t.notes, "the transaction also installed "+strings.Join(brought, ", "))
+	}
 	orders[0].notes = t.notes
 	for _, o := range orders {
-		o.brought, o.displaced = brought, displaced
-	}
-}
-
-func (t *transaction) noteList(what string, names []string) {
-	if names != nil {
-		t.notes = append(t.notes, "the transaction "+what+" "+strings.Join(names, ", "))
+		o.brought = brought
 	}
 }
 
@@ -144,10 +138,7 @@ func (t *transaction) divide(steps []*step) {
 }
 
 func (t *transaction) attempt(steps []*step) error {
-	request := manager.Request{Options: steps[0].options}
-	for _, s := range steps {
-		s.addTo(&request)
-	}
+	request := requestOf(steps)
 	for retried := false; ; retried = true {
 		removals, err := t.manager.Removals(t.ctx, request)
 		if err = cmp.Or(err, t.allow(steps, request, removals)); err != nil {
@@ -161,14 +152,19 @@ func (t *transaction) attempt(steps []*step) error {
 	}
 }
 
-// allow refuses removals that another resource would undo, for ever.
+// allow refuses removals that no plan has named, or that another resource would undo, for ever.
 func (t *transaction) allow(steps []*step, request manager.Request, removals []string) error {
 	others := unasked(t.db, request, removals)
 	if len(others) > 0 && slices.ContainsFunc(steps, func(s *step) bool { return s.alone }) {
 		return refusal(fmt.Sprintf("changing %s would remove %s", steps[0].name, strings.Join(others, ", ")))
 	}
-	if i := slices.IndexFunc(others, t.isWanted); i >= 0 {
-		return refusal(fmt.Sprintf("that would remove %s, which the program wants installed", others[i]))
+	for _, name := range others {
+		switch {
+		case t.isWanted(name) && !slices.ContainsFunc(steps, func(s *step) bool { return s.name == name }):
+			return stillWanted(name)
+		case !slices.ContainsFunc(steps, func(s *step) bool { return slices.Contains(s.displaces, name) }):
+			return refusal(fmt.Sprintf("that would now also remove %s, which was not planned: try again", name))
+		}
 	}
 	for _, p := range request.Remove {
 		if virtual := t.aloneProvides(p.Name); virtual != "" && request.Install == nil { // or another may come
@@ -176,14 +172,6 @@ func (t *transaction) allow(steps []*step, request manager.Request, removals []s
 		}
 	}
 	return nil
-}
-
-// unasked returns the removals that a request does not name.
-func unasked(db *manager.Database, request manager.Request, removals []string) []string {
-	return slices.DeleteFunc(removals, func(name string) bool {
-		return !db.Get(name).Present() ||
-			slices.ContainsFunc(request.Remove, func(p manager.Package) bool { return p.Name == db.Canonical(name) })
-	})
 }
 
 func (t *transaction) isWanted(name string) bool {

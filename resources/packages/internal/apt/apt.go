@@ -40,20 +40,29 @@ func (Apt) Refresh(ctx context.Context) error {
 	return change(ctx, []string{listsLock}, "", "apt-get", "--quiet", "--option=APT::Update::Error-Mode=any", "update")
 }
 
-// change runs a tool that needs locks, once it gets them.
+// change runs a tool that needs locks, once it gets them. It tries again if another was
+// quicker, but not if the complaint about a lock came from a script that the tool ran.
 func change(ctx context.Context, locks []string, stdin string, argv ...string) error {
-	for {
-		if err := manager.AwaitLocks(ctx, locks); err != nil {
+	const mostUnseen = 20 // refusals in a row with no holder in sight
+	for unseen := 1; ; unseen++ {
+		err := manager.AwaitLocks(ctx, locks)
+		if err != nil {
 			return err
 		}
-		_, err := admin.Run(ctx, proc.Command{Argv: argv, Stdin: stdin, Env: map[string]string{
+		_, err = admin.Run(ctx, proc.Command{Argv: argv, Stdin: stdin, Env: map[string]string{
 			"DEBIAN_FRONTEND": "noninteractive", "APT_LISTCHANGES_FRONTEND": "none",
 			"APT_LISTBUGS_FRONTEND": "none", "UCF_FORCE_CONFFOLD": "1",
 		}})
-		if !admin.Said(err, "is another process using it?", "locked by another process", "It is held by process") {
+		locked := admin.Said(err, "is another process using it?", "locked by another process", "It is held by process")
+		ranScript := admin.Said(err, "E: Sub-process", "dpkg: error processing", "dpkg: error: error executing hook")
+		if manager.Locked(locks) {
+			unseen = 0
+		}
+		if !locked || ranScript || unseen == mostUnseen {
 			return err
 		}
-		if err := manager.Pause(ctx); err != nil { // another was quicker
+		err = manager.Pause(ctx)
+		if err != nil {
 			return err
 		}
 	}

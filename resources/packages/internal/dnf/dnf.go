@@ -70,8 +70,13 @@ func (d DNF) Read() (*manager.Database, error) {
 			})
 		}
 	})
-	// Of several versions, as of a kernel, the newest counts.
 	slices.SortFunc(entries, func(a, b manager.Package) int { return compareVersions(a.Version, b.Version) })
+	older := map[[2]string]string{}
+	for i, p := range entries {
+		key := [2]string{p.Name, p.Architecture}
+		entries[i].Older = older[key]
+		older[key] = p.Version + " " + older[key]
+	}
 	return manager.NewDatabase(d.native, entries, false), err
 }
 

@@ -44,6 +44,9 @@ func commands(r manager.Request, answer string) (all [][]string) {
 // Removals reads the table that dnf shows before it asks.
 func (DNF) Removals(ctx context.Context, r manager.Request) (names []string, err error) {
 	for _, argv := range commands(r, "--assumeno") {
+		if r.Remove != nil { // they will be out of the way by then
+			argv = slices.Insert(argv, 1, "--allowerasing")
+		}
 		table, err := ask(ctx, argv...)
 		if err != nil && !admin.Said(err, "Operation aborted") {
 			return nil, err

@@ -25,6 +25,8 @@ type Package struct {
 	Held    bool   `json:"held,omitempty"`
 
 	Architecture string `json:"-"`
+	// Older has further installed versions, as of a kernel: the newest first, between blanks.
+	Older string `json:"-"`
 	// Provides has names between commas, each perhaps followed by a blank and a version.
 	Provides string `json:"-"`
 	// Torn says that some of its files are missing, and Leaving that it is selected for removal.
@@ -33,6 +35,9 @@ type Package struct {
 
 // Present reports whether more than configuration is on the host.
 func (p Package) Present() bool { return p.Status == Installed || p.Status == Broken }
+
+// Versions returns all that are installed, the newest first.
+func (p Package) Versions() []string { return strings.Fields(p.Version + " " + p.Older) }
 
 // Bare returns the name without any architecture.
 func (p Package) Bare() string {

@@ -1,0 +1,153 @@
+package packages
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/internal/admin"
+	"github.com/tend/tend/resources/packages/internal/manager"
+)
+
+// simulation asks which other packages the steps of one resource would remove:
+// those that depend on a removed one, and those that a new one conflicts with or obsoletes.
+type simulation struct {
+	ctx   context.Context
+	db    *manager.Database
+	steps []*step
+
+	displaced []string
+	// err is why the steps cannot all be taken together.
+	err error
+}
+
+// simulate tries the steps of all resources at once, as they seldom displace anything.
+func (h *host) simulate(all []*simulation, _ bool) []error {
+	ctx, cancel := whileAny(all, func(s *simulation) context.Context { return s.ctx })
+	defer cancel()
+	h.attribute(ctx, all)
+	return nil
+}
+
+// attribute halves the simulations until it is known whose steps displace what.
+func (h *host) attribute(ctx context.Context, all []*simulation) {
+	var steps []*step
+	for _, s := range all {
+		steps = append(steps, s.steps...)
+	}
+	displaced, err := h.displacedBy(ctx, all[0].db, steps)
+	switch {
+	case len(all) == 1:
+		all[0].displaced, all[0].err = displaced, err
+	case err != nil || displaced != nil:
+		h.attribute(ctx, all[:len(all)/2])
+		h.attribute(ctx, all[len(all)/2:])
+	}
+}
+
+// displacedBy halves steps that fail together, as the transaction will.
+func (h *host) displacedBy(ctx context.Context, db *manager.Database, steps []*step) (names []string, err error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	request := requestOf(steps)
+	removals, err := h.manager.Removals(ctx, request)
+	if err == nil || len(steps) == 1 || ctx.Err() != nil {
+		return union(unasked(db, request, removals), nil), err
+	}
+	first, _ := h.displacedBy(ctx, db, steps[:len(steps)/2])
+	second, _ := h.displacedBy(ctx, db, steps[len(steps)/2:])
+	return union(first, second), err
+}
+
+func requestOf(steps []*step) manager.Request {
+	request := manager.Request{Options: steps[0].options}
+	for _, s := range steps {
+		s.addTo(&request)
+	}
+	return request
+}
+
+// unasked returns the removals that a request does not name.
+func unasked(db *manager.Database, request manager.Request, removals []string) (names []string) {
+	for _, name := range removals {
+		p := db.Get(name)
+		if p.Present() && !slices.ContainsFunc(request.Remove, func(asked manager.Package) bool { return asked.Name == p.Name }) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// foresee finds what the steps displace. The transaction will remove nothing else.
+func (c *convergence) foresee() error {
+	s := &simulation{ctx: c.ctx, db: c.db}
+	s.steps = slices.DeleteFunc(slices.Clone(c.steps), func(s *step) bool { return !s.movesFiles() })
+	if len(s.steps) == 0 || c.reverting && c.returning == nil {
+		return nil
+	}
+	err := c.host.simulations.Do(c.run, s)
+	if err != nil {
+		return err
+	}
+	if c.reverting {
+		return c.checkReturn(s)
+	}
+	for _, name := range s.displaced {
+		if !c.takes(name) && slices.ContainsFunc(c.wanted(), func(wanted string) bool { return c.db.Canonical(wanted) == name }) {
+			if c.run.Dry() {
+				c.fail(stillWanted(name))
+			}
+			continue
+		}
+		c.displaced = append(c.displaced, name)
+	}
+	for _, step := range c.steps {
+		step.displaces = c.displaced
+	}
+	return nil
+}
+
+func (c *convergence) takes(name string) bool {
+	return slices.ContainsFunc(c.steps, func(s *step) bool { return s.name == name })
+}
+
+func stillWanted(name string) refusal {
+	return refusal(fmt.Sprintf("that would remove %s, which the program wants installed", name))
+}
+
+// checkReturn refuses a revert that could leave the host with neither a package nor its replacement.
+func (c *convergence) checkReturn(s *simulation) error {
+	err := s.err
+	if err == nil && s.displaced != nil {
+		err = fmt.Errorf("that would remove %s", strings.Join(s.displaced, ", "))
+	}
+	if err != nil {
+		return c.cannotReturn(err)
+	}
+	return nil
+}
+
+func (c *convergence) cannotReturn(cause error) error {
+	cause = admin.Explain(c.run, cause)
+	return refusal(fmt.Sprintf("%s, which tend removed, cannot come back, so nothing is reverted: %v", strings.Join(c.returning, ", "), cause))
+}
+
+func (c *convergence) addDisplaced(change *engine.Change) {
+	for _, name := range c.displaced {
+		have := c.db.Get(name)
+		diff := engine.Diff{Field: "state", Item: name, Before: have.Version, After: absent}
+		switch {
+		case c.takes(name):
+			diff.Before = "its oldest version" // dnf keeps only so many of a kernel
+		case c.State == purged:
+			diff.After = purged
+		}
+		change.Diff = append(change.Diff, diff)
+		if !slices.Contains(c.memo.Brought, name) && !c.takes(name) {
+			change.Originals = append(change.Originals, engine.Original{Part: name, State: original{Package: have, Displaced: true}})
+		}
+	}
+}
