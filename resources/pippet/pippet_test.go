@@ -9,7 +9,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/exec"
 	"github.com/tend/tend/resources/internal/conformance"
 )
@@ -53,6 +52,7 @@ func TestPlanChangesNothing(t *testing.T) {
 
 func TestBadResourcesFailAlone(t *testing.T) {
 	h := newHost(t)
+	h.NeedTypes("host")
 	h.write("code/modules/loop/manifests/init.pp", `class loop { notify { 'a': } -> notify { 'b': } -> Notify['a'] }`)
 	h.write("not-a-file/x", "")
 	h.program(
@@ -80,15 +80,6 @@ func TestBadResourcesFailAlone(t *testing.T) {
 	}
 	h.check(summary.Changed == 2 && strings.Contains(h.Read("hosts"), "good.test"), "the rest has not converged")
 	h.check(len(h.Starts()) == 1, "Puppet was started as %v", h.Starts())
-}
-
-func TestNoPuppet(t *testing.T) {
-	dir := conformance.Program(t, block("a", "notify", "a", "{}"))
-	h := &host{t: t}
-	var messages string
-	h.options = agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: Kinds(), Emit: func(e engine.Event) { messages += e.Message }}
-	t.Setenv("PATH", dir)
-	h.check(h.do(agent.Apply).Failed == 1 && strings.Contains(messages, "cannot run puppet: not found in PATH"), "got %q", messages)
 }
 
 func TestRefreshArrivesOnce(t *testing.T) {
@@ -128,6 +119,7 @@ func TestRefreshArrivesOnce(t *testing.T) {
 
 func TestClassesAndDefinedTypesAreNeverStale(t *testing.T) {
 	h := newHost(t).keepPuppet()
+	h.NeedTypes("host", "file_line")
 	h.write("program/modules/site/manifests/init.pp", `class site(Array[Integer] $ports, Sensitive[String] $key, $tier) {
 		file { 'DIR/class': content => "${ports.join(',')} ${key.unwrap} ${tier} ${facts['rack']}" }
 		file { 'DIR/copy': source => 'puppet:///modules/site/data' } }`)
@@ -180,6 +172,7 @@ func TestSecretsStayHidden(t *testing.T) {
 
 func TestSharingAHostWithOtherKinds(t *testing.T) {
 	h := newHost(t).keepPuppet()
+	h.NeedTypes("file_line")
 	tendFile := func(name, path string) string {
 		return `resource "file" "` + name + "\" {\npath = \"DIR/" + path + "\"\ncontent = \"tend\"\n}"
 	}
@@ -239,6 +232,7 @@ func TestParamsCompareByMeaning(t *testing.T) {
 
 func TestExample(t *testing.T) {
 	h := newHost(t).keepPuppet()
+	h.NeedTypes("file_line")
 	if err := os.CopyFS(h.Path("program"), os.DirFS("../../examples/puppet")); err != nil {
 		t.Fatal(err)
 	}

@@ -67,6 +67,7 @@ func TestHangAndDeathFailOnlyTheCulprit(t *testing.T) {
 
 func TestAgentWatchesAndKeepsPuppetOnlyAsNeeded(t *testing.T) {
 	h := newHost(t)
+	h.NeedTypes("file_line")
 	const other = "resource \"file\" \"other\" {\npath = \"DIR/other\"\n}"
 	h.write("lines", "")
 	h.write("inputs/a", "1")
@@ -102,8 +103,8 @@ func TestAccountsAndPackagesAreWatched(t *testing.T) {
 	if os.Getenv(inside) == "" {
 		t.Parallel()
 		puppettest.New(t)
-		if exec.Command("unshare", "--mount", "dpkg", "--version").Run() != nil {
-			t.Skip("it needs root, mount namespaces and dpkg")
+		if exec.Command("unshare", "--mount", "sh", "-ec", "command -v dpkg; command -v usermod; command -v mount").Run() != nil {
+			t.Skip("it needs root, mount namespaces, dpkg and usermod")
 		}
 		const script = `cp -a /etc "$1"; mount --bind "$1/etc" /etc; mount -t tmpfs none /var/log
 			mount -t tmpfs none /var/lib/dpkg; touch /var/lib/dpkg/status; exec "$0" -test.run "$2"`

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -20,7 +21,8 @@ type Puppet struct {
 	// Program is a script named puppet that becomes the real one.
 	Program string
 
-	t *testing.T
+	t       *testing.T
+	isolate string
 }
 
 const settings = `[main]
@@ -47,10 +49,12 @@ const preload = `module Facter
 end
 `
 
+// wrapper clears Ruby's variables, as that of the official packages does.
 const wrapper = `#!/bin/sh
+unset GEM_HOME GEM_PATH RUBYLIB RUBYOPT
 echo $$ >>'%[1]s/starts'
 export HOME='%[1]s' RUBYOPT='-r%[1]s/conf/preload.rb'
-exec %[2]s '%[3]s' "$@" --confdir '%[1]s/conf'
+exec %[2]s %[3]s "$@" --confdir '%[1]s/conf'
 `
 
 // New skips the test if there is no Puppet. Each start gets an empty network
@@ -77,16 +81,28 @@ func create(t *testing.T, isolate string) *Puppet {
 	if err != nil {
 		t.Skip("it needs Puppet:", err)
 	}
-	p := &Puppet{Dir: t.TempDir(), t: t}
+	resolved, _ := filepath.EvalSymlinks(installed) // it was just found
+	if filepath.Base(resolved) == "wrapper.sh" {    // the official one, which would drop the preload
+		installed = filepath.Join(filepath.Dir(resolved), "puppet")
+	}
+	p := &Puppet{Dir: t.TempDir(), t: t, isolate: isolate}
 	p.Write("conf/puppet.conf", strings.ReplaceAll(settings, "DIR", p.Dir))
 	p.Write("conf/facter.conf", blocklist)
 	p.Write("conf/preload.rb", preload)
 	p.Write("code/environments/production/manifests/site.pp", "")
-	p.Program = p.Write("bin/puppet", fmt.Sprintf(wrapper, p.Dir, isolate, installed))
-	if err := os.Chmod(p.Program, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	p.install("'" + installed + "'")
 	return p
+}
+
+func (p *Puppet) install(command string) {
+	// A process that is forked while the file is open would make it too busy to run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	p.Program = p.Write("bin/puppet", fmt.Sprintf(wrapper, p.Dir, p.isolate, command))
+	err := os.Chmod(p.Program, 0o755)
+	if err != nil {
+		p.t.Fatal(err)
+	}
 }
 
 // Path returns the absolute path of a name in Dir.

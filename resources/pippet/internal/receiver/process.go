@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/resources/internal/puppetcmd"
 )
 
 //go:embed ruby
@@ -29,6 +29,8 @@ type process struct {
 	// ended is closed after the last message, and err then says why.
 	ended chan struct{}
 	err   error
+	// printed is what came before it was ready.
+	printed puppetcmd.Printed
 }
 
 // start returns once the receiver is ready. By then nothing of it is left on disk.
@@ -55,7 +57,7 @@ func start(ctx context.Context, program, modulepath string) (*process, error) {
 		err = fmt.Errorf("it was not ready after %s", startTimeout)
 	}
 	p.stop()
-	return nil, err
+	return nil, p.printed.Explain(err)
 }
 
 // unpack writes the receiver's code, and opens the pipe for its requests.
@@ -71,12 +73,11 @@ func unpack(dir string) (*os.File, error) {
 }
 
 func command(program, modulepath, dir, fifo string) proc.Command {
-	argv := []string{program, "tend", fifo, "--color=false"}
+	argv := []string{program, "tend", fifo, "--color=false", "--libdir", filepath.Join(dir, "ruby")}
 	if modulepath != "" {
 		argv = append(argv, "--modulepath", modulepath+":$basemodulepath")
 	}
-	libraries := strings.TrimSuffix(filepath.Join(dir, "ruby")+":"+os.Getenv("RUBYLIB"), ":")
-	return proc.Command{Argv: argv, Dir: "/", Env: map[string]string{"RUBYLIB": libraries}, Nested: true}
+	return puppetcmd.Command(argv...)
 }
 
 func (p *process) run(ctx context.Context, c proc.Command) {
@@ -85,8 +86,12 @@ func (p *process) run(ctx context.Context, c proc.Command) {
 	p.err = proc.Lines(ctx, c, func(line string) {
 		var m message
 		err := json.Unmarshal([]byte(line), &m)
-		if ready = ready || m.Ready; err != nil || !ready {
-			return // plugins may print as they load
+		ready = ready || m.Ready
+		if !ready {
+			p.printed.Add(line) // plugins may print as they load
+		}
+		if err != nil || !ready {
+			return
 		}
 		select {
 		case p.messages <- m:

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/resources/internal/puppetcmd"
 )
 
 // lockPoll is a poll, since a lock also ends with its process, which changes no file.
@@ -27,7 +28,7 @@ type locks struct{ running, disabled string }
 func findLocks(ctx context.Context, program string) (locks, error) {
 	const running, disabled = "agent_catalog_run_lockfile", "agent_disabled_lockfile"
 	argv := []string{program, "config", "print", "--section=agent", "--color=false", running, disabled}
-	result, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: "/"})
+	result, err := proc.Run(ctx, puppetcmd.Command(argv...))
 	if err != nil {
 		return locks{}, err
 	}
@@ -38,7 +39,7 @@ func findLocks(ctx context.Context, program string) (locks, error) {
 	}
 	l := locks{settings[running], settings[disabled]}
 	if result.ExitCode != 0 || l.running == "" || l.disabled == "" {
-		return l, fmt.Errorf("cannot read Puppet's configuration: %s", strings.TrimSpace(string(result.Stderr)))
+		return l, fmt.Errorf("cannot read Puppet's configuration: %s", strings.TrimSpace(string(result.Stdout)+string(result.Stderr)))
 	}
 	return l, nil
 }

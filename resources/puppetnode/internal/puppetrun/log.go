@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tend/tend/resources/internal/puppetcmd"
 )
 
 const (
@@ -20,7 +22,8 @@ type runLog struct {
 	percent     int
 	foundLocked bool
 	// errors are the first few.
-	errors []string
+	errors  []string
+	printed puppetcmd.Printed
 }
 
 func (l *runLog) read(line string) {
@@ -29,7 +32,8 @@ func (l *runLog) read(line string) {
 		Line                         int
 	}
 	if json.Unmarshal([]byte(line), &entry) != nil {
-		return // a provider has printed it
+		l.printed.Add(line)
+		return
 	}
 	var nth, total int
 	switch entry.Level {

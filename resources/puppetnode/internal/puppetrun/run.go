@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/resources/internal/puppetcmd"
 )
 
 // Request describes a run. Exactly one of Manifest and Server is set.
@@ -100,7 +101,7 @@ func (r Request) attempt(ctx context.Context, l locks) Verdict {
 	}
 	log := &runLog{progress: r.Progress, dir: dir}
 	log.report(0)
-	ended := proc.Lines(ctx, proc.Command{Argv: argv, Dir: "/", Nested: true}, log.read)
+	ended := proc.Lines(ctx, puppetcmd.Command(argv...), log.read)
 	l.dropIfStale()
 
 	if log.foundLocked || r.Manifest != "" && exitStatus(ended) == lockTaken {
@@ -109,6 +110,9 @@ func (r Request) attempt(ctx context.Context, l locks) Verdict {
 	rep, err := readReport(filepath.Join(dir, reportName))
 	if verdict, disabled := l.isDisabled(); disabled && err != nil {
 		return verdict
+	}
+	if err != nil {
+		ended = log.printed.Explain(ended)
 	}
 	verdict := judge(evidence{ended: ended, report: rep, reportErr: err, log: log, environment: r.Environment})
 	if r.Secret {

@@ -104,6 +104,15 @@ func TestTerminatedRunIsNoSuccess(t *testing.T) {
 	newHost(t).expect(Request{Manifest: `exec { 'kill -TERM $(cat DIR/starts)': provider => shell, path => '/usr/bin:/bin' }`}, Error, "the run failed")
 }
 
+func TestFailureToStartQuotesPuppet(t *testing.T) {
+	h := newHost(t)
+	h.Write("conf/preload.rb", h.Read("conf/preload.rb")+"ARGV[0] = 'lost'\n")
+	const said = "Unknown Puppet subcommand 'lost'"
+	h.expect(Request{Manifest: makesFile}, Error, said)
+	v, _ := Run(t.Context(), Request{Program: h.Program, Manifest: makesFile})
+	expect(t, v, Error, "configuration", said)
+}
+
 func TestServerDown(t *testing.T) {
 	newHost(t).expect(Request{Server: "127.0.0.1:2"}, Error, "127.0.0.1:2")
 }

@@ -14,7 +14,7 @@ module Tend
     def initialize(request)
       @changes = []
       @warnings = []
-      @secrets = request['sensitive'] ? pattern_of(request['params'].except('ensure')) : nil
+      @secrets = request['sensitive'] ? pattern_of(request['params'].reject { |name, _| name == 'ensure' }) : nil
     end
 
     # Says which resource was asked for, so that the others can be told from it.

@@ -18,7 +18,7 @@ class Puppet::Application::Tend < Puppet::Application
 
   def main
     link = ::Tend::Link.new(command_line.args.first)
-    forget_own_directory
+    restore_libdir
     site = ::Tend::Site.new
     ::Tend::Messages.capture
     link.say(ready: true)
@@ -31,10 +31,12 @@ class Puppet::Application::Tend < Puppet::Application
 
   private
 
-  # tend removes it now, and whoever made one of that name could have code loaded.
-  def forget_own_directory
-    own, inherited = ENV.fetch('RUBYLIB').split(File::PATH_SEPARATOR, 2)
-    $LOAD_PATH.delete(own)
-    ENV['RUBYLIB'] = inherited
+  # This code came by --libdir, since the official packages' wrapper clears RUBYLIB. Puppet's
+  # own has the synced plugins. tend removes ours now, and whoever made a directory of
+  # that name could have code loaded.
+  def restore_libdir
+    own = Puppet[:libdir]
+    Puppet.settings.patch_value(:libdir, nil, :cli)
+    $LOAD_PATH.map! { |dir| dir == own ? Puppet[:libdir] : dir }
   end
 end
