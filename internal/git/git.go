@@ -19,6 +19,7 @@ import (
 var settings = []string{
 	"core.hooksPath=/dev/null",
 	"core.fsmonitor=false",
+	"core.quotePath=true",
 	"submodule.recurse=false",
 	"gc.auto=0",
 	"maintenance.auto=false",
@@ -94,22 +95,36 @@ func (e ExitError) Error() string { return string(e) }
 
 // Run runs a subcommand and returns its output, less the final line end.
 func (c Client) Run(ctx context.Context, subcommand string, arguments ...string) (string, error) {
-	if _, err := exec.LookPath("git"); err != nil {
+	output, err := c.Pipe(ctx, "", subcommand, arguments...)
+	return strings.TrimSuffix(output, "\n"), err
+}
+
+// Pipe gives a subcommand its input, and returns as much of its output as [proc.Run] keeps.
+func (c Client) Pipe(ctx context.Context, input, subcommand string, arguments ...string) (string, error) {
+	_, err := exec.LookPath("git")
+	if err != nil {
 		return "", ErrMissing
 	}
-	result, err := proc.Run(ctx, c.command(append([]string{subcommand}, arguments...)...))
+	command := c.command(append([]string{subcommand}, arguments...)...)
+	command.Stdin = input
+	result, err := proc.Run(ctx, command)
 	if err == nil && result.ExitCode != 0 {
 		err = complaint(result)
 	}
 	if err != nil {
 		return "", fmt.Errorf("git %s failed: %w", subcommand, err)
 	}
-	return strings.TrimSuffix(string(result.Stdout), "\n"), nil
+	return string(result.Stdout), nil
 }
 
-// Lines runs a subcommand whose output may be of any length.
-func (c Client) Lines(ctx context.Context, each func(line string), arguments ...string) error {
-	return proc.Lines(ctx, c.command(arguments...), each)
+// Filter runs a subcommand whose input and output are any number of lines.
+func (c Client) Filter(ctx context.Context, input []string, arguments ...string) (output []string, err error) {
+	command := c.command(arguments...)
+	if len(input) > 0 {
+		command.Stdin = strings.Join(input, "\n") + "\n"
+	}
+	err = proc.Lines(ctx, command, func(line string) { output = append(output, line) })
+	return output, err
 }
 
 // complaint is the first paragraph of git's errors. Stock advice follows it.

@@ -18,6 +18,8 @@ type original struct {
 	state
 	// Made counts the directories that were missing, from the checkout's own upwards.
 	Made int `json:"made,omitempty"`
+	// ListsSubmodules is false in what the first release stored, which did not look at them.
+	ListsSubmodules bool `json:"lists_submodules,omitempty"`
 }
 
 // clone works in place, since the directory may be a mount point or another's to manage.

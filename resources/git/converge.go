@@ -1,9 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tend/tend/engine"
@@ -35,7 +35,7 @@ func (w *worktree) converge() error {
 		return err
 	}
 	return w.run.Change(engine.Change{
-		Diff: diffs, Originals: []engine.Original{{State: original{state: w.have}}}, Outputs: predicted(want),
+		Diff: diffs, Originals: []engine.Original{{State: original{state: w.have, ListsSubmodules: true}}}, Outputs: predicted(want),
 		Apply: func() error { return w.update(want) },
 	})
 }
@@ -53,7 +53,7 @@ func (w *worktree) resolve(last memo) (string, error) {
 	known := w.have.Commit != "" && last.Origin == w.client.Address && last.Ref == w.Ref
 	switch {
 	case git.IsCommit(w.Ref):
-		return w.Ref, nil
+		return w.peel(w.Ref)
 	case known && w.mayTrustLastLookUp():
 		return last.Commit, nil
 	}
@@ -65,10 +65,17 @@ func (w *worktree) resolve(last memo) (string, error) {
 	if err != nil {
 		return "", w.explain(err)
 	}
-	if strings.HasPrefix(w.have.Commit, strings.ToLower(commit)) {
-		return w.have.Commit, nil
+	return w.peel(commit)
+}
+
+// peel returns the commit behind an abbreviation or an annotated tag's id, if the
+// repository has that.
+func (w *worktree) peel(id string) (string, error) {
+	if !w.have.Repository || id == w.have.Commit {
+		return id, nil
 	}
-	return commit, nil
+	commit, err := w.commitOf(id)
+	return cmp.Or(commit, id), err
 }
 
 // mayTrustLastLookUp keeps a busy tree from asking the remote at each event, and its
@@ -100,23 +107,35 @@ func (w *worktree) differences(want string, last memo) (diffs []engine.Diff, err
 		}
 		diffs = append(diffs, engine.Diff{Field: "url", Before: origin, After: w.client.Address})
 	}
+	drift, err := w.drift(want)
+	return append(diffs, drift...), err
+}
+
+// drift compares the files, also those of submodules, with a commit.
+func (w *worktree) drift(want string) (diffs []engine.Diff, err error) {
 	if want != w.have.Commit {
 		diffs = append(diffs, engine.Diff{Field: "commit", Before: w.have.Commit, After: want})
 	}
 	if w.Force {
-		files, err := w.editedFiles()
-		if files != "" {
-			diffs = append(diffs, engine.Diff{Field: "local changes", Before: files, After: "discarded"})
+		changes, err := w.status()
+		if err != nil {
+			return nil, err
 		}
-		return diffs, err
+		if len(changes.local) > 0 {
+			diffs = append(diffs, engine.Diff{Field: "local changes", Before: changes.String(), After: "discarded"})
+		}
 	}
 	if want != w.have.Commit {
-		err = w.refuseLoss()
+		return diffs, w.refuseLoss()
 	}
-	return diffs, err
+	nested, err := w.submoduleDrift()
+	return append(diffs, nested...), err
 }
 
 func (w *worktree) refuseLoss() error {
+	if w.Force {
+		return nil
+	}
 	work, err := w.workAtRisk()
 	if work != "" {
 		return fmt.Errorf("%s has %s, so it is left alone; force = true would discard that", w.Path, work)
@@ -124,45 +143,41 @@ func (w *worktree) refuseLoss() error {
 	return err
 }
 
+// update changes no file until all repositories have been fetched.
 func (w *worktree) update(want string) error {
-	commit, err := w.fetch(want)
-	if err == nil && commit != w.have.Commit && !w.Force {
+	commit, err := w.fetch(want, !git.IsCommit(w.Ref) && want != w.have.Commit)
+	if err == nil {
+		err = w.fetchSubmodules(commit)
+	}
+	if err == nil && commit != w.have.Commit {
 		err = w.refuseLoss() // again, since a fetch takes time
 	}
 	if err != nil {
 		return engine.Untouched(err)
 	}
+	err = w.moveTo(commit)
+	if err != nil {
+		return err
+	}
+	w.run.Output(outputs{Commit: commit})
+	return w.run.Remember(memo{Origin: w.client.Address, Ref: w.Ref, Commit: commit})
+}
+
+// moveTo checks out a commit that has been fetched, and then its submodules.
+func (w *worktree) moveTo(commit string) error {
 	if commit != w.have.Commit || w.Force {
-		if err := w.switchTo(w.Force, "--detach", commit); err != nil {
+		err := w.switchTo(commit, "--detach", commit)
+		if err != nil {
 			return err
 		}
 	}
+	var originErr error
 	if shown(w.have.Origin) != w.client.Address {
-		err = w.setOrigin(w.client.Address)
+		originErr = w.setOrigin(w.client.Address)
 	}
 	_, refErr := w.git("update-ref", ownRef, commit)
-	w.run.Output(outputs{Commit: commit})
-	return errors.Join(err, refErr, w.run.Remember(memo{Origin: w.client.Address, Ref: w.Ref, Commit: commit}))
-}
-
-// fetch returns a commit's full name once the repository has it. The remote's tags
-// also go where they cannot replace local ones, and show which commits are its.
-func (w *worktree) fetch(want string) (string, error) {
-	attempts := [][]string{
-		nil,
-		{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tend/tags/*"},
-		{want}, // one that no branch or tag leads to, such as a pull request's
+	if originErr != nil || refErr != nil {
+		return errors.Join(originErr, refErr)
 	}
-	for _, refspecs := range attempts {
-		if refspecs != nil {
-			_, err := w.git("fetch", append([]string{"--quiet", "--prune", "--no-recurse-submodules", "--", w.client.Address}, refspecs...)...)
-			if err != nil && (refspecs[0] != want || !errors.As(err, new(git.ExitError))) {
-				return "", w.explain(err)
-			}
-		}
-		if commit, err := w.commitOf(want); commit != "" || err != nil {
-			return commit, err
-		}
-	}
-	return "", w.explain(git.ErrNoSuchRef)
+	return w.updateSubmodules(commit)
 }

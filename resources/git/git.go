@@ -24,11 +24,12 @@ func Kinds() []*engine.Kind {
 }
 
 type checkout struct {
-	URL   string `tend:"url,required,bulk" doc:"The repository: an https, http, ssh, git or file URL, user@host:path, or a directory. A user and password in an HTTP URL are sent, and never stored."`
-	Path  string `tend:"path,required,path" doc:"The directory of the checkout. It must be missing, empty or a checkout."`
-	Ref   string `tend:"ref" doc:"A branch, a tag or a commit. The default is the repository's default branch."`
-	Force bool   `tend:"force" default:"false" doc:"Discard changes to tracked files, leave local commits behind, and take over a checkout of another repository or of none."`
-	User  string `tend:"user" doc:"The user who owns the checkout, and whom git runs as, with their keys and configuration."`
+	URL        string `tend:"url,required,bulk" doc:"The repository: an https, http, ssh, git or file URL, user@host:path, or a directory. A user and password in an HTTP URL are sent, and never stored."`
+	Path       string `tend:"path,required,path" doc:"The directory of the checkout. It must be missing, empty or a checkout."`
+	Ref        string `tend:"ref" doc:"A branch, a tag or a commit. The default is the repository's default branch."`
+	Force      bool   `tend:"force" default:"false" doc:"Discard changes to tracked files, leave local commits behind, and take over a checkout of another repository or of none."`
+	Submodules bool   `tend:"submodules" default:"true" doc:"Also check out its submodules, and theirs."`
+	User       string `tend:"user" doc:"The user who owns the checkout, and whom git runs as, with their keys and configuration."`
 }
 
 type outputs struct {
@@ -57,7 +58,7 @@ func (c *checkout) Claims() engine.Claims {
 		return engine.Claims{}
 	}
 	return engine.Claims{
-		Owns:  []engine.Thing{{Space: "checkout", Name: c.Path}},
+		Owns:  []engine.Thing{checkoutAt(c.Path)},
 		Fills: []engine.Thing{engine.Path(c.Path)},
 		Needs: []engine.Thing{engine.Path(c.Path), engine.User(c.User), {Space: "package", Name: "git"}},
 	}
@@ -94,7 +95,10 @@ func (c *checkout) Revert(ctx context.Context, run *engine.Run) error {
 	if err := originals[0].Decode(&was); err != nil {
 		return err
 	}
-	w, err := c.open(ctx, run, git.Remote{})
+	unforced := *c
+	unforced.Force = false
+	unforced.Submodules = c.Submodules || !was.Repository // a removal must see what is local in them
+	w, err := unforced.open(ctx, run, git.Remote{})
 	if err != nil {
 		return err
 	}

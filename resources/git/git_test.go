@@ -76,16 +76,16 @@ func withOrigin(t *testing.T, test func(o *conformance.Operator)) {
 	})
 }
 
-func checkoutAt(path string, arguments ...string) string {
+func programAt(path string, arguments ...string) string {
 	return "resource \"git\" \"app\" {\nurl = \"/run/origin\"\npath = \"" + path + "\"\n" + strings.Join(arguments, "\n") + "\n}\n"
 }
 
 func TestRepositoryWithoutOriginIsNotTakenOver(t *testing.T) {
 	withOrigin(t, func(o *conformance.Operator) {
 		o.Sh("git init -q /run/app; cd /run/app; echo mine >notes; git add .; git -c user.name=t -c user.email=t@example.com commit -qm mine")
-		o.Write(checkoutAt("/run/app")).Apply("failed git.app .*a repository of its own")
+		o.Write(programAt("/run/app")).Apply("failed git.app .*a repository of its own")
 		o.Expect("ls /run/app", "notes")
-		o.Write(checkoutAt("/run/app", "force = true")).Apply("changed git.app")
+		o.Write(programAt("/run/app", "force = true")).Apply("changed git.app")
 		o.Revert("reverted git.app")
 		o.Expect("ls /run/app", "notes")
 	})
@@ -93,7 +93,7 @@ func TestRepositoryWithoutOriginIsNotTakenOver(t *testing.T) {
 
 func TestRevertKeepsEditsThatGitOverlooks(t *testing.T) {
 	withOrigin(t, func(o *conformance.Operator) {
-		o.Write(checkoutAt("/run/app")).Apply("changed git.app")
+		o.Write(programAt("/run/app")).Apply("changed git.app")
 		o.Sh("cd /run/app; git update-index --assume-unchanged sub/f; echo mine >sub/f")
 		o.Revert("reverted git.app", "warning git.app .*sub/f")
 		o.Expect("cat /run/app/sub/f", "mine")
@@ -103,9 +103,9 @@ func TestRevertKeepsEditsThatGitOverlooks(t *testing.T) {
 func TestAnotherUserCannotSteerTheCheckout(t *testing.T) {
 	withOrigin(t, func(o *conformance.Operator) {
 		o.Sh("mkdir /run/home /run/private; ln -s /run/private /run/home/src; chown -hR nobody /run/home")
-		o.Write(checkoutAt("/run/home/src/app", `user = "nobody"`)).Apply("failed git.app .*not followed")
+		o.Write(programAt("/run/home/src/app", `user = "nobody"`)).Apply("failed git.app .*not followed")
 		o.Expect("ls -A /run/private", "")
 		o.Sh("git clone -q /run/origin /run/app; chown nobody /run/app")
-		o.Write(checkoutAt("/run/app")).Apply("failed git.app /run/app belongs to user", "unmanaged")
+		o.Write(programAt("/run/app")).Apply("failed git.app /run/app belongs to user", "unmanaged")
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/tend/tend/engine"
@@ -28,6 +27,12 @@ type worktree struct {
 	client   git.Client
 	uid, gid int
 	have     state
+	// depth counts the checkouts of which this is a submodule.
+	depth int
+	// present has its submodules that are checked out.
+	present []*submodule
+	// pinned, in a revert, has the only submodules to check out, and their commits.
+	pinned map[string]string
 }
 
 // A state is what a directory holds. It is stored, and every later version must read it.
@@ -37,11 +42,13 @@ type state struct {
 	Commit string `json:"commit,omitempty"`
 	Branch string `json:"branch,omitempty"`
 	Origin string `json:"origin,omitempty"`
+	// Submodules has a line with the commit and path of each that is checked out.
+	Submodules string `json:"submodules,omitempty"`
 }
 
 func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote) (w *worktree, err error) {
 	w = &worktree{checkout: c, ctx: ctx, run: run, uid: os.Geteuid(), gid: -1}
-	w.client = git.Client{Remote: remote, GitDir: filepath.Join(c.Path, ".git"), Dir: "/", User: c.User, Options: []string{"--work-tree=" + c.Path}}
+	w.client = c.clientOf(remote)
 	if c.User != "" {
 		if w.uid, w.gid, err = proc.LookupUser(c.User); err != nil {
 			return nil, err
@@ -73,6 +80,10 @@ func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote)
 	return w, w.inspect()
 }
 
+func (c *checkout) clientOf(remote git.Remote) git.Client {
+	return git.Client{Remote: remote, GitDir: filepath.Join(c.Path, ".git"), Dir: "/", User: c.User, Options: []string{"--work-tree=" + c.Path}}
+}
+
 // checkOwner keeps git from running, as root, what another user has put in its configuration.
 func (w *worktree) checkOwner(path string, info fs.FileInfo) error {
 	if owner := ownerOf(info); owner != w.uid {
@@ -85,6 +96,11 @@ func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid
 
 func (w *worktree) git(subcommand string, arguments ...string) (string, error) {
 	return w.client.Run(w.ctx, subcommand, arguments...)
+}
+
+// filter takes and gives paths as git quotes them.
+func (w *worktree) filter(input []string, arguments ...string) ([]string, error) {
+	return w.client.Filter(w.ctx, input, arguments...)
 }
 
 // ask runs a query whose failure means that there is no such thing.
@@ -108,37 +124,11 @@ func (w *worktree) inspect() error {
 	branch, branchErr := w.ask("symbolic-ref", "--quiet", "--short", "HEAD")
 	origin, originErr := w.ask("config", "--local", "--get", "remote.origin.url")
 	w.have = state{Repository: true, Commit: commit, Branch: branch, Origin: origin}
-	return errors.Join(commitErr, branchErr, originErr)
-}
-
-// changedFiles names a few, or nothing if there are none.
-func (w *worktree) changedFiles(options ...string) (string, error) {
-	const shown = 5
-	listing, err := w.git("status", append([]string{"--porcelain", "--no-renames"}, options...)...)
-	var names []string
-	for line := range strings.Lines(listing) {
-		names = append(names, strings.TrimSpace(line[min(3, len(line)):]))
+	err := errors.Join(commitErr, branchErr, originErr)
+	if err != nil {
+		return err
 	}
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown), err
-	}
-	return strings.Join(names, ", "), err
-}
-
-func (w *worktree) editedFiles() (string, error) {
-	if w.have.Commit == "" {
-		return "", nil
-	}
-	return w.changedFiles("--untracked-files=no")
-}
-
-// workAtRisk says what leaving the present commit would lose, if anything.
-func (w *worktree) workAtRisk() (string, error) {
-	if files, err := w.editedFiles(); files != "" || err != nil || w.have.Commit == "" {
-		return prefixed("local changes to ", files), err
-	}
-	commit, err := w.git("rev-list", "--max-count=1", "--abbrev-commit", "HEAD", "--not", "--branches", "--tags", "--remotes", "--glob=refs/tend/*")
-	return prefixed("a local commit that no branch holds, ", commit), err
+	return w.inspectSubmodules()
 }
 
 func prefixed(prefix, text string) string {
@@ -146,17 +136,6 @@ func prefixed(prefix, text string) string {
 		return ""
 	}
 	return prefix + text
-}
-
-// switchTo takes the options and name of a commit or branch. Unforced, git itself
-// refuses to overwrite an untracked file.
-func (w *worktree) switchTo(force bool, target ...string) error {
-	option := "--no-overwrite-ignore"
-	if force {
-		option = "--force"
-	}
-	_, err := w.git("checkout", append(append([]string{"--quiet", option}, target...), "--")...)
-	return err
 }
 
 func (w *worktree) setOrigin(address string) (err error) {

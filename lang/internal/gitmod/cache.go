@@ -56,7 +56,18 @@ func (c cache) has(commit string) bool {
 		return false
 	}
 	info, err := os.Lstat(c.path(commit))
-	return err == nil && info.IsDir()
+	return err == nil && info.IsDir() && (!declaresSubmodules(c.path(commit)) || exists(c.path(commit)+submodulesSuffix))
+}
+
+// submodulesSuffix names a file beside a checkout that has its submodules. The first
+// release cached checkouts without them, and those are replaced.
+const submodulesSuffix = ".submodules"
+
+func declaresSubmodules(tree string) bool { return exists(filepath.Join(tree, ".gitmodules")) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // ensure makes the checkout of a commit, or if none is given of the one that the
@@ -79,7 +90,11 @@ func (c cache) ensure(ctx context.Context, src source, commit string) (string, e
 	if commit, err = repo.fetch(ctx, commit); err != nil {
 		return "", err
 	}
-	tree, err := repo.export(ctx, commit)
+	tree := filepath.Join(scratch, "tree")
+	err = os.Mkdir(tree, 0o700)
+	if err == nil {
+		err = repo.export(ctx, commit, tree, 0)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -106,10 +121,17 @@ func (c cache) adopt(tree, commit string) error {
 	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(tree, c.path(commit)); err != nil && !c.has(commit) {
+	err = os.Rename(tree, c.path(commit))
+	if c.has(commit) {
+		return nil
+	}
+	if errors.Is(err, fs.ErrExist) {
+		err = unix.Renameat2(unix.AT_FDCWD, tree, unix.AT_FDCWD, c.path(commit), unix.RENAME_EXCHANGE)
+	}
+	if err != nil {
 		return err
 	}
-	return nil
+	return os.WriteFile(c.path(commit)+submodulesSuffix, nil, 0o600)
 }
 
 // ignoreUmask gives a commit the same modes on every host.

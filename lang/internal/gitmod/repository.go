@@ -90,14 +90,48 @@ func (r repository) download(ctx context.Context, option, refspec string) error 
 	return err
 }
 
-// export writes a commit's files to a new directory, and returns that.
-func (r repository) export(ctx context.Context, commit string) (string, error) {
-	tree := filepath.Join(r.dir, "tree")
-	if err := os.Mkdir(tree, 0o700); err != nil {
-		return "", err
+// export writes the files of a commit and of its submodules to a directory.
+func (r repository) export(ctx context.Context, commit, tree string, depth int) error {
+	if depth > git.MaxSubmoduleDepth {
+		return git.ErrTooDeep
 	}
 	_, err := bounded(ctx, func(ctx context.Context) (string, error) {
 		return r.client("--work-tree="+tree).Run(ctx, "read-tree", "-u", "--reset", commit)
 	})
-	return tree, err
+	if err != nil {
+		return err
+	}
+	submodules, err := r.client().Submodules(ctx, commit)
+	if err != nil {
+		return err
+	}
+	for _, s := range submodules {
+		err := r.exportSubmodule(ctx, s, tree, depth+1)
+		if err != nil {
+			return fmt.Errorf("submodule %q: %v", s.Path, err) //nolint:errorlint // its missing commit is not the module's
+		}
+	}
+	return nil
+}
+
+func (r repository) exportSubmodule(ctx context.Context, s git.Submodule, tree string, depth int) error {
+	remote, err := r.Submodule(s.URL)
+	if err != nil {
+		return err
+	}
+	target := filepath.Join(tree, s.Path)
+	resolved, err := filepath.EvalSymlinks(target)
+	if err != nil || resolved != target {
+		return errors.New("its path is not a directory of the commit")
+	}
+	dir, err := os.MkdirTemp(r.dir, "submodule-")
+	if err != nil {
+		return err
+	}
+	sub := repository{source: source{Remote: remote}, dir: dir}
+	commit, err := sub.fetch(ctx, s.Commit)
+	if err != nil {
+		return err
+	}
+	return sub.export(ctx, commit, target, depth)
 }
