@@ -14,13 +14,16 @@ install: build
 dist: build
 	packaging/build $(VERSION) $(ARCHS)
 
+test-upstream:
+	go test ./resources/git -run FreshClone -seeds 40 -timeout 30m
+
 docs:
 	go test ./cmd/tend -run TestReferenceIsCurrent -update
 
 clean:
 	rm -rf bin dist
 
-.PHONY: test test-full test-puppetserver test-loop test-dist lint bench fixture
+.PHONY: test test-full test-puppetserver test-loop test-upstream test-dist lint bench fixture
 
 # Needs only Go, and no root. It names the tests that it skips for want of more.
 test:

@@ -18,7 +18,7 @@ import (
 	"github.com/tend/tend/resources/internal/conformance"
 )
 
-var seeds = flag.Uint64("seeds", 2, "how many random series of upstream events to try")
+var seeds = flag.Uint64("seeds", 1, "how many random series of upstream events to try")
 
 // prelude has the helpers of the scripts. The repositories lib and other can be
 // submodules of origin, and deep of lib.
@@ -117,11 +117,12 @@ func TestCheckoutIsAFreshCloneAfterAnyUpstreamEvents(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			u := newUpstream(t)
-			u.declare(fmt.Sprint("force = ", seed%2 == 1))
-			for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(events)) {
-				t.Log(events[i])
+			random := rand.New(rand.NewPCG(seed, 0))
+			for _, i := range random.Perm(len(events)) {
+				force := fmt.Sprint("force = ", random.IntN(2) == 1)
+				t.Log(force, events[i])
 				u.run("origin", events[i])
-				u.Apply("changed git.app")
+				u.declare(force).Apply("changed git.app")
 				u.expectFresh("HEAD")
 			}
 			u.Revert("reverted git.app")
