@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/unicodepath"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -90,7 +91,7 @@ func at[T any](in *Inputs, path string, ask func(string) (T, error)) func() (T, 
 		if err != nil {
 			return none, err
 		}
-		return ask(located)
+		return ask(unicodepath.Find(located))
 	}
 }
 
@@ -115,13 +116,13 @@ func remember[T any](in *Inputs, answers map[string]answer[T], key string, watch
 
 // Read returns the content of a file.
 func (in *Inputs) Read(path string) ([]byte, error) {
-	watch := func(w *engine.Watch) { w.Target(path) }
+	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
 	return remember(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
 }
 
 // Exists reports whether a regular file is at path.
 func (in *Inputs) Exists(path string) (bool, error) {
-	watch := func(w *engine.Watch) { w.Target(path) }
+	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
 	return remember(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
 }
 
@@ -129,9 +130,9 @@ func (in *Inputs) Exists(path string) (bool, error) {
 func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 	watch := func(w *engine.Watch) {
 		if strings.Contains(pattern, "/") || strings.Contains(pattern, "**") {
-			w.Tree(dir)
+			w.Tree(unicodepath.Find(dir))
 		} else {
-			w.Children(dir)
+			w.Children(unicodepath.Find(dir))
 		}
 	}
 	glob := func(dir string) ([]string, error) { return funcs.Glob(dir, pattern) }

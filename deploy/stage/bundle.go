@@ -15,6 +15,7 @@ import (
 
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/unicodepath"
 	"github.com/tend/tend/lang"
 )
 
@@ -54,6 +55,8 @@ func (b *bundle) add(virtual string, stat func(string) (fs.FileInfo, error)) (ad
 	if err != nil {
 		return nil, err
 	}
+	located = unicodepath.Find(located)
+	virtual = unicodepath.Like(virtual, located)
 	info, err := stat(located)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/tend/tend/internal/unicodepath"
 )
 
 // Set stores v in this field of the struct that target points to, and returns v
@@ -37,7 +39,7 @@ func (f *Field) set(field reflect.Value, v cty.Value, dir string) (cty.Value, er
 	if f.OneOf != nil && !slices.Contains(f.OneOf, v.AsString()) {
 		return v, fmt.Errorf(`it must be one of "%s", not %q`, strings.Join(f.OneOf, `", "`), v.AsString())
 	}
-	if err := (decoder{dir: dir, paths: f.path}).decode(field, v); err != nil {
+	if err := (decoder{dir: dir, paths: f.path, existing: f.Read || f.Probed}).decode(field, v); err != nil {
 		return v, err
 	}
 	if f.path {
@@ -58,6 +60,8 @@ func (f *Field) Omitted() cty.Value {
 type decoder struct {
 	dir   string
 	paths bool
+	// existing says that paths name files that are only read.
+	existing bool
 }
 
 // decode stores a known value, already converted as far as ctyType can say.
@@ -105,6 +109,9 @@ func (d decoder) decodeString(into reflect.Value, text string) error {
 		text = filepath.Clean(text)
 	default:
 		text = filepath.Join(d.dir, text)
+	}
+	if d.existing {
+		text = unicodepath.Find(text)
 	}
 	into.SetString(text)
 	return nil

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
@@ -13,14 +15,53 @@ import (
 	"github.com/tend/tend/lang/internal/source"
 )
 
+func (m *module) decoderEntries() []entry {
+	return []entry{
+		{"csvdecode(text)", "A list with an object for each row. The first row names the columns.", m.decoder(decodeCSV)},
+		{"jsondecode(text)", "The value that some JSON stands for.", m.decoder(decodeJSON)},
+		{"yamldecode(text)", "The value that one YAML document stands for.", m.decoder(decodeYAML)},
+	}
+}
+
 // decoder drops a BOM. Each of the formats takes CRLF by itself.
-func decoder(decode func(string) (cty.Value, error)) builtin {
+func (m *module) decoder(decode func(string) (cty.Value, error)) builtin {
 	return strict(anyType, func(args []cty.Value) (cty.Value, error) {
-		return decode(strings.TrimPrefix(args[0].AsString(), source.BOM))
+		v, err := decode(strings.TrimPrefix(args[0].AsString(), source.BOM))
+		if err != nil {
+			return cty.NilVal, m.origins.blame(args[0].AsString(), err)
+		}
+		return v, nil
 	}, cty.String)
 }
 
-func decodeCSV(s string) (cty.Value, error) { return stdlib.CSVDecode(cty.StringVal(s)) }
+// origins tells, by a hash of a text, which file last gave it. A string has no room to say.
+type origins struct{ names sync.Map }
+
+var originSeed = maphash.MakeSeed()
+
+func (o *origins) note(text, name string) { o.names.Store(maphash.String(originSeed, text), name) }
+
+func (o *origins) blame(text string, err error) error {
+	name, known := o.names.Load(maphash.String(originSeed, text))
+	if !known {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// decodeCSV also takes a lone CR for the end of a row, as spreadsheets on a Mac write it.
+func decodeCSV(s string) (cty.Value, error) {
+	text, quoted := []byte(s), false
+	for i, b := range text {
+		switch {
+		case b == '"':
+			quoted = !quoted
+		case b == '\r' && !quoted && !strings.HasPrefix(s[i:], "\r\n"):
+			text[i] = '\n'
+		}
+	}
+	return stdlib.CSVDecode(cty.StringVal(string(text)))
+}
 
 // decodeJSON reads the text once; go-cty reads it again for each level of nesting.
 func decodeJSON(s string) (cty.Value, error) {
@@ -30,8 +71,9 @@ func decodeJSON(s string) (cty.Value, error) {
 	if err := reader.Decode(&data); err != nil {
 		return cty.NilVal, jsonError(s, err)
 	}
-	if strings.Trim(s[reader.InputOffset():], " \t\r\n") != "" {
-		return cty.NilVal, safef("there is more text after the JSON value")
+	rest := strings.TrimLeft(s[reader.InputOffset():], " \t\r\n")
+	if rest != "" {
+		return cty.NilVal, fmt.Errorf("line %d: %w", 1+strings.Count(s[:len(s)-len(rest)], "\n"), safef("there is more text after the JSON value"))
 	}
 	return jsonValue(data, 0)
 }
@@ -59,7 +101,7 @@ func jsonValue(data any, depth int) (cty.Value, error) {
 	case string:
 		return cty.StringVal(data), nil
 	case json.Number:
-		return jsonNumber(string(data))
+		return parseNumber(string(data))
 	case []any:
 		return jsonArray(data, depth+1)
 	case map[string]any:
@@ -68,7 +110,7 @@ func jsonValue(data any, depth int) (cty.Value, error) {
 	return cty.NullVal(anyType), nil
 }
 
-func jsonNumber(digits string) (cty.Value, error) {
+func parseNumber(digits string) (cty.Value, error) {
 	if len(digits) > maxBinaryExponent {
 		return cty.NilVal, errOutOfRange
 	}

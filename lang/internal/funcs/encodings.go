@@ -24,14 +24,11 @@ func encodingEntries() []entry {
 		{"base64encode(text)", "The text in Base64.", text(infallible(func(s string) string { return toBase64([]byte(s)) }))},
 		{"base64gunzip(base64)", "The text that base64gzip was given.", text(base64Gunzip)},
 		{"base64gzip(text)", "The text compressed with gzip, in Base64.", text(base64Gzip)},
-		{"csvdecode(text)", "A list with an object for each row. The first row names the columns.", decoder(decodeCSV)},
-		{"jsondecode(text)", "The value that some JSON stands for.", decoder(decodeJSON)},
 		{"jsonencode(value)", "The value as JSON.", std(stdlib.JSONEncodeFunc).guardedBy(checkWeight)},
 		{"textdecodebase64(base64, encoding)", `The text that some Base64 stands for in an encoding such as "UTF-16LE".`, strict(cty.String, textDecodeBase64, cty.String)},
 		{"textencodebase64(text, encoding)", `The text in an encoding such as "UTF-16LE", in Base64.`, strict(cty.String, textEncodeBase64, cty.String)},
 		{"urldecode(text)", "The text that urlencode was given.", text(urlDecode)},
 		{"urlencode(text)", "The text escaped for the query of a URL.", text(infallible(url.QueryEscape))},
-		{"yamldecode(text)", "The value that one YAML document stands for.", decoder(decodeYAML)},
 		{"yamlencode(value)", "The value as YAML.", std(yaml.YAMLEncodeFunc).guardedBy(checkWeight)},
 	}
 }

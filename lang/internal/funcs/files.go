@@ -86,7 +86,9 @@ func (m *module) readText(path string) (string, error) {
 	if _, err := source.CheckUTF8(content); err != nil {
 		return "", fmt.Errorf("%s %w; save it as UTF-8, or keep its bytes with filebase64 or a file resource's source", path, err)
 	}
-	return string(content), nil
+	text := cty.NormalizeString(string(content))
+	m.origins.note(text, path)
+	return text, nil
 }
 
 func (m *module) fileExists(args []cty.Value) (cty.Value, error) {

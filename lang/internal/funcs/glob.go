@@ -12,6 +12,9 @@ import (
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/internal/unicodepath"
 )
 
 // maxAlternatives bounds what {a,b} groups multiply out to. Each is a walk.
@@ -29,11 +32,16 @@ func Glob(dir, pattern string) ([]string, error) {
 	for strings.HasPrefix(rest, "../") {
 		up, rest = up+"../", rest[len("../"):]
 	}
+	dir = unicodepath.Find(dir)
 	root := tree(filepath.Join(dir, up))
 	var found []string
 	err := doublestar.GlobWalk(root, rest, func(name string, entry fs.DirEntry) error {
 		if !root.isRegular(name, entry) {
 			return nil
+		}
+		composed, _ := entry.(composedEntry)
+		if composed.twin != "" {
+			return composed.ambiguity(root.path(path.Dir(name)))
 		}
 		if len(found) == maxElements {
 			return errTooMany
@@ -65,7 +73,7 @@ func checkPattern(pattern string) error {
 // A tree is os.DirFS without the links that lead back to where they are.
 type tree string
 
-func (t tree) path(name string) string { return filepath.Join(string(t), name) }
+func (t tree) path(name string) string { return unicodepath.Find(filepath.Join(string(t), name)) }
 
 // Open is only for fs.FS: a walk needs just Stat and ReadDir.
 func (t tree) Open(string) (fs.File, error) { return nil, errors.ErrUnsupported }
@@ -77,9 +85,32 @@ func (t tree) Stat(name string) (fs.FileInfo, error) {
 
 func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(t.path(name))
+	spellings := map[string]string{}
+	for i, entry := range entries {
+		composed := composedEntry{DirEntry: entry, name: cty.NormalizeString(entry.Name())}
+		composed.twin = spellings[composed.name]
+		if composed.twin != "" && entry.IsDir() { // a file is in the way only if it matches
+			return nil, composed.ambiguity(t.path(name))
+		}
+		entries[i], spellings[composed.name] = composed, entry.Name()
+	}
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
 		return entry.Type()&fs.ModeSymlink != 0 && t.isAncestor(path.Join(name, entry.Name()))
 	}), absentIfUnreachable(err)
+}
+
+// A composedEntry has its name as the language spells it, and so as a pattern does.
+type composedEntry struct {
+	fs.DirEntry
+	name string
+	// twin is the name on disk of an earlier entry that the language spells the same.
+	twin string
+}
+
+func (e composedEntry) Name() string { return e.name }
+
+func (e composedEntry) ambiguity(dir string) error {
+	return fmt.Errorf("%+q and %+q in %s differ only in how their accents are encoded; rename one", e.twin, e.DirEntry.Name(), dir)
 }
 
 // isAncestor reports whether a link leads to a directory on the way to it.

@@ -81,10 +81,12 @@ type module struct {
 	Env
 	functions map[string]function.Function
 	templates templateCache
+	origins   origins
 }
 
 func (m *module) groups() []group {
 	return []group{
+		{"Encodings", m.decoderEntries()},
 		{"Files", m.fileEntries()},
 		{"Templates", m.templateEntries(nil)},
 		{"Numbers", []entry{m.splayEntry()}},

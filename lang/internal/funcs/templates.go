@@ -126,6 +126,8 @@ func (m *module) render(outer *nesting, load func(string) (templateSource, error
 		return cty.NilVal, here.spent.exhausted
 	case err == nil && isPlainString(result) && len(result.AsString()) > maxBytes:
 		return cty.NilVal, errTooLong
+	case err == nil && isPlainString(result) && src.name != StringTemplateName:
+		m.origins.note(result.AsString(), src.name+", as rendered")
 	}
 	return result, err
 }

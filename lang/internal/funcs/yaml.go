@@ -1,91 +1,189 @@
 package funcs
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
-	ctyyaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const errAliases = safeError("the YAML's aliases would expand past the limit of 1,000,000 values or 64 MiB")
 
-// decodeYAML takes its values from go-cty-yaml, as Terraform does. That has no
-// limits, so a text that could exceed one is first measured with a parser that has.
+// laterVersion matches the directive of YAML 1.2, which the parser reads but will not admit to.
+var laterVersion = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\r?\n)*%YAML[ \t]+)1\.2`)
+
+// decodeYAML takes only the syntax from the library. Terraform's go-cty-yaml has no
+// limits, and loses values in merges, keys and block scalars.
 func decodeYAML(s string) (cty.Value, error) {
-	if couldRunAway(s) {
-		if err := measureYAML(s); err != nil {
-			return cty.NilVal, err
-		}
+	parser := yaml.NewDecoder(strings.NewReader(laterVersion.ReplaceAllString(s, "${1}1.1")))
+	var document, next yaml.Node
+	err := parser.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		return cty.NullVal(anyType), nil
 	}
-	v, err := ctyyaml.Standard.Unmarshal([]byte(s), anyType)
 	if err != nil {
-		return cty.NilVal, err
+		return cty.NilVal, yamlSyntaxError(s, err)
 	}
-	// An unquoted commit hash such as 12e4567890 reads as a number.
-	return v, cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) { return true, CheckMagnitude(part) })
+	err = parser.Decode(&next)
+	if err == nil {
+		return cty.NilVal, atNode(&next, safef("a second document starts here, and only one is allowed"))
+	}
+	if !errors.Is(err, io.EOF) {
+		return cty.NilVal, yamlSyntaxError(s, err)
+	}
+	d := yamlDecoder{anchors: map[*yaml.Node]yamlValue{}}
+	root, err := d.decode(document.Content[0], 0)
+	return root.Value, err
 }
 
-// couldRunAway relies on each level of nesting needing one of a few characters.
-func couldRunAway(s string) bool {
-	openers := 0
-	for _, opener := range []string{"[", "{", "-", ":", "?"} {
-		openers += strings.Count(s, opener)
-	}
-	return openers > maxNesting || strings.Contains(s, "*")
-}
-
-func measureYAML(s string) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(s), &document); err != nil {
-		if strings.Contains(err.Error(), "exceeded max depth") {
-			return errTooDeep
-		}
+func yamlSyntaxError(s string, err error) error {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case strings.Contains(err.Error(), "exceeded max depth"):
+		return errTooDeep
+	case !ok:
 		return err
 	}
-	m := yamlMeter{anchors: map[*yaml.Node]extent{}}
-	for _, root := range document.Content {
-		if _, err := m.measure(root); err != nil {
-			return err
-		}
+	line := syntax.Mark.Line
+	if line == 0 { // a character that YAML forbids has only an offset
+		line = 1 + strings.Count(s[:min(syntax.Mark.Index, len(s))], "\n")
 	}
-	return nil
+	if syntax.ContextMsg != "" && syntax.ContextMark.Line != line {
+		return fmt.Errorf("line %d: %s, %s from line %d", line, syntax.Message, syntax.ContextMsg, syntax.ContextMark.Line)
+	}
+	return fmt.Errorf("line %d: %s", line, syntax.Message)
 }
 
-// An extent is the size of a node with its aliases written out.
-type extent struct{ values, bytes, depth int }
+func atNode(node *yaml.Node, err error) error { return fmt.Errorf("line %d: %w", node.Line, err) }
 
-type yamlMeter struct {
-	anchors map[*yaml.Node]extent
-	aliased extent // what all aliases so far add
+// A yamlValue has the size that it would have with its aliases written out.
+type yamlValue struct {
+	cty.Value
+	values, bytes, depth int
 }
 
-func (m *yamlMeter) measure(node *yaml.Node) (extent, error) {
-	if node.Kind == yaml.AliasNode {
-		size := m.anchors[node.Alias]
-		m.aliased.values += size.values
-		m.aliased.bytes += size.bytes
-		if m.aliased.values > maxElements || m.aliased.bytes > maxBytes {
-			return size, errAliases
-		}
-		return size, nil
-	}
-	size := extent{values: 1, bytes: len(node.Value)}
-	for _, child := range node.Content {
-		inner, err := m.measure(child)
+type yamlDecoder struct {
+	anchors map[*yaml.Node]yamlValue
+	// aliasedValues and aliasedBytes are what all aliases so far add.
+	aliasedValues, aliasedBytes int
+}
+
+func (d *yamlDecoder) decode(node *yaml.Node, depth int) (v yamlValue, err error) {
+	switch node.Kind {
+	case yaml.AliasNode:
+		return d.alias(node, depth)
+	case yaml.ScalarNode:
+		v = yamlValue{values: 1, bytes: len(node.Value)}
+		v.Value, err = yamlScalar(node)
 		if err != nil {
-			return size, err
+			return v, atNode(node, err)
 		}
-		size = extent{size.values + inner.values, size.bytes + inner.bytes, max(size.depth, inner.depth)}
-	}
-	if node.Kind != yaml.ScalarNode {
-		size.depth++
-	}
-	if size.depth > maxNesting {
-		return size, errTooDeep
+	default:
+		v, err = d.collection(node, depth+1)
 	}
 	if node.Anchor != "" {
-		m.anchors[node] = size
+		d.anchors[node] = v
 	}
-	return size, nil
+	return v, err
+}
+
+func (d *yamlDecoder) alias(node *yaml.Node, depth int) (yamlValue, error) {
+	v, known := d.anchors[node.Alias]
+	if !known && node.Alias.Kind == yaml.ScalarNode { // an anchor on a key
+		return d.decode(node.Alias, depth)
+	}
+	d.aliasedValues += v.values
+	d.aliasedBytes += v.bytes
+	switch {
+	case !known:
+		return v, atNode(node, safef("an alias cannot be within its own anchor"))
+	case d.aliasedValues > maxElements || d.aliasedBytes > maxBytes:
+		return v, errAliases
+	case depth+v.depth > maxNesting:
+		return v, errTooDeep
+	}
+	return v, nil
+}
+
+func (d *yamlDecoder) collection(node *yaml.Node, depth int) (whole yamlValue, err error) {
+	isMap := node.Kind == yaml.MappingNode
+	switch {
+	case depth > maxNesting:
+		return whole, errTooDeep
+	case isMap && node.ShortTag() != "!!map", !isMap && node.ShortTag() != "!!seq":
+		return whole, atNode(node, unsupportedTag(node))
+	}
+	whole = yamlValue{values: 1, depth: 1}
+	var elements []cty.Value
+	for i, child := range node.Content {
+		if isMap && i%2 == 0 {
+			whole.bytes += len(child.Value)
+			continue
+		}
+		v, err := d.decode(child, depth)
+		if err != nil {
+			return whole, err
+		}
+		elements = append(elements, v.Value)
+		whole.values += v.values
+		whole.bytes += v.bytes
+		whole.depth = max(whole.depth, v.depth+1)
+	}
+	if isMap {
+		whole.Value, err = yamlMapping(node, elements)
+	} else {
+		whole.Value = cty.TupleVal(elements)
+	}
+	return whole, err
+}
+
+// yamlMapping keeps keys as they are written, and lets them win over merged ones.
+func yamlMapping(node *yaml.Node, values []cty.Value) (cty.Value, error) {
+	all, own, lines := map[string]cty.Value{}, map[string]cty.Value{}, map[string]int{}
+	for i, value := range values {
+		place := node.Content[2*i]
+		key := place
+		if key.Kind == yaml.AliasNode {
+			key = key.Alias
+		}
+		name := cty.NormalizeString(key.Value)
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			return cty.NilVal, atNode(place, safef("a key cannot be a list or a map"))
+		case key.ShortTag() == "!!merge":
+			err := mergeYAML(all, value)
+			if err != nil {
+				return cty.NilVal, atNode(place, err)
+			}
+		case !strings.HasPrefix(key.ShortTag(), "!!"):
+			return cty.NilVal, atNode(place, unsupportedTag(key))
+		case lines[name] != 0:
+			return cty.NilVal, atNode(place, fmt.Errorf("%w: %q is also on line %d", safef("a key is given twice"), name, lines[name]))
+		default:
+			own[name], lines[name] = value, place.Line
+		}
+	}
+	maps.Copy(all, own)
+	return cty.ObjectVal(all), nil
+}
+
+// mergeYAML takes a map, or a list of them where the earlier wins.
+func mergeYAML(into map[string]cty.Value, value cty.Value) error {
+	sources := []cty.Value{value}
+	if value.Type().IsTupleType() {
+		sources = value.AsValueSlice()
+	}
+	for _, source := range slices.Backward(sources) {
+		if !source.Type().IsObjectType() {
+			return safef("<< takes a map, or a list of maps")
+		}
+		maps.Copy(into, source.AsValueMap())
+	}
+	return nil
 }
