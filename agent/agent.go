@@ -17,6 +17,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/status"
 	"github.com/tend/tend/lang"
 )
@@ -58,6 +59,8 @@ type Options struct {
 	// way to ask for the progress.
 	Emit    func(engine.Event)
 	Started func(progress func() engine.Progress)
+	// ShowSensitive leaves the secrets in the events that Emit gets, and only in those.
+	ShowSensitive bool
 	// Observed, if set, lists the programs for as long as they run.
 	Observed *status.Set
 	// HistorySize is how many bytes of history each program keeps.
@@ -67,7 +70,7 @@ type Options struct {
 }
 
 func (o Options) warn(message string) {
-	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: message})
+	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: secret.Process.Scrub(message)})
 }
 
 // loader loads one program, as often as it is edited.
@@ -121,6 +124,7 @@ func (l *loader) load(ctx context.Context, options lang.Options) (*lang.Program,
 	}
 	options.Environ, options.VarFiles, options.Vars = l.Environ, l.VarFiles, l.Vars
 	options.ModuleCache, options.UpgradeModules = filepath.Join(l.StateDir, modulesDir), l.UpgradeModules
+	options.Scrubber = secret.Process
 	l.UpgradeModules = false // an agent's reloads keep the pins
 	program, problems := lang.Load(ctx, l.Path, options)
 	if problems == nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tend/tend/internal/history"
 	"github.com/tend/tend/internal/private"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/status"
 )
 
@@ -87,10 +88,13 @@ func (dir programDir) recall(q status.Question) (a status.Answer) {
 	if !meant || q.History == nil || q.Find != nil && q.Find.Path != "" {
 		return a
 	}
+	memory, _ := dir.memory() // the next run reports what is wrong with it
+	memory.Share(secret.Process)
 	a.AddHistory(q, func(f history.Filter) ([]history.Entry, error) {
 		entries, err := dir.history().Read(f)
 		for i := range entries {
 			entries[i].Program = label
+			entries[i].Scrub(secret.Process)
 		}
 		return entries, err
 	}, dir.history().Content)

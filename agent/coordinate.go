@@ -15,6 +15,7 @@ import (
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/bell"
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/internal/secret"
 )
 
 // Coordinate returns the duty of driving updates, and of running the resources with
@@ -120,6 +121,7 @@ func (w *workshop) RunHook(ctx context.Context, revision deploy.Revision, workfl
 			return err
 		}
 		result, err := proc.Run(ctx, proc.Command{Argv: command.Args(), Dir: stage.Root(files.tree()), Env: env})
+		w.recallSecrets()
 		switch {
 		case err == nil && result.ExitCode == 0:
 			return nil
@@ -133,7 +135,8 @@ func (w *workshop) RunHook(ctx context.Context, revision deploy.Revision, workfl
 }
 
 func lastLine(output []byte) string {
-	text := strings.TrimSpace(string(output[max(0, len(output)-maxDetail):]))
+	text := secret.Process.ScrubOutput(string(output))
+	text = strings.TrimSpace(text[max(0, len(text)-maxDetail):])
 	if text == "" {
 		return ""
 	}

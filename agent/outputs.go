@@ -12,6 +12,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
 
@@ -73,6 +74,8 @@ func (s *outputStore) update(evaluated *lang.Program, program *engine.Program, w
 	values := make(map[string]Output, len(current))
 	for name, value := range current {
 		if encoded, err := encode(value); err == nil {
+			// A command may have printed another program's secret.
+			encoded.Sensitive = encoded.Sensitive || secret.Process.Holds(evaluated.Scrubber().Scrub(string(encoded.Value)))
 			values[name] = encoded
 		} else if !errors.Is(err, errUnknown) {
 			warn(fmt.Sprintf("the output %q cannot be stored: %v", name, err))

@@ -10,6 +10,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
 
@@ -27,7 +28,7 @@ func (c *crew) preview(ctx context.Context, q deploy.Question) (plan deploy.Plan
 		return nil
 	})
 	if err != nil {
-		return deploy.Plan{Error: err.Error()}
+		return deploy.Plan{Error: secret.Process.Scrub(err.Error())}
 	}
 	// The last is the summary.
 	slices.SortStableFunc(plan.Events[:len(plan.Events)-1], func(a, b engine.Event) int { return strings.Compare(a.Address, b.Address) })
@@ -72,9 +73,18 @@ func portable(event engine.Event, files deployedFiles) engine.Event {
 	event = engine.Event{
 		Type: event.Type, Address: event.Address, Cause: event.Cause, Source: event.Source, Unknown: event.Unknown, Message: plain(event.Message),
 		Changes: event.Changes, Notes: event.Notes, Diagnostics: event.Diagnostics, Summary: event.Summary,
+		Manages: event.Manages, Paths: event.Paths,
+	}
+	for i, thing := range event.Manages {
+		event.Manages[i].Name = plain(thing.Name)
+	}
+	for i, path := range event.Paths {
+		event.Paths[i] = plain(path)
 	}
 	for i, c := range event.Changes {
-		event.Changes[i].Before, event.Changes[i].After = plain(c.Before), plain(c.After)
+		c = c.Excerpt()
+		c.Before, c.After = plain(c.Before), plain(c.After)
+		event.Changes[i] = c
 	}
 	for i, d := range event.Diagnostics {
 		event.Diagnostics[i].Place.File, event.Diagnostics[i].Detail = files.shorten(d.Place.File), plain(d.Detail)

@@ -105,6 +105,7 @@ func (r *runner) loop(ctx context.Context, reload <-chan struct{}) error {
 				r.follow(ctx, r.evaluated.SetFacts(host), nil)
 			}
 		case <-r.converged:
+			r.rememberSecrets()
 			if r.untrimmed {
 				r.untrimmed, trim = false, time.After(trimDelay)
 			}

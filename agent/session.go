@@ -10,6 +10,7 @@ import (
 	"github.com/tend/tend/agent/internal/holds"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
 
@@ -20,12 +21,17 @@ type session struct {
 	program   *engine.Program
 	evaluated *lang.Program
 	state     *state // nil if the session works on a copy of the journal
+	dir       programDir
 	outputs   *outputStore
 	cluster   *cluster.Cluster
 	observation
 	deployed deployed
 	// changeover, if set, goes with the next graph.
 	changeover *engine.Changeover
+
+	// secrets is nil until the program has one, and secretsSeen counts those that it holds.
+	secrets     *secret.Memory
+	secretsSeen int
 
 	// converged holds the latest summary that nobody has taken.
 	converged chan engine.Summary
@@ -64,6 +70,8 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 	if err != nil {
 		return err
 	}
+	s.dir = where
+	s.recallSecrets()
 	var store journal.Journal
 	if p.dryRun && !p.watch {
 		store, err = where.snapshot(ctx)
@@ -85,7 +93,7 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 		return err
 	}
 	s.program, err = s.engine.Open(engine.ProgramOptions{
-		Name: string(where), Journal: store, DryRun: p.dryRun, Emit: s.emit,
+		Name: string(where), Journal: store, DryRun: p.dryRun, Emit: s.emit, Reveal: s.reveal(), Scrubber: secret.Process,
 		Prune: s.Prune, RevertDelay: s.RevertDelay, Targets: s.Targets, Cluster: s.cluster, WaitTimeout: s.WaitTimeout,
 		KeepOverwritten: s.HistorySize > 0, Crashed: s.state != nil && s.state.crashed,
 		Title: s.deployed.title(), SharedOnly: s.deployed.part == cluster.ClusterPart, Running: s.deployed.running,
@@ -99,8 +107,18 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 	return s.attend(ctx, name, p)
 }
 
+func (s *session) reveal() func(engine.Event) {
+	if s.ShowSensitive {
+		return s.Emit
+	}
+	return nil
+}
+
 func (s *session) emit(event engine.Event) {
-	if s.Emit(event); s.observer != nil {
+	if !s.ShowSensitive {
+		s.Emit(event)
+	}
+	if s.observer != nil {
 		s.observer.Note(event)
 	}
 	if event.Type == engine.LoadFailed || event.Type == engine.Loaded {
@@ -130,6 +148,8 @@ func (s *session) install(evaluated *lang.Program) error {
 	if s.evaluated = evaluated; s.observer != nil {
 		s.observer.SetExcerpts(evaluated.Excerpts())
 	}
+	s.secretsSeen = 0
+	s.rememberSecrets()
 	s.outputs.update(evaluated, s.program, s.warn)
 	return nil
 }
@@ -154,6 +174,7 @@ func (s *session) close() (err error) {
 		}()
 		err = s.program.Close(grace)
 	}
+	s.rememberSecrets()
 	s.stopObserving()
 	if s.cluster != nil {
 		s.cluster.Close()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
 )
 
 // maxDetail bounds what a report says of a failure, since the record quotes every host's.
@@ -88,7 +89,7 @@ func (s *standing) detail(files deployedFiles) string {
 	case summary.Held > 0:
 		text = fmt.Sprintf("changes held back: %d", summary.Held)
 	}
-	text = strings.TrimSuffix(files.shorten(text), ".")
+	text = strings.TrimSuffix(files.shorten(secret.Process.Scrub(text)), ".")
 	if text = strings.ReplaceAll(text, "\n", "; "); len(text) > maxDetail {
 		text = strings.ToValidUTF8(text[:maxDetail], "") + "…"
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/secret"
 )
 
 // spell is the time that one coordinator spends in one phase of an update. No clock is
@@ -39,7 +40,7 @@ func (c *coordinator) spellOf(ctx context.Context, d Deployment) *spell {
 		c.hooks.Go(func() {
 			failure := ""
 			if err := c.runHook(ctx, d); err != nil {
-				failure = err.Error()
+				failure = secret.Process.Scrub(err.Error())
 			}
 			if ctx.Err() == nil {
 				s.hookFailure.Store(&failure)

@@ -87,6 +87,10 @@ type Diff struct {
 	Text bool
 	// Private says that the values are the content of a file that others cannot read.
 	Private bool
+	// Skipped counts the lines before both texts, if they are an excerpt.
+	Skipped int
+
+	sensitive bool
 }
 
 // Summary counts resources. Resources, Failed, Held and Blocked, which includes those

@@ -17,8 +17,6 @@ const (
 	defaultHookTimeout = 10 * time.Minute
 	firstReadyInterval = 10 * time.Millisecond
 	lastReadyInterval  = time.Second
-	// quotedLines and quotedBytes bound how much of a command's output an error holds.
-	quotedLines, quotedBytes = 20, 4096
 )
 
 // Require runs a command in the module's directory and fails unless it exits
@@ -33,26 +31,6 @@ func (r *Run) Require(ctx context.Context, argument string, command Command) err
 		return fmt.Errorf("%s: %w%s", argument, err, r.Quote(result.Stdout, result.Stderr))
 	}
 	return nil
-}
-
-// Quote returns the end of a command's output, to be put after an error. A
-// command may print a secret in any form, so a resource with one gets none.
-func (r *Run) Quote(stdout, stderr []byte) string {
-	var lines []string
-	for _, stream := range [][]byte{stdout, stderr} {
-		if text := strings.TrimSpace(string(stream)); text != "" {
-			if r.vertex.Sensitive != nil || r.note.Sensitive {
-				return " (the output is hidden, since the resource has sensitive arguments)"
-			}
-			all := strings.Split(r.program.scrubOutput(text), "\n")
-			lines = append(lines, all[max(0, len(all)-quotedLines):]...)
-		}
-	}
-	if lines == nil {
-		return ""
-	}
-	text := strings.Join(lines, "\n")
-	return "\n" + strings.ToValidUTF8(text[max(0, len(text)-quotedBytes):], "\uFFFD")
 }
 
 func (r *Run) hook(argument string, command Command) error {

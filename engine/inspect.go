@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/internal/secret"
 )
 
 // State is how a resource stands, as people are told.
@@ -54,13 +55,8 @@ func (p *Program) Wiring() *Wiring {
 	return w
 }
 
-// Scrubber returns a function that hides the secrets known so far, also single lines
-// of them. It needs no lock.
-func (p *Program) Scrubber() func(string) string {
-	p.engine.mu.Lock()
-	defer p.engine.mu.Unlock()
-	return p.scrubber.Frozen()
-}
+// Scrubber returns what knows the secrets.
+func (p *Program) Scrubber() *secret.Scrubber { return p.scrubber }
 
 // Inspect visits every vertex but the joins. It takes the engine's lock for only a few
 // at a time and never across visit, so it delays no repair.

@@ -2,9 +2,6 @@ package engine
 
 import (
 	"io"
-	"slices"
-
-	"github.com/tend/tend/internal/secret"
 )
 
 // MaxOverwritten is how much of what one run destroys its event carries.
@@ -75,7 +72,7 @@ func (r *Run) keepOverwritten(list []Overwritten) {
 	if list == nil {
 		return
 	}
-	scrub := r.program.Scrubber()
+	scrub := r.program.scrubOutput
 	for _, o := range list {
 		if text := string(o.Content); scrub(text) != text {
 			o.Content, o.Lost = nil, lostAsSecret
@@ -85,11 +82,8 @@ func (r *Run) keepOverwritten(list []Overwritten) {
 	}
 }
 
-// hideOverwritten drops the content whose diff may not be shown.
+// hideOverwritten drops the content, whose diff has a secret.
 func (e *Event) hideOverwritten() {
-	if e.Overwritten == nil || !slices.ContainsFunc(e.Changes, func(d Diff) bool { return d.Before == secret.Placeholder }) {
-		return
-	}
 	for i, o := range e.Overwritten {
 		e.Overwritten[i] = Overwritten{Item: o.Item, Lost: lostAsSecret}
 	}

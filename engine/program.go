@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,10 @@ type ProgramOptions struct {
 	KeepOverwritten bool
 	// Emit receives the events in order, under the engine's lock. It must not block.
 	Emit func(Event)
+	// Reveal, if set, receives the same events with their secrets.
+	Reveal func(Event)
+	// Scrubber is that of the process. Without it the program has one to itself.
+	Scrubber *secret.Scrubber
 }
 
 // Program is a graph that an engine converges, with its journal.
@@ -57,6 +62,9 @@ type Program struct {
 	sources sync.WaitGroup // the goroutines of watches
 	helpers sync.WaitGroup // those that flush
 
+	scrubber *secret.Scrubber
+	quotes   sync.Map // the last [quote] of each address, for Reveal
+
 	stirs, shapes atomic.Uint64 // see [Program.Versions]
 
 	// The engine's lock guards the rest.
@@ -64,7 +72,6 @@ type Program struct {
 	nodes     map[string]*node // by name in the scheduler
 	live      []*node          // those of the graph, in its order
 	runs      map[*Run]struct{}
-	scrubber  secret.Scrubber
 	records   map[string]uint64 // a hash of each record, by key
 	notes     map[string]note
 	alarmed   map[*node]struct{} // the sustainers whose watch has fired
@@ -91,6 +98,7 @@ func (e *Engine) Open(options ProgramOptions) (*Program, error) {
 	p := &Program{
 		engine:       e,
 		options:      options,
+		scrubber:     cmp.Or(options.Scrubber, &secret.Scrubber{}),
 		ledger:       &ledger{Journal: options.Journal, dry: options.DryRun},
 		scheduler:    sched.New(e.isAgent()),
 		nodes:        map[string]*node{},

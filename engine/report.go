@@ -7,7 +7,6 @@ import (
 
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/journal"
-	"github.com/tend/tend/internal/secret"
 )
 
 // flushDelay is how long a write that nothing waits for may stay in memory.
@@ -91,58 +90,8 @@ func (p *Program) emit(event Event) {
 	}
 	p.news = p.news || !slices.Contains([]EventType{Converged, LoadFailed, Warning, Progressed}, event.Type)
 
-	event.Time, event.Message = time.Now(), p.scrubber.Scrub(event.Message)
-	event.Step.Item, event.Step.Detail = p.scrubber.Scrub(event.Step.Item), p.scrubber.Scrub(event.Step.Detail)
-	for i := range event.Notes {
-		event.Notes[i] = p.scrubber.Scrub(event.Notes[i])
-	}
-	p.scrubChanges(event.Changes)
-	event.hideOverwritten()
-	event.Diagnostics = p.scrubDiagnostics(event.Diagnostics)
-	p.options.Emit(event)
-}
-
-func (p *Program) scrubChanges(changes []Diff) {
-	for i := range changes {
-		c := &changes[i]
-		c.Item = p.scrubber.Scrub(c.Item)
-		// Where one side holds a secret, the other may hold its forerunner, which an
-		// earlier process knew and this one does not.
-		if p.scrubber.Scrub(c.Before) != c.Before || p.scrubber.Scrub(c.After) != c.After {
-			*c = c.hidden()
-		}
-	}
-}
-
-func (p *Program) scrubDiagnostics(problems Diagnostics) Diagnostics {
-	for i := range problems {
-		d := &problems[i]
-		d.Detail, d.Excerpt = p.scrubber.Scrub(d.Detail), p.scrubber.Scrub(d.Excerpt)
-	}
-	return problems
-}
-
-// scrubOutput is for runs, which do not hold the engine's lock.
-func (p *Program) scrubOutput(text string) string {
-	p.engine.mu.Lock()
-	defer p.engine.mu.Unlock()
-	return p.scrubber.ScrubOutput(text)
-}
-
-// redactedChanges hides both values of a sensitive argument. It hides any text of
-// a resource that was sensitive before, since the old value is still on the host.
-func (r *Run) redactedChanges() []Diff {
-	changes := slices.Clone(r.changes)
-	for i, c := range changes {
-		if r.Sensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil) {
-			changes[i] = c.hidden()
-		}
-	}
-	return changes
-}
-
-func (d Diff) hidden() Diff {
-	return Diff{Field: d.Field, Item: d.Item, Before: secret.Placeholder, After: secret.Placeholder}
+	event.Time = time.Now()
+	p.publish(event)
 }
 
 // flushSoon has the pending writes committed in the background.

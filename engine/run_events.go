@@ -73,7 +73,7 @@ func (r *Run) noteTrouble() {
 	case r.err != nil:
 		r.node.trouble = &trouble{message: r.err.Error()}
 	case r.dry && r.changed:
-		r.node.trouble = &trouble{changes: r.redactedChanges()}
+		r.node.trouble = &trouble{changes: r.markedChanges()}
 		r.program.scrubChanges(r.node.trouble.changes)
 	default:
 		r.node.trouble = nil
@@ -98,7 +98,7 @@ func (r *Run) event() Event {
 		event.Source = r.node.fedBy
 	}
 	if !r.job.Undo {
-		event.Changes = r.redactedChanges()
+		event.Changes = r.markedChanges()
 	}
 	return event
 }

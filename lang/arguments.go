@@ -50,18 +50,18 @@ func (a arguments) into(target any, fields *schema.Schema) arguments {
 func (v *visit) decode(into *arguments, list []config.Argument, ctx *hcl.EvalContext, chosen func(config.Argument) bool) {
 	for _, argument := range list {
 		if chosen(argument) {
-			v.decodeOne(into, argument, v.bounded(v.eval(argument.Expr, ctx), argument.Expr))
+			v.decodeOne(into, argument, ctx, v.bounded(v.eval(argument.Expr, ctx), argument.Expr))
 		}
 	}
 }
 
-func (v *visit) decodeOne(into *arguments, argument config.Argument, given cty.Value) {
+func (v *visit) decodeOne(into *arguments, argument config.Argument, ctx *hcl.EvalContext, given cty.Value) {
 	field, plain := argument.Field, given
 	sensitive := given.ContainsMarked()
 	if sensitive {
 		plain, _ = given.UnmarkDeep()
 		into.sensitive = append(into.sensitive, field.Name)
-		v.learnSecrets(given)
+		v.learnArgument(argument.Expr, ctx, given)
 	}
 	if plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() {
 		into.text += len(plain.AsString())

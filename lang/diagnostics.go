@@ -139,7 +139,8 @@ func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
 		if d.Place.Line >= 1 && d.Place.Line <= len(lines) && !p.holdsSecret(d.Place) {
 			d.Excerpt = string(bytes.TrimSuffix(lines[d.Place.Line-1], []byte("\r")))
 		}
-		d.Detail, d.Excerpt = p.scrubber.Scrub(d.Detail), p.scrubber.Scrub(d.Excerpt)
+		scrubber := cmp.Or(p.options.Scrubber, &p.scrubber)
+		d.Detail, d.Excerpt = scrubber.Scrub(d.Detail), scrubber.Scrub(d.Excerpt)
 	}
 	return diags
 }

@@ -84,6 +84,7 @@ func (p *Program) settle() {
 		}
 		clear(p.sharedArguments)
 	}
+	p.blanks = blanks{}
 }
 
 // visit is one evaluation of one node.
@@ -144,7 +145,7 @@ func (v *visit) evaluate() {
 func (v *visit) guard(step func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			if v.scrubber.KnowsAny() {
+			if v.scrubber.Count() > 0 {
 				cause = "its cause is hidden, since the program has sensitive values"
 			}
 			v.errorf(v.decl.Range, "Cannot evaluate", "%s led to a panic, which is a bug in tend: %v.", v.decl.Name, cause)

@@ -8,6 +8,7 @@ package lang
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -43,6 +44,9 @@ type Options struct {
 	Extra map[string][]byte
 	// Host returns the object of facts. It is called only if they are needed.
 	Host func() cty.Value
+
+	// Scrubber, if set, is told of the secrets too, and hides those of other programs in errors.
+	Scrubber *secret.Scrubber
 
 	// Inputs records the files that are read. It may be nil.
 	Inputs *Inputs
@@ -88,6 +92,7 @@ type Program struct {
 
 	scrubber   secret.Scrubber
 	newSecrets []string
+	blanks     blanks
 	// hidden holds the files that give sensitive variables their values.
 	hidden map[string]bool
 	// varFileFailed says that a variable with no value may well have been given one.
@@ -128,6 +133,7 @@ func evaluateProgram(ctx context.Context, path string, options Options, inherite
 	if p.inputs == nil {
 		p.inputs = NewInputs(nil)
 	}
+	p.options.Scrubber = cmp.Or(options.Scrubber, &p.scrubber)
 	p.options.Previous = nil // or every program would keep all before it alive
 	problems := p.read(ctx, path)
 	if p.config == nil {
@@ -250,9 +256,13 @@ func (p *Program) functions(dir string) map[string]function.Function {
 	return p.tables[dir]
 }
 
+// Scrubber returns what knows the secrets of this program alone.
+func (p *Program) Scrubber() *secret.Scrubber { return &p.scrubber }
+
 // learnSecrets makes the sensitive parts of a value known to those who scrub text.
 func (p *Program) learnSecrets(v cty.Value) {
 	secrets := secret.Strings(v)
 	p.scrubber.Add(secrets...)
+	p.options.Scrubber.Add(secrets...)
 	p.newSecrets = append(p.newSecrets, secrets...)
 }

@@ -113,15 +113,19 @@ func placeOf(r hcl.Range) engine.Place {
 // context holds just the values that some expressions use, so that its cost does
 // not grow with the program.
 func (p *Program) context(s *scope, reads *config.Reads) *hcl.EvalContext {
+	return p.contextOf(s, reads, func(n *node) cty.Value { return n.value })
+}
+
+func (p *Program) contextOf(s *scope, reads *config.Reads, valueOf func(*node) cty.Value) *hcl.EvalContext {
 	if reads.Uses == nil && !reads.Host && !reads.Path {
 		return s.base
 	}
 	roots, kinds := tree{}, tree{}
 	for _, use := range reads.Uses {
 		if use.Kind == "" {
-			roots.add(use.Root, use.Label, s.node(use.Target).value)
+			roots.add(use.Root, use.Label, valueOf(s.node(use.Target)))
 		} else {
-			kinds.add(use.Kind, use.Label, s.node(use.Target).value)
+			kinds.add(use.Kind, use.Label, valueOf(s.node(use.Target)))
 		}
 	}
 	for kind, values := range kinds {

@@ -23,6 +23,7 @@ import (
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/seal"
+	"github.com/tend/tend/internal/secret"
 )
 
 // cluster is the way to a tend server.
@@ -38,7 +39,9 @@ const asksOnly = "asks-only"
 // renewalTime is how long a single run may be held up by the renewal of its certificate.
 const renewalTime = 5 * time.Second
 
-func warn(message string) { fmt.Fprintln(os.Stderr, "Warning:", render.Text(message)) }
+func warn(message string) {
+	fmt.Fprintln(os.Stderr, "Warning:", render.Text(secret.Process.Scrub(message)))
+}
 
 func (c *cli) addJoinFlag(command *cobra.Command, usage string) {
 	command.Flags().StringVar(&c.cluster.token, "join", "", usage+", given as it is or as @FILE (default $TEND_JOIN)")

@@ -15,6 +15,7 @@ import (
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/internal/secret"
 )
 
 // heapAllowance spares a short run the many collections of a small heap. The
@@ -74,7 +75,9 @@ func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context
 		}
 		return err
 	})
-	if c.addStopFlag(command); mode != render.Plan {
+	c.addStopFlag(command)
+	c.addShowSensitiveFlag(command)
+	if mode != render.Plan {
 		command.Flags().DurationVar(&c.options.WaitTimeout, "wait-timeout", engine.DefaultWaitTimeout, "how long a resource may wait for a slot, a coordinator or another host")
 	}
 	return c.usesStore(command)
@@ -89,12 +92,17 @@ func (c *cli) runCommand() *cobra.Command {
 	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only report drift")
 	command.Flags().DurationVar(&c.options.RevertDelay, "revert-delay", 5*time.Second, "revert only what has been gone from the program this long")
 	c.addStopFlag(command)
+	c.addShowSensitiveFlag(command)
 	c.addMemberFlags(command)
 	return c.usesStore(c.monitored(command))
 }
 
 func (c *cli) addStopFlag(command *cobra.Command) {
 	command.Flags().DurationVar(&c.options.StopTimeout, "stop-timeout", 5*time.Second, "how long commands under way may go on after SIGTERM or Ctrl-C")
+}
+
+func (c *cli) addShowSensitiveFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&c.options.ShowSensitive, "show-sensitive", false, "print secrets and the content of private files too; the history, the page and the store still get none")
 }
 
 func onHangup() <-chan struct{} {
@@ -111,10 +119,15 @@ func onHangup() <-chan struct{} {
 // reporting runs work with its events printed. Bad input becomes one of them.
 func (c *cli) reporting(mode render.Mode, abort <-chan struct{}, work func() error) error {
 	printer := render.New(render.Options{Mode: mode, JSON: c.json, Out: c.events, Err: os.Stderr, Log: c.log, Getenv: os.Getenv})
-	c.options.Emit, c.options.Started, c.options.Abort = alsoTo(printer.Emit, c.listen), printer.ShowProgress, abort
+	emit := alsoTo(printer.Emit, c.listen)
+	c.options.Emit, c.options.Started, c.options.Abort = emit, printer.ShowProgress, abort
+	if !c.options.ShowSensitive {
+		// Not all events come from an engine.
+		c.options.Emit = func(event engine.Event) { emit(event.ScrubMessages(secret.Process)) }
+	}
 	err := work()
 	if problems, ok := errors.AsType[engine.Diagnostics](err); ok {
-		printer.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Diagnostics: problems})
+		printer.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Diagnostics: problems}.ScrubMessages(secret.Process))
 		err = statusFailed
 	}
 	return errors.Join(err, printer.Close())

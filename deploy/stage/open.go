@@ -76,6 +76,7 @@ func storeHooks(outline lang.Outline, key *Key) (hooks map[string]Input, err err
 		value := cty.StringVal(string(encoded))
 		if slices.Contains(outline.SecretRollouts, name) {
 			value = value.Mark(secret.Mark)
+			secret.Process.Add(secret.Strings(value)...)
 		}
 		if hooks[name], err = storeInput(value, key); err != nil {
 			return nil, fmt.Errorf("the commands of the rollout %q: %w", name, err)

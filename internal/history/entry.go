@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
 )
 
 // Entry is one event about a resource. It is stored, so later versions must read it.
@@ -19,6 +20,9 @@ type Entry struct {
 	Program string           `json:"program,omitempty"`
 	Event   engine.EventType `json:"event"`
 	Address string           `json:"address,omitempty"`
+	// Manages and Paths are as in an [engine.Event].
+	Manages []Thing  `json:"manages,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
 	// Cause is why the resource ran, and Source the resource behind that.
 	Cause       string        `json:"cause,omitempty"`
 	Source      string        `json:"source,omitempty"`
@@ -28,13 +32,21 @@ type Entry struct {
 	Overwritten []Overwritten `json:"overwritten,omitempty"`
 }
 
+// Thing is an [engine.Thing] as it is stored and sent.
+type Thing struct {
+	Type string `json:"type"`
+	Name string `json:"name"`
+}
+
 // Change is an [engine.Diff] as it is stored and sent.
 type Change struct {
-	Field  string `json:"field"`
-	Item   string `json:"item,omitempty"`
-	Before string `json:"before"`
-	After  string `json:"after"`
-	Text   bool   `json:"text,omitempty"`
+	Field   string `json:"field"`
+	Item    string `json:"item,omitempty"`
+	Before  string `json:"before"`
+	After   string `json:"after"`
+	Text    bool   `json:"text,omitempty"`
+	Private bool   `json:"private,omitempty"`
+	Skipped int    `json:"skipped_lines,omitempty"`
 }
 
 // Overwritten names content that a change destroyed.
@@ -55,6 +67,9 @@ type content struct {
 // These bound one entry, so that no change pushes all others out.
 const maxText, maxChanges = 128 << 10, 500
 
+// maxWhole is the size past which only the lines around a difference are kept.
+const maxWhole = 8 << 10
+
 // Changes converts diffs. Past a limit it gives the sizes of texts in their place.
 func Changes(diffs []engine.Diff) (changes []Change) {
 	room := maxText
@@ -62,7 +77,10 @@ func Changes(diffs []engine.Diff) (changes []Change) {
 		if i == maxChanges {
 			return append(changes, Change{Field: "more", After: fmt.Sprintf("%d further differences", len(diffs)-i)})
 		}
-		c := Change{Field: d.Field, Item: d.Item, Before: d.Before, After: d.After, Text: d.Text}
+		if len(d.Before)+len(d.After) > maxWhole {
+			d = d.Excerpt()
+		}
+		c := changeOf(d)
 		if size := len(c.Before) + len(c.After); size <= room {
 			room -= size
 		} else if size > 200 {
@@ -77,7 +95,10 @@ func Changes(diffs []engine.Diff) (changes []Change) {
 func newEntry(id int64, e *engine.Event) Entry {
 	entry := Entry{
 		ID: strconv.FormatInt(id, 36), Time: e.Time.UTC(), Event: e.Type, Address: e.Address, Cause: e.Cause, Source: e.Source,
-		Changes: Changes(e.Changes), Notes: e.Notes, Error: e.Message,
+		Changes: Changes(e.Changes), Notes: e.Notes, Error: e.Message, Paths: e.Paths[:min(len(e.Paths), maxChanges)],
+	}
+	for _, thing := range e.Manages {
+		entry.Manages = append(entry.Manages, Thing{thing.Space, thing.Name})
 	}
 	for _, o := range e.Overwritten {
 		entry.Overwritten = append(entry.Overwritten, Overwritten{o.Item, len(o.Content), o.Lost})
@@ -87,5 +108,44 @@ func newEntry(id int64, e *engine.Event) Entry {
 
 // Diff returns the change as an event has it.
 func (c Change) Diff() engine.Diff {
-	return engine.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text}
+	return engine.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text, Private: c.Private, Skipped: c.Skipped}
+}
+
+func changeOf(d engine.Diff) Change {
+	return Change{Field: d.Field, Item: d.Item, Before: d.Before, After: d.After, Text: d.Text, Private: d.Private, Skipped: d.Skipped}
+}
+
+// AsEvent returns as much of the event as the entry has.
+func (e *Entry) AsEvent() engine.Event {
+	event := engine.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Paths: e.Paths, Notes: e.Notes, Message: e.Error}
+	for _, thing := range e.Manages {
+		event.Manages = append(event.Manages, engine.Thing{Space: thing.Type, Name: thing.Name})
+	}
+	for _, c := range e.Changes {
+		event.Changes = append(event.Changes, c.Diff())
+	}
+	return event
+}
+
+// Scrub hides what has become a secret since the entry was written.
+func (e *Entry) Scrub(s *secret.Scrubber) {
+	e.Error = s.ScrubOutput(e.Error)
+	for _, texts := range [][]string{e.Notes, e.Paths} {
+		for i, text := range texts {
+			texts[i] = s.ScrubOutput(text)
+		}
+	}
+	for i, thing := range e.Manages {
+		e.Manages[i].Name = s.Scrub(thing.Name)
+	}
+	for i, o := range e.Overwritten {
+		e.Overwritten[i].Item = s.Scrub(o.Item)
+	}
+	for i, c := range e.Changes {
+		e.Changes[i].Item = s.Scrub(c.Item)
+		if s.Scrub(c.Before) != c.Before || s.Scrub(c.After) != c.After {
+			shown, _ := c.Diff().Scrub(s)
+			e.Changes[i] = changeOf(shown)
+		}
+	}
 }

@@ -100,7 +100,7 @@ func changesOf(why *status.Why) (changes []change) {
 		if i < len(why.History)-1 && e.Error != "" && e.Error == why.History[i+1].Error {
 			continue
 		}
-		c := change{e.Time, story(chain[0], chain[1:]...), diffLines(e.Changes)}
+		c := change{e.Time, story(chain[0], chain[1:]...), append(render.TouchedLines(e.AsEvent()), diffLines(e.Changes)...)}
 		if e.Error != "" && e.Error != why.Reason {
 			c.Diff = append(c.Diff, render.Text(e.Error))
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/status"
 )
 
@@ -111,7 +112,7 @@ func (s *server) serveView(w http.ResponseWriter, r *http.Request) {
 		err = chosen.fill(r.Context(), q, v)
 	}
 	if err != nil {
-		http.Error(w, render.Text(err.Error()), http.StatusServiceUnavailable)
+		http.Error(w, render.Text(secret.Process.Scrub(err.Error())), http.StatusServiceUnavailable)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")

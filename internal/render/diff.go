@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	contextLines = 3
 	maxDiffLines = 200
 	// maxCompared bounds the work: it is how many bytes may lie between the first
 	// and the last difference.
@@ -28,11 +27,13 @@ func (w *page) change(c *engine.Diff) {
 		w.paint(plain, " ", c.Item)
 	}
 	switch {
+	case c.Private && c.After == secret.Placeholder:
+		w.add(": hidden, since other users cannot read the file (--show-sensitive shows it)\n")
 	case c.Before == secret.Placeholder && c.After == secret.Placeholder:
 		w.add(": ", secret.Placeholder, "\n")
 	case c.Text && c.Before != c.After:
 		w.add(":\n")
-		w.textDiff(c.Before, c.After)
+		w.textDiff(c)
 	case c.Text && c.After != "":
 		w.add(": differs only in sensitive values\n")
 	default:
@@ -53,15 +54,15 @@ func (w *page) valueDiff(before, after string) {
 	w.add("\n")
 }
 
-func (w *page) textDiff(before, after string) {
-	d := diffPage{page: w}
-	switch {
+func (w *page) textDiff(c *engine.Diff) {
+	d := diffPage{page: w, private: c.Private}
+	switch before, after := c.Before, c.After; {
 	case before == "":
 		d.all(udiff.Insert, after)
 	case after == "":
 		d.all(udiff.Delete, before)
 	default:
-		d.compare(before, after)
+		d.compare(c)
 	}
 	if hidden := d.lines - maxDiffLines; hidden > 0 {
 		d.remark(ellipsis + " and " + plural(hidden, "more line"))
@@ -72,6 +73,8 @@ func (w *page) textDiff(before, after string) {
 type diffPage struct {
 	*page
 	lines int
+	// private leaves out the context, all of which is hidden.
+	private bool
 }
 
 func (d *diffPage) all(kind udiff.OpKind, text string) {
@@ -80,39 +83,18 @@ func (d *diffPage) all(kind udiff.OpKind, text string) {
 	}
 }
 
-func (d *diffPage) compare(before, after string) {
-	old, updated, skipped := trimCommonLines(before, after)
+func (d *diffPage) compare(c *engine.Diff) {
+	excerpt := c.Excerpt()
+	old, updated, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
 	if len(old) <= maxCompared && len(updated) <= maxCompared {
-		if diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, updated), contextLines); err == nil {
+		if diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, updated), engine.ContextLines); err == nil {
 			for _, hunk := range diff.Hunks {
 				d.hunk(hunk, skipped)
 			}
 			return
 		}
 	}
-	d.remark(fmt.Sprintf("too large to compare: %d -> %d bytes", len(before), len(after)))
-}
-
-// trimCommonLines drops the lines that both texts begin and end with, but for some
-// context, and returns how many it dropped from the beginning.
-func trimCommonLines(a, b string) (_, _ string, skipped int) {
-	start := 0
-	for start < min(len(a), len(b)) && a[start] == b[start] {
-		start++
-	}
-	tail := 0
-	for tail < min(len(a), len(b))-start && a[len(a)-1-tail] == b[len(b)-1-tail] {
-		tail++
-	}
-	start = strings.LastIndexByte(a[:start], '\n') + 1
-	for range contextLines {
-		start = strings.LastIndexByte(a[:max(start-1, 0)], '\n') + 1
-	}
-	for range contextLines + 1 {
-		_, rest, _ := strings.Cut(a[len(a)-tail:], "\n")
-		tail = len(rest)
-	}
-	return a[start : len(a)-tail], b[start : len(b)-tail], strings.Count(a[:start], "\n")
+	d.remark(fmt.Sprintf("too large to compare: %d -> %d bytes", len(c.Before), len(c.After)))
 }
 
 func (d *diffPage) hunk(h *udiff.Hunk, skipped int) {
@@ -128,7 +110,9 @@ func (d *diffPage) hunk(h *udiff.Hunk, skipped int) {
 		d.add("\n")
 	}
 	for _, line := range h.Lines {
-		d.line(line.Kind, line.Content)
+		if !d.private || line.Kind != udiff.Equal {
+			d.line(line.Kind, line.Content)
+		}
 	}
 }
 

@@ -7,11 +7,13 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"pgregory.net/rapid"
+
+	"github.com/tend/tend/engine"
 )
 
 func diffOf(before, after string) string {
 	var w page
-	w.textDiff(before, after)
+	w.textDiff(&engine.Diff{Before: before, After: after, Text: true})
 	return strings.ReplaceAll("\n"+string(w.buf), "\n"+diffIndent, "\n")[1:]
 }
 

@@ -112,6 +112,7 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 	} else {
 		w.add("\n")
 	}
+	w.touched(e)
 	for i := range e.Changes {
 		if c := &e.Changes[i]; !h.tells(c) {
 			w.change(c)

@@ -39,7 +39,7 @@ func diffsOf(changes []history.Change) (diffs []engine.Diff) {
 
 func (w *page) entry(e history.Entry) {
 	w.paint(dim, strings.Join(slices.DeleteFunc([]string{Time(e.Time), e.Host, e.Program}, func(s string) bool { return s == "" }), " "), " ")
-	event := engine.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Changes: diffsOf(e.Changes), Notes: e.Notes, Message: e.Error}
+	event := e.AsEvent()
 	if e.Source != "" && e.Cause != causeRefresh {
 		event.Cause = e.Source + " changed"
 	}

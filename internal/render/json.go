@@ -29,6 +29,7 @@ func appendEventJSON(buf []byte, e *engine.Event, mode Mode) []byte {
 		j.text("address", e.Address)
 		j.text("cause", e.Cause)
 		j.text("message", e.Message)
+		j.touched(e)
 	case engine.Progressed:
 		j.step(e)
 	case engine.Converged:
@@ -46,6 +47,7 @@ func (j *jsonLine) resource(e *engine.Event) {
 	j.text("address", e.Address)
 	j.text("cause", e.Cause)
 	j.optional("source", e.Source)
+	j.touched(e)
 	isError := e.Type == engine.Failed || e.Type == engine.Retrying || e.Type == engine.Blocked
 	if isError {
 		j.text("error", e.Message)
@@ -59,6 +61,20 @@ func (j *jsonLine) resource(e *engine.Event) {
 	if e.Unknown {
 		j.raw(`,"unknown":true`)
 		j.text("message", cmp.Or(e.Message, unknownUntil(e.Source)))
+	}
+}
+
+func (j *jsonLine) touched(e *engine.Event) {
+	if len(e.Manages) > 0 {
+		j.array("manages", len(e.Manages), func(i int) {
+			j.raw("{")
+			j.text("type", e.Manages[i].Space)
+			j.text("name", e.Manages[i].Name)
+			j.raw("}")
+		})
+	}
+	if len(e.Paths) > 0 {
+		j.array("paths", len(e.Paths), func(i int) { j.quote(e.Paths[i]) })
 	}
 }
 
@@ -79,6 +95,12 @@ func (j *jsonLine) changes(changes []engine.Diff) {
 		j.optional("item", changes[i].Item)
 		j.text("before", changes[i].Before)
 		j.text("after", changes[i].After)
+		if changes[i].Private {
+			j.raw(`,"private":true`)
+		}
+		if changes[i].Skipped > 0 {
+			j.number("skipped_lines", changes[i].Skipped)
+		}
 		j.raw("}")
 	})
 }

@@ -37,6 +37,9 @@ func logEvent(log slog.Handler, e *engine.Event) {
 	}
 	text("deployment", e.Deployment)
 	text("address", e.Address)
+	if len(e.Manages) > 0 {
+		text("manages", e.Manages[0].Name)
+	}
 	text("cause", e.Cause)
 	text("because", e.Source)
 	text("detail", e.Message+e.Diagnostics.Error()+e.Step.Detail)

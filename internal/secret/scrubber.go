@@ -2,92 +2,147 @@ package secret
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 )
 
-// Texts outside these lengths are not searched for. A shorter one would match
-// everywhere, and so give itself away. Marks still hide them where they are used.
-const (
-	shortest     = 4
-	shortestLine = 8
-	longest      = 16 << 10
-)
+// A text below these lengths would match everywhere, and so give itself away.
+// Marks still hide it where it is used.
+const shortest, shortestLine = 4, 8
 
-// Scrubber removes known secrets from text that marks cannot follow, such as
-// what a command prints. The zero value knows none. It is not safe for
-// concurrent use.
-type Scrubber struct{ whole, withLines texts }
+// Process knows the secrets of all the programs that this process has loaded. Whatever
+// leaves the process passes through it.
+var Process = &Scrubber{}
 
-// Add makes secrets known, also as they look when trimmed or quoted. None is ever
-// forgotten: the old value of a rotated secret is still a secret.
+// Scrubber removes known secrets from text that marks cannot follow, such as what a
+// command prints. The zero value knows none. It is safe for concurrent use.
+type Scrubber struct {
+	mu    sync.RWMutex
+	added map[string]bool
+	index index
+	// public are the lines of sensitive texts that no secret went into.
+	public map[string]bool
+	// former is what earlier processes knew, by the salt of each [Memory].
+	former map[salt]*former
+}
+
+// Add makes secrets known. None is ever forgotten: the old value of a rotated secret
+// is still a secret.
 func (s *Scrubber) Add(secrets ...string) {
 	for _, text := range secrets {
-		for line := range strings.Lines(text) {
-			s.withLines.add(strings.TrimSpace(line), shortestLine)
+		s.AddMixed(text, "")
+	}
+}
+
+// AddMixed is Add for a text of which only some lines are secret, such as a file with a
+// password. blank is that text as it would be if it were made without any secret.
+func (s *Scrubber) AddMixed(text, blank string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.added[text] {
+		return
+	}
+	if s.added == nil {
+		s.added, s.public = map[string]bool{}, map[string]bool{}
+	}
+	s.added[text] = true
+	if blank != "" {
+		s.addLines(text, lineSet(blank))
+		return
+	}
+	for _, form := range forms(text) {
+		s.index.add(form, everywhere, shortest)
+	}
+	for line := range strings.Lines(text) {
+		s.index.add(strings.TrimSpace(line), inOutput, shortestLine)
+	}
+}
+
+func (s *Scrubber) addLines(text string, public map[string]bool) {
+	for line := range strings.Lines(text) {
+		if public[chomp(line)] {
+			s.public[chomp(line)] = true
+			continue
 		}
-		if len(text) <= longest {
-			quoted := strconv.Quote(text)
-			for _, form := range []string{text, strings.TrimSpace(text), quoted[1 : len(quoted)-1]} {
-				s.whole.add(form, shortest)
-				s.withLines.add(form, shortest)
-			}
+		for _, form := range forms(strings.TrimSpace(line)) {
+			s.index.add(form, everywhere, shortestLine)
 		}
 	}
 }
 
-// Scrub returns text with [Placeholder] for each known secret.
-func (s *Scrubber) Scrub(text string) string { return s.whole.replace(text) }
+func chomp(line string) string { return strings.TrimSuffix(line, "\n") }
+
+func lineSet(text string) map[string]bool {
+	set := map[string]bool{}
+	for line := range strings.Lines(text) {
+		set[chomp(line)] = true
+	}
+	return set
+}
+
+// Scrub returns text with [Placeholder] for each secret, also an escaped or encoded one.
+func (s *Scrubber) Scrub(text string) string { return replace(text, s.find(text, everywhere)) }
 
 // ScrubOutput also replaces the single lines of secrets, since a command that
 // checks a file quotes the line it objects to. Most such lines are no secret in
 // themselves, so other text is spared this.
-func (s *Scrubber) ScrubOutput(text string) string { return s.withLines.replace(text) }
+func (s *Scrubber) ScrubOutput(text string) string { return replace(text, s.find(text, inOutput)) }
 
-// Frozen returns [Scrubber.ScrubOutput] for the secrets known so far, in a form that is
-// safe for concurrent use.
-func (s *Scrubber) Frozen() func(string) string {
-	if !s.KnowsAny() {
-		return func(text string) string { return text }
-	}
-	return s.withLines.build().Replace
+// Holds reports whether text has a secret that this process was given, as opposed to
+// one that only a [Memory] knows.
+func (s *Scrubber) Holds(text string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.index.find(text, everywhere) != nil
 }
 
-// KnowsAny reports whether any secret has been added.
-func (s *Scrubber) KnowsAny() bool { return len(s.withLines.known) > 0 }
-
-type texts struct {
-	known    map[string]bool
-	replacer *strings.Replacer
+// Count returns how many secrets have been added.
+func (s *Scrubber) Count() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.added)
 }
 
-func (t *texts) add(text string, least int) {
-	if len(text) < least || len(text) > longest || t.known[text] {
-		return
+func (s *Scrubber) find(text string, where reach) []span {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if len(text) < shortest || len(s.added)+len(s.former) == 0 {
+		return nil
 	}
-	if t.known == nil {
-		t.known = map[string]bool{}
+	plain := func(text string) []span {
+		found := s.index.find(text, where)
+		for _, f := range s.former {
+			found = append(found, f.find(text, where)...)
+		}
+		return found
 	}
-	t.known[text], t.replacer = true, nil
+	return append(plain(text), findInBase64(text, plain)...)
 }
 
-func (t *texts) replace(text string) string {
-	if len(t.known) == 0 || text == "" {
+// A span is the bytes from start up to end.
+type span struct{ start, end int }
+
+// replace gives one placeholder for spans that overlap, so that no part of either shows.
+func replace(text string, spans []span) string {
+	if len(spans) == 0 {
 		return text
 	}
-	return t.build().Replace(text)
-}
-
-func (t *texts) build() *strings.Replacer {
-	if t.replacer == nil {
-		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-		var pairs []string
-		for _, secret := range slices.SortedFunc(maps.Keys(t.known), longestFirst) {
-			pairs = append(pairs, secret, Placeholder)
-		}
-		t.replacer = strings.NewReplacer(pairs...)
+	// A secret may be a part of the placeholder, and a text may be scrubbed twice.
+	for at := 0; strings.Contains(text[at:], Placeholder); {
+		at += strings.Index(text[at:], Placeholder) + len(Placeholder)
+		spans = append(spans, span{at - len(Placeholder), at})
 	}
-	return t.replacer
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	done := 0
+	for i, s := range spans {
+		if i == 0 || s.start > done {
+			out.WriteString(text[done:s.start])
+			out.WriteString(Placeholder)
+		}
+		done = max(done, s.end)
+	}
+	out.WriteString(text[done:])
+	return out.String()
 }

@@ -74,7 +74,7 @@ func (p *Program) Refuse(reason string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.refusal = nil; reason != "" {
-		p.refusal = strings.Split(reason, "\n")
+		p.refusal = strings.Split(p.program.Scrubber().Scrub(reason), "\n")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/history"
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
 )
 
@@ -75,7 +76,7 @@ func (a *Answer) Add(other Answer) {
 // Fail notes an error, if there is one.
 func (a *Answer) Fail(err error) {
 	if err != nil {
-		a.Errors = append(a.Errors, err.Error())
+		a.Errors = append(a.Errors, secret.Process.Scrub(err.Error()))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/history"
-	"github.com/tend/tend/internal/secret"
 )
 
 // Why explains the resource with just this address, with its last few entries of history.
@@ -42,7 +41,7 @@ func (p *Program) source(v *engine.Vertex) []string {
 	if excerpts == nil || v.Place.File == "" {
 		return nil
 	}
-	lines, scrub := excerpts(v.Place), p.program.Scrubber()
+	lines, scrub := excerpts(v.Place), p.program.Scrubber().ScrubOutput
 	if slices.Contains(v.Sensitive, "sensitive") {
 		return nil // the whole block is a secret, whatever is written out in it
 	}
@@ -56,18 +55,9 @@ func (p *Program) source(v *engine.Vertex) []string {
 func (p *Program) History(f history.Filter) ([]history.Entry, error) {
 	p.Flush()
 	entries, err := p.history.Read(f)
-	scrub := p.program.Scrubber()
 	for i := range entries {
-		e := &entries[i]
-		e.Program, e.Error = p.Name, scrub(e.Error)
-		for i, note := range e.Notes {
-			e.Notes[i] = scrub(note)
-		}
-		for i, c := range e.Changes {
-			if scrub(c.Before) != c.Before || scrub(c.After) != c.After {
-				e.Changes[i] = history.Change{Field: c.Field, Item: scrub(c.Item), Before: secret.Placeholder, After: secret.Placeholder}
-			}
-		}
+		entries[i].Program = p.Name
+		entries[i].Scrub(p.program.Scrubber())
 	}
 	return slices.Concat([]history.Entry{}, entries), err
 }
@@ -75,7 +65,7 @@ func (p *Program) History(f history.Filter) ([]history.Entry, error) {
 // Content returns what an entry overwrote, or nil if that is gone or has become a secret.
 func (p *Program) Content(id, item string) ([]byte, error) {
 	content, err := p.history.Content(id, item)
-	if text := string(content); p.program.Scrubber()(text) != text {
+	if text := string(content); p.program.Scrubber().ScrubOutput(text) != text {
 		return nil, nil
 	}
 	return content, err
