@@ -29,6 +29,7 @@ linters:
           list-mode: lax
           files: ["**/internal/{atomicfile,bell,embedded,facts,git,private,proc,schema,seal,secret,suggest,unicodepath,unixsock,watch}/*.go", "!$test"]
           allow:
+            - github.com/tend/tend/internal/atomicfile
             - github.com/tend/tend/internal/proc
             - github.com/tend/tend/internal/schema
             - github.com/tend/tend/internal/suggest

@@ -67,6 +67,8 @@ type Options struct {
 	HistorySize int64
 
 	member *member
+	// movedFrom is the state that a plan reads for a program that has moved.
+	movedFrom programDir
 }
 
 func (o Options) warn(message string) {

@@ -22,6 +22,12 @@ import (
 // cluster scope of all deployments, for a process that is no agent.
 func Coordinate(o Options) func(context.Context, *etcd.Host) {
 	return func(ctx context.Context, host *etcd.Host) {
+		_ = os.MkdirAll(o.scratch(""), 0o700) // a command is listed only if it can be
+		commands, err := o.openRegister(ctx, o.scratch("server-"+registerName))
+		if err != nil && ctx.Err() == nil {
+			o.warn(err.Error())
+		}
+		defer commands.Close()
 		o.member = &member{Host: host}
 		defer o.member.duties.Wait()
 		o.member.duties.Go(func() { o.member.takeOrders(ctx, o) }) // the fleet's holds cover its resources too

@@ -38,6 +38,10 @@ func loadAndConverge(ctx context.Context, o Options, p purpose) (_ engine.Summar
 	if err != nil {
 		return engine.Summary{}, err
 	}
+	err = o.followMove(ctx, evaluated.Name(), evaluated.Vertices, p)
+	if err != nil {
+		return engine.Summary{}, err
+	}
 	return once(ctx, o, evaluated.Name(), p, func(s *session) error { return s.install(evaluated) })
 }
 
@@ -51,14 +55,18 @@ func Revert(ctx context.Context, o Options) (_ engine.Summary, err error) {
 	if err != nil {
 		return engine.Summary{}, err
 	}
-	if err := o.checkApplied(name); err != nil {
-		return engine.Summary{}, err
-	}
 	var current engine.Graph
 	if l, err := newLoader(o); err == nil {
 		if evaluated, err := l.load(ctx, lang.Options{Partial: true}); err == nil {
 			current = evaluated.Graph()
 		}
+	}
+	err = o.followMove(ctx, name, func() []*engine.Vertex { return current.Vertices }, p)
+	if err == nil {
+		err = o.checkApplied(name)
+	}
+	if err != nil {
+		return engine.Summary{}, err
 	}
 	summary, err := once(ctx, o, name, p, func(s *session) error {
 		if o.Targets == nil {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,10 +17,11 @@ import (
 
 // preview plans a revision beside the one that runs, in an engine and files of its own.
 func (c *crew) preview(ctx context.Context, q deploy.Question) (plan deploy.Plan) {
+	host := regexp.MustCompile(`\b` + regexp.QuoteMeta(c.member.Name()) + `\b`)
 	err := c.withCopy(ctx, previewsDir, q.Revision, func(files deployedFiles) error {
 		err := c.rehearse(ctx, q, files, func(event engine.Event) {
 			if event.Type != engine.Loaded {
-				plan.Events = append(plan.Events, portable(event, files))
+				plan.Events = append(plan.Events, portable(event, files, host))
 			}
 		})
 		if err != nil && !errors.Is(err, ErrFailed) {
@@ -68,7 +70,7 @@ func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFi
 }
 
 // portable leaves out what would tell two like hosts apart.
-func portable(event engine.Event, files deployedFiles) engine.Event {
+func portable(event engine.Event, files deployedFiles, host *regexp.Regexp) engine.Event {
 	plain := strings.NewReplacer(stage.Root(files.tree()), "${path.root}").Replace
 	event = engine.Event{
 		Type: event.Type, Address: event.Address, Cause: event.Cause, Source: event.Source, Unknown: event.Unknown, Message: plain(event.Message),
@@ -76,10 +78,10 @@ func portable(event engine.Event, files deployedFiles) engine.Event {
 		Manages: event.Manages, Paths: event.Paths,
 	}
 	for i, thing := range event.Manages {
-		event.Manages[i].Name = plain(thing.Name)
+		event.Manages[i].Name = host.ReplaceAllLiteralString(plain(thing.Name), "${host.name}")
 	}
 	for i, path := range event.Paths {
-		event.Paths[i] = plain(path)
+		event.Paths[i] = host.ReplaceAllLiteralString(plain(path), "${host.name}")
 	}
 	for i, c := range event.Changes {
 		c = c.Excerpt()

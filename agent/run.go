@@ -62,12 +62,17 @@ func Run(ctx context.Context, o Options, reload <-chan struct{}) (err error) {
 
 	evaluated, err := r.load(ctx)
 	if err == nil {
+		err = r.followMove(ctx, evaluated.Name(), evaluated.Vertices, p)
+	}
+	if err == nil {
 		err = r.open(ctx, evaluated.Name(), p)
 	}
 	if err == nil {
 		err = r.adopt(ctx, evaluated)
 	}
-	if err != nil {
+	if errors.Is(err, errInterrupted) {
+		return nil // as any agent that is stopped
+	} else if err != nil {
 		return err
 	}
 	r.member.serve(o)

@@ -24,6 +24,13 @@ func Serve(ctx context.Context, o Options) (err error) {
 		return fmt.Errorf("an agent cannot have the state directory %s: %w", o.StateDir, err)
 	}
 	defer func() { err = errors.Join(err, embedded.Unlock(lock)) }()
+	commands, err := o.openRegister(ctx, o.scratch(registerName))
+	if errors.Is(err, errInterrupted) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer commands.Close()
 	o = o.join(purpose{watch: true})
 	m := o.member
 	defer func() { err = errors.Join(err, m.close()) }()

@@ -10,6 +10,7 @@ import (
 	"github.com/tend/tend/agent/internal/holds"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
@@ -22,6 +23,7 @@ type session struct {
 	evaluated *lang.Program
 	state     *state // nil if the session works on a copy of the journal
 	dir       programDir
+	commands  *proc.Register
 	outputs   *outputStore
 	cluster   *cluster.Cluster
 	observation
@@ -104,7 +106,22 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 	if s.Started != nil {
 		s.Started(s.program.Progress)
 	}
-	return s.attend(ctx, name, p)
+	err = s.attend(ctx, name, p)
+	if err == nil && s.state != nil && s.deployed.name == "" { // an agent has one for all of its deployments
+		s.commands, err = s.openRegister(ctx, filepath.Join(string(where), registerName))
+	}
+	return err
+}
+
+const registerName = "commands"
+
+// openRegister waits for the commands that a killed tend left, so that none runs twice at once.
+func (o Options) openRegister(ctx context.Context, path string) (*proc.Register, error) {
+	register, err := proc.OpenRegister(ctx, path, o.warn)
+	if err != nil && ctx.Err() != nil {
+		err = errInterrupted
+	}
+	return register, err
 }
 
 func (s *session) reveal() func(engine.Event) {
@@ -174,6 +191,7 @@ func (s *session) close() (err error) {
 		}()
 		err = s.program.Close(grace)
 	}
+	s.commands.Close()
 	s.rememberSecrets()
 	s.stopObserving()
 	if s.cluster != nil {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/internal/private"
 )
 
@@ -50,6 +51,9 @@ type programDir string
 func (o Options) locate(blockName string) (programDir, error) {
 	if o.StateDir == "" {
 		return "", errNoStateDir
+	}
+	if o.movedFrom != "" {
+		return o.movedFrom, nil
 	}
 	root, err := filepath.Abs(o.StateDir)
 	if err != nil {
@@ -126,7 +130,7 @@ func (dir programDir) lock(command, path string) (*state, error) {
 // a run has visited every resource.
 func (dir programDir) unfinished() string { return filepath.Join(string(dir), "unfinished") }
 
-// sign only serves a message, so it may fail, as on a full disk. It overwrites
+// sign only serves a message and to notice a move, so it may fail, as on a full disk. It overwrites
 // without truncating, which would cost a flush on some filesystems; the reader
 // stops after the first value.
 func sign(lock *os.File, h holder) { _ = json.NewEncoder(lock).Encode(h) }
@@ -147,7 +151,7 @@ func (dir programDir) make() error {
 			_ = os.Chmod(root, 0o700) // it was made for tend; if it is another's, what is below is private anyway
 		}
 	}
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+	if err := atomicfile.MkdirAll(string(dir)); err != nil {
 		return err
 	}
 	return dir.checkPrivate()

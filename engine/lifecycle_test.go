@@ -131,7 +131,7 @@ func TestFailedBeforeChangeChangesNothing(t *testing.T) {
 		h.wantChanges()
 
 		s = h.apply(h.item("a", "1", hooks("echo busy; exit 3", "", ""), sensitive))
-		h.wantText(s.wantEvent("failed item.a").Message, "exit status 3 (the output is hidden")
+		h.wantText(s.wantEvent("failed item.a").Message, "exit status 3\nbusy")
 	})
 }
 

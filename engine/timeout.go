@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tend/tend/internal/proc"
 )
 
 // deadline is a timeout that can be paused.
@@ -19,7 +21,7 @@ func (r *Run) within(limit time.Duration, work func(context.Context) error) erro
 	if limit == 0 {
 		return work(r.context())
 	}
-	ctx, cancel := context.WithCancelCause(r.context())
+	ctx, cancel := context.WithCancelCause(proc.WithDue(r.context(), time.Now().Add(limit)))
 	defer cancel(nil)
 	timer := time.AfterFunc(limit, func() { cancel(fmt.Errorf("timed out after %s", limit)) })
 	defer timer.Stop()

@@ -226,7 +226,7 @@ func (s *Store) remember() {
 	if !known || s.Embedded() || s.config.Passive || s.config.Dir == "" || slices.Equal(data, t.saved) {
 		return
 	}
-	err := os.MkdirAll(s.config.Dir, 0o700)
+	err := atomicfile.MkdirAll(s.config.Dir)
 	if t.saved = data; err == nil {
 		err = atomicfile.Replace(s.memoryPath(), data, func(*os.File) error { return nil })
 	}

@@ -130,14 +130,18 @@ func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
 		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line), cmp.Compare(a.Place.Column, b.Place.Column))
 	})
 	var file string
-	var lines [][]byte
+	var lines, masked [][]byte
 	for i := range diags {
 		d := &diags[i]
 		if d.Place.File != file {
-			file, lines = d.Place.File, p.linesOf(d.Place.File)
+			file = d.Place.File
+			lines, masked = p.linesOf(file)
 		}
-		if d.Place.Line >= 1 && d.Place.Line <= len(lines) && !p.holdsSecret(d.Place) {
-			d.Excerpt = string(bytes.TrimSuffix(lines[d.Place.Line-1], []byte("\r")))
+		if at := d.Place.Line - 1; at >= 0 && at < len(lines) {
+			d.Detail = withoutMasked(d.Detail, lines[at], masked[at])
+			if !p.holdsSecret(d.Place) {
+				d.Excerpt = string(bytes.TrimSuffix(masked[at], []byte("\r")))
+			}
 		}
 		scrubber := cmp.Or(p.options.Scrubber, &p.scrubber)
 		d.Detail, d.Excerpt = scrubber.Scrub(d.Detail), scrubber.Scrub(d.Excerpt)
@@ -167,15 +171,27 @@ func unquoting(diags hcl.Diagnostics, text []byte) hcl.Diagnostics {
 	return diags
 }
 
-// linesOf returns nothing for a var file that may hold a secret.
-func (p *Program) linesOf(file string) [][]byte {
+// withoutMasked removes from an error what it quotes of the masked part of a line.
+func withoutMasked(detail string, line, masked []byte) string {
+	for _, quoted := range quotation.FindAllString(detail, -1) {
+		text := strings.Trim(quoted, `"`)
+		if bytes.Contains(line, []byte(text)) && !bytes.Contains(masked, []byte(text)) {
+			detail = strings.NewReplacer(quoted, secret.Placeholder, text, secret.Placeholder).Replace(detail)
+		}
+	}
+	return detail
+}
+
+// linesOf returns a file's lines as they are, and without the secrets that are written out
+// in them. It returns nothing for a var file that may hold a secret.
+func (p *Program) linesOf(file string) (lines, masked [][]byte) {
 	read, ok := p.inputs.contents[file]
 	if !ok || p.hidden[file] {
-		return nil
+		return nil, nil
 	}
 	text, diags := source.Clean(file, read.value)
 	if diags.HasErrors() {
 		text = read.value
 	}
-	return bytes.Split(text, []byte("\n"))
+	return bytes.Split(text, []byte("\n")), bytes.Split(source.MaskSecrets(file, text), []byte("\n"))
 }

@@ -135,6 +135,7 @@ func (v *visit) evaluate() {
 		v.result()
 	case d.Block.Module != nil:
 		v.call()
+		v.checkUnusedModule()
 	default:
 		v.resource()
 	}

@@ -80,6 +80,8 @@ type Program struct {
 	tables  map[string]map[string]function.Function // by module directory
 	kinds   map[*config.Kind]*kindDefaults
 	meter   *tame.Meter
+	// inConstants holds the errors of the modules that have been checked without an instance.
+	inConstants map[*config.Module][]problem
 
 	host cty.Value
 	// hostChangedAt is when a fact last changed. Functions read the host's name
@@ -129,6 +131,8 @@ func evaluateProgram(ctx context.Context, path string, options Options, inherite
 		tables:  map[string]map[string]function.Function{},
 		kinds:   map[*config.Kind]*kindDefaults{},
 		meter:   &tame.Meter{},
+
+		inConstants: map[*config.Module][]problem{},
 	}
 	if p.inputs == nil {
 		p.inputs = NewInputs(nil)
@@ -181,7 +185,7 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 				return p.options.Fetch(source)
 			}
 			if resolver == nil {
-				resolver = gitmod.NewResolver(gitmod.Options{CacheDir: p.options.ModuleCache, LockDir: directoryOf(path), Upgrade: p.options.UpgradeModules})
+				resolver = gitmod.NewResolver(gitmod.Options{CacheDir: p.options.ModuleCache, LockDir: directoryOf(path), Program: path, Upgrade: p.options.UpgradeModules})
 			}
 			return resolver.Resolve(ctx, source)
 		},
@@ -230,8 +234,14 @@ func (p *Program) UsesFacts() bool { return p.config.UsesHost || p.nameWasRead }
 func (p *Program) Graph() engine.Graph {
 	g := engine.Graph{NoResources: !p.config.HasResources, HasEmptyFile: p.config.HasEmptyFile, Secrets: p.newSecrets}
 	p.newSecrets = nil
-	p.root.walk(func(n *node) { g.Vertices = append(g.Vertices, n.published...) })
+	g.Vertices = p.Vertices()
 	return g
+}
+
+// Vertices returns those of [Program.Graph].
+func (p *Program) Vertices() (all []*engine.Vertex) {
+	p.root.walk(func(n *node) { all = append(all, n.published...) })
+	return all
 }
 
 func (p *Program) facts() cty.Value {

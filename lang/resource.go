@@ -56,6 +56,7 @@ func (v *visit) resource() {
 	switch v.next.state {
 	case absent:
 		v.vertices = nil
+		v.checkConstants()
 	case expanded:
 		v.instantiate(elements, ctx, bodyStale)
 	default:
@@ -80,6 +81,8 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 	b := &body{ctx: ctx, frame: v.frame(ctx)}
 	if len(elements) > 0 {
 		v.decodeShared(b)
+	} else {
+		v.checkConstants()
 	}
 	v.vertices = make([]*engine.Vertex, 0, len(elements)+3)
 	single := !v.decl.Block.Multiple() // its own edges include those of the header
@@ -235,9 +238,7 @@ func (v *visit) checkBody(ctx *hcl.EvalContext) {
 		v.found = append(v.found, v.newInstance(unknownElement, b).problems...)
 		return
 	}
-	r := v.decl.Block.Resource
-	v.decode(&arguments{target: r.New()}, r.Arguments, ctx, constantArgument)
-	v.decode(&arguments{target: &engine.Lifecycle{}}, r.Lifecycle, ctx, constantArgument)
+	v.checkConstants()
 }
 
 // revalue builds what a reference to an instance gives, and reports whether that

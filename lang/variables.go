@@ -229,6 +229,6 @@ func (v *visit) typed(given givenValue) cty.Value {
 	if given.origin != "" {
 		from = " from " + given.origin
 	}
-	v.errorf(*at, "Invalid value", "The value%s for the variable %q must be %s.", from, name, d.Mismatch(given.value, err))
+	v.errorf(*at, "Invalid value", "The value%s for the variable %q must be %s", from, name, d.Mismatch(given.value, err))
 	return cty.DynamicVal
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,7 +39,7 @@ type modules struct {
 }
 
 func newModules(o Options, l *layout) *modules {
-	options := lang.GitOptions{CacheDir: o.ModuleCache, LockDir: l.dir, Upgrade: o.UpgradeModules}
+	options := lang.GitOptions{CacheDir: o.ModuleCache, LockDir: l.dir, Program: filepath.Join(l.dir, l.file), Upgrade: o.UpgradeModules}
 	if o.KeepModules {
 		options.Kept = o.Previous.pinned
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // What a server tells an admin.
@@ -88,7 +89,7 @@ func create(path string, fill func(*os.File) error) error {
 	if err = errors.Join(fill(file), file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	return nil
+	return atomicfile.SyncName(path)
 }
 
 // List returns the certificates and the tokens.

@@ -41,7 +41,7 @@ func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(host.StateDir, 0o700); err != nil {
+	if err := atomicfile.MkdirAll(host.StateDir); err != nil {
 		return nil, err
 	}
 	if err := private.Check(host.StateDir); err != nil {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // Snapshot saves all of the store, with the keys of its CAs. A file that is at the
@@ -32,7 +33,7 @@ func (b *Bundle) Snapshot(ctx context.Context, path string) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return nil
+	return atomicfile.SyncName(path)
 }
 
 func download(ctx context.Context, conn *grpc.ClientConn, file *os.File) error {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // Restore makes a stopped server the only member of the fleet that a snapshot holds.
@@ -61,7 +62,11 @@ func Restore(stateDir, path string) (kept string, err error) {
 	if err := s.save(dir); err != nil {
 		return kept, err
 	}
-	return kept, os.Rename(dataDir(staged), dataDir(dir))
+	err = os.Rename(dataDir(staged), dataDir(dir))
+	if err != nil {
+		return kept, err
+	}
+	return kept, atomicfile.SyncName(dataDir(dir))
 }
 
 // checkSnapshot compares the checksum at the end with what comes before.
@@ -117,7 +122,12 @@ func setAside(dir string) (kept string, err error) {
 				return "", err
 			}
 		}
-		if err := os.Rename(path, filepath.Join(kept, filepath.Base(path))); err != nil {
+		moved := filepath.Join(kept, filepath.Base(path))
+		err = os.Rename(path, moved)
+		if err == nil {
+			err = atomicfile.SyncName(moved)
+		}
+		if err != nil {
 			return kept, err
 		}
 	}

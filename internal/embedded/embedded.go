@@ -18,6 +18,8 @@ import (
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // ErrInUse says that another process has the directory.
@@ -62,7 +64,7 @@ func (m *Member) NewServer(options ...grpc.ServerOption) *grpc.Server {
 
 // Lock takes a member's directory. etcd would wait for its own lock without end.
 func Lock(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := atomicfile.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)

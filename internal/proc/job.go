@@ -34,12 +34,17 @@ func (j job) run(ctx context.Context) (int, error) {
 	}
 	var files descriptors
 	defer files.finish()
-	leader, err := j.start(ctx, &files)
+	listed := j.list(ctx)
+	defer listed.remove()
+	leader, err := j.start(ctx, &files, listed)
 	if ctx.Err() != nil && err != nil {
 		return noExitCode, context.Cause(ctx)
 	}
 	if err != nil {
 		return noExitCode, fmt.Errorf("cannot run %s: %w", j.Argv[0], err)
+	}
+	if listed != nil && !j.tethered {
+		defer listed.drainIfKilled(files.streams)()
 	}
 	state, err := supervise(ctx, leader, j.Nested)
 	if err != nil {
@@ -51,7 +56,7 @@ func (j job) run(ctx context.Context) (int, error) {
 	return state.ExitCode(), nil
 }
 
-func (j job) start(ctx context.Context, files *descriptors) (*os.Process, error) {
+func (j job) start(ctx context.Context, files *descriptors, listed *listing) (*os.Process, error) {
 	who, err := identify(ctx, j.User)
 	if err != nil {
 		return nil, err
@@ -62,6 +67,9 @@ func (j job) start(ctx context.Context, files *descriptors) (*os.Process, error)
 	env, err := j.environment(who)
 	if err != nil {
 		return nil, err
+	}
+	if listed != nil {
+		env[markVariable] = listed.Mark
 	}
 	program, err := findProgram(j.Argv[0], env["PATH"])
 	if err != nil {
@@ -79,6 +87,7 @@ func (j job) start(ctx context.Context, files *descriptors) (*os.Process, error)
 		return nil, j.explain(program, err)
 	}
 	files.started(leader.Pid)
+	listed.started(leader.Pid)
 	return leader, nil
 }
 

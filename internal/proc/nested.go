@@ -1,11 +1,7 @@
 package proc
 
 import (
-	"bytes"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,17 +23,9 @@ func (s session) withNested() []session {
 
 // ofChildren lists the session of each process whose parent is a member.
 func (s session) ofChildren() (sessions []session) {
-	entries, _ := os.ReadDir("/proc") // without it, only the first group can be ended
-	for _, entry := range entries {
-		if _, err := strconv.Atoi(entry.Name()); err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		var state string
-		var parent, group, id int
-		_, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &group, &id)
-		if err == nil && parent > 0 && id > 0 && s.holds(parent) {
-			sessions = append(sessions, session(id))
+	for _, p := range processes() {
+		if p.parent > 0 && p.session > 0 && s.holds(p.parent) {
+			sessions = append(sessions, session(p.session))
 		}
 	}
 	return sessions

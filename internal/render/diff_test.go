@@ -62,7 +62,8 @@ func TestTrimmingKeepsEveryDifference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		head, tail := text.Draw(t, "head"), text.Draw(t, "tail")
 		before, after := head+text.Draw(t, "before")+tail, head+text.Draw(t, "after")+tail
-		a, b, skipped := trimCommonLines(before, after)
+		excerpt := engine.Diff{Before: before, After: after, Text: true}.Excerpt()
+		a, b, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
 		start := len(strings.Join(strings.SplitAfter(before, "\n")[:skipped], ""))
 		got, err := udiff.Apply(before, []udiff.Edit{{Start: start, End: start + len(a), New: b}})
 		if err != nil || got != after {

@@ -47,7 +47,6 @@ func (j *jsonLine) resource(e *engine.Event) {
 	j.text("address", e.Address)
 	j.text("cause", e.Cause)
 	j.optional("source", e.Source)
-	j.touched(e)
 	isError := e.Type == engine.Failed || e.Type == engine.Retrying || e.Type == engine.Blocked
 	if isError {
 		j.text("error", e.Message)
@@ -62,6 +61,7 @@ func (j *jsonLine) resource(e *engine.Event) {
 		j.raw(`,"unknown":true`)
 		j.text("message", cmp.Or(e.Message, unknownUntil(e.Source)))
 	}
+	j.touched(e)
 }
 
 func (j *jsonLine) touched(e *engine.Event) {

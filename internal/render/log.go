@@ -37,9 +37,6 @@ func logEvent(log slog.Handler, e *engine.Event) {
 	}
 	text("deployment", e.Deployment)
 	text("address", e.Address)
-	if len(e.Manages) > 0 {
-		text("manages", e.Manages[0].Name)
-	}
 	text("cause", e.Cause)
 	text("because", e.Source)
 	text("detail", e.Message+e.Diagnostics.Error()+e.Step.Detail)
@@ -48,6 +45,9 @@ func logEvent(log slog.Handler, e *engine.Event) {
 	if len(e.Changes) > 0 {
 		text("field", e.Changes[0].Field)
 		record.AddAttrs(slog.Int("differences", len(e.Changes)))
+	}
+	if len(e.Manages) > 0 {
+		text("manages", e.Manages[0].Name)
 	}
 	if s := e.Summary; e.Type == engine.Converged {
 		record.Add("resources", s.Resources, "changed", s.Changed+s.Reverted, "failed", s.Failed, "blocked", s.Blocked)

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/fsnotify/fsnotify"
@@ -59,13 +60,23 @@ func (w *Watcher) announce(e entry) {
 	}
 }
 
-// verify reports whether n is still as it was seen, and has it replaced if not.
+// verify reports whether n is still as it was seen, and has it replaced if it is known not to be.
 func (w *Watcher) verify(n *node) bool {
-	now, _ := inspect(n.path())
+	now, err := w.kernel.inspect(n.path())
+	if errors.Is(err, errHung) && (w.blind[n] != nil || w.blind[n.parent] != nil) {
+		// It is polled, which finds what has changed once it answers.
+		w.warnOnce(n.path(), err)
+		return false
+	}
 	if now != n.facts {
 		w.replaced = append(w.replaced, n)
 	}
 	return now == n.facts
+}
+
+func (w *Watcher) followMounts() {
+	w.kernel.remotes.update(readRemotes())
+	w.verifyBelow(w.root)
 }
 
 func (w *Watcher) verifyBelow(n *node) {

@@ -75,12 +75,12 @@ type signature struct {
 	mode              uint16
 }
 
-func signatureOf(path string) signature {
+func signatureOf(path string) (signature, error) {
 	stat, err := lstat(path)
 	if err != nil {
-		return signature{}
+		return signature{}, err
 	}
-	return signature{stat.Ino, stat.Size, stat.Mtime, stat.Ctime, stat.Uid, stat.Gid, stat.Mode}
+	return signature{stat.Ino, stat.Size, stat.Mtime, stat.Ctime, stat.Uid, stat.Gid, stat.Mode}, nil
 }
 
 // lstat uses statx, which also tells of mounts, where the kernel allows it.

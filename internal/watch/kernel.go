@@ -27,6 +27,7 @@ type kernel struct {
 	byPath     map[string]*inode
 	byID       map[fileID]*inode
 	overflowed chan struct{}
+	remotes    remotes
 
 	goroutines *sync.WaitGroup
 	opened     func()
@@ -56,12 +57,27 @@ func newKernel(goroutines *sync.WaitGroup, opened func()) kernel {
 // watch returns nil if n will get every event, and otherwise the cause. A silent
 // filesystem is watched all the same, for the changes made on this host.
 func (k *kernel) watch(n *node) error {
+	// This comes first since it always asks the server, and nothing can be
+	// taken back from a hung call in fsnotify, which holds its lock.
+	silent, err := ask(k.remotes, n.open.path, func(path string) (cause, _ error) { return k.checkEvents(path), nil })
+	if err != nil {
+		return err
+	}
 	if n.open.inode == nil {
 		if err := k.subscribe(n); err != nil {
 			return err
 		}
 	}
-	return k.checkEvents(n.open.path)
+	return silent
+}
+
+// inspect fails only with the kind unknown.
+func (k *kernel) inspect(path string) (facts, error) {
+	found, err := ask(k.remotes, path, inspect)
+	if err != nil {
+		found.kind = unknown
+	}
+	return found, err
 }
 
 func (k *kernel) subscribe(n *node) error {
@@ -77,7 +93,7 @@ func (k *kernel) subscribe(n *node) error {
 	n.open.inode = in
 
 	// The path may have led to another inode by the time it was added.
-	if now, _ := inspect(path); now.id != n.id {
+	if now, _ := k.inspect(path); now.id != n.id {
 		k.unwatch(n)
 		return errVanished
 	}

@@ -24,7 +24,7 @@ func (w *Watcher) loop() {
 		case <-w.kernel.overflowed:
 			react = w.startOver
 		case <-w.mounts.changed:
-			react = func() { w.verifyBelow(w.root) }
+			react = w.followMounts
 		case <-tick:
 			react, tick = w.poll, nil
 		}

@@ -92,7 +92,7 @@ func (w *Watcher) child(dir *node, name string) *node {
 }
 
 func (w *Watcher) newNode(e entry) *node {
-	facts, err := inspect(e.path())
+	facts, err := w.kernel.inspect(e.path())
 	n := &node{entry: e, facts: facts}
 	if err != nil {
 		w.blind[n] = err

@@ -3,6 +3,7 @@ package watch
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +17,7 @@ func (w *Watcher) pollIfBlind(h *Watch) {
 		return
 	}
 	if _, polled := w.polled[h]; !polled {
-		w.polled[h] = h.signature()
+		w.polled[h], _ = h.signature()
 	}
 	w.warnOnce(spot.path(), w.blind[spot])
 }
@@ -71,7 +72,10 @@ func (w *Watcher) poll() {
 	}
 	w.settle()
 	for h, before := range w.polled {
-		now := h.signature()
+		now, answered := h.signature()
+		if !answered {
+			continue // its listener would only get stuck there too
+		}
 		w.polled[h] = now
 		w.outbox.notify(h, Notice{Path: h.path, Poll: now == before})
 		if w.blindSpot(h) == nil {
@@ -94,11 +98,13 @@ func (w *Watcher) revisit(n *node, cause error) {
 	}
 }
 
-func (h *Watch) signature() signature {
+func (h *Watch) signature() (_ signature, answered bool) {
+	remotes := h.watcher.kernel.remotes
 	if h.route.end == nil {
-		return signature{}
+		return signature{}, !slices.ContainsFunc(h.route.held, func(n *node) bool { return remotes.holding(n.path()).isHung() })
 	}
-	return signatureOf(h.route.end.path())
+	now, err := ask(remotes, h.route.end.path(), signatureOf)
+	return now, !errors.Is(err, errHung)
 }
 
 func (w *Watcher) warnOnce(path string, cause error) {

@@ -9,7 +9,7 @@ func (w *Watcher) explore(dir *node, found func(entry)) {
 	if w.blind[dir] != nil {
 		return
 	}
-	listing, err := os.ReadDir(dir.open.path)
+	listing, err := ask(w.kernel.remotes, dir.open.path, os.ReadDir)
 	if err != nil {
 		w.blind[dir] = causeOf(err)
 		return

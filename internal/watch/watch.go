@@ -170,6 +170,7 @@ func (w *Watcher) start() {
 	if !w.started {
 		w.started = true
 		w.mounts = watchMounts(&w.goroutines)
+		w.kernel.remotes.update(readRemotes())
 		w.goroutines.Go(w.loop)
 	}
 }

@@ -43,6 +43,10 @@ func (e *exec) Watch(w *engine.Watch) {
 }
 
 func (e *exec) CheckApply(ctx context.Context, run *engine.Run) error {
+	err := run.AwaitFormer(ctx, func(former engine.Resource) bool { return former.(*exec).Command.String() == e.Command.String() })
+	if err != nil {
+		return err
+	}
 	var past memo
 	if _, err := run.Recall(&past); err != nil {
 		return err

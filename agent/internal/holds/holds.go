@@ -76,7 +76,7 @@ func Read(stateDir, source string) (list List, err error) {
 // Update changes a list durably, one process at a time.
 func Update(stateDir, source string, change func(List) List) (err error) {
 	path := file(stateDir, source)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := atomicfile.MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

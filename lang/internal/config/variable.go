@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 
@@ -72,7 +73,7 @@ func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool 
 	}
 	var err error
 	if v.Default, err = v.Convert(value); err != nil {
-		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q must be %s.", name, v.Mismatch(value, err))
+		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q must be %s", name, v.Mismatch(value, err))
 		return false
 	}
 	return l.report(tame.CheckSize(v.Default, expr.Range()))
@@ -80,16 +81,25 @@ func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool 
 
 // Convert gives a value the variable's type, with the defaults of optional attributes.
 func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
+	if found := findMisspelling(value, v.Type); found != nil {
+		return cty.NilVal, found
+	}
 	return funcs.Convert(withDefaults(value, v.Defaults), v.Type)
 }
 
-// Mismatch completes "must be" for a value that Convert refused.
+// Mismatch ends a sentence with "must be", for a value that Convert refused.
 func (v *Variable) Mismatch(value cty.Value, err error) string {
-	wanted := "of type " + v.Type.FriendlyNameForConstraint()
-	if v.Sensitive || value.ContainsMarked() || v.Type.IsPrimitiveType() {
-		return wanted // the reason may name a key, or adds nothing
+	wanted, secret := "of type "+v.Type.FriendlyNameForConstraint(), v.Sensitive || value.ContainsMarked()
+	found, isMisspelt := errors.AsType[*misspelling](err)
+	switch {
+	case isMisspelt && secret:
+		return wanted + ", which lacks one of its attributes. Did you mean " + strconv.Quote(found.meant) + "?"
+	case isMisspelt:
+		return wanted + ": " + found.Error()
+	case secret || v.Type.IsPrimitiveType():
+		return wanted + "." // the reason may name a key, or adds nothing
 	}
-	return wanted + ": " + pathOf(err) + err.Error()
+	return wanted + ": " + pathOf(err) + err.Error() + "."
 }
 
 // pathOf says where in a value a conversion failed, if go-cty has not.

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/customdecode"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/internal/secret"
 )
 
 // These replace hcl's tryfunc, whose try evaluates each argument twice: twice
@@ -51,7 +53,7 @@ func can(closures []cty.Value) (cty.Value, error) {
 func failedOnSecret(diags hcl.Diagnostics) bool {
 	return slices.ContainsFunc(diags, func(diag *hcl.Diagnostic) bool {
 		_, is := callError(diag).(secretError)
-		return is
+		return is || diag.Extra == secret.Mark
 	})
 }
 

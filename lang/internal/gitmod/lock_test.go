@@ -84,3 +84,27 @@ func TestUnusedResolverTouchesNothing(t *testing.T) {
 		t.Errorf("made %v", entries)
 	}
 }
+
+func TestProgramsInOneDirectoryKeepTheirPins(t *testing.T) {
+	f := newFixture(t)
+	f.commit("one")
+	f.git("branch", "stable")
+	as := func(name string) { f.Program = filepath.Join(f.LockDir, name) }
+	for _, name := range []string{"a.hcl", "b.hcl"} {
+		as(name)
+		f.write(f.Program, "")
+	}
+	as("a.hcl")
+	f.expect(f.source("main"), "one")
+	as("b.hcl")
+	f.expect(f.source("stable"), "one")
+	f.commit("two")
+	as("a.hcl")
+	f.expect(f.source("main"), "one")
+
+	f.must(os.Remove(filepath.Join(f.LockDir, "b.hcl")))
+	f.expect(f.source("main"), "one")
+	if got := f.read(f.lockPath()); strings.Contains(got, "stable") {
+		t.Errorf("a program on its own keeps another's pin:\n%s", got)
+	}
+}

@@ -10,8 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/tend/tend/internal/git"
 )
@@ -22,6 +26,8 @@ type Options struct {
 	CacheDir string
 	// LockDir holds the lock file. A repository's relative path starts there.
 	LockDir string
+	// Program is its path. One that is a single file shares the lock file with those beside it.
+	Program string
 	// Upgrade resolves refs afresh, whatever the lock file says.
 	Upgrade bool
 	// Kept, if it returns a commit, overrides the lock file for a repository and ref.
@@ -108,8 +114,8 @@ func (r *Resolver) checkout(ctx context.Context, src source) (string, error) {
 	return c.path(found), nil
 }
 
-// SaveLock writes the lock file if it has changed, without the sources that this
-// resolver was not asked for. So call it only after a whole program has loaded.
+// SaveLock writes the lock file if it has changed, without the sources that no program
+// in the directory can want. So call it only after a whole program has loaded.
 // A resolver that was never used leaves the file alone.
 func (r *Resolver) SaveLock() error {
 	r.mu.Lock()
@@ -117,11 +123,47 @@ func (r *Resolver) SaveLock() error {
 	if len(r.fresh) == 0 || maps.Equal(r.locked, r.wanted) {
 		return nil
 	}
-	if err := writeLock(r.lockPath(), r.wanted); err != nil {
+	err := r.save()
+	if err != nil {
 		return fmt.Errorf("saving %s: %w", r.lockPath(), err)
 	}
 	r.locked = maps.Clone(r.wanted)
 	return nil
+}
+
+func (r *Resolver) save() error {
+	dir, err := os.Open(r.options.LockDir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }() // nothing was written
+	if !r.hasNeighbours(dir) {
+		return writeLock(r.lockPath(), r.wanted)
+	}
+	// Another may be saving its pins just now. Not every filesystem can lock a directory.
+	_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX)
+	stored, err := readLock(r.lockPath())
+	if err != nil {
+		return err
+	}
+	merged := maps.Clone(stored)
+	maps.Copy(merged, r.wanted)
+	if maps.Equal(merged, stored) {
+		return nil
+	}
+	return writeLock(r.lockPath(), merged)
+}
+
+// hasNeighbours reports whether the program is one file, and another may be a program too.
+func (r *Resolver) hasNeighbours(dir *os.File) bool {
+	if r.options.Program == "" || r.options.Program == r.options.LockDir {
+		return false
+	}
+	names, err := dir.Readdirnames(0)
+	return err != nil || slices.ContainsFunc(names, func(name string) bool {
+		isProgram := strings.HasSuffix(name, ".json") || strings.HasSuffix(name, ".hcl") && !strings.HasSuffix(name, ".vars.hcl")
+		return isProgram && name != filepath.Base(r.options.Program)
+	})
 }
 
 func (r *Resolver) lockPath() string { return filepath.Join(r.options.LockDir, LockName) }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -25,6 +26,9 @@ func (e *index) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	value, own := hcl.Index(collection, key, &e.BracketRange)
 	if own.HasErrors() && key.Type() == cty.String && isPlain(key) && !collection.IsMarked() {
 		own[0].Detail = strings.Replace(own[0].Detail, "The given key", "The key "+strconv.Quote(key.AsString()), 1)
+	}
+	if own.HasErrors() && key.IsMarked() {
+		own[0].Extra = secret.Mark // that the key is missing says something of it
 	}
 	return value.WithSameMarks(key), diags.Extend(more).Extend(own)
 }
