@@ -31,6 +31,10 @@ type mountMemo struct {
 	// Options is a digest, since they may hold a password.
 	Options  string   `json:"options"`
 	Spelling []string `json:"spelling,omitempty"`
+	// Device is a digest too. Shown is what the kernel called it, which a helper such
+	// as mount.efs decides. The first release stored neither.
+	Device string `json:"device,omitempty"`
+	Shown  string `json:"shown,omitempty"`
 }
 
 // current touches the mount point itself only if nothing is mounted there, since
@@ -52,7 +56,11 @@ func (m mounter) planner(mounted bool) func() (*liveChange, error) {
 		switch {
 		case err != nil, have == nil && !mounted:
 			return nil, err
-		case have == nil:
+		case have != nil && have.IsTrigger() && !mounted:
+			return m.planUnmount(have), nil
+		case have != nil && have.IsTrigger() && m.IsAutomount():
+			return nil, nil
+		case have == nil, have.IsTrigger():
 			return m.planMount()
 		case m.Device != "" && !m.shownBy(have):
 			return nil, fmt.Errorf("%s is mounted at %s, and is not %s; unmount it first", have, m.Path, m.Device)
@@ -73,7 +81,20 @@ func (m mounter) shownBy(have *mounts.Mount) bool {
 			e.Device = found
 		}
 	}
-	return have.Shows(e)
+	if have.Shows(e) {
+		return true
+	}
+	var memo linesMemo
+	_, _ = m.run.Recall(&memo) // without one, the table decides
+	if memo.Mount != nil && memo.Mount.Shown == have.String() && !m.IsBind() && m.isByHelper(have) {
+		return memo.Mount.Device == fingerprint(m.Device)
+	}
+	return have.MayShow(e)
+}
+
+// isByHelper reports whether a program other than mount(8) chose the source and options.
+func (m mounter) isByHelper(have *mounts.Mount) bool {
+	return have.MayShow(m.Entry) || have.IsFUSE() || m.Type != "auto" && !strings.HasPrefix(have.Type, m.Type)
 }
 
 // hasOptions goes by the memo for a filesystem's own options, which the kernel
@@ -86,7 +107,10 @@ func (m mounter) hasOptions(have *mounts.Mount) (bool, error) {
 	if last := memo.Mount; last != nil {
 		return last.Options == fingerprint(m.OptionList()) && slices.Equal(last.Spelling, have.Spelling(m.Options)), nil
 	}
-	return slices.Equal(have.Spelling(m.Options), mounts.Specific(m.Options)), nil
+	isByHelper := m.isByHelper(have)
+	return slices.EqualFunc(have.Spelling(m.Options), mounts.Specific(m.Options), func(shown, wanted string) bool {
+		return shown == wanted || shown == "" && isByHelper // such as tls, which the kernel never sees
+	}), nil
 }
 
 // settle notes what came of a mount or remount.
@@ -102,7 +126,9 @@ func (m mounter) settle() error {
 		err = fmt.Errorf("%w: %s is mounted with %s", engine.ErrNotConverging, m.Path, strings.Join(now.Flags, ","))
 	}
 	return errors.Join(err, m.updateMemo(func(memo *linesMemo) {
-		memo.Mount = &mountMemo{Options: fingerprint(m.OptionList()), Spelling: now.Spelling(m.Options)}
+		memo.Mount = &mountMemo{
+			Options: fingerprint(m.OptionList()), Spelling: now.Spelling(m.Options), Device: fingerprint(m.Device), Shown: now.String(),
+		}
 	}))
 }
 
@@ -151,7 +177,7 @@ func (m mounter) planUnmount(have *mounts.Mount) *liveChange {
 	return &liveChange{
 		diffs:     []engine.Diff{{Field: "state", Before: "mounted", After: "unmounted"}, {Field: "device", Before: have.Source}},
 		originals: []engine.Original{{Part: livePart, State: have}},
-		apply:     func() error { return engine.Untouched(m.unmount()) },
+		apply:     func() error { return m.unmountForGood(have) },
 		undo:      m.like(have).mount,
 	}
 }
@@ -160,6 +186,10 @@ func (m mounter) planUnmount(have *mounts.Mount) *liveChange {
 // a bind mount came from, nor does a loop device stay, so a declared device counts.
 func (m mounter) like(was *mounts.Mount) mounter {
 	switch {
+	case was.IsTrigger():
+		m.Device = was.Source
+	case m.Device != "" && !m.IsBind() && m.isByHelper(was): // the kernel's type and options would bypass the helper
+		m.Options = slices.Concat(mounts.Specific(m.Options), was.Flags)
 	case m.IsBind():
 		m.Options = append([]string{"bind"}, was.Flags...)
 	case m.Device != "" || was.Root == "/":
@@ -182,6 +212,9 @@ func (m mounter) mount() error {
 	if m.Device == "" {
 		return fmt.Errorf("%s cannot be mounted again: it showed a part of a filesystem, and only fstab can say which", m.Path)
 	}
+	if m.Device == mounts.TriggerSource {
+		return m.automount("start")
+	}
 	_, err := m.command("mount", "--types", m.Type, "--options", m.OptionList(), "--source", m.Device, "--target", m.Path)
 	return err
 }
@@ -189,18 +222,6 @@ func (m mounter) mount() error {
 // remount names both ends, so that mount adds no options from fstab or the table.
 func (m mounter) remount() error {
 	_, err := m.command("mount", "--types", m.Type, "--options", "remount,"+m.OptionList(), "--source", m.Device, "--target", m.Path)
-	return err
-}
-
-func (m mounter) unmount() error {
-	if slices.Contains(m.Options, "rbind") { // unmounting what it holds might spread to the originals
-		if _, err := m.command("mount", "--make-rslave", "--", m.Path); err != nil {
-			return err
-		}
-		_, err := m.command("umount", "--recursive", "--", m.Path)
-		return err
-	}
-	_, err := m.command("umount", "--", m.Path)
 	return err
 }
 

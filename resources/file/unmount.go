@@ -1,7 +1,10 @@
 package file
 
 import (
+	"slices"
 	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/file/internal/mounts"
@@ -20,6 +23,9 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 		m.run.Warn("%s is not mounted again: it showed %s of %s, and only fstab can say from where", m.Path, was.Root, was)
 	case have == nil:
 		return &liveChange{diffs: []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}}, apply: m.like(was).mount}, nil
+	case have.IsTrigger() && was == nil && m.IsAutomount(): // a boot made it from tend's line
+		return m.planRemoval(have)
+	case have.IsTrigger():
 	case m.Device == "" || !m.shownBy(have):
 		m.run.Warn("%s is left as it is, since %s is mounted there now", m.Path, have)
 	case was != nil:
@@ -46,10 +52,50 @@ func (m mounter) planRemoval(have *mounts.Mount) (*liveChange, error) {
 	}
 	live := m.planUnmount(have)
 	live.apply = func() error {
-		if err := m.unmount(); err != nil {
-			return engine.Untouched(err)
+		var err error
+		if m.IsAutomount() {
+			err = m.unmountForGood(have)
+		} else {
+			err = engine.Untouched(m.unmount())
+		}
+		if err != nil {
+			return err
 		}
 		return m.removeMountPoint()
 	}
 	return live, nil
+}
+
+func (m mounter) unmount() error {
+	if slices.Contains(m.Options, "rbind") { // unmounting what it holds might spread to the originals
+		if _, err := m.command("mount", "--make-rslave", "--", m.Path); err != nil {
+			return err
+		}
+		_, err := m.command("umount", "--recursive", "--", m.Path)
+		return err
+	}
+	_, err := m.command("umount", "--", m.Path)
+	return err
+}
+
+// unmountForGood also stops an automount, which would mount it again at the next use.
+// That comes second, since systemd would detach even a busy filesystem.
+func (m mounter) unmountForGood(have *mounts.Mount) error {
+	if have.IsTrigger() {
+		return engine.Untouched(m.automount("stop"))
+	}
+	err := m.unmount()
+	if err != nil {
+		return engine.Untouched(err)
+	}
+	below, err := m.current()
+	if err != nil || below == nil || !below.IsTrigger() {
+		return err
+	}
+	return m.automount("stop")
+}
+
+func (m mounter) automount(verb string) error {
+	_, err := m.command("systemctl", verb, "--", unit.UnitNamePathEscape(m.Path)+".automount")
+	return err
 }

@@ -3,11 +3,15 @@
 package crontab
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// stepBits keeps a step from overflowing the daemon's int.
+const stepBits = 30
 
 var nicknames = []string{"@reboot", "@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}
 
@@ -25,8 +29,8 @@ var fields = []field{
 	{name: "day of the week", last: 7, words: []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}},
 }
 
-// CheckSchedule accepts what the daemon does. The cron libraries have a dialect of
-// their own, with "?" and "@every" and without 7 for Sunday.
+// CheckSchedule accepts what the daemon does, but for what that silently misreads.
+// The cron libraries have a dialect of their own, with "?" and "@every" and without 7 for Sunday.
 func CheckSchedule(schedule string) error {
 	words := strings.Fields(schedule)
 	if len(words) == 1 && slices.Contains(nicknames, words[0]) {
@@ -49,10 +53,10 @@ func CheckSchedule(schedule string) error {
 func (f field) check(item string) error {
 	span, step, stepped := strings.Cut(item, "/")
 	from, to, isRange := strings.Cut(span, "-")
-	if n, err := strconv.ParseUint(step, 10, 8); stepped && (err != nil || n == 0 || int(n) > f.last) {
-		return fmt.Errorf("a step is a number from 1 to %d", f.last)
-	}
+	n, err := strconv.ParseUint(step, 10, stepBits)
 	switch {
+	case stepped && (err != nil || n == 0):
+		return errors.New("a step is a number from 1 up")
 	case span == "*":
 		return nil
 	case stepped && !isRange:
@@ -66,7 +70,7 @@ func (f field) check(item string) error {
 	}
 	high, err := f.value(to)
 	if err == nil && high < low {
-		err = fmt.Errorf("the range %s runs backwards", span)
+		err = fmt.Errorf("the range %s runs backwards, so cron would never run the job; write %s-%d,%d-%s", span, from, f.last, f.first, to)
 	}
 	return err
 }

@@ -112,9 +112,8 @@ func (m *Mount) Shows(e Entry) bool {
 		return true
 	}
 	isPseudo := func(source string) bool { return !strings.ContainsAny(source, "/:") } // any name will do, as for tmpfs
-	sameType := strings.HasPrefix(m.Type, e.Type) || e.Type == "auto" || strings.HasPrefix(m.Type, "fuse")
-	return sameType && strings.TrimRight(m.Source, "/") == strings.TrimRight(e.Device, "/") ||
-		m.Type == e.Type && isPseudo(m.Source) && isPseudo(e.Device)
+	return m.hasType(e.Type) && isSameSource(m.Source, e.Device, m.Type) ||
+		m.Type == e.Type && !m.IsFUSE() && isPseudo(m.Source) && isPseudo(e.Device)
 }
 
 func isSameFile(a, b string) bool {
