@@ -18,6 +18,8 @@ import (
 type Changeover struct {
 	// Uninstall says that the graph is empty on purpose.
 	Uninstall bool
+	// Leave reverts only what has on_remove = "revert".
+	Leave bool
 	// InstallFirst reverts only once the graph has converged.
 	InstallFirst bool
 	// KeepRemoved reverts nothing. See [Program.ForgetRemoved].
@@ -45,6 +47,8 @@ type revising struct {
 	changeover *Changeover
 	// installing holds the reverts back, and uninstalling puts them first.
 	installing, uninstalling bool
+	// since is when the changeover came.
+	since time.Time
 	// reinstalled has the addresses that are done. It is nil when all are.
 	reinstalled map[string]bool
 }
@@ -63,7 +67,7 @@ func (p *Program) Pause() (resume func()) {
 // changeOver follows [Program.noteLoad], and returns the nodes that must run for it.
 func (p *Program) changeOver(c *Changeover, now time.Time) (dirty []dirtied) {
 	if c != nil {
-		p.revising = revising{changeover: c, installing: c.InstallFirst && !p.options.DryRun, uninstalling: !c.InstallFirst, reinstalled: map[string]bool{}}
+		p.revising = revising{changeover: c, since: now, installing: c.InstallFirst && !p.options.DryRun, uninstalling: !c.InstallFirst, reinstalled: map[string]bool{}}
 		for _, d := range p.departures {
 			if d.dir = c.Former.of(d.record.Dir); !d.record.Lost {
 				d.due = now
@@ -84,6 +88,8 @@ func (p *Program) changeOver(c *Changeover, now time.Time) (dirty []dirtied) {
 	return dirty
 }
 
+func (p *Program) isLeaving() bool { return p.changeover != nil && p.changeover.Leave }
+
 func (p *Program) keepsRemoved() bool { return p.changeover != nil && p.changeover.KeepRemoved }
 
 // finishInstalling is called when the work has run out, and reports whether that has
@@ -93,7 +99,7 @@ func (p *Program) finishInstalling() bool {
 		return false
 	}
 	waited, now := p.installing, time.Now()
-	if p.revising = (revising{changeover: p.changeover}); !waited || !p.decideDepartures(now) {
+	if p.revising = (revising{changeover: p.changeover, since: p.since}); !waited || !p.decideDepartures(now) {
 		return false
 	}
 	p.reschedule(now)
@@ -131,6 +137,15 @@ type changingOver struct {
 
 func (p *Program) changeoverOf(n *node) changingOver {
 	return changingOver{reinstall: p.mustReinstall(n), forgiving: p.changeover != nil && p.changeover.IgnoreFailure}
+}
+
+// isReplaced reports whether a revision has come since the run began, and has other work
+// for the resource. The way back from a change that never gets ready need not wait for it.
+func (r *Run) isReplaced() bool {
+	p := r.program
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return p.since.After(r.started) && (r.node.retired || r.node.state.Outdated())
 }
 
 // uninstall is the first half of a reinstall. The hooks and slots span both.

@@ -75,7 +75,11 @@ func (p *Placement) DecodeValue(v cty.Value) error {
 	return nil
 }
 
-func (r *Run) takeClusterSlots() (err error) {
+// takeClusterSlots gets the fleet's leave to change: the host's turn, and then the slots.
+func (r *Run) takeClusterSlots() error {
+	if err := r.awaitTurn(); err != nil {
+		return err
+	}
 	cluster, semaphores := r.program.options.Cluster, r.vertex.Lifecycle.Semaphores
 	if cluster == nil || r.job.Undo || !slices.ContainsFunc(semaphores, Semaphore.isShared) {
 		return nil

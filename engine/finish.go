@@ -75,6 +75,7 @@ func (r *Run) finish(now time.Time) {
 	}
 	result.Publishes = r.publish(result.Outcome)
 	r.keepNote(result.Outcome, now)
+	r.notePacing(result.Outcome)
 	// A recovery that changes nothing has no event, but the last summary is now wrong.
 	p.news = p.news || result.Outcome == sched.Converged && (n.state.Outcome() == sched.Failed || n.waitWasTold(now) || r.hold != nil && n.state.Outcome() == sched.Withheld)
 	final := p.scheduler.Finish(r.job, result, now)

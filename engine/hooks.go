@@ -78,6 +78,9 @@ func (r *Run) pollUntilReady(ctx context.Context) error {
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
+		if r.isReplaced() {
+			return fmt.Errorf("not ready, and another revision has come: %w", last)
+		}
 		r.withoutWorker(sched.Slow, func() {
 			select {
 			case <-ctx.Done():

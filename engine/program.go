@@ -38,6 +38,8 @@ type ProgramOptions struct {
 	// Cluster, if set, gives the cluster's semaphores and coordinators. Without it
 	// the program is alone, and so always has their slots and is the coordinator.
 	Cluster Cluster
+	// Pacer, if set, is asked before each change.
+	Pacer Pacer
 	// WaitTimeout is how long a single run waits for other hosts, unless a resource
 	// has a timeout of its own. Zero means [DefaultWaitTimeout].
 	WaitTimeout time.Duration
@@ -77,6 +79,7 @@ type Program struct {
 	alarmed   map[*node]struct{} // the sustainers whose watch has fired
 	removals
 	revising
+	pacing
 	holds
 
 	outputs      []Output
@@ -107,7 +110,7 @@ func (e *Engine) Open(options ProgramOptions) (*Program, error) {
 		outputsReady: make(chan struct{}, 1),
 	}
 	p.commits.Commit = func(items []struct{}, _ bool) []error { return sameError(len(items), p.ledger.flush()) }
-	if err := errors.Join(p.readRecords(), p.readNotes()); err != nil {
+	if err := errors.Join(p.readRecords(), p.readNotes(), p.readPacing()); err != nil {
 		return nil, err
 	}
 	e.mu.Lock()

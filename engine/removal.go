@@ -71,6 +71,8 @@ func (p *Program) whyKept(d *departure) string {
 		return "the update skips uninstalling"
 	case r.OnRemove == onRemoveRevert:
 		return ""
+	case p.isLeaving():
+		return "the deployment no longer selects this host"
 	case kind != nil && kind.Precious:
 		return `only on_remove = "revert" or tend revert removes one of its kind`
 	case r.Lost && p.engine.isAgent():

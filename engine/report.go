@@ -159,5 +159,6 @@ func (p *Program) sumUp() {
 	summary, counts := p.summary, p.scheduler.Summary()
 	summary.Failed, summary.Blocked, summary.Held = counts.Failed, counts.Blocked, p.countHeld()
 	p.summary, p.news, p.summarised = Summary{Resources: summary.Resources}, false, true
+	p.settlePacing(summary)
 	p.emit(Event{Type: Converged, Summary: summary})
 }

@@ -34,6 +34,7 @@ type Run struct {
 	note      note
 	dir       string // if it is not the vertex's
 	untried   bool   // a preview may not even check it
+	effect    Effect
 	changingOver
 
 	ctx     context.Context
@@ -179,7 +180,7 @@ func (r *Run) converge() error {
 		err = nil
 	}
 	switch {
-	case err == nil && r.vertex.isData() && r.job.Heard:
+	case err == nil && r.vertex.isData() && (r.job.Heard || r.program.options.Pacer != nil):
 		return r.noticeNewData()
 	case err != nil && r.permitted && !r.changed && !wasUnready:
 		return errors.Join(err, r.becomeReady()) // nothing changed, so what was drained can serve again

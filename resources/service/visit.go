@@ -94,6 +94,11 @@ func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func
 // job fails with the unit's last log lines if it does not end as it should.
 func (v *visit) job(job systemd.Job, diff engine.Diff, originals ...engine.Original) error {
 	own := false
+	if job == systemd.Restart && v.unit.Running() {
+		v.run.Expect(engine.Restarts)
+	} else if job != systemd.Stop && !v.unit.Running() {
+		v.run.Expect(engine.Starts)
+	}
 	// A unit that crashes again and again is left to systemd's limit on starts.
 	forgiven := job != systemd.Stop && (v.unit.State() != "failed" || v.run.Started() || v.run.Refreshed())
 	err := v.change(diff, originals, func() error {

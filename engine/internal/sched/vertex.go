@@ -165,6 +165,9 @@ func (v *Vertex) Converged() bool {
 	return v.causes&(Start|Edit) == 0 && (v.running || v.outcome == Converged)
 }
 
+// Outdated reports whether an edit or a refresh has come since the last run began.
+func (v *Vertex) Outdated() bool { return v.causes&(Edit|Refresh) != 0 }
+
 // Resume makes a new vertex the return of one that had converged: it is checked,
 // but not as a start. It is called before [Scheduler.Rewire].
 func (v *Vertex) Resume() { v.causes = v.causes&^Start | Recheck }

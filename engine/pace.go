@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/journal"
+)
+
+// Pacer keeps a host's changes to the pace of a fleet.
+type Pacer interface {
+	// Admit comes before the first change of a run. To refuse, it subscribes the run and
+	// returns an error that makes it wait.
+	Admit(ctx context.Context, run *Run, impact Impact) error
+}
+
+// Impact is what a change means for those whom the host serves.
+type Impact struct {
+	// Disruptive says that it restarts a service, or has ready_when or before_change.
+	Disruptive bool
+	// Paced says that it also comes from data, and so would come on all hosts at once.
+	Paced bool
+}
+
+// Effect is what a kind knows of how its next change affects a service.
+type Effect uint8
+
+// The effects.
+const (
+	// Restarts interrupts a service that runs.
+	Restarts Effect = iota + 1
+	// Starts brings up one that is down, which nothing is gained by delaying.
+	Starts
+)
+
+// Expect tells the effect of the change that follows.
+func (r *Run) Expect(effect Effect) { r.effect = effect }
+
+// movedKey is where the journal has [pacing.moved], so that a restart opens no shortcut.
+const movedKey = "moved-data"
+
+// pacing is the part of a program that tells changes from repairs.
+type pacing struct {
+	// moved has the data sources, and the resources with cluster scope, that have had news
+	// since the program last converged.
+	moved map[string]bool
+	// withheld has the resources that a hold has kept from a change other than a repair.
+	withheld map[string]bool
+	// failed has those that have not converged since they failed.
+	failed map[string]bool
+}
+
+func (p *Program) readPacing() error {
+	p.pacing = pacing{moved: map[string]bool{}, withheld: map[string]bool{}, failed: map[string]bool{}}
+	if p.options.Pacer == nil {
+		return nil
+	}
+	stored, err := p.ledger.get(journal.Outputs, movedKey)
+	if err == nil && stored != nil {
+		err = json.Unmarshal(stored, &p.moved)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the state: %w", err)
+	}
+	return nil
+}
+
+func (r *Run) isMoreThanRepair() bool { return r.Started() || r.Refreshed() }
+
+// notePacing is called under the engine's lock as a run ends.
+func (r *Run) notePacing(outcome sched.Outcome) {
+	p, address := r.program, r.vertex.Address
+	// A failure may end by way of a wait, with no event. The last summary is then wrong.
+	if outcome == sched.Failed {
+		p.failed[address] = true
+	} else if outcome == sched.Converged && p.failed[address] {
+		delete(p.failed, address)
+		p.news = true
+	}
+	if p.options.Pacer == nil {
+		return
+	}
+	if r.newData && !p.moved[address] {
+		p.moved[address] = true
+		encoded, _ := json.Marshal(p.moved) // strings
+		p.ledger.put(journal.Outputs, movedKey, encoded)
+	}
+	// A hold also keeps ready_when from running, and so would pass a change that failed.
+	switch {
+	case r.hold.expires() && (r.note.Unready || outcome == sched.Withheld && r.isMoreThanRepair()):
+		p.withheld[address] = true
+	case outcome == sched.Converged:
+		delete(p.withheld, address)
+	}
+}
+
+// expires tells a person's hold from that of a revision, which only the next revision lifts.
+func (h *Hold) expires() bool { return h != nil && !h.Until.IsZero() }
+
+// settlePacing is called with each summary.
+func (p *Program) settlePacing(summary Summary) {
+	if len(p.moved) > 0 && summary.Blocked+summary.Held == 0 {
+		clear(p.moved)
+		p.ledger.put(journal.Outputs, movedKey, nil)
+		p.flushSoon()
+	}
+}
+
+// Withheld returns the addresses whose changes, other than repairs, a person's hold has
+// kept back, and which have not been made since.
+func (p *Program) Withheld() []string {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	maps.DeleteFunc(p.withheld, func(address string, _ bool) bool { return p.nodes[address] == nil })
+	addresses := slices.Collect(maps.Keys(p.withheld))
+	for _, d := range p.departures {
+		if d.hold.expires() || d.state == reverting && !p.reverted {
+			addresses = append(addresses, d.record.Address)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+// awaitTurn asks the pacer.
+func (r *Run) awaitTurn() error {
+	p := r.program
+	if p.options.Pacer == nil || r.job.Undo {
+		return nil
+	}
+	lifecycle := r.vertex.Lifecycle
+	impact := Impact{Disruptive: r.effect == Restarts || !lifecycle.ReadyWhen.IsZero() || !lifecycle.BeforeChange.IsZero()}
+	// A semaphore is a pace of its own, and a host that held its slot while it waited for a
+	// turn could keep the host with the turn waiting.
+	if impact.Disruptive && r.effect != Starts && !slices.ContainsFunc(lifecycle.Semaphores, Semaphore.isShared) {
+		impact.Paced = r.comesFromData()
+	}
+	if err := p.options.Pacer.Admit(r.context(), r, impact); err != nil {
+		return err
+	}
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	p.news = true // the pacer waits for the next summary, even if the run has no event
+	return nil
+}
+
+func (r *Run) comesFromData() bool {
+	p := r.program
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	if r.reverting {
+		return r.node.departure.record.Lost
+	}
+	if len(p.moved) == 0 || !r.isMoreThanRepair() {
+		return false
+	}
+	seen := map[*sched.Vertex]bool{}
+	for stack := []*sched.Vertex{r.node.state}; len(stack) > 0; {
+		state := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		if p.moved[p.addressOf(state)] {
+			return true
+		}
+		for _, parent := range state.Parents() {
+			if !seen[parent] {
+				seen[parent], stack = true, append(stack, parent)
+			}
+		}
+	}
+	return false
+}
