@@ -61,6 +61,7 @@ fixture:
 # The campaigns of docs/reliability.md. The tests run a slice of each.
 SEED     ?= 1
 SEEDS    ?= 200
+ROLLOUTS ?= 100000
 KILLS    ?= 1000
 STORM    ?= 10m
 FUZZTIME ?= 30s
@@ -69,7 +70,7 @@ FAULTS   ?= 31
 HOSTS    ?= 1000
 campaign := CGO_ENABLED=0 go test -count 1 -timeout 3h -v
 
-.PHONY: campaign-random campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale
+.PHONY: campaign-random campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale campaign-rollouts
 
 campaign-random:
 	go test -race -timeout 1h ./engine/internal/sched -run Random -seeds $$((100 * $(SEEDS)))
@@ -93,6 +94,9 @@ campaign-fuzz:
 
 campaign-limits:
 	$(campaign) ./campaign/limits -all
+
+campaign-rollouts:
+	GOGC=1000 $(campaign) ./deploy -run Simulation -seed $(SEED) -seeds $(ROLLOUTS)
 
 campaign-fleet:
 	$(campaign) ./campaign/fleet -seed $(SEED) -faults $(FAULTS) -agents $(AGENTS) -lease 5s

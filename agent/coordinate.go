@@ -41,7 +41,7 @@ type workshop struct {
 	isDriving atomic.Bool
 	office    bell.Bell
 	// eligible is set once the store has said whether this role can be elected.
-	eligible *bool
+	eligible atomic.Pointer[bool]
 }
 
 func (o Options) coordinate(ctx context.Context, fail func(error)) {
@@ -57,19 +57,29 @@ func (o Options) coordinate(ctx context.Context, fail func(error)) {
 	if o.member.Embedded() { // a lone host is its own coordinator
 		return
 	}
-	w.run(ctx, func(reader etcd.Reader) (map[string]deploy.Order, bool, error) {
-		orders, err := deploy.ReadClusterOrders(ctx, o.member.Store, reader)
-		if err == nil && len(orders.ByName) > 0 && w.eligible == nil {
-			var may bool
-			if may, err = deploy.MayCoordinate(ctx, o.member.Host); err == nil {
-				w.eligible = &may
-			}
-		}
-		if w.eligible == nil || !*w.eligible {
-			orders.ByName = nil
-		}
-		return orders.ByName, err == nil && orders.Unreadable == nil, err
-	})
+	w.read = w.readInbox
+	w.run(ctx)
+}
+
+// readInbox returns an empty one to a process that cannot be elected.
+func (w *workshop) readInbox(ctx context.Context, reader etcd.Reader) (deploy.Inbox, error) {
+	inbox, err := deploy.ReadClusterInbox(ctx, w.member.Store, reader)
+	if err != nil {
+		return inbox, err
+	}
+	eligible := w.eligible.Load()
+	if eligible != nil && !*eligible {
+		return deploy.Inbox{}, nil
+	}
+	if wanted, _ := inbox.Wanted(); eligible != nil || wanted == nil {
+		return inbox, nil
+	}
+	may, err := deploy.MayCoordinate(ctx, w.member.Host)
+	if err != nil {
+		return inbox, err
+	}
+	w.eligible.Store(&may)
+	return w.readInbox(ctx, reader)
 }
 
 // SetDriving implements [deploy.Workshop].

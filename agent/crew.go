@@ -22,6 +22,8 @@ type crew struct {
 	// leave to the hosts would conflict.
 	engine  *engine.Engine
 	driving func(etcd.Reader) bool
+	// read returns what the store says to this part.
+	read func(context.Context, etcd.Reader) (deploy.Inbox, error)
 	// fail ends the agent.
 	fail func(error)
 
@@ -53,16 +55,28 @@ func (c *crew) unit(name string) *unit {
 	return c.units[name]
 }
 
-// run follows the orders until the context ends, and then waits for the units.
-func (c *crew) run(ctx context.Context, read func(etcd.Reader) (map[string]deploy.Order, bool, error)) {
+// run starts a unit for each deployment that has something for this part, until the context
+// ends. Then it waits for the units.
+func (c *crew) run(ctx context.Context) {
 	defer c.waiter.Close()
 	defer c.working.Wait()
-	for more, first := true, true; more; first = false {
-		orders, complete, err := read(c.waiter)
-		if first {
-			c.resume(ctx, orders, complete)
+	c.resume(ctx)
+	var trouble string
+	for more := true; more; {
+		inbox, err := c.read(ctx, c.waiter)
+		if err == nil {
+			wanted, unreadable := inbox.Wanted()
+			for _, name := range wanted {
+				if c.unit(name) == nil {
+					c.start(ctx, name)
+				}
+			}
+			if unreadable != nil && unreadable.Error() != trouble && c.part == cluster.HostPart {
+				trouble = unreadable.Error()
+				c.warn(trouble)
+			}
+			err = inbox.Err()
 		}
-		c.assign(ctx, orders, complete)
 		if c.part == cluster.HostPart {
 			c.noteReadiness(err == nil)
 		}
@@ -71,47 +85,19 @@ func (c *crew) run(ctx context.Context, read func(etcd.Reader) (map[string]deplo
 }
 
 // resume starts what ran before, ahead of anything that may claim the same things.
-func (c *crew) resume(ctx context.Context, orders map[string]deploy.Order, complete bool) {
+func (c *crew) resume(ctx context.Context) {
 	entries, _ := os.ReadDir(c.root()) // there is none at first
 	var resumed []*unit
 	for _, entry := range entries {
-		resumed = append(resumed, c.start(ctx, entry.Name(), directiveFor(entry.Name(), orders, complete)))
+		resumed = append(resumed, c.start(ctx, entry.Name()))
 	}
 	for _, u := range resumed {
 		<-u.tried
 	}
 }
 
-func (c *crew) assign(ctx context.Context, orders map[string]deploy.Order, complete bool) {
-	for name, order := range orders {
-		if c.unit(name) == nil && (!order.Uninstall || order.Awaited) {
-			c.start(ctx, name, directive{order: &order})
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, u := range c.units {
-		if d := directiveFor(name, orders, complete); d != (directive{}) {
-			u.direct(d)
-		}
-	}
-}
-
-// directive is what the store says to a unit. The zero value is no word at all.
-type directive struct {
-	order     *deploy.Order
-	withdrawn bool
-}
-
-func directiveFor(name string, orders map[string]deploy.Order, complete bool) directive {
-	if order, ok := orders[name]; ok {
-		return directive{order: &order}
-	}
-	return directive{withdrawn: complete}
-}
-
-func (c *crew) start(ctx context.Context, name string, d directive) *unit {
-	u := newUnit(c, name, d)
+func (c *crew) start(ctx context.Context, name string) *unit {
+	u := newUnit(c, name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.units[name] = u
@@ -132,7 +118,7 @@ func (c *crew) noteReadiness(informed bool) {
 	defer c.mu.Unlock()
 	converged, failing := informed || len(c.units) > 0, false
 	for _, u := range c.units {
-		switch u.standing.state() {
+		switch _, health := u.standing.current(); health.State {
 		case deploy.HostFailed:
 			failing = true
 		case deploy.HostUpdating:
@@ -151,15 +137,10 @@ func (o Options) serveDeployments(ctx context.Context, fail func(error)) {
 	defer c.engine.Close()
 	_ = os.RemoveAll(o.scratch(previewsDir)) // a crash may have left some
 	c.working.Go(func() { deploy.Answer(ctx, o.member.Host, c.preview) })
-	var trouble string
-	c.run(ctx, func(reader etcd.Reader) (map[string]deploy.Order, bool, error) {
-		orders, err := deploy.ReadOrders(ctx, o.member.Host, reader)
-		if orders.Unreadable != nil && orders.Unreadable.Error() != trouble {
-			trouble = orders.Unreadable.Error()
-			o.warn(trouble)
-		}
-		return orders.ByName, err == nil && orders.Unreadable == nil, err
-	})
+	c.read = func(ctx context.Context, reader etcd.Reader) (deploy.Inbox, error) {
+		return deploy.ReadInbox(ctx, o.member.Host, reader)
+	}
+	c.run(ctx)
 }
 
 // withFreshKinds returns the options for another engine of the member.

@@ -40,6 +40,8 @@ type runner struct {
 	untrimmed           bool
 	// errands is the work of others that needs the evaluated program.
 	errands chan func(context.Context)
+	// recovered is told whenever outputs have been taken with no error.
+	recovered func()
 }
 
 // Run converges the program, and then repairs drift and loads edits until the
@@ -52,7 +54,7 @@ func Run(ctx context.Context, o Options, reload <-chan struct{}) (err error) {
 	if err != nil {
 		return err
 	}
-	r := &runner{session: newSession(o, p), loader: l, edited: newDebouncer(), hostChanged: newDebouncer()}
+	r := &runner{session: newSession(o, p), loader: l, edited: newDebouncer(), hostChanged: newDebouncer(), recovered: func() {}}
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
@@ -127,6 +129,7 @@ func (r *runner) follow(ctx context.Context, delta engine.Delta, outputs []engin
 		r.program.Reject(diagnostics(err))
 	} else if delta.Problems == nil && r.rejection == "" && !r.evaluated.SetsAside() {
 		r.observer.Recovered()
+		r.recovered()
 		r.cluster.Stirred()
 	}
 	r.untrimmed = r.untrimmed || len(delta.Changed) > 1000

@@ -99,6 +99,7 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 		Prune: s.Prune, RevertDelay: s.RevertDelay, Targets: s.Targets, Cluster: s.cluster, WaitTimeout: s.WaitTimeout,
 		KeepOverwritten: s.HistorySize > 0, Crashed: s.state != nil && s.state.crashed,
 		Title: s.deployed.title(), SharedOnly: s.deployed.part == cluster.ClusterPart, Running: s.deployed.running,
+		Pacer: s.deployed.pacer,
 	})
 	if err != nil {
 		return err

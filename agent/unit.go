@@ -36,9 +36,6 @@ type unit struct {
 	report  atomic.Pointer[deploy.Report]
 	outputs atomic.Pointer[map[string]outputs.Value]
 
-	mu        sync.Mutex
-	directive directive
-
 	// The rest belongs to the goroutine that follows the orders.
 	runner *runner
 	stop   func() error
@@ -49,24 +46,18 @@ type unit struct {
 	untidy bool
 	// established is what the journal has under [establishedKey].
 	established bool
-	// refused is the ID of a release that could not be loaded, and retry when to try again.
-	refused string
-	retry   time.Time
+	// refused is the ID of a release that could not be loaded, refusedIn the turn in which,
+	// and retry when to try again.
+	refused, refusedIn string
+	// epoch is the store's, as of the last order.
+	epoch string
+	retry time.Time
 	// unpublished is the last reason why the outputs could not be published.
 	unpublished string
 }
 
-func newUnit(c *crew, name string, d directive) *unit {
-	return &unit{crew: c, name: name, files: deployedFiles(filepath.Join(c.root(), name)), waiter: etcd.NewWaiter(), tried: make(chan struct{}), directive: d}
-}
-
-func (u *unit) direct(d directive) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if !reflect.DeepEqual(u.directive, d) {
-		u.directive = d
-		u.waiter.Wake()
-	}
+func newUnit(c *crew, name string) *unit {
+	return &unit{crew: c, name: name, files: deployedFiles(filepath.Join(c.root(), name)), waiter: etcd.NewWaiter(), tried: make(chan struct{})}
 }
 
 // run ends with the context, or once the host is rid of the deployment.
@@ -75,11 +66,9 @@ func (u *unit) run(ctx context.Context) {
 	tried := sync.OnceFunc(func() { close(u.tried) })
 	done := false
 	for more := true; more; {
-		u.mu.Lock()
-		d := u.directive
-		u.mu.Unlock()
 		var err error
-		if done, err = u.follow(ctx, d); done {
+		done, err = u.follow(ctx)
+		if done {
 			break
 		}
 		tried()
@@ -91,75 +80,113 @@ func (u *unit) run(ctx context.Context) {
 	}
 }
 
-// follow takes one look at the directive, and reports whether the unit is done.
-func (u *unit) follow(ctx context.Context, d directive) (done bool, err error) {
+// follow takes one look at the store, and reports whether the unit is done.
+func (u *unit) follow(ctx context.Context) (done bool, err error) {
 	if !time.Now().Before(u.retry) {
 		u.refused, u.retry = "", time.Time{}
 	}
+	var unopened error
 	if u.runner == nil {
-		if err = u.open(ctx); err != nil {
-			u.refuse("", err)
-			return d.withdrawn, errors.Join(err, u.tell(ctx, d.order, deploy.HostFailed))
+		unopened = u.open(ctx)
+	}
+	order, action, brief, err := u.decide(ctx)
+	switch {
+	case unopened != nil:
+		u.refuse(order, unopened)
+		if err != nil || action != deploy.Run {
+			return err == nil && action == deploy.Withdraw, unopened
 		}
-	}
-	switch order := d.order; {
-	case d.withdrawn:
-		// A coordinator that is not the driver may still have a revert to finish.
-		return u.crew.part == cluster.HostPart || !u.loaded || u.standing.isIdle(), nil
-	case order == nil:
+		return false, errors.Join(unopened, u.tellRefusal(ctx, order))
+	case err != nil:
 		u.resume(ctx)
-		return false, nil
-	case order.Uninstall && !order.Awaited && (u.taken == nil || order.Undoes() && u.taken.Final):
-		return true, nil
-	case !u.has(*order) && order.ID != u.refused:
-		err = u.take(ctx, *order)
-	case u.loaded && order.ID != u.refused && !reflect.DeepEqual(order.Schedules, u.taken.Schedules):
-		u.reschedule(ctx, *order)
+		u.observe()
+		return false, err
+	case action == deploy.Withdraw:
+		// A coordinator that is not the driver may still have a revert to finish.
+		return u.crew.part == cluster.HostPart || !u.loaded || u.standing.lastSummary() != nil, nil
+	case action == deploy.AwaitWave:
+		return false, u.tell(ctx, deploy.Follower{}.Report(deploy.Health{Waits: true}))
 	}
+	err = u.obey(ctx, brief, order)
 	u.resume(ctx)
-	return u.settle(ctx, *d.order, err)
+	if err != nil {
+		return false, err
+	}
+	return u.settle(ctx, order)
 }
 
-func (u *unit) has(order deploy.Order) bool { return u.taken != nil && u.taken.ID == order.ID }
+func (u *unit) decide(ctx context.Context) (order deploy.Order, action deploy.Action, brief deploy.Brief, err error) {
+	inbox, err := u.crew.read(ctx, u.waiter)
+	if err != nil {
+		return order, action, brief, err
+	}
+	follower, _ := u.standing.current()
+	order, action, brief, err = inbox.Decide(u.name, follower)
+	u.epoch = brief.Epoch
+	return order, action, brief, err
+}
+
+// obey returns only what is worth waiting out.
+func (u *unit) obey(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	switch follower, _ := u.standing.current(); {
+	case follower.Release.ID == order.ID && follower.Tag != order.Tag:
+		return u.takeTurn(ctx, brief, order)
+	case order.ID == u.refused && order.Tag == u.refusedIn:
+	case follower.Release.ID != order.ID:
+		return u.take(ctx, brief, order)
+	case u.loaded && !reflect.DeepEqual(order.Schedules, u.taken.Schedules):
+		u.reschedule(ctx, order)
+	}
+	return nil
+}
+
+// observe ends the turn if the program is well.
+func (u *unit) observe() (deploy.Follower, deploy.Health) {
+	before, health := u.standing.current()
+	if !u.loaded || !before.Changing && before.Deferred == nil {
+		return before, health
+	}
+	summary := u.standing.lastSummary()
+	follower, health := u.standing.observe(summary, u.runner.program.Withheld())
+	if !reflect.DeepEqual(follower, before) {
+		u.remember(follower, u.taken, false)
+	}
+	return follower, health
+}
 
 // settle draws the consequences of how the program stands, and reports that.
-func (u *unit) settle(ctx context.Context, order deploy.Order, outage error) (done bool, err error) {
-	if u.has(order) && u.refused != order.ID {
+func (u *unit) settle(ctx context.Context, order deploy.Order) (done bool, err error) {
+	follower, _ := u.standing.current()
+	if !follower.Has(order) || !u.loaded {
+		return false, u.tellRefusal(ctx, order)
+	}
+	if u.refused != order.ID {
 		u.refused, u.retry = "", time.Time{}
 		u.setRefusal("")
 	}
-	state := u.standing.state()
-	switch {
-	case outage != nil:
-		return false, outage
-	case !u.has(order) || !u.loaded:
-		state = deploy.HostFailed
-	default:
-		u.finalize(order, state)
-	}
-	if order.Uninstall && !order.Awaited && state == deploy.HostUpdated && (order.Final || order.Undoes()) {
+	follower, health := u.observe()
+	report := follower.Report(health)
+	u.finalize(order, report.State)
+	if follower.IsDone(order) {
 		return true, nil
 	}
-	if err := u.publish(ctx, order, state); err != nil {
+	if err := u.publish(ctx, order, report.State); err != nil {
 		return false, err
 	}
-	return false, u.tell(ctx, &order, state)
-}
-
-func (u *unit) tell(ctx context.Context, order *deploy.Order, state deploy.HostState) error {
-	if order == nil {
-		return nil
-	}
-	report := deploy.Report{Tag: order.Tag, State: state}
-	if u.taken != nil {
-		report.Revision, report.Final = u.taken.Revision, u.has(*order) && u.taken.Final && order.AwaitsHosts()
-	}
-	if state == deploy.HostFailed || u.has(*order) {
-		report.Detail = u.standing.detail(u.files)
-	}
-	if state == deploy.HostUpdated && u.spares(*order) {
+	report.Final = u.taken.Final && order.AwaitsHosts()
+	if report.State == deploy.HostUpdated && u.spares(order) {
 		report.State, report.Detail = deploy.HostLeft, "it had the resources before this update, so it keeps them as they now are"
 	}
+	return false, u.tell(ctx, report)
+}
+
+func (u *unit) tellRefusal(ctx context.Context, order deploy.Order) error {
+	follower, health := u.standing.current()
+	return u.tell(ctx, follower.Answer(order, deploy.Health{State: deploy.HostFailed, Detail: health.Detail}))
+}
+
+func (u *unit) tell(ctx context.Context, report deploy.Report) error {
+	report.Detail = phrase(report.Detail, u.files)
 	if u.crew.part == cluster.ClusterPart {
 		u.report.Store(&report)
 		u.crew.moved.Tell()
@@ -169,10 +196,13 @@ func (u *unit) tell(ctx context.Context, order *deploy.Order, state deploy.HostS
 }
 
 // refuse keeps what runs, and says once why.
-func (u *unit) refuse(id string, err error) {
-	u.refused, u.retry = id, time.Now().Add(refusalPause)
+func (u *unit) refuse(order deploy.Order, err error) {
+	u.refused, u.refusedIn, u.retry = order.ID, order.Tag, time.Now().Add(refusalPause)
 	if u.setRefusal(u.files.shorten(err.Error())) {
 		u.crew.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Deployment: u.label(), Diagnostics: diagnostics(err)})
+	}
+	if !u.loaded {
+		u.setServing(false)
 	}
 	u.crew.waiter.Wake()
 }
@@ -181,6 +211,7 @@ func (u *unit) refuse(id string, err error) {
 func (u *unit) setRefusal(reason string) bool {
 	isNews := u.standing.refuse(reason)
 	if isNews && u.runner != nil {
+		u.crew.waiter.Wake()
 		u.runner.observer.Refuse(reason)
 		u.runner.cluster.Stirred()
 	}
@@ -196,9 +227,30 @@ func (u *unit) label() string {
 
 func (u *unit) emit(event engine.Event) {
 	event.Deployment = u.label()
-	if u.crew.Emit(event); u.standing.note(event) {
-		u.waiter.Wake()
-		u.crew.waiter.Wake()
+	u.crew.Emit(event)
+	if sum := event.Summary; event.Type == engine.Converged && (sum.Failed > 0 || sum.Blocked == 0) {
+		follower, _ := u.standing.current()
+		u.setServing(sum.Failed == 0 && !follower.Release.Uninstall)
+	}
+	if u.standing.note(event) {
+		u.wake()
+	}
+}
+
+func (u *unit) noteRecovery() {
+	if u.standing.recovered() {
+		u.wake()
+	}
+}
+
+func (u *unit) wake() {
+	u.waiter.Wake()
+	u.crew.waiter.Wake()
+}
+
+func (u *unit) setServing(serving bool) {
+	if u.crew.part == cluster.HostPart {
+		u.crew.member.SetServing(u.name, serving)
 	}
 }
 
@@ -206,7 +258,8 @@ func (u *unit) emit(event engine.Event) {
 func (u *unit) close(ctx context.Context, done bool) (err error) {
 	var id string
 	if u.runner != nil {
-		if id = u.runner.cluster.ID; done {
+		id = u.runner.cluster.ID
+		if done {
 			u.forget()
 		}
 		u.program.Store(nil)
@@ -215,6 +268,7 @@ func (u *unit) close(ctx context.Context, done bool) (err error) {
 	if !done {
 		return err
 	}
+	u.setServing(false)
 	if host := u.crew.member.Host; u.crew.part == cluster.HostPart {
 		err = errors.Join(err, cmp.Or(deploy.Tell(ctx, host, u.waiter, u.name, deploy.Report{}), host.Retract(ctx, id), outputs.Publish(ctx, host, u.waiter, u.name, 0, nil)))
 	}

@@ -31,6 +31,7 @@ type deployed struct {
 	// engine, if set, is shared with other sessions.
 	engine  *engine.Engine
 	driving func(etcd.Reader) bool
+	pacer   engine.Pacer
 	running func(address string) *engine.Vertex
 }
 
@@ -64,7 +65,7 @@ func (u *unit) open(ctx context.Context) error {
 	if o.Path = string(u.files); c.engine == nil {
 		o = o.withFreshKinds()
 	}
-	p := purpose{command: "agent", watch: true, deployed: deployed{name: u.name, part: c.part, root: stage.Root(u.files.tree()), engine: c.engine, driving: c.driving}}
+	p := purpose{command: "agent", watch: true, deployed: deployed{name: u.name, part: c.part, root: stage.Root(u.files.tree()), engine: c.engine, driving: c.driving, pacer: u}}
 	r := &runner{session: newSession(o, p), edited: newDebouncer(), hostChanged: newDebouncer(), errands: make(chan func(context.Context))}
 	r.loader = &loader{Options: o, host: sync.OnceValue(o.gatherFacts)}
 	err := r.open(ctx, "", p)
@@ -77,7 +78,7 @@ func (u *unit) open(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, r.close())
 	}
-	r.outputs.changed = u.noteOutputs
+	r.outputs.changed, r.recovered = u.noteOutputs, u.noteRecovery
 	ctx, cancel := context.WithCancel(ctx)
 	r.background.Go(func() {
 		if err := r.loop(ctx, nil); err != nil {
@@ -96,18 +97,19 @@ func (u *unit) open(ctx context.Context) error {
 	return nil
 }
 
-// load has the runner swap a release in. On an error, all stays as it was.
-func (u *unit) load(ctx context.Context, next *taken, isNew bool) error {
+// load has the runner swap a release in, and then call commit before any job starts. On an
+// error, all stays as it was.
+func (u *unit) load(ctx context.Context, next *taken, commit func()) error {
 	outcome := make(chan error, 1)
 	select {
-	case u.runner.errands <- func(ctx context.Context) { outcome <- u.swap(ctx, next, isNew) }:
+	case u.runner.errands <- func(ctx context.Context) { outcome <- u.swap(ctx, next, commit) }:
 		return <-outcome
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-func (u *unit) swap(ctx context.Context, next *taken, isNew bool) error {
+func (u *unit) swap(ctx context.Context, next *taken, commit func()) error {
 	r := u.runner
 	// The files change in place, and no watch may act on that under the old revision.
 	defer r.program.Pause()()
@@ -115,10 +117,10 @@ func (u *unit) swap(ctx context.Context, next *taken, isNew bool) error {
 	if err == nil {
 		err = u.evaluate(ctx, next)
 	}
-	if r.changeover = nil; err == nil {
-		if u.loaded, u.untidy = true, false; isNew {
-			u.remember(next, true)
-		}
+	r.changeover = nil
+	if err == nil {
+		u.loaded, u.untidy = true, false
+		commit()
 		return nil
 	}
 	if r.latest != r.running {

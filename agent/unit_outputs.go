@@ -27,7 +27,7 @@ func (u *unit) noteOutputs(current map[string]cty.Value, stored map[string]Outpu
 // never see those of one that is rolled back. It returns only what is worth waiting out.
 func (u *unit) publish(ctx context.Context, order deploy.Order, state deploy.HostState) error {
 	values := u.outputs.Load()
-	if u.crew.part != cluster.HostPart || values == nil || !order.Final || order.Uninstall || !u.has(order) || state == deploy.HostUpdating {
+	if u.crew.part != cluster.HostPart || values == nil || !order.Final || order.Uninstall || state == deploy.HostUpdating {
 		return nil
 	}
 	err := outputs.Publish(ctx, u.crew.member.Host, u.waiter, u.name, order.Revision, *values)

@@ -2,26 +2,38 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/bell"
 	"github.com/tend/tend/internal/secret"
 )
 
 // maxDetail bounds what a report says of a failure, since the record quotes every host's.
 const maxDetail = 400
 
-// standing is what the events since the last load say of a program.
+// standing is what the events since the last load say of a program. One lock guards that
+// and the follower, so that no turn ends between a change being admitted and being made.
 type standing struct {
-	mu sync.Mutex
+	mu       sync.Mutex
+	follower deploy.Follower
 	// summary is nil until the work has run out.
 	summary       *engine.Summary
 	failure, wait string
 	// problem is an error that outputs led to, and refusal why a revision was not loaded.
 	problem, refusal string
+	// begun has the addresses that have been let change in this turn.
+	begun map[string]bool
+	// waiting counts the runs that wait for a turn, and turns tells them of one.
+	waiting int
+	turns   bell.Bell
 }
 
 // note reports whether the event may have changed the state. Events come under the
@@ -46,6 +58,15 @@ func (s *standing) note(event engine.Event) bool {
 	return false
 }
 
+// recovered reports whether there was a problem, which later outputs have now solved.
+func (s *standing) recovered() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	had := s.problem != ""
+	s.problem = ""
+	return had
+}
+
 // refuse reports whether the reason is news.
 func (s *standing) refuse(reason string) bool {
 	s.mu.Lock()
@@ -55,42 +76,132 @@ func (s *standing) refuse(reason string) bool {
 	return was != reason
 }
 
-func (s *standing) isIdle() bool {
+func (s *standing) lastSummary() *engine.Summary {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.summary != nil
+	return s.summary
 }
 
-func (s *standing) state() deploy.HostState {
+func (s *standing) current() (deploy.Follower, deploy.Health) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch summary := s.summary; {
-	case s.refusal != "", s.problem != "", summary != nil && summary.Failed > 0:
-		return deploy.HostFailed
-	case summary == nil, summary.Blocked > 0:
-		return deploy.HostUpdating
-	case summary.Held > 0:
-		return deploy.HostHeld
+	return s.follower, s.health()
+}
+
+func (s *standing) setFollower(f deploy.Follower) {
+	s.mu.Lock()
+	if !f.Changing || f.Tag != s.follower.Tag || f.Release.ID != s.follower.Release.ID {
+		s.begun = nil
 	}
-	return deploy.HostUpdated
+	s.follower = f
+	s.mu.Unlock()
+	s.turns.Tell()
 }
 
-// detail is a phrase, which others build into their sentences.
-func (s *standing) detail(files deployedFiles) string {
+// observe lets the follower end its turn, unless the program has moved on since the
+// summary, to which withheld belongs.
+func (s *standing) observe(summary *engine.Summary, withheld []string) (deploy.Follower, deploy.Health) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	text := cmp.Or(s.refusal, s.problem)
+	health := s.health()
+	health.Withheld = withheld
+	health.Interrupted = slices.ContainsFunc(withheld, func(address string) bool { return s.begun[address] })
+	if s.summary == summary {
+		s.follower = s.follower.Observe(health)
+	}
+	return s.follower, health
+}
+
+// health needs the lock.
+func (s *standing) health() deploy.Health {
+	h := deploy.Health{State: deploy.HostUpdated, Detail: cmp.Or(s.refusal, s.problem), Waits: s.waiting > 0}
 	switch summary := s.summary; {
-	case text != "", summary == nil:
+	case h.Detail != "":
+		h.State = deploy.HostFailed
+	case summary == nil:
+		h.State = deploy.HostUpdating
 	case summary.Failed > 0:
-		text = s.failure
+		h.State, h.Detail = deploy.HostFailed, s.failure
 	case summary.Blocked > 0:
-		text = s.wait
+		h.State, h.Detail = deploy.HostUpdating, s.wait
 	case summary.Held > 0:
-		text = fmt.Sprintf("changes held back: %d", summary.Held)
+		h.State, h.Detail = deploy.HostHeld, fmt.Sprintf("changes held back: %d", summary.Held)
 	}
-	text = strings.TrimSuffix(files.shorten(secret.Process.Scrub(text)), ".")
-	if text = strings.ReplaceAll(text, "\n", "; "); len(text) > maxDetail {
+	return h
+}
+
+// admit reports whether a change may be made now. If not, the run hears of the next turn,
+// and changed is called whenever the number of those that wait changes.
+func (s *standing) admit(run *engine.Run, impact engine.Impact, changed func()) bool {
+	refused := false // guarded by the lock
+	run.Subscribe(func(turn func()) func() {
+		cancel := s.turns.Listen(func() {
+			s.mu.Lock()
+			waits := refused
+			s.mu.Unlock()
+			if waits {
+				turn()
+			}
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		refused = !s.follower.Permits(run.Address(), impact.Paced)
+		if !refused {
+			s.noteChange(run.Address())
+			return cancel
+		}
+		s.waiting++
+		changed()
+		return func() {
+			cancel()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.waiting--
+			changed()
+		}
+	})
+	return !refused
+}
+
+// noteChange needs the lock. A turn cannot end before the next summary.
+func (s *standing) noteChange(address string) {
+	if !s.follower.Changing {
+		return
+	}
+	if s.begun == nil {
+		s.begun = map[string]bool{}
+	}
+	s.summary, s.begun[address] = nil, true
+}
+
+// turnWait is the wait of a change for its host's turn.
+type turnWait struct{}
+
+func (turnWait) Error() string {
+	return "it keeps to the deployment's pace, and this host's turn has yet to come"
+}
+
+// WaitUntil makes it a wait without end.
+func (turnWait) WaitUntil() time.Time { return time.Time{} }
+
+// Admit implements [engine.Pacer].
+func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact) error {
+	if u.crew.part == cluster.ClusterPart {
+		return nil
+	}
+	if !u.standing.admit(run, impact, u.waiter.Wake) {
+		return turnWait{}
+	}
+	if impact.Disruptive {
+		run.Idle(func() { u.crew.member.StopServing(ctx, u.name) })
+	}
+	return nil
+}
+
+// phrase makes a detail fit for the sentences that others build it into.
+func phrase(detail string, files deployedFiles) string {
+	text := strings.ReplaceAll(strings.TrimSuffix(files.shorten(secret.Process.Scrub(detail)), "."), "\n", "; ")
+	if len(text) > maxDetail {
 		text = strings.ToValidUTF8(text[:maxDetail], "") + "…"
 	}
 	return text

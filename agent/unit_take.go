@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/engine"
@@ -15,7 +17,7 @@ import (
 )
 
 // The journal holds these, so they are durable in step with the work that they cause.
-const takenKey, revisionKey = "deployment", "deployment-revision"
+const takenKey, revisionKey, followerKey = "deployment", "deployment-revision", "deployment-follower"
 
 // establishedKey says that the journal's records stem from a release that succeeded. It
 // outlasts a spell out of the selection, and the store that had the release.
@@ -36,11 +38,23 @@ type taken struct {
 
 // recall reads what the journal has from earlier sessions.
 func (u *unit) recall(from journal.Journal) error {
-	established, err := from.Get(journal.Outputs, establishedKey)
-	if u.established = established != nil; err == nil {
-		u.taken, err = recallTaken(from)
+	established, noMark := from.Get(journal.Outputs, establishedKey)
+	encoded, noFollower := from.Get(journal.Outputs, followerKey)
+	t, noTaken := recallTaken(from)
+	if err := errors.Join(noMark, noFollower, noTaken); err != nil {
+		return err
 	}
-	return err
+	var follower deploy.Follower
+	if encoded != nil {
+		if err := json.Unmarshal(encoded, &follower); err != nil {
+			return fmt.Errorf("reading the cached revision: %w", err)
+		}
+	} else if t != nil { // a journal from before there were turns, whose update may be unfinished
+		follower = deploy.Follower{Release: deploy.Release{ID: t.ID, Revision: t.Revision, Uninstall: t.Changeover.Uninstall}, Changing: true}
+	}
+	u.established, u.taken = established != nil, t
+	u.setFollower(follower)
+	return nil
 }
 
 func recallTaken(from journal.Journal) (*taken, error) {
@@ -60,7 +74,8 @@ func recallTaken(from journal.Journal) (*taken, error) {
 func succession(had *taken, order deploy.Order, revision deploy.Revision) *taken {
 	t := &taken{ID: order.ID, Revision: order.Revision, Held: revision.HeldNew, Schedules: order.Schedules, stored: revision}
 	c := &t.Changeover
-	if c.Uninstall = order.Uninstall; had == nil {
+	c.Uninstall, c.Leave = order.Uninstall, order.Leaves()
+	if had == nil {
 		c.KeepRemoved = order.SkipUninstall // its journal may stem from an earlier spell in the selection
 		return t
 	}
@@ -77,36 +92,61 @@ func succession(had *taken, order deploy.Order, revision deploy.Revision) *taken
 
 // take changes over to a release. It returns only what is worth waiting out, and
 // refuses the release for any other error.
-func (u *unit) take(ctx context.Context, order deploy.Order) error {
-	// The coordinator takes a host that vanishes without this answer for untouched.
-	err := u.tell(ctx, &order, deploy.HostUpdating)
-	if err != nil {
-		return err
-	}
+func (u *unit) take(ctx context.Context, brief deploy.Brief, order deploy.Order) (err error) {
 	var revision deploy.Revision
 	if !order.Uninstall {
 		revision, err = u.fetch(ctx, order)
 	} else if u.taken != nil {
 		revision = u.taken.stored // its files serve the reverts
 	}
-	next := succession(u.taken, order, revision)
-	if order.Uninstall {
-		next.Held = nil
-	}
-	if err == nil && !order.Uninstall {
-		next.Changeover.Former = u.files.keepFormer(u.taken)
-	}
-	if u.spares(order) {
-		next.Changeover.KeepRemoved = true
-	}
 	if err == nil {
-		err = u.load(ctx, next, true)
+		// Nothing that could take long lies between accepting and loading.
+		if err := u.accept(ctx, brief, order); err != nil {
+			return err
+		}
+		err = u.changeOver(ctx, order, revision)
 	}
 	if err != nil && !etcd.IsUnavailable(err) && ctx.Err() == nil {
-		u.refuse(order.ID, err)
+		u.refuse(order, err)
 		return nil
 	}
 	return err
+}
+
+func (u *unit) changeOver(ctx context.Context, order deploy.Order, revision deploy.Revision) error {
+	next := succession(u.taken, order, revision)
+	if order.Uninstall {
+		next.Held = nil
+	} else {
+		next.Changeover.Former = u.files.keepFormer(u.taken)
+	}
+	if order.Uninstall && u.crew.part == cluster.HostPart {
+		u.crew.member.StopServing(ctx, u.name)
+	}
+	next.Changeover.KeepRemoved = next.Changeover.KeepRemoved || u.spares(order)
+	follower, _ := u.standing.current()
+	return u.load(ctx, next, func() { u.remember(follower.Take(order), next, true) })
+}
+
+// takeTurn lets the changes go that wait for one.
+func (u *unit) takeTurn(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	if err := u.accept(ctx, brief, order); err != nil {
+		return err
+	}
+	follower, _ := u.standing.current()
+	u.refused, u.retry = "", time.Time{}
+	u.remember(follower.Take(order), u.taken, false)
+	return nil
+}
+
+// accept comes before any change. The coordinator takes a host without this answer for untouched.
+func (u *unit) accept(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	follower, _ := u.standing.current()
+	report := follower.Answer(order, deploy.Health{State: deploy.HostUpdating})
+	if u.crew.part == cluster.ClusterPart {
+		return u.tell(ctx, report)
+	}
+	return deploy.Accept(ctx, u.crew.member.Host, u.waiter, brief, order, report)
 }
 
 // spares reports whether the order would uninstall what the host had before the update
@@ -125,8 +165,10 @@ func (u *unit) establish(established bool) {
 func (u *unit) reschedule(ctx context.Context, order deploy.Order) {
 	next := *u.taken
 	next.Schedules = order.Schedules
-	if err := u.load(ctx, &next, true); err != nil && ctx.Err() == nil {
-		u.refuse(order.ID, err)
+	follower, _ := u.standing.current()
+	err := u.load(ctx, &next, func() { u.remember(follower, &next, false) })
+	if err != nil && ctx.Err() == nil {
+		u.refuse(order, err)
 	}
 }
 
@@ -152,10 +194,11 @@ func (u *unit) resume(ctx context.Context) {
 	}
 	err := u.files.fetch(ctx, u.crew.member.Store, u.taken.stored, nil) // it asks only for what is damaged
 	if err == nil {
-		err = u.load(ctx, u.taken, false)
+		err = u.load(ctx, u.taken, func() {})
 	}
 	if err != nil && ctx.Err() == nil && u.refused == "" {
-		u.refuse(u.taken.ID, err)
+		follower, _ := u.standing.current()
+		u.refuse(deploy.Order{Release: follower.Release, Tag: follower.Tag}, err)
 	}
 }
 
@@ -172,19 +215,33 @@ func (u *unit) finalize(order deploy.Order, state deploy.HostState) {
 		_ = u.files.chunks().Prune(t.stored.Staged.Manifest) // what is left goes the next time
 	}
 	if t.Final != u.taken.Final || len(t.Changeover.Reinstall) != len(u.taken.Changeover.Reinstall) {
-		u.remember(&t, false)
+		follower, _ := u.standing.current()
+		u.remember(follower, &t, false)
 	}
 }
 
-func (u *unit) remember(t *taken, withRevision bool) {
+func (u *unit) remember(follower deploy.Follower, t *taken, withRevision bool) {
 	values := map[string][]byte{}
-	if values[takenKey], _ = json.Marshal(t); withRevision { // both always encode
+	values[takenKey], _ = json.Marshal(t) // all three always encode
+	values[followerKey], _ = json.Marshal(follower)
+	if withRevision {
 		values[revisionKey], _ = json.Marshal(t.stored)
 	}
 	u.taken = t
 	u.runner.program.StoreAll(values)
+	u.setFollower(follower)
 }
 
 func (u *unit) forget() {
-	u.runner.program.StoreAll(map[string][]byte{takenKey: nil, revisionKey: nil})
+	follower := deploy.Follower{LeftIn: u.epoch}
+	encoded, _ := json.Marshal(follower) // a string
+	u.runner.program.StoreAll(map[string][]byte{takenKey: nil, revisionKey: nil, followerKey: encoded})
+	u.setFollower(follower)
+}
+
+func (u *unit) setFollower(follower deploy.Follower) {
+	u.standing.setFollower(follower)
+	if u.crew.part == cluster.HostPart {
+		u.crew.member.SetRunning(u.name, etcd.Running{Revision: follower.Release.Revision, ID: follower.Release.ID})
+	}
 }

@@ -168,7 +168,7 @@ func (b *bench) deploy(s deploySite, url, value string) (elapsed time.Duration, 
 		return 0, 0, err
 	}
 	started := time.Now()
-	output, err := exec.CommandContext(b.ctx, b.tend, "deploy", "bench", s.program, "--all-hosts", "--etcd", url, "--state-dir", s.root+"/state").CombinedOutput()
+	output, err := exec.CommandContext(b.ctx, b.tend, "deploy", "bench", s.program, "--all-hosts", "--canary", "0", "--batch", "100%", "--etcd", url, "--state-dir", s.root+"/state").CombinedOutput()
 	elapsed = time.Since(started)
 	match := newChunks.FindSubmatch(output)
 	if err != nil || match == nil {

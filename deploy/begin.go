@@ -21,31 +21,74 @@ func (d *Draft) shelf() content.Shelf {
 // Begin stores the revision and its update, which is then the coordinator's. Of all
 // drafts that were made from one record, one begins.
 func (d *Draft) Begin(ctx context.Context) (upload content.Upload, err error) {
-	record, conditions, writes, err := d.supersede(ctx)
-	if err != nil {
+	if _, _, _, err := d.supersede(ctx); err != nil {
 		return upload, err
 	}
 	seen, err := d.related(ctx)
 	if err != nil {
 		return upload, err
 	}
-	if upload, err = d.shelf().Put(ctx, d.Revision.Staged.Manifest, d.chunks); err != nil {
+	upload, err = d.shelf().Put(ctx, d.Revision.Staged.Manifest, d.chunks)
+	if err != nil {
 		return upload, err
 	}
-	if d.Update.Started = time.Now().UTC(); record.Version == 0 || record.Deleted() {
-		record.Created, record.Schedules = d.Update.Started, nil
-	}
-	if record.Update = d.Update; !d.Update.Uninstall {
-		record.Rollout = d.Update.Rollout
-	}
-	writes = slices.Concat(writes, record.replacing(d.Before), d.Revision.writes(), []etcd.Write{upload.Release})
-	if err = d.commitRelated(ctx, seen, conditions, writes); err != nil && !etcd.IsUnavailable(err) {
+	err = d.swapRecord(ctx, func() error {
+		record, conditions, writes, err := d.supersede(ctx)
+		if err != nil {
+			return err
+		}
+		d.Update.Started = time.Now().UTC()
+		writes = slices.Concat(writes, record.beginning(d.Update).replacing(d.Before), d.Revision.writes(), []etcd.Write{upload.Release})
+		return d.commitRelated(ctx, seen, conditions, writes)
+	})
+	if err != nil && !etcd.IsUnavailable(err) {
 		_, _ = d.store.Commit(ctx, nil, upload.Release) // or else it expires
 	}
-	if errors.Is(err, etcd.ErrConflict) {
-		err = d.explainConflict(ctx)
-	}
 	return upload, err
+}
+
+// beginning returns the record with a new update.
+func (d Deployment) beginning(u Update) Deployment {
+	if d.Version == 0 || d.Deleted() {
+		d.Created, d.Schedules = u.Started, nil
+	}
+	d.Update = u
+	if !u.Uninstall {
+		d.Rollout = u.Rollout
+	}
+	return d
+}
+
+// KeepPace stores all that an unchanged draft has to say.
+func (d *Draft) KeepPace(ctx context.Context) error {
+	return d.swapRecord(ctx, func() error {
+		record := d.Before
+		if record.Rollout == d.Update.Rollout {
+			return nil
+		}
+		record.Rollout = d.Update.Rollout
+		_, err := d.store.Commit(ctx, []etcd.Condition{record.Unchanged()}, record.replacing(d.Before)...)
+		return err
+	})
+}
+
+// swapRecord commits again for as long as only hosts that catch up have changed the record.
+func (d *Draft) swapRecord(ctx context.Context, commit func() error) error {
+	for {
+		err := commit()
+		if !errors.Is(err, etcd.ErrConflict) {
+			return err
+		}
+		now, err := Find(ctx, d.store, d.Before.Name)
+		if err != nil || now.Update.ID == d.Update.ID { // a reply was lost
+			return err
+		}
+		isSame := now.Update.ID == d.Before.Update.ID && reflect.DeepEqual(now.Schedules, d.Before.Schedules)
+		if !isSame || !d.Before.Update.State.Ended() {
+			return d.explainConflict(now)
+		}
+		d.Before = now
+	}
 }
 
 // supersede returns the record with no update under way, and what that takes.
@@ -76,11 +119,8 @@ func (d *Draft) supersede(ctx context.Context) (record Deployment, conditions []
 	return record, append(conditions, etcd.Vacant(seat)), []etcd.Write{etcd.Put(HistoryKey(record.Name, last.Revision), *last)}, nil
 }
 
-func (d *Draft) explainConflict(ctx context.Context) error {
-	now, err := Find(ctx, d.store, d.Before.Name)
+func (d *Draft) explainConflict(now Deployment) error {
 	switch {
-	case err != nil, now.Update.ID == d.Update.ID: // a reply was lost
-		return err
 	case now.Update.Revision >= d.Update.Revision:
 		return fmt.Errorf("update %d of %s, by %s, began first, so this one was not stored", now.Update.Revision, now.Name, cmp.Or(now.Update.By, "another command"))
 	case !reflect.DeepEqual(now.Schedules, d.Before.Schedules):

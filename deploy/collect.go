@@ -85,10 +85,15 @@ func (d Deployment) worthKeeping(history []Update) []int {
 	if d.Deleted() {
 		return nil
 	}
-	kept, successes, failures := d.InUse(), 0, 0
+	kept, successes, rollbacks, failures := d.InUse(), 0, 0, 0
 	for _, u := range slices.Backward(history) {
 		switch {
 		case u.Uninstall:
+		case u.State == Successful && u.Restores != 0: // they evict nothing that the next rollback needs
+			rollbacks++
+			if rollbacks <= keptSuccesses {
+				kept = append(kept, u.Revision)
+			}
 		case u.State == Successful && successes < keptSuccesses:
 			kept, successes = append(kept, u.Revision), successes+1
 		case u.State != Successful && failures < keptFailures:
@@ -98,12 +103,12 @@ func (d Deployment) worthKeeping(history []Update) []int {
 	return kept
 }
 
-// eraseTraces removes the summonses, and the outputs of hosts that were offline.
+// eraseTraces removes the outputs of hosts that were offline, and the summonses that a store may hold.
 func (d Deployment) eraseTraces(ctx context.Context, store *etcd.Store) error {
 	snapshot, err := store.List(ctx, etcd.OutputsSpace, etcd.WorkSpace)
 	writes := outputs.Erasure(snapshot, d.Name)
 	for _, e := range snapshot.Under(etcd.WorkSpace) {
-		if host, _, _ := strings.Cut(strings.TrimPrefix(e.Key, etcd.WorkSpace), "/"); e.Key == summonsKey(host, d.Name) {
+		if host, _, _ := strings.Cut(strings.TrimPrefix(e.Key, etcd.WorkSpace), "/"); e.Key == assignmentsOf(host)+d.Name+"/summons" {
 			writes = append(writes, etcd.Delete(e.Key))
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 	"time"
 
@@ -67,7 +66,7 @@ type coordinator struct {
 	spells   map[string]*spell // by deployment
 	hooks    sync.WaitGroup
 	trouble  string
-	// surveyed counts the hosts, if the last round has found only waiting to do.
+	// surveyed counts the hosts of the deployments in which the last round found only waiting to do.
 	surveyed int
 }
 
@@ -90,53 +89,44 @@ func (c *coordinator) run(term context.Context) {
 
 // driveAll returns when to look again, even if nothing changes.
 func (c *coordinator) driveAll(ctx context.Context) (due time.Time, err error) {
-	records, err := c.Read(ctx, c.waiter, recordsPrefix)
-	if err = cmp.Or(err, records.Stale); err != nil {
+	if err := c.Admitted(ctx, c.waiter); err != nil { // or its own host would seem to be offline
 		return due, err
 	}
+	records, noRecords := c.Read(ctx, c.waiter, recordsPrefix)
+	work, noWork := c.Read(ctx, c.waiter, etcd.WorkSpace)
+	fleet, noFleet := readFleet(ctx, c.Store, c.waiter)
+	if err := cmp.Or(noRecords, records.Stale, noWork, work.Stale, noFleet); err != nil {
+		return due, err
+	}
+	assigned := assignmentsIn(work)
 	deployments, err := decodeRecords(records)
 	for _, d := range deployments {
-		if d.Update.State.Ended() {
-			c.endSpell(d.Name)
-			continue
-		}
 		spell := c.spellOf(ctx, d)
-		err = cmp.Or(err, c.drive(ctx, d, spell))
-		if at := spell.began.Add(d.Update.due()); time.Now().Before(at) && (due.IsZero() || at.Before(due)) {
-			due = at
-		} else if !time.Now().Before(at) && spell.judged.Before(at) {
-			c.waiter.Wake() // it came due while it was driven
+		elapsed := time.Since(spell.began)
+		err = cmp.Or(err, c.drive(ctx, d, fleet, assigned[d.Name], spell.observation(elapsed)))
+		if after := d.due(elapsed); after > 0 && (due.IsZero() || spell.began.Add(after).Before(due)) {
+			due = spell.began.Add(after)
 		}
 	}
 	return due, err
 }
 
 // drive takes one step. Its write wakes the coordinator for the next.
-func (c *coordinator) drive(ctx context.Context, d Deployment, spell *spell) (err error) {
-	spell.judged = time.Now()
-	o := observation{now: spell.judged.UTC(), elapsed: spell.judged.Sub(spell.began), cluster: c.workshop.ClusterReport(c.waiter, d.Name)}
-	if err = c.Admitted(ctx, c.waiter); err == nil { // or its own host would seem to be offline
-		o.hosts, err = sight(ctx, c.Store, c.waiter, d)
-	}
-	work, noWork := c.Read(ctx, c.waiter, etcd.WorkSpace)
-	if err = cmp.Or(err, noWork, work.Stale); err != nil {
+func (c *coordinator) drive(ctx context.Context, d Deployment, fleet fleet, assigned map[string]Assignment, o observation) (err error) {
+	o.epoch, o.cluster = c.EpochID(), c.workshop.ClusterReport(c.waiter, d.Name)
+	o.hosts, err = fleet.sight(d)
+	if err != nil {
 		return err
 	}
-	if order, _ := d.notice().clusterOrder(); c.Embedded() { // a lone host runs all of the program itself
+	if c.Embedded() { // a lone host runs all of the program itself
+		order, _ := d.notice().clusterOrder()
 		o.cluster = Report{Tag: order.Tag, State: HostUpdated}
 	}
-	if failure := spell.hookFailure.Load(); failure != nil {
-		o.hookEnded, o.hookFailure = true, *failure
-	}
-	next := d.next(o)
-	writes := next.summon(work, o.hosts)
-	if !reflect.DeepEqual(next, d) {
-		writes = append(writes, next.replacing(d)...)
-	}
+	conditions, writes := d.decide(o, assigned).commit(d, fleet.reports)
 	if writes == nil {
-		c.surveyed = max(c.surveyed, len(o.hosts))
+		c.surveyed += len(o.hosts)
 		return nil
 	}
-	_, err = c.Commit(ctx, []etcd.Condition{d.Unchanged()}, writes...)
+	_, err = c.Commit(ctx, conditions, writes...)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -38,6 +39,9 @@ type Draft struct {
 	Revision Revision
 	Steps    []stage.Step
 	Warnings []string
+	// Unchanged says that the fleet is to run just what it runs, so that there is nothing
+	// to begin. See [Draft.KeepPace].
+	Unchanged bool
 
 	store   *etcd.Store
 	request Request
@@ -55,15 +59,22 @@ func newDraft(ctx context.Context, store *etcd.Store, before Deployment, r Reque
 		u.From, carried = current.Revision, current.Selection
 		d.Previous, err = GetRevision(ctx, store, r.Name, current.Revision)
 	}
-	if !before.Deleted() {
-		if u.Rollout = before.Rollout; u.Selection.IsZero() {
-			u.Selection = carried
-		}
+	u.Rollout = before.nextPace()
+	if u.Selection.IsZero() && !before.Deleted() {
+		u.Selection = carried
 	}
 	if err == nil && u.Selection.IsZero() {
 		err = fmt.Errorf("the first deploy of %s needs --selector KEY=VALUE, --group NAME or --all-hosts", r.Name)
 	}
 	return d, err
+}
+
+// nextPace returns that of an update which is given none.
+func (d Deployment) nextPace() Rollout {
+	if d.Version == 0 || d.Deleted() {
+		return DefaultRollout()
+	}
+	return d.Rollout
 }
 
 // DraftDeploy stages a program as the next revision.
@@ -85,7 +96,24 @@ func DraftDeploy(ctx context.Context, store *etcd.Store, r Request, program stag
 		return nil, err
 	}
 	d.chunks, d.Warnings = staged.Chunks, staged.Warnings
-	return d, d.complete(staged.Staged)
+	err = d.complete(staged.Staged)
+	d.Unchanged = d.changesNothing()
+	return d, err
+}
+
+// changesNothing compares the draft with the current release, which all hosts are to be on.
+func (d *Draft) changesNothing() bool {
+	before, u := d.Before, d.Update
+	if u.From == 0 || !before.Update.State.Ended() || before.hasStrays() || u.Reinstall != nil {
+		return false
+	}
+	holdsBack := len(d.Previous.HeldNew)+len(d.Previous.HeldModified) > 0
+	return !holdsBack && reflect.DeepEqual(u.Selection, before.Current.Selection) && d.Revision.Staged.Same(d.Previous.Staged, d.store.SecretKey())
+}
+
+// hasStrays reports whether an update has left hosts on another release than the current one.
+func (d Deployment) hasStrays() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.Strays)), func(r Release) bool { return !r.Undoes() })
 }
 
 // DraftRollback copies a revision that succeeded, with its inputs, as the next. For 0
@@ -113,28 +141,42 @@ func DraftRollback(ctx context.Context, store *etcd.Store, r Request, number int
 	if _, has := target.Staged.Description.Rollouts[d.Update.Rollout.Workflow]; !has {
 		d.Update.Rollout.Workflow = ""
 	}
-	d.Update.Restores = number
-	return d, d.complete(target.Staged)
+	d.Update.Restores, d.Update.RestoresID = number, target.ID
+	err = d.complete(target.Staged)
+	d.Unchanged = number == before.Current.Revision && d.changesNothing()
+	return d, err
 }
 
 func (d Deployment) rollbackTarget(history []Update, number int) (int, error) {
-	strayed := slices.ContainsFunc(slices.Collect(maps.Values(d.Strays)), func(r Release) bool { return !r.Undoes() })
-	for _, u := range slices.Backward(history) {
-		switch good := u.State == Successful && !u.Uninstall; {
-		case u.Revision == number && !good:
-			return 0, fmt.Errorf("revision %d of %s is no program that succeeded: deploy it again instead", number, d.Name)
-		case u.Revision == number, number == 0 && good && (strayed || u.Revision != d.Current.Revision):
-			return u.Revision, nil
+	byNumber := map[int]Update{}
+	for _, u := range history {
+		byNumber[u.Revision] = u
+	}
+	// A rollback stands where the revision that it copied stood, so that the next goes further back.
+	original := func(number int) Update {
+		u := byNumber[number]
+		for u.Restores != 0 && u.Restores < u.Revision {
+			u = byNumber[u.Restores]
 		}
+		return u
 	}
-	if number == 0 {
-		return 0, fmt.Errorf("%s has no earlier revision that succeeded", d.Name)
+	switch u, known := byNumber[number]; {
+	case number != 0 && !known:
+		return 0, fmt.Errorf("%s has no revision %d", d.Name, number)
+	case number != 0 && (u.State != Successful || u.Uninstall):
+		return 0, fmt.Errorf("revision %d of %s is no program that succeeded: deploy it again instead", number, d.Name)
+	case number != 0:
+		return number, nil
+	case d.Current == nil:
+	case d.hasStrays():
+		return d.Current.Revision, nil
+	case original(d.Current.Revision).From != 0:
+		return original(d.Current.Revision).From, nil
 	}
-	return 0, fmt.Errorf("%s has no revision %d", d.Name, number)
+	return 0, fmt.Errorf("%s has no earlier revision that succeeded", d.Name)
 }
 
-// DraftDelete makes an update that uninstalls, on all hosts at once. If it fails,
-// nothing is installed again.
+// DraftDelete makes an update that uninstalls. If it fails, nothing is installed again.
 func DraftDelete(ctx context.Context, store *etcd.Store, r Request) (*Draft, error) {
 	before, err := Get(ctx, store, r.Name)
 	if err != nil {
@@ -144,7 +186,8 @@ func DraftDelete(ctx context.Context, store *etcd.Store, r Request) (*Draft, err
 	if err != nil {
 		return nil, err
 	}
-	d.Update.Uninstall, d.Update.Rollout = true, Rollout{NoRollback: true, Timeout: before.Rollout.Timeout}
+	d.Update.Uninstall = true
+	d.Update.Rollout.NoRollback, d.Update.Rollout.Workflow = true, ""
 	return d, d.complete(stage.Staged{})
 }
 

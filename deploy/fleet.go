@@ -22,7 +22,7 @@ func newSelector(ctx context.Context, store *etcd.Store, reader etcd.Reader) *se
 }
 
 func (s *selector) selects(selection Selection, member etcd.Member) bool {
-	if selection.IsZero() || member.OwnProgram || !member.Matches(selection.Labels) {
+	if selection.IsZero() || member.OwnProgram || !member.Matches(selection.Labels) || selection.excludes(member.Facts.Labels) {
 		return false
 	}
 	if selection.Group == "" {
@@ -37,18 +37,28 @@ func (s *selector) selects(selection Selection, member etcd.Member) bool {
 	return group.Has(member.Name)
 }
 
-// sight returns what the store says of each host, for one deployment.
-func sight(ctx context.Context, store *etcd.Store, reader etcd.Reader, d Deployment) (map[string]sighting, error) {
+// fleet is what the store says of all hosts.
+type fleet struct {
+	members  []etcd.Member
+	reports  etcd.Snapshot
+	selector *selector
+}
+
+func readFleet(ctx context.Context, store *etcd.Store, reader etcd.Reader) (fleet, error) {
 	hosts, noHosts := store.Read(ctx, reader, etcd.HostsSpace)
 	reports, noReports := store.Read(ctx, reader, etcd.ReportsSpace)
-	if err := cmp.Or(noHosts, noReports, hosts.Stale, reports.Stale); err != nil {
-		return nil, err
-	}
-	sightings, s := map[string]sighting{}, newSelector(ctx, store, reader)
-	for _, m := range etcd.Members(hosts) {
+	return fleet{etcd.Members(hosts), reports, newSelector(ctx, store, reader)}, cmp.Or(noHosts, noReports, hosts.Stale, reports.Stale)
+}
+
+// sight returns what is known of each host, for one deployment.
+func (f fleet) sight(d Deployment) (map[string]sighting, error) {
+	sightings, s := make(map[string]sighting, len(f.members)), f.selector
+	for _, m := range f.members {
 		sightings[m.Name] = sighting{
-			live: m.Live, report: ReportOf(reports, m.Name, d.Name),
-			selected: s.selects(d.Update.Selection, m), current: d.Current != nil && (d.Current.Uninstall || s.selects(d.Current.Selection, m)),
+			live: m.Live && m.Doubt == nil && !m.OwnProgram, doubts: m.Live && m.Doubt != nil, cordoned: m.Cordoned,
+			selected: s.selects(d.Update.Selection, m),
+			current:  d.Current != nil && (d.Current.Uninstall || s.selects(d.Current.Selection, m)),
+			report:   ReportOf(f.reports, m.Name, d.Name),
 		}
 	}
 	return sightings, s.err

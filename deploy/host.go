@@ -9,62 +9,91 @@ import (
 	"github.com/tend/tend/etcd"
 )
 
-// Orders is what a process is to run.
-type Orders struct {
-	ByName map[string]Order
-	// Unreadable says that a record could not be read, so that a deployment which is
-	// missing may yet be meant for it.
-	Unreadable error
+// Inbox is what the store says to a host, or to the coordinators, of all deployments.
+type Inbox struct {
+	epoch, host   string
+	notices, work etcd.Snapshot
+	selector      *selector
+	self          etcd.Member
 }
 
-// ReadOrders returns those of a host. It fails if the store has never answered or is in doubt.
-func ReadOrders(ctx context.Context, host *etcd.Host, reader etcd.Reader) (Orders, error) {
+// ReadInbox returns a host's. It fails if the store has never answered or is in doubt.
+func ReadInbox(ctx context.Context, host *etcd.Host, reader etcd.Reader) (Inbox, error) {
+	in, noNotices := ReadClusterInbox(ctx, host.Store, reader)
 	marks, noMarks := host.Read(ctx, reader, etcd.MarkKey(host.Name()))
 	mark, badMark := etcd.Decode[etcd.Mark](marks.Get(etcd.MarkKey(host.Name())))
-	notices, work, noNotices := readSummonses(ctx, host, reader)
-	if err := cmp.Or(noMarks, badMark, noNotices); err != nil {
-		return Orders{}, err
-	}
-	self, labels := etcd.Member{Name: host.Name(), Registration: host.Registration()}, map[string]string{}
-	maps.Copy(labels, self.Facts.Labels)
+	work, noWork := host.Read(ctx, reader, assignmentsOf(host.Name()))
+	in.host, in.work = host.Name(), work
+	in.self = etcd.Member{Name: host.Name(), Registration: host.Registration()}
+	labels := map[string]string{}
+	maps.Copy(labels, in.self.Facts.Labels)
 	maps.Copy(labels, mark.Labels)
-	self.Facts.Labels = labels
-
-	s := newSelector(ctx, host.Store, reader)
-	orders := ordersIn(notices, func(n notice) (Order, bool) {
-		given := n.Next != nil && summoned(work, self.Name, n.Name, n.Next.ID)
-		return n.orderFor(self.Name, given, func(selection Selection) bool { return s.selects(selection, self) })
-	})
-	if s.err != nil {
-		return Orders{}, s.err
-	}
-	return orders, nil
+	in.self.Facts.Labels = labels
+	return in, cmp.Or(noNotices, noMarks, badMark, noWork)
 }
 
-// ReadClusterOrders returns those of a coordinator, for the resources with cluster scope.
-func ReadClusterOrders(ctx context.Context, store *etcd.Store, reader etcd.Reader) (Orders, error) {
+// ReadClusterInbox returns that of a coordinator, for the resources with cluster scope.
+func ReadClusterInbox(ctx context.Context, store *etcd.Store, reader etcd.Reader) (Inbox, error) {
 	notices, err := store.Read(ctx, reader, noticesPrefix)
-	if err != nil {
-		return Orders{}, err
+	return Inbox{epoch: store.EpochID(), host: etcd.Fleet, notices: notices, selector: newSelector(ctx, store, reader)}, err
+}
+
+// Decide returns what a follower is to do with a deployment, and the brief behind that.
+func (in Inbox) Decide(name string, f Follower) (Order, Action, Brief, error) {
+	stored, assigned := in.notices.Get(noticeKey(name)), in.work.Get(assignmentKey(in.host, name))
+	b := Brief{Epoch: in.epoch, host: in.host, noticeVersion: stored.Revision(), assignmentVersion: assigned.Revision()}
+	b.selects = func(selection Selection) bool { return in.selector.selects(selection, in.self) }
+	n, unreadable := etcd.Decode[notice](stored)
+	if stored != nil {
+		b.notice = &n
 	}
-	return ordersIn(notices, notice.clusterOrder), nil
+	a, err := etcd.Decode[Assignment](assigned)
+	if assigned != nil && err == nil { // the coordinator replaces one that cannot be read
+		b.assignment = &a
+	}
+	order, action := f.Decide(b)
+	return order, action, b, cmp.Or(unreadable, in.Err())
 }
 
-func (n notice) clusterOrder() (Order, bool) {
-	order, ok := n.orderFor(etcd.Fleet, n.Cluster, func(Selection) bool { return true })
-	return order, ok && (order.Shared || order.Awaited)
-}
-
-func ordersIn(notices etcd.Snapshot, orderOf func(notice) (Order, bool)) Orders {
-	orders := Orders{ByName: map[string]Order{}}
-	for _, e := range notices.Entries {
-		if n, err := etcd.Decode[notice](e); err != nil {
-			orders.Unreadable = errors.Join(orders.Unreadable, err)
-		} else if order, ok := orderOf(n); ok && etcd.CheckName("deployment", n.Name) == nil { // it will name a directory
-			orders.ByName[n.Name] = order
+// Wanted returns the deployments that have something for a host which runs none of them,
+// and an error for each notice that cannot be read.
+func (in Inbox) Wanted() (names []string, unreadable error) {
+	for _, e := range in.notices.Entries {
+		n, err := etcd.Decode[notice](e)
+		unreadable = errors.Join(unreadable, err)
+		if err != nil || etcd.CheckName("deployment", n.Name) != nil { // it will name a directory
+			continue
+		}
+		if _, action, _, err := in.Decide(n.Name, Follower{}); err == nil && action != Withdraw {
+			names = append(names, n.Name)
 		}
 	}
-	return orders
+	return names, unreadable
+}
+
+// Err says why a group that a decision needed could not be read.
+func (in Inbox) Err() error {
+	if in.selector == nil {
+		return nil
+	}
+	return in.selector.err
+}
+
+func (b Brief) isCluster() bool { return b.host == etcd.Fleet }
+
+// Accept writes the report by which a host takes an order, before it changes anything. It
+// fails with [etcd.ErrConflict] if the order no longer stands, however old the host's view is.
+func Accept(ctx context.Context, host *etcd.Host, reader etcd.Reader, b Brief, order Order, report Report) error {
+	if err := host.Admitted(ctx, reader); err != nil {
+		return err
+	}
+	name := b.notice.Name
+	stands := etcd.Unchanged(noticeKey(name), b.noticeVersion)
+	if order.Awaited {
+		stands = etcd.Unchanged(assignmentKey(host.Name(), name), b.assignmentVersion)
+	}
+	_, err := host.Commit(ctx, []etcd.Condition{stands}, etcd.Put(reportKey(host.Name(), name), report))
+	return err
 }
 
 // Tell writes a host's report, unless the store has it. The zero report removes it.
@@ -73,7 +102,8 @@ func Tell(ctx context.Context, host *etcd.Host, reader etcd.Reader, deployment s
 		return err
 	}
 	stored, err := host.ReadOwn(ctx, reader, reportsOf(host.Name()))
-	if err = cmp.Or(err, stored.Stale); err != nil || ReportOf(stored, host.Name(), deployment) == report {
+	err = cmp.Or(err, stored.Stale)
+	if err != nil || ReportOf(stored, host.Name(), deployment) == report {
 		return err
 	}
 	write := etcd.Put(reportKey(host.Name(), deployment), report)

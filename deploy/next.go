@@ -3,6 +3,7 @@ package deploy
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tend/tend/etcd"
@@ -17,6 +18,8 @@ type observation struct {
 	// hookEnded says that the phase's command has run, and hookFailure how it failed.
 	hookEnded   bool
 	hookFailure string
+	// epoch is the store's.
+	epoch string
 	// elapsed is the time in this phase and wave.
 	elapsed time.Duration
 	now     time.Time
@@ -24,7 +27,8 @@ type observation struct {
 
 // sighting is what is known of a registered host.
 type sighting struct {
-	live bool
+	// live is false for one that doubts the store, since it takes nothing from it.
+	live, doubts, cordoned bool
 	// selected is by the update's selection, and current by that of the current release.
 	selected, current bool
 	report            Report
@@ -33,9 +37,14 @@ type sighting struct {
 // next returns the record one step on, or as it was if there is only waiting to do.
 func (d Deployment) next(o observation) Deployment {
 	d.Update.Hosts, d.Strays = maps.Clone(d.Update.Hosts), maps.Clone(d.Strays)
-	s := step{&d, &d.Update, o}
+	d.CatchUp.Hosts = maps.Clone(d.CatchUp.Hosts)
+	if !d.Update.State.Ended() {
+		d.CatchUp = CatchUp{} // the update's waves take its hosts over
+	}
+	s := step{&d, &d.Update, d.pace(), o}
 	switch u := s.u; {
 	case u.State.Ended():
+		s.catchUp()
 	case u.State == Finalizing:
 		s.finalize()
 	case u.Phase == RollbackPhase:
@@ -54,38 +63,50 @@ func (d Deployment) next(o observation) Deployment {
 	return d
 }
 
-// due returns how long a phase may last before time alone changes something.
-func (u Update) due() time.Duration {
-	if u.Phase == SoakPhase {
-		return u.Rollout.Soak
+// pace is that of the update under way. Between updates it is the deployment's own.
+func (d Deployment) pace() Rollout {
+	if d.Update.State.Ended() {
+		return d.Rollout
 	}
-	return u.Rollout.timeout()
+	return d.Update.Rollout
+}
+
+// due returns when time alone may next change something in a phase that has lasted so
+// long, or 0 if it will not.
+func (d Deployment) due(elapsed time.Duration) time.Duration {
+	if d.Update.State.Ended() && d.CatchUp.Phase == "" {
+		return 0
+	}
+	soak, timeout := d.pace().Soak, d.pace().timeout()
+	for _, due := range []time.Duration{min(soak, timeout), max(soak, timeout), soak + timeout} {
+		if due > elapsed {
+			return due
+		}
+	}
+	return 0
 }
 
 // step changes a copy of the record.
 type step struct {
-	d *Deployment
-	u *Update
+	d    *Deployment
+	u    *Update
+	pace Rollout
 	observation
 }
 
-func (s step) overdue() bool { return s.elapsed >= s.u.Rollout.timeout() }
+func (s step) overdue() bool { return s.elapsed >= s.pace.timeout() }
 
 func (s step) start() {
 	u := s.u
 	u.State, u.Hosts = Updating, map[string]Progress{}
-	for name, host := range s.hosts {
-		if _, strayed := s.d.Strays[name]; !host.selected && (!strayed || !u.Uninstall) {
-			continue
-		}
-		if u.Hosts[name] = (Progress{State: HostPending}); !host.live {
-			u.Hosts[name] = Progress{State: HostOffline}
-		}
-	}
+	s.takeRoll()
+	doubted := slices.ContainsFunc(u.in(HostOffline), func(name string) bool { return s.hosts[name].doubts })
 	switch {
 	case u.Uninstall:
 		s.nextWave()
-	case len(u.in(HostPending)) == 0:
+	case u.in(HostPending) == nil && doubted && !s.overdue():
+		u.State, u.Hosts = Staged, nil
+	case u.in(HostPending) == nil:
 		s.stop("no live host is selected by " + u.Selection.String())
 	case u.Rollout.Workflow != "":
 		u.Phase = BeforePhase
@@ -101,9 +122,24 @@ func (s step) followHook() {
 	case s.hookEnded && phase == BeforePhase:
 		s.beginCluster()
 	case s.hookEnded:
-		s.commit()
+		s.followAfter()
 	case s.overdue():
 		s.stop(fmt.Sprintf("the %s command did not end within %s", phase, s.u.Rollout.timeout()))
+	}
+}
+
+// followAfter looks at the hosts once more, since the command may have taken long.
+func (s step) followAfter() {
+	for name, progress := range s.u.Hosts {
+		s.u.Hosts[name] = s.followHost(name, progress)
+	}
+	switch {
+	case len(s.u.in(HostFailed)) > s.pace.MaxFailures:
+		s.stop(describeFailures(s.u.Hosts))
+	case s.proven():
+		s.commit()
+	case s.overdue():
+		s.stop("no live host was well on it after the after command")
 	}
 }
 
@@ -125,29 +161,18 @@ func (s step) afterCluster() {
 }
 
 func (s step) followCluster() {
-	switch s.u.Cluster = s.judge(s.u.Cluster, s.cluster, s.u.ID); s.u.Cluster.State {
-	case HostFailed:
-		s.stop("the resources with cluster scope failed: " + s.u.Cluster.Detail)
-	case HostUpdated, HostHeld:
+	s.u.Cluster = s.judge(s.u.Cluster, s.cluster, s.cluster.Tag == s.u.ID)
+	switch cluster := s.u.Cluster; {
+	case cluster.State == HostFailed:
+		s.stop("the resources with cluster scope failed: " + cluster.Detail)
+	case cluster.ranIt():
 		s.afterCluster()
+	case s.overdue():
+		s.stop(fmt.Sprintf("a hold kept the resources with cluster scope back for %s", s.pace.timeout()))
 	}
 }
 
-// judge returns the progress that a report shows.
-func (s step) judge(p Progress, report Report, tag string) Progress {
-	switch answers := report.Tag == tag; {
-	case answers && report.State != HostUpdating:
-		p.State, p.Detail = report.State, report.Detail
-	case p.State != HostUpdating || !s.overdue():
-	case answers && report.Detail != "":
-		p.State, p.Detail = HostFailed, fmt.Sprintf("it did not converge within %s: %s", s.u.Rollout.timeout(), report.Detail)
-	default:
-		p.State, p.Detail = HostFailed, fmt.Sprintf("it did not converge within %s", s.u.Rollout.timeout())
-	}
-	return p
-}
-
-// commit is the point of no return: from here on, every selected host takes the release.
+// commit is the point of no return: from here on, it is the release that hosts catch up to.
 func (s step) commit() {
 	d, u := s.d, s.u
 	u.State, u.Phase, d.Current = Finalizing, "", new(u.Release)

@@ -1,8 +1,6 @@
 package deploy
 
 import (
-	"cmp"
-	"context"
 	"reflect"
 
 	"github.com/tend/tend/deploy/stage"
@@ -11,19 +9,17 @@ import (
 
 // A record names every host and changes with every wave, so if all hosts followed it,
 // each wave would cost the square of their number. They follow two things that are
-// derived from it: one notice for all, and for each host a summons to the update.
+// derived from it: one notice for all, and for each host in a wave an [Assignment].
 const noticesPrefix = "rollouts/notices/"
 
-func noticeKey(name string) string        { return noticesPrefix + name + "/notice" }
-func summonsesOf(host string) string      { return etcd.WorkSpace + host + "/deployments/" }
-func summonsKey(host, name string) string { return summonsesOf(host) + name + "/summons" }
+func noticeKey(name string) string { return noticesPrefix + name + "/notice" }
 
 // notice is what hosts need of a record. It is written with that.
 type notice struct {
 	Name    string   `json:"name"`
 	Current *Release `json:"current,omitempty"`
-	// Next is the release of an update that is [Updating], for the hosts that it summons,
-	// and with Cluster for the coordinators.
+	// Next is the release of an update that is [Updating], and Cluster says that the
+	// coordinators have been given it.
 	Next      *Release           `json:"next,omitempty"`
 	Cluster   bool               `json:"cluster,omitempty"`
 	GoingBack bool               `json:"going_back,omitempty"`
@@ -53,57 +49,29 @@ func (d Deployment) replacing(before Deployment) []etcd.Write {
 	return writes
 }
 
-// summoned reports whether a host has been given the release of an update, by a snapshot
-// of [etcd.WorkSpace]. A summons holds the ID of that, and stays until the next.
-func summoned(work etcd.Snapshot, host, name, id string) bool {
-	to, _ := etcd.Decode[string](work.Get(summonsKey(host, name))) // the coordinator replaces one that cannot be read
-	return to == id
+// uninstalls reports whether a delete has reached a host, or may have.
+func (n notice) uninstalls(host string) bool {
+	stray := n.Strays[host]
+	return n.Current.Uninstall || n.Next != nil && n.Next.Uninstall || stray.Uninstall && !stray.Undoes()
 }
 
-// writesAtOnce keeps a commit within what the store takes.
-const writesAtOnce = 1000
-
-// summon returns the writes that bring the summonses into line with the record, or
-// the first of them. The commit of those wakes the coordinator for the rest.
-func (d Deployment) summon(work etcd.Snapshot, registered map[string]sighting) (writes []etcd.Write) {
-	for host, progress := range d.Update.Hosts {
-		if d.Update.State != Updating || len(writes) == writesAtOnce {
-			break
-		}
-		_, known := registered[host]
-		switch has := summoned(work, host, d.Name, d.Update.ID); {
-		case progress.given() && !has && known:
-			writes = append(writes, etcd.Put(summonsKey(host, d.Name), d.Update.ID))
-		case !progress.given() && has:
-			writes = append(writes, etcd.Delete(summonsKey(host, d.Name)))
-		}
+// clusterOrder returns what the coordinators are to run. They are one, and so need no waves.
+func (n notice) clusterOrder() (order Order, ok bool) {
+	order = Order{Awaited: n.Next != nil && n.Cluster, KeptAt: n.KeptAt, Schedules: n.Schedules}
+	stray, strayed := n.Strays[etcd.Fleet]
+	switch {
+	case order.Awaited && !n.GoingBack:
+		order.Release = *n.Next
+	case strayed && (!stray.Undoes() || n.Current == nil):
+		order.Release = stray
+	case n.Current != nil:
+		order.Release, order.Final = *n.Current, true
+	default:
+		return Order{}, false
 	}
-	return writes
-}
-
-// readSummonses returns the notices and a host's summonses, from a view of each.
-func readSummonses(ctx context.Context, host *etcd.Host, reader etcd.Reader) (notices, work etcd.Snapshot, err error) {
-	notices, noNotices := host.Read(ctx, reader, noticesPrefix)
-	work, noWork := host.Read(ctx, reader, summonsesOf(host.Name()))
-	if err = cmp.Or(noNotices, noWork); err == nil {
-		err = checkInStep(ctx, host, notices, work)
+	order.Tag = order.ID
+	if order.Awaited && n.GoingBack {
+		order.Tag = n.Next.rollbackTag()
 	}
-	return notices, work, err
-}
-
-// checkInStep fails if a notice is of an update that has ended, and whose summons has
-// since gone. Together they would send the host back to the release before that.
-func checkInStep(ctx context.Context, host *etcd.Host, notices, work etcd.Snapshot) error {
-	for _, e := range notices.Entries {
-		n, _ := etcd.Decode[notice](e) // no order comes of one that cannot be read
-		if n.Next == nil || work.Revision <= notices.Revision || summoned(work, host.Name(), n.Name, n.Next.ID) {
-			continue
-		}
-		if now, err := host.List(ctx, e.Key); err != nil {
-			return err
-		} else if now.Get(e.Key).Revision() != e.Modified {
-			return &etcd.UnavailableError{Reason: "this host has yet to hear the latest of the deployment " + n.Name}
-		}
-	}
-	return nil
+	return order, order.Shared || order.Awaited
 }

@@ -1,8 +1,10 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
@@ -22,15 +24,75 @@ type Overview struct {
 type Standing struct {
 	Name string `json:"name"`
 	Live bool   `json:"live"`
-	// Revision is the one that it runs, or 0.
+	// Revision is the one that it runs, or 0. Current says that this is the deployment's
+	// current one, and not just one of that number.
 	Revision int       `json:"revision"`
+	Current  bool      `json:"current"`
 	State    HostState `json:"state"`
 	Detail   string    `json:"detail,omitempty"`
+	// Serving says that the deployment is well there, and Deferred that a hold keeps a part
+	// of the revision back.
+	Serving  bool `json:"serving"`
+	Deferred bool `json:"deferred,omitempty"`
+}
+
+// Standings returns those of the hosts that have the deployment or take part in its update,
+// by a snapshot of [etcd.HostsSpace] and [etcd.ReportsSpace].
+func (d Deployment) Standings(snapshot etcd.Snapshot) []Standing {
+	standings := []Standing{}
+	for _, m := range etcd.Members(snapshot) {
+		report := ReportOn(snapshot, m, d.Name)
+		progress, listed := d.Update.Hosts[m.Name]
+		awaited := listed && !d.Update.Uninstall && (progress.State == HostOffline || progress.State == HostPending) && (!d.Update.State.Ended() || d.Update.State == Successful && !m.Live)
+		if report == (Report{}) && !awaited {
+			continue
+		}
+		s := Standing{
+			Name: m.Name, Live: m.Live, Revision: report.Revision, State: cmp.Or(report.State, HostPending), Detail: report.Detail,
+			Current: d.Current != nil && report.Release == d.Current.ID && report.Revision == d.Current.Revision,
+			Serving: m.Live && slices.Contains(m.Serving, d.Name), Deferred: report.Deferred,
+		}
+		isNext := !d.Update.State.Ended() && report.Release == d.Update.ID
+		if s.State == HostUpdated && !s.Current && !isNext && report.Release != "" {
+			s.State = HostBehind
+		}
+		if s.State == HostBehind && d.Strays[m.Name].ID == report.Release {
+			s.State = HostStranded
+		}
+		standings = append(standings, s)
+	}
+	return standings
+}
+
+// ReportOn is [ReportOf] for people. For a host that doubts the store it tells what that
+// really runs, since the report may be one that a restore has brought back.
+func ReportOn(reports etcd.Snapshot, m etcd.Member, name string) Report {
+	report := ReportOf(reports, m.Name, name)
+	if m.Doubt == nil {
+		return report
+	}
+	running, runs := m.Doubt.Runs[name]
+	if !runs && report == (Report{}) {
+		return report
+	}
+	return Report{Release: running.ID, Revision: running.Revision, State: HostDoubting, Detail: "it doubts the store, and keeps what it runs"}
+}
+
+// Lacking returns the hosts that are not known to be well on the current revision.
+func (o Overview) Lacking() []string {
+	hosts := []string{}
+	for _, s := range o.Hosts {
+		if !s.Current || s.Deferred || s.State == HostFailed || s.State == HostDoubting {
+			hosts = append(hosts, s.Name)
+		}
+	}
+	return hosts
 }
 
 // Survey returns the overview of a deployment.
 func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, err error) {
-	if o.Deployment, err = Get(ctx, store, name); err != nil {
+	o.Deployment, err = Get(ctx, store, name)
+	if err != nil {
 		return o, err
 	}
 	snapshot, err := store.List(ctx, recordsPrefix, etcd.HostsSpace, etcd.ReportsSpace)
@@ -38,15 +100,7 @@ func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, er
 		return o, err
 	}
 	all, _ := decodeRecords(snapshot) // one that cannot be read hides no other
-	o.Update, o.Dependents, o.Hosts = o.Update.WithReports(snapshot, name), Dependents(all, name), []Standing{}
-	for _, m := range etcd.Members(snapshot) {
-		report := ReportOf(snapshot, m.Name, name)
-		if progress, selected := o.Update.Hosts[m.Name]; report != (Report{}) {
-			o.Hosts = append(o.Hosts, Standing{m.Name, m.Live, report.Revision, report.State, report.Detail})
-		} else if selected {
-			o.Hosts = append(o.Hosts, Standing{m.Name, m.Live, 0, progress.State, progress.Detail})
-		}
-	}
+	o.Update, o.Dependents, o.Hosts = o.Update.WithReports(snapshot, name), Dependents(all, name), o.Standings(snapshot)
 	revision, err := GetRevision(ctx, store, name, o.Release().Revision)
 	if err == nil {
 		o.Program = &revision.Staged.Description

@@ -54,7 +54,11 @@ func (d *Draft) Preview(ctx context.Context, timeout time.Duration) (preview Pre
 	defer w.Close()
 	record := d.Before
 	record.Update = d.Update
-	hosts, err := sight(ctx, d.store, w, record)
+	fleet, err := readFleet(ctx, d.store, w)
+	if err != nil {
+		return preview, err
+	}
+	hosts, err := fleet.sight(record)
 	question := Question{Release: d.Update.Release, Revision: d.Revision.abridged()}
 	for name, host := range hosts {
 		switch {

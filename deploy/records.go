@@ -2,10 +2,11 @@
 //
 // One record per deployment is the whole truth. Commands change it by compare and
 // swap, an elected coordinator advances it by [Deployment.next], and each host works
-// out what to run from the part of it that it is told, by [notice.orderFor].
+// out what to run from the part of it that it is told, by [Follower.Decide].
 package deploy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tend/tend/deploy/stage"
@@ -26,6 +27,10 @@ type Deployment struct {
 	// Strays are the hosts that an update left on another release than the current one.
 	// [etcd.Fleet] stands for the cluster-scope part.
 	Strays map[string]Release `json:"strays,omitempty"`
+	// CatchUp is the waves that run while no update does.
+	CatchUp CatchUp `json:"catch_up,omitzero"`
+	// Turns counts all waves that have been opened.
+	Turns int `json:"turns,omitempty"`
 	// KeptAt is the last successful revision that skipped its uninstalls.
 	KeptAt int `json:"kept_at,omitempty"`
 	// Schedules are those that were added by command.
@@ -52,11 +57,37 @@ type Release struct {
 	Selection Selection `json:"selection"`
 	// Uninstall stands in for a program: all that the deployment manages is reverted.
 	Uninstall bool `json:"uninstall,omitempty"`
+	// RestoresID is the ID of the release that a rollback copied, whose results it takes over.
+	RestoresID string `json:"restores_id,omitempty"`
 	// Shared says that it, or an earlier revision, may have resources with cluster scope.
 	Shared bool  `json:"shared,omitempty"`
 	About  About `json:"about,omitzero"`
 	Changeover
 }
+
+const leaveID = "leave"
+
+// leaving is the release of a host that is no longer selected. It reverts what has
+// on_remove = "revert", and keeps the rest.
+func leaving() Release { return Release{ID: leaveID, Uninstall: true} }
+
+// Leaves reports whether it is that of a host which is no longer selected.
+func (r Release) Leaves() bool { return r.ID == leaveID }
+
+// Undoes reports whether it takes back a release that had no forerunner on the host.
+func (r Release) Undoes() bool { return r.Uninstall && r.Revision == 0 && !r.Leaves() }
+
+// AwaitsHosts reports whether hosts have work to do while the release finalizes: records
+// to drop, or outputs to publish.
+func (r Release) AwaitsHosts() bool {
+	return !r.Uninstall && (r.SkipUninstall || r.About.Outputs != nil)
+}
+
+func (r Release) undoing() Release {
+	return Release{ID: r.ID + "/undo", Uninstall: true, Shared: r.Shared}
+}
+
+func (r Release) rollbackTag() string { return r.ID + "/back" }
 
 // Changeover is what the flags of an update ask of each host.
 type Changeover struct {
@@ -113,7 +144,7 @@ type Update struct {
 	Reason    string `json:"reason,omitempty"`
 	Cancelled bool   `json:"cancelled,omitempty"`
 
-	// Hosts are those that were selected when it began.
+	// Hosts are those that it has selected.
 	Hosts map[string]Progress `json:"hosts,omitempty"`
 	// Cluster is the progress of the resources with cluster scope.
 	Cluster Progress `json:"cluster,omitzero"`
@@ -129,6 +160,36 @@ type Progress struct {
 	// Wave is set once the host has been given the release.
 	Wave   int    `json:"wave,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Turn is that of its last [Assignment], and Back says that this was to go back.
+	Turn int  `json:"turn,omitempty"`
+	Back bool `json:"back,omitempty"`
+	// Deferred says that a hold keeps a part of the release back.
+	Deferred bool `json:"deferred,omitempty"`
+}
+
+// given reports whether the host has been told to take the release, and may have.
+func (p Progress) given() bool { return p.Wave > 0 }
+
+// IsStalled reports whether the waves are through, and no host has run the release.
+func (u Update) IsStalled() bool {
+	for _, p := range u.Hosts {
+		if p.ranIt() || p.State == HostPending || p.State == HostUpdating {
+			return false
+		}
+	}
+	return u.Phase == WavePhase
+}
+
+// PassedOver returns the selected hosts that have not run the release, being offline or held.
+func (u Update) PassedOver() []string {
+	hosts := []string{}
+	for name, p := range u.Hosts {
+		if p.State == HostOffline || p.State == HostHeld && p.Deferred {
+			hosts = append(hosts, name)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
 }
 
 // HostState is one word for a host's progress.
@@ -140,8 +201,15 @@ const (
 	HostUpdating   HostState = "updating"
 	HostUpdated    HostState = "updated"
 	HostHeld       HostState = "held"
+	HostWaiting    HostState = "waiting"
 	HostFailed     HostState = "failed"
 	HostOffline    HostState = "offline"
 	HostLeft       HostState = "left"
 	HostRolledBack HostState = "rolled_back"
+
+	// Only a [Standing] has these. The host is well, but on a revision from which a wave has
+	// yet to move it, or on which a failed update has left it; or it doubts the store.
+	HostBehind   HostState = "behind"
+	HostStranded HostState = "stranded"
+	HostDoubting HostState = "doubting"
 )

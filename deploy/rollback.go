@@ -2,33 +2,50 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tend/tend/etcd"
 )
 
-// stop turns back all who were given the release, unless they are to keep it.
+// stop turns back all who took the release, unless they are to keep it.
 func (s step) stop(reason string) {
 	d, u := s.d, s.u
+	u.Reason = reason
+	for _, name := range u.in(HostUpdating) {
+		if !s.answered(name, u.Hosts[name]) {
+			u.Hosts[name] = s.passOver(name, u.Hosts[name], HostPending)
+		}
+	}
 	given := u.givenTo()
-	if u.Reason = reason; given == nil || u.Rollout.NoRollback {
+	if given == nil || u.Rollout.NoRollback {
 		d.abandon(reason, s.now)
 		return
 	}
 	u.Phase = RollbackPhase
 	for _, name := range given {
-		if delete(d.Strays, name); d.Current == nil || name != etcd.Fleet && !s.hosts[name].current {
+		delete(d.Strays, name)
+		if d.Current == nil || name != etcd.Fleet && !s.hosts[name].current {
 			d.stray(name, u.undoing())
 		}
-		progress := u.progressOf(name)
-		if progress.State != HostFailed {
-			progress.Detail = ""
-		}
-		u.setProgress(name, Progress{State: HostUpdating, Wave: progress.Wave, Detail: progress.Detail})
 	}
+	if u.Cluster.given() {
+		u.Cluster = u.Cluster.goingBack(0)
+	}
+	s.nextWaveBack()
 }
 
-// abandon ends an update where it stands. Those who were given its release stay on it.
+// goingBack keeps the detail only of a failure, by which a host that was well is known.
+func (p Progress) goingBack(turn int) Progress {
+	back := Progress{State: HostUpdating, Wave: p.Wave, Turn: turn, Back: true}
+	if p.State == HostFailed {
+		back.Detail = p.Detail
+	}
+	return back
+}
+
+// abandon ends an update where it stands. Those who took its release stay on it.
 func (d *Deployment) abandon(reason string, now time.Time) {
 	u := &d.Update
 	for _, name := range u.givenTo() {
@@ -36,7 +53,8 @@ func (d *Deployment) abandon(reason string, now time.Time) {
 			d.stray(name, u.Release)
 		}
 	}
-	if u.Reason = reason; u.Cancelled {
+	u.Reason = reason
+	if u.Cancelled {
 		u.end(Cancelled, now)
 	} else {
 		u.end(Failed, now)
@@ -55,68 +73,118 @@ func (u Update) givenTo() (names []string) {
 	if u.Cluster.given() {
 		names = append(names, etcd.Fleet)
 	}
-	for _, name := range u.in(HostUpdating, HostUpdated, HostHeld, HostFailed) {
-		if u.Hosts[name].given() {
+	for name, progress := range u.Hosts {
+		if progress.given() {
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 
-func (u Update) progressOf(name string) Progress {
-	if name == etcd.Fleet {
-		return u.Cluster
-	}
-	return u.Hosts[name]
+// notBack returns the hosts that have the release, and have yet to be sent back.
+func (u Update) notBack() []string {
+	return slices.DeleteFunc(u.givenTo(), func(name string) bool { return name == etcd.Fleet || u.Hosts[name].Back })
 }
 
-func (u *Update) setProgress(name string, progress Progress) {
-	if name == etcd.Fleet {
-		u.Cluster = progress
-	} else {
-		u.Hosts[name] = progress
+// nextWaveBack needs no canary and no soak, since the hosts have run that release before.
+// It reports whether there was anyone left to send.
+func (s step) nextWaveBack() bool {
+	u := s.u
+	var failed, well []string
+	for _, name := range u.notBack() {
+		switch p := u.Hosts[name]; {
+		case !s.hosts[name].live:
+			u.Hosts[name] = p.away()
+		case p.State == HostFailed || s.hosts[name].report.Changing:
+			failed = append(failed, name)
+		default:
+			well = append(well, name)
+		}
 	}
+	send := func(name string, turn int) { u.Hosts[name] = u.Hosts[name].goingBack(turn) }
+	size := s.pace.waveSize(false, len(u.Hosts)-len(u.in(HostOffline, HostLeft)))
+	if failed != nil { // none that is well goes down while these may be
+		s.openWave(failed, max(size, s.pace.Canary), send)
+	} else if well != nil {
+		s.openWave(well, size, send)
+	}
+	return failed != nil || well != nil
 }
 
-// followRollback records nothing until all are back, or cannot be waited for.
+func (p Progress) away() Progress {
+	return Progress{State: HostOffline, Wave: p.Wave, Back: true, Detail: "it goes back when it returns"}
+}
+
+// followRollback records nothing until a wave is back, or cannot be waited for.
 func (s step) followRollback() {
 	u, outcomes := s.u, map[string]Progress{}
-	for _, name := range u.givenTo() {
-		if outcomes[name] = s.followBack(name); outcomes[name].State == HostUpdating {
+	for _, name := range u.in(HostUpdating) {
+		if !u.Hosts[name].Back {
+			continue
+		}
+		outcomes[name] = s.followBack(name)
+		if outcomes[name].State == HostUpdating {
 			return
 		}
 	}
-	state := RolledBack
-	for _, name := range u.givenTo() {
+	breaks := false
+	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
 		outcome := outcomes[name]
-		if u.setProgress(name, outcome); outcome.State == HostRolledBack {
+		breaks = breaks || outcome.State == HostFailed && u.Hosts[name].Detail == ""
+		u.Hosts[name] = outcome
+		if outcome.State == HostRolledBack {
 			delete(s.d.Strays, name)
-		} else if outcome.State == HostFailed && state != Failed {
-			if state = Failed; name == etcd.Fleet {
-				name = "the coordinator"
-			}
-			u.Reason += fmt.Sprintf("; going back then failed on %s: %s", name, outcome.Detail)
 		}
 	}
-	if u.Cancelled && state != Failed {
-		state = Cancelled
+	if breaks { // the way back breaks hosts that were well, so the others stay
+		for _, name := range u.notBack() {
+			s.d.stray(name, u.Release)
+			u.Hosts[name] = Progress{State: u.Hosts[name].State, Wave: u.Hosts[name].Wave, Back: true}
+		}
 	}
-	u.end(state, s.now)
+	if s.nextWaveBack() {
+		return
+	}
+	if u.Cluster.State == HostUpdating {
+		u.Cluster = s.judgeBack(u.Cluster, s.cluster, s.cluster.Tag == u.rollbackTag())
+	}
+	if u.Cluster.State != HostUpdating {
+		s.endRollback()
+	}
 }
 
 func (s step) followBack(name string) Progress {
-	was, host := s.u.progressOf(name), s.hosts[name]
-	switch {
-	case name == etcd.Fleet:
-		host.report = s.cluster
-	case !host.live:
-		return Progress{State: HostOffline, Wave: was.Wave, Detail: "it goes back when it returns"}
-	case !host.current && !s.d.Strays[name].Undoes():
-		return Progress{State: HostLeft}
+	was, host := s.u.Hosts[name], s.hosts[name]
+	if !host.live {
+		return was.away()
 	}
-	now := s.judge(was, host.report, s.u.rollbackTag())
+	return s.judgeBack(was, host.report, s.answered(name, was))
+}
+
+func (s step) judgeBack(was Progress, report Report, answers bool) Progress {
+	now := s.judge(was, report, answers)
 	if now.State == HostUpdated {
 		now.State, now.Detail = HostRolledBack, was.Detail
 	}
 	return now
+}
+
+func (s step) endRollback() {
+	u := s.u
+	if u.Cluster.State == HostRolledBack {
+		delete(s.d.Strays, etcd.Fleet)
+	}
+	switch failed := u.in(HostFailed); {
+	case u.Cluster.State == HostFailed:
+		u.Reason += "; going back then failed on the coordinator: " + u.Cluster.Detail
+		u.end(Failed, s.now)
+	case failed != nil:
+		u.Reason += fmt.Sprintf("; going back then failed on %s: %s", failed[0], u.Hosts[failed[0]].Detail)
+		u.end(Failed, s.now)
+	case u.Cancelled:
+		u.end(Cancelled, s.now)
+	default:
+		u.end(RolledBack, s.now)
+	}
 }

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,16 +11,26 @@ import (
 	"time"
 )
 
-// Selection says which hosts a deployment is aimed at: those with all of the
-// labels that are in the group. The zero value selects none.
+// Selection says which hosts a deployment is aimed at: those in the group that have all
+// of Labels and none of Without. The zero value selects none.
 type Selection struct {
-	All    bool              `json:"all,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
-	Group  string            `json:"group,omitempty"`
+	All     bool                `json:"all,omitempty"`
+	Labels  map[string]string   `json:"labels,omitempty"`
+	Without map[string][]string `json:"without,omitempty"`
+	Group   string              `json:"group,omitempty"`
 }
 
 // IsZero reports whether nothing was chosen.
-func (s Selection) IsZero() bool { return !s.All && len(s.Labels) == 0 && s.Group == "" }
+func (s Selection) IsZero() bool { return !s.All && len(s.Labels)+len(s.Without) == 0 && s.Group == "" }
+
+func (s Selection) excludes(labels map[string]string) bool {
+	for key, values := range s.Without {
+		if value, has := labels[key]; has && slices.Contains(values, value) {
+			return true
+		}
+	}
+	return false
+}
 
 func (s Selection) String() string {
 	if s.All {
@@ -28,6 +39,11 @@ func (s Selection) String() string {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
 		parts = append(parts, key+"="+s.Labels[key])
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Without)) {
+		for _, value := range s.Without[key] {
+			parts = append(parts, key+"!="+value)
+		}
 	}
 	if s.Group != "" {
 		parts = append(parts, "group "+s.Group)
@@ -38,17 +54,34 @@ func (s Selection) String() string {
 // DefaultTimeout bounds each phase of an update, unless [Rollout.Timeout] does.
 const DefaultTimeout = 30 * time.Minute
 
-// Rollout is the pace of an update. The zero value takes all hosts at once, and
+// Rollout is the pace of a deployment. The zero value takes all hosts at once, and
 // goes back at the first failure.
 type Rollout struct {
-	Canary      int           `json:"canary,omitempty"`
-	Batch       Batch         `json:"batch,omitzero"`
+	Canary      int           `json:"canary"`
+	Batch       Batch         `json:"batch"`
 	Soak        time.Duration `json:"soak,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	MaxFailures int           `json:"max_failures,omitempty"`
 	NoRollback  bool          `json:"no_rollback,omitempty"`
 	// Workflow names the program's rollout block, whose commands are in the [Revision].
 	Workflow string `json:"workflow,omitempty"`
+}
+
+// DefaultRollout is the pace of a deployment that has never been given one.
+func DefaultRollout() Rollout { return Rollout{Canary: 1, Batch: Batch{Size: 25, Percent: true}} }
+
+// UnmarshalJSON gives the default sizes to a record that was stored with neither.
+func (r *Rollout) UnmarshalJSON(data []byte) error {
+	type plain Rollout
+	var sizes struct{ Canary, Batch json.RawMessage }
+	if err := json.Unmarshal(data, &sizes); err != nil {
+		return err
+	}
+	*r = Rollout{}
+	if sizes.Canary == nil && sizes.Batch == nil {
+		*r = DefaultRollout()
+	}
+	return json.Unmarshal(data, (*plain)(r))
 }
 
 func (r Rollout) timeout() time.Duration { return cmp.Or(r.Timeout, DefaultTimeout) }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"sync/atomic"
@@ -10,12 +11,12 @@ import (
 	"github.com/tend/tend/internal/secret"
 )
 
-// spell is the time that one coordinator spends in one phase of an update. No clock is
+// spell is the time that one coordinator spends in one phase of a deployment. No clock is
 // compared with another's, so a successor soaks for the whole time again.
 type spell struct {
 	position
-	began, judged time.Time
-	cancel        context.CancelFunc
+	began  time.Time
+	cancel context.CancelFunc
 	// hookFailure is set once the phase's command has ended, and is empty for success.
 	hookFailure atomic.Pointer[string]
 }
@@ -24,19 +25,32 @@ type position struct {
 	id    string
 	state State
 	phase Phase
-	wave  int
+	turn  int
+}
+
+func (d Deployment) position() position {
+	return position{d.Update.ID, d.Update.State, cmp.Or(d.Update.Phase, d.CatchUp.Phase), d.Turns}
+}
+
+func (s *spell) observation(elapsed time.Duration) observation {
+	o := observation{now: time.Now().UTC(), elapsed: elapsed}
+	if failure := s.hookFailure.Load(); failure != nil {
+		o.hookEnded, o.hookFailure = true, *failure
+	}
+	return o
 }
 
 func (c *coordinator) spellOf(ctx context.Context, d Deployment) *spell {
 	u := d.Update
-	at := position{u.ID, u.State, u.Phase, u.Wave}
+	at := d.position()
 	if s := c.spells[d.Name]; s != nil && s.position == at {
 		return s
 	}
 	c.endSpell(d.Name)
 	ctx, cancel := context.WithCancel(ctx)
 	s := &spell{position: at, began: time.Now(), cancel: cancel}
-	if c.spells[d.Name] = s; u.Phase == BeforePhase || u.Phase == AfterPhase {
+	c.spells[d.Name] = s
+	if u.Phase == BeforePhase || u.Phase == AfterPhase {
 		c.hooks.Go(func() {
 			failure := ""
 			if err := c.runHook(ctx, d); err != nil {

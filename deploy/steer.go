@@ -15,24 +15,34 @@ import (
 func Cancel(ctx context.Context, store *etcd.Store, name string) (Update, error) {
 	for {
 		d, err := Get(ctx, store, name)
-		switch u := &d.Update; {
-		case err != nil:
-			return *u, err
-		case u.State.Ended():
-			return *u, fmt.Errorf("%s has no update under way: the last one, %d, is %s", name, u.Revision, u.State)
-		case u.State == Finalizing:
-			return *u, fmt.Errorf("update %d of %s is finalizing, which is too late to cancel it: roll it back instead", u.Revision, name)
-		case u.Phase == RollbackPhase:
-			return *u, nil
-		}
-		before := d
-		if d.Update.Cancelled = true; d.Update.State == Staged { // nothing has begun, so it needs no coordinator
-			d.abandon("it was cancelled", time.Now().UTC())
-		}
-		if _, err = store.Commit(ctx, []etcd.Condition{d.Unchanged()}, d.replacing(before)...); !errors.Is(err, etcd.ErrConflict) {
+		if err != nil {
 			return d.Update, err
 		}
+		next, err := d.cancelling(time.Now().UTC())
+		if err != nil || d.Update.Phase == RollbackPhase {
+			return d.Update, err
+		}
+		_, err = store.Commit(ctx, []etcd.Condition{d.Unchanged()}, next.replacing(d)...)
+		if !errors.Is(err, etcd.ErrConflict) {
+			return next.Update, err
+		}
 	}
+}
+
+// cancelling returns the record after a cancel.
+func (d Deployment) cancelling(now time.Time) (Deployment, error) {
+	switch u := &d.Update; {
+	case u.State.Ended():
+		return d, fmt.Errorf("%s has no update under way: the last one, %d, is %s", d.Name, u.Revision, u.State)
+	case u.State == Finalizing:
+		return d, fmt.Errorf("update %d of %s is finalizing, which is too late to cancel it: roll it back instead", u.Revision, d.Name)
+	case u.State == Staged: // nothing has begun, so it needs no coordinator
+		u.Cancelled = true
+		d.abandon("it was cancelled", now)
+	case u.Phase != RollbackPhase:
+		u.Cancelled = true
+	}
+	return d, nil
 }
 
 // View is an update as it stands now.
@@ -93,8 +103,10 @@ func (u Update) WithReports(reports etcd.Snapshot, deployment string) Update {
 	}
 	u.Hosts = maps.Clone(u.Hosts)
 	for _, host := range u.in(HostUpdating) {
-		if report := ReportOf(reports, host, deployment); report.Tag == u.ID {
-			u.Hosts[host] = Progress{State: report.State, Wave: u.Wave, Detail: report.Detail}
+		if report := ReportOf(reports, host, deployment); report.Release == u.ID && report.State != HostWaiting {
+			progress := u.Hosts[host]
+			progress.State, progress.Detail, progress.Deferred = report.State, report.Detail, report.Deferred
+			u.Hosts[host] = progress
 		}
 	}
 	return u

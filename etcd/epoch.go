@@ -139,6 +139,13 @@ func (s *Store) Doubt() error {
 	return &UnavailableError{Reason: fmt.Sprintf(reason, s), until: time.Unix(0, 0)}
 }
 
+// EpochID returns the ID of the epoch that the store was last seen to have.
+func (s *Store) EpochID() string {
+	s.trust.mu.Lock()
+	defer s.trust.mu.Unlock()
+	return s.trust.current
+}
+
 // Epoch returns the store's present epoch and revision.
 func (s *Store) Epoch(ctx context.Context) (Epoch, int64, error) {
 	snapshot, err := s.List(ctx, epochKey)

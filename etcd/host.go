@@ -42,17 +42,17 @@ const (
 // until it is used.
 type Host struct {
 	*Store
-	identity        Identity
-	describe        func() Registration
-	ctx             context.Context
-	cancel          context.CancelFunc
-	tasks           sync.WaitGroup
-	edited          *Waiter
-	refused         chan error
-	tried           chan struct{} // closed once it has registered, or failed to
-	ready           atomic.Bool
-	standing, edits bell.Bell
-	contention      contention
+	identity          Identity
+	describe          func() Registration
+	ctx               context.Context
+	cancel            context.CancelFunc
+	tasks             sync.WaitGroup
+	edited            *Waiter
+	refused           chan error
+	tried             chan struct{} // closed once it has registered, or failed to
+	ready, readyKnown atomic.Bool
+	standing, edits   bell.Bell
+	contention        contention
 
 	mu           sync.Mutex
 	registration *Registration
@@ -60,6 +60,8 @@ type Host struct {
 	lease        Lease
 	absence      error // why it is not registered
 	lineages     map[string]Lineage
+	serving      map[string]bool
+	running      map[string]Running
 	// The lease is sure to last until leasedUntil, and others to be back by steadyFrom.
 	leasedUntil, steadyFrom time.Time
 }
@@ -72,6 +74,7 @@ func NewHost(store *Store, identity Identity) *Host {
 	h := &Host{
 		Store: store, identity: identity, describe: sync.OnceValue(identity.Describe), edited: NewWaiter(),
 		refused: make(chan error, 1), tried: make(chan struct{}), lineages: map[string]Lineage{},
+		serving: map[string]bool{}, running: map[string]Running{},
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h
@@ -93,13 +96,6 @@ func (h *Host) Registration() Registration {
 	}
 	registration.Ready = h.ready.Load()
 	return registration
-}
-
-// SetReady says whether the host has converged. It does not block.
-func (h *Host) SetReady(ready bool) {
-	if h.ready.Swap(ready) != ready {
-		h.edited.Wake()
-	}
 }
 
 // Amend changes what the host says of itself, but for its name and readiness.

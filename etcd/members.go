@@ -19,6 +19,10 @@ type Registration struct {
 	Capacity int         `json:"capacity"`
 	// Ready says that the host has converged, and that nothing has failed since.
 	Ready bool `json:"ready"`
+	// Serving names the deployments that are well on the host, in order.
+	Serving []string `json:"serving,omitempty"`
+	// Doubt is set while the host takes nothing from the store.
+	Doubt *Doubt `json:"doubt,omitempty"`
 	// Groups are those that the host asks to be in. NoPolicy keeps it out of all
 	// that do not name it.
 	Groups   []string `json:"groups,omitempty"`
@@ -27,6 +31,18 @@ type Registration struct {
 	OwnProgram bool `json:"own_program,omitempty"`
 	// Accepts names the work that the host takes from coordinators.
 	Accepts []string `json:"accepts,omitempty"`
+}
+
+// Doubt is what a host tells a store that it does not trust, where its reports may be of the past.
+type Doubt struct {
+	// Runs holds, by deployment, what the host really runs.
+	Runs map[string]Running `json:"runs,omitempty"`
+}
+
+// Running is a revision on a host.
+type Running struct {
+	Revision int    `json:"revision"`
+	ID       string `json:"id"`
 }
 
 // Mark is what others say of a host. The host cannot write it.

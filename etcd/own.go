@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -74,11 +75,11 @@ func parseEndpoint(given string, secure bool) (*url.URL, error) {
 func (o Own) tls() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if o.CA != "" {
-		pem, err := readPEM(o.CA)
+		authority, err := readPEM(o.CA)
 		if err != nil {
 			return nil, fmt.Errorf("--etcd-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, fmt.Errorf("--etcd-ca: %s holds no certificate in PEM", o.CA)
 		}
 	}
@@ -99,6 +100,17 @@ func (o Own) tls() (*tls.Config, error) {
 	}
 	_, err := config.GetClientCertificate(nil)
 	return config, err
+}
+
+// CertName returns the common name in the client's certificate, if there is one.
+func (o Own) CertName() string {
+	data, _ := readPEM(o.Cert) // [Own.Config] reports what is wrong with it
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return cert.Subject.CommonName
+		}
+	}
+	return ""
 }
 
 func readPEM(path string) ([]byte, error) {

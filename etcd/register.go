@@ -135,7 +135,12 @@ func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 	if granted || found != mine {
 		writes = append(writes, Put(presenceKey(name), mine).Under(lease))
 	}
-	record, stored := Put(recordKey(name), r.Registration()), own.Get(recordKey(name))
+	var before Registration
+	stored := own.Get(recordKey(name))
+	if held != nil && found.Instance == mine.Instance { // a restart within the lease, and no reboot
+		before, _ = Decode[Registration](stored)
+	}
+	record := Put(recordKey(name), r.published(before))
 	if stored == nil || !bytes.Equal(stored.Value, record.Value) && r.speaks(granted || r.granted && lease == r.lease) {
 		writes = append(writes, record)
 	}

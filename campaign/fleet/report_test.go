@@ -49,7 +49,7 @@ func figures(h history.History) map[string]int {
 			case r.Listed || w.Stored == nil:
 			case history.IsSeat(w.Key):
 				count["terms"]++
-			case strings.HasPrefix(w.Key, etcd.WorkSpace) && !history.IsSummons(w.Key):
+			case strings.HasPrefix(w.Key, etcd.WorkSpace) && !history.IsAssignment(w.Key):
 				count["requests for Puppet runs"]++
 			case strings.HasPrefix(w.Key, etcd.GroupsSpace) && strings.HasSuffix(w.Key, "/members"):
 				count["changes of the group"]++

@@ -137,7 +137,7 @@ func (f *fleet) diverged() error {
 	state := f.recorder.State()
 	members := state.Members(pool)
 	size, _ := strconv.Atoi(labelOf(state.Deployment(pool).Current, "size"))
-	left := append(state.Under(etcd.SlotsSpace), slices.DeleteFunc(state.Under(etcd.WorkSpace), history.IsSummons)...)
+	left := append(state.Under(etcd.SlotsSpace), state.Under(etcd.WorkSpace)...)
 	err := errors.Join(f.underWay(), expect(len(left) == 0, "the store has %v", left), expect(len(members) == size, "the group of %d has %v", size, members))
 	want := map[string]string{
 		"release":  labelOf(state.Deployment(app).Current, history.ReleaseLabel),

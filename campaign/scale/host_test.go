@@ -22,6 +22,7 @@ const deployment = "site"
 // host asks and tells the store all that "tend agent" does with one deployment, whose
 // resources converge at once.
 type host struct {
+	follower deploy.Follower
 	*simulated.Host
 	chunks content.Cache
 	// revision is the one that it has fetched.
@@ -38,7 +39,7 @@ func startHost(ctx context.Context, credentials *bundle.Bundle, dir string, self
 		h.Go(func(ctx context.Context) { deploy.Coordinate(ctx, h.Host.Host, nil) }) // it bids, and is refused
 	}
 	h.Follow(func(ctx context.Context, reader etcd.Reader) error {
-		_, err := deploy.ReadClusterOrders(ctx, h.Store, reader)
+		_, err := deploy.ReadClusterInbox(ctx, h.Store, reader)
 		return err
 	})
 	h.Follow(func(ctx context.Context, reader etcd.Reader) error {
@@ -51,29 +52,31 @@ func startHost(ctx context.Context, credentials *bundle.Bundle, dir string, self
 }
 
 func (h *host) obey(ctx context.Context, reader etcd.Reader) error {
-	orders, err := deploy.ReadOrders(ctx, h.Host.Host, reader)
+	inbox, err := deploy.ReadInbox(ctx, h.Host.Host, reader)
 	if err != nil {
 		return err
 	}
 	h.SetReady(true)
-	order, ordered := orders.ByName[deployment]
-	if !ordered {
-		return nil
+	order, action, brief, err := inbox.Decide(deployment, h.follower)
+	if err != nil || action != deploy.Run {
+		return err
 	}
-	if h.revision.Load() != int64(order.Revision) {
-		if err := cmp.Or(h.tell(ctx, reader, order, deploy.HostUpdating), h.fetch(ctx, order)); err != nil {
+	if !h.follower.Has(order) {
+		answer := h.follower.Answer(order, deploy.Health{State: deploy.HostUpdating})
+		if err := deploy.Accept(ctx, h.Host.Host, reader, brief, order, answer); err != nil {
+			return err
+		}
+		if err := h.fetch(ctx, order); err != nil {
 			return err
 		}
 	}
+	well := deploy.Health{State: deploy.HostUpdated}
+	h.follower = h.follower.Take(order).Observe(well)
 	_, noSlots := h.OwnSlots(ctx, reader)
 	status := fmt.Appendf(nil, `{"name":"deployment/%s","source":%q}`, deployment, order.ID)
-	return errors.Join(noSlots, h.tell(ctx, reader, order, deploy.HostUpdated),
+	return errors.Join(noSlots, deploy.Tell(ctx, h.Host.Host, reader, deployment, h.follower.Report(well)),
 		h.Publish(ctx, reader, deployment, []byte(`{"addresses":["file.page"]}`), status),
 		outputs.Publish(ctx, h.Host.Host, reader, deployment, order.Revision, nil))
-}
-
-func (h *host) tell(ctx context.Context, reader etcd.Reader, order deploy.Order, state deploy.HostState) error {
-	return deploy.Tell(ctx, h.Host.Host, reader, deployment, deploy.Report{Tag: order.Tag, Revision: int(h.revision.Load()), State: state})
 }
 
 func (h *host) fetch(ctx context.Context, order deploy.Order) error {

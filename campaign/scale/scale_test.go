@@ -76,7 +76,7 @@ func TestManyHostsOnOneStore(t *testing.T) {
 	m := newMeter(t, f.store)
 	m.measure("Joining", f.join)
 	before := f.membership()
-	m.measure("A first rollout", func() { f.deploy() })
+	m.measure("A first rollout", func() { f.deploy("--canary", "0", "--batch", "100%") })
 	m.measure("Heartbeats", f.idle)
 	m.measure("A rollout in one wave", func() { f.deploy() })
 	m.measure("A rollout in ten waves", func() { f.deploy("--batch", "10%") })

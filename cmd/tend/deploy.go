@@ -12,6 +12,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
 )
 
@@ -81,7 +82,7 @@ type drafter func(context.Context, *etcd.Store, deploy.Request, []string) (*depl
 func (c *cli) updateCommand(use, short string, args cobra.PositionalArgs, makeDraft drafter) (*cobra.Command, *updateFlags) {
 	f := &updateFlags{}
 	command := c.storeCommand(use, short, args, writing, func(ctx context.Context, store *etcd.Store, args []string) error {
-		request, err := f.complete(args[0])
+		request, err := f.complete(args[0], c.operator())
 		if c.options.Targets != nil {
 			err = errors.New("--target does not work with deployments: an update is always of the whole program")
 		}
@@ -99,10 +100,41 @@ func (c *cli) updateCommand(use, short string, args cobra.PositionalArgs, makeDr
 			defer collect(ctx, store, request.Name)
 			return c.preview(ctx, draft, f.previewTimeout)
 		}
+		if draft.Unchanged {
+			return c.unchanged(ctx, store, draft)
+		}
 		return c.begin(ctx, store, draft, f.detach)
 	})
 	f.addCommonFlags(command.Flags())
 	return command, f
+}
+
+// unchanged ends a command that makes no revision. Its status is that of the fleet.
+func (c *cli) unchanged(ctx context.Context, store *etcd.Store, draft *deploy.Draft) error {
+	if err := draft.KeepPace(ctx); err != nil {
+		return err
+	}
+	o, err := deploy.Survey(ctx, store, draft.Before.Name)
+	if err != nil {
+		return err
+	}
+	revision, lacking := draft.Update.From, o.Lacking()
+	if c.json {
+		err = render.JSON(os.Stdout, struct {
+			Deployment string       `json:"deployment"`
+			Revision   int          `json:"revision"`
+			State      deploy.State `json:"state"`
+			Unchanged  bool         `json:"unchanged"`
+			PassedOver []string     `json:"passed_over"`
+		}{o.Name, revision, deploy.Successful, true, lacking})
+	} else {
+		fmt.Printf("Nothing has changed, so %s stays at revision %d.\n", o.Name, revision)
+	}
+	if err != nil || len(lacking) == 0 {
+		return err
+	}
+	warn(fmt.Sprintf("%d of %d hosts are not known to be well on it: %s", len(lacking), len(o.Hosts), listHosts(lacking)))
+	return statusPartial
 }
 
 func (c *cli) begin(ctx context.Context, store *etcd.Store, draft *deploy.Draft, detach bool) error {

@@ -33,11 +33,15 @@ func (f *updateFlags) addCommonFlags(flags *pflag.FlagSet) {
 	f.BoolVar(&r.SkipUninstall, "skip-uninstall", false, "keep the resources that are removed, and stop managing them")
 	f.BoolVar(&r.IgnoreFailure, "ignore-failure", false, "go on if a removed resource cannot be reverted")
 	f.DurationVar(&f.pace.Timeout, "timeout", deploy.DefaultTimeout, "how long a wave, a command of the workflow or going back may take")
+	f.IntVar(&f.pace.Canary, "canary", deploy.DefaultRollout().Canary, "begin with a wave of `N` hosts")
+	f.StringVar(&f.batch, "batch", deploy.DefaultRollout().Batch.String(), "update `N` or N% of the hosts in each wave")
+	f.DurationVar(&f.pace.Soak, "soak", 0, "how long each wave must stay healthy")
+	f.IntVar(&f.pace.MaxFailures, "max-failures", 0, "go on while at most `N` hosts have failed")
 }
 
 func (f *updateFlags) addRolloutFlags() {
 	r := &f.request
-	f.StringArrayVar(&f.selectors, "selector", nil, "aim at the hosts with the label `KEY=VALUE`")
+	f.StringArrayVar(&f.selectors, "selector", nil, "aim at the hosts with the label `KEY=VALUE`, or with KEY!=VALUE at those without it")
 	f.Func("group", "aim at the members of the instance group `NAME`", func(name string) error {
 		if r.Selection.Group != "" {
 			return errors.New("a deployment has only one group")
@@ -52,18 +56,14 @@ func (f *updateFlags) addRolloutFlags() {
 	f.BoolVar(&r.SkipInstall, "skip-install", false, "hold the resources that are added")
 	f.BoolVar(&r.SkipReinstall, "skip-reinstall", false, "hold the resources that are modified")
 	f.StringArrayVar(&r.Reinstall, "reinstall", nil, "revert the resource, block or module at `ADDR`, and apply it again")
-	f.IntVar(&f.pace.Canary, "canary", 0, "begin with a wave of `N` hosts")
-	f.StringVar(&f.batch, "batch", "100%", "update `N` or N% of the hosts in each wave")
-	f.DurationVar(&f.pace.Soak, "soak", 0, "how long each wave must stay healthy")
-	f.IntVar(&f.pace.MaxFailures, "max-failures", 0, "go on while at most `N` hosts have failed")
 	f.BoolVar(&f.pace.NoRollback, "no-rollback", false, "on failure, leave the updated hosts as they are")
 	f.StringVar(&f.pace.Workflow, "workflow", "", "follow the program's rollout block with this `NAME`")
 }
 
 // complete checks the flags, and returns what they ask.
-func (f *updateFlags) complete(name string) (r deploy.Request, err error) {
+func (f *updateFlags) complete(name, by string) (r deploy.Request, err error) {
 	r = f.request
-	r.Name, r.By, r.Pace = name, operator(), f.setPace
+	r.Name, r.By, r.Pace = name, by, f.setPace
 	if f.Changed("workflow") {
 		r.Workflow = &f.pace.Workflow
 	}
@@ -87,19 +87,31 @@ func (f *updateFlags) completeSelection(s *deploy.Selection) error {
 	}
 	for _, selector := range f.selectors {
 		key, value, ok := strings.Cut(selector, "=")
-		if _, twice := s.Labels[key]; !ok || key == "" {
-			return fmt.Errorf("--selector %q is not of the form KEY=VALUE", selector)
-		} else if twice {
+		key, negated := strings.CutSuffix(key, "!")
+		_, twice := s.Labels[key]
+		switch {
+		case !ok || key == "" || strings.HasPrefix(value, "="):
+			return fmt.Errorf("--selector %q is not of the form KEY=VALUE or KEY!=VALUE", selector)
+		case twice, !negated && s.Without[key] != nil:
 			return fmt.Errorf("--selector names %q twice, and a host must match all selectors", key)
-		} else if s.Labels == nil {
-			s.Labels = map[string]string{}
+		case negated:
+			s.Without = with(s.Without, key, append(s.Without[key], value))
+		default:
+			s.Labels = with(s.Labels, key, value)
 		}
-		s.Labels[key] = value
 	}
 	if f.Changed("group") {
 		return etcd.CheckName("group", s.Group)
 	}
 	return nil
+}
+
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[key] = value
+	return m
 }
 
 // setPace overrides what was given, so that the rest carries over.
@@ -118,8 +130,15 @@ func (f *updateFlags) setPace(r *deploy.Rollout) {
 	}
 }
 
-// operator is who the history says has run the command. Nothing vouches for it.
-func operator() string {
+// operator is who the records say has run the command: the name in the certificate that
+// the store has checked, or for want of one the local user.
+func (c *cli) operator() string {
+	if b := c.cluster.bundle; b != nil {
+		return b.Holder().Name
+	}
+	if name := c.ownEtcd.CertName(); name != "" {
+		return name
+	}
 	machine, _ := os.Hostname() // it may be left out
 	if current, err := user.Current(); err == nil {
 		return current.Username + "@" + machine

@@ -35,14 +35,20 @@ func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update 
 		err = render.JSON(os.Stdout, struct {
 			Deployment string `json:"deployment"`
 			deploy.Update
-		}{name, update})
+			PassedOver []string `json:"passed_over"`
+		}{name, update, update.PassedOver()})
 	} else {
 		_, err = fmt.Println(render.Text(outcomeOf(name, update)))
 	}
-	if err == nil && !detach && !slices.Contains(good, update.State) {
+	switch {
+	case err != nil || detach:
+		return err
+	case !slices.Contains(good, update.State):
 		return statusFailed
+	case update.State == deploy.Successful && len(update.PassedOver()) > 0:
+		return statusPartial
 	}
-	return err
+	return nil
 }
 
 func outcomeOf(name string, u deploy.Update) string {
@@ -63,6 +69,9 @@ func outcomeOf(name string, u deploy.Update) string {
 	}
 	if u.Reason != "" {
 		text += ", as " + u.Reason
+	}
+	if passed := u.PassedOver(); u.State == deploy.Successful && len(passed) > 0 {
+		text += fmt.Sprintf(". It passed over %d of %d hosts, which will take it in waves: %s", len(passed), len(u.Hosts)-counts[deploy.HostLeft], listHosts(passed))
 	}
 	return text + "."
 }
@@ -143,6 +152,10 @@ func headingOf(u deploy.Update) string {
 		return fmt.Sprintf("Running the %s command of the workflow %s.", u.Phase, u.Rollout.Workflow)
 	case deploy.ClusterPhase:
 		return "Converging the resources with cluster scope."
+	case deploy.WavePhase:
+		if u.IsStalled() {
+			return "No live host has been able to run it, so it waits."
+		}
 	case deploy.SoakPhase:
 		return fmt.Sprintf("Wave %d soaks for %s.", u.Wave, u.Rollout.Soak)
 	case deploy.RollbackPhase:

@@ -40,10 +40,29 @@ func (c *cli) showDeployment(ctx context.Context, store *etcd.Store, args []stri
 		if !host.Live {
 			state = string(deploy.HostOffline)
 		}
-		rows = append(rows, []string{host.Name, revision, state, host.Detail})
+		rows = append(rows, []string{host.Name, revision, state, yesOrNo(host.Serving), host.Detail})
 	}
 	fmt.Println()
-	return render.Table(os.Stdout, []string{"HOST", "REVISION", "STATE", "DETAIL"}, rows)
+	return render.Table(os.Stdout, []string{"HOST", "REVISION", "STATE", "SERVING", "DETAIL"}, rows)
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+func catchUpText(c deploy.CatchUp) string {
+	switch {
+	case c.Reason != "":
+		return "stopped, as " + c.Reason
+	case c.Phase == deploy.SoakPhase:
+		return fmt.Sprintf("wave %d soaks", c.Wave)
+	case c.Phase == deploy.WavePhase:
+		return fmt.Sprintf("wave %d", c.Wave)
+	}
+	return ""
 }
 
 func overviewLines(o deploy.Overview) [][2]string {
@@ -55,6 +74,7 @@ func overviewLines(o deploy.Overview) [][2]string {
 	}
 	lines := [][2]string{
 		{"Name", o.Name}, {"Revision", currentRevision(o.Deployment)}, {"Last update", outcomeOf(o.Name, o.Update)}, {"Phase", headingOf(o.Update)},
+		{"Catching up", catchUpText(o.CatchUp)},
 		{"Created", render.Time(o.Created)}, {"Updated", render.Time(o.Updated())},
 		{"Hosts", release.Selection.String()}, {"Rollout", rollout}, {"Workflow", pace.Workflow},
 		{"Labels", keyValues(about.Labels)}, {"Parent", about.Parent}, {"Uses", strings.Join(slices.Sorted(maps.Keys(about.Uses)), ", ")},

@@ -28,6 +28,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 const (
 	statusFailed  exitStatus = 1
 	statusChanged exitStatus = 2
+	// statusPartial is for an update that has succeeded, and passed hosts over.
+	statusPartial exitStatus = 3
 )
 
 func run(args []string) int {

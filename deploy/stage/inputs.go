@@ -1,9 +1,11 @@
 package stage
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -98,4 +100,16 @@ func (o Options) checkResets(outline lang.Outline) error {
 		}
 	}
 	return nil
+}
+
+// sameInputs compares what is sealed by its text, since no two sealings are alike.
+func sameInputs(a, b map[string]Input, key *Key) bool {
+	return maps.EqualFunc(a, b, func(x, y Input) bool {
+		if x.Sealed == nil || y.Sealed == nil {
+			return reflect.DeepEqual(x, y)
+		}
+		first, noFirst := key.Open(x.Sealed)
+		second, noSecond := key.Open(y.Sealed)
+		return noFirst == nil && noSecond == nil && bytes.Equal(first, second)
+	})
 }

@@ -8,7 +8,9 @@
 package stage
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -59,6 +61,15 @@ type Staged struct {
 	Description Description      `json:"description"`
 	// Hooks holds the commands of each rollout block, for [Staged.Commands].
 	Hooks map[string]Input `json:"hooks,omitempty"`
+}
+
+// Same reports whether hosts would make the same of two revisions.
+func (s Staged) Same(other Staged, key *Key) bool {
+	files := func(s Staged) []byte {
+		encoded, _ := json.Marshal(Staged{Manifest: s.Manifest, File: s.File, Pins: s.Pins}) // plain fields
+		return encoded
+	}
+	return bytes.Equal(files(s), files(other)) && sameInputs(s.Inputs, other.Inputs, key)
 }
 
 // Result is what [Stage] makes.

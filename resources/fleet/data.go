@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
@@ -72,7 +73,8 @@ func (l *lookup) CheckApply(ctx context.Context, run *engine.Run) error {
 }
 
 type hosts struct {
-	Labels map[string]string `tend:"labels" doc:"Only hosts with all of these labels."`
+	Labels  map[string]string `tend:"labels" doc:"Only hosts with all of these labels."`
+	Serving *string           `tend:"serving" doc:"Only hosts on which the deployment with this name is well."`
 
 	host *etcd.Host
 }
@@ -92,6 +94,13 @@ type member struct {
 	Facts    facts.Facts       `tend:"facts"`
 }
 
+func (h *hosts) Validate() error {
+	if h.Serving == nil {
+		return nil
+	}
+	return blame("serving", etcd.CheckName("deployment", *h.Serving))
+}
+
 func (h *hosts) CheckApply(ctx context.Context, run *engine.Run) error {
 	members, err := h.host.Members(ctx, run)
 	if err != nil {
@@ -99,7 +108,7 @@ func (h *hosts) CheckApply(ctx context.Context, run *engine.Run) error {
 	}
 	outputs := hostsOutputs{Hosts: map[string]member{}}
 	for _, m := range members {
-		if m.Live && m.Matches(h.Labels) {
+		if m.Live && m.Matches(h.Labels) && (h.Serving == nil || slices.Contains(m.Serving, *h.Serving)) {
 			outputs.Names = append(outputs.Names, m.Name)
 			outputs.Hosts[m.Name] = member{m.Name, m.Facts.Labels, m.Facts.Address, m.Capacity, m.Ready, m.Cordoned, m.Facts}
 		}

@@ -19,7 +19,7 @@ tend agent --host-name web3 --join "$(server cert token --label role=web)" >&2 &
 tend agent wait
 says '^release 2 with throwaway-password$' cat shop/config
 seq 20000 | cmp - shop/numbers
-server deployment rollback shop 1 >&2
+server deployment rollback shop 1 >&2 || [ $? = 3 ] # it passes over the hosts that are offline
 says '^release 1 with throwaway-password$' cat shop/config
 
 # A new coordinator goes on from the journal in the store.

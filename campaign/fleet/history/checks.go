@@ -77,7 +77,7 @@ func seatsFor(key string) []string {
 	case etcd.GroupsSpace:
 		return []string{"groups/", anyProgram}
 	case etcd.WorkSpace:
-		if IsSummons(key) {
+		if IsAssignment(key) {
 			return []string{"deployments/"}
 		}
 		return []string{anyProgram}
@@ -85,8 +85,8 @@ func seatsFor(key string) []string {
 	return nil
 }
 
-// IsSummons tells a host's call to an update from the rest of its work, which is Puppet's.
-func IsSummons(key string) bool {
+// IsAssignment tells a host's call to an update from the rest of its work, which is Puppet's.
+func IsAssignment(key string) bool {
 	return strings.HasPrefix(key, etcd.WorkSpace) && segment(key, 2) == "deployments"
 }
 
@@ -112,7 +112,7 @@ func (h History) CheckCommitted() (err error) {
 				continue
 			}
 			host := segment(w.Key, 1)
-			if id, _, _ := strings.Cut(Decode[deploy.Report](w).Tag, "/"); !ids[grant{host, id}] && !ids[grant{"", id}] {
+			if id, _, _ := strings.Cut(Decode[deploy.Report](w).Release, "/"); id != "" && !ids[grant{host, id}] && !ids[grant{"", id}] {
 				err = errors.Join(err, fmt.Errorf("at revision %d %s reported the update %s, which it had not been given", r.Number, host, id))
 			}
 		}

@@ -79,7 +79,7 @@ func TestCheckCommitted(t *testing.T) {
 	wave := put("rollouts/deployments/app/record", deploy.Deployment{Update: deploy.Update{Release: release, Hosts: hosts}})
 	success := put("rollouts/deployments/app/record", deploy.Deployment{Current: &release})
 	report := func(host string) Revision {
-		return put("reports/"+host+"/deployments/app/report", deploy.Report{Tag: "X"})
+		return put("reports/"+host+"/deployments/app/report", deploy.Report{Release: "X"})
 	}
 	cases{
 		"": {Revisions: numbered(wave, report("a"), success, report("b")), Deeds: []Deed{{"a", Enter, "one"}, {"b", Enter, "one"}}},

@@ -1,0 +1,135 @@
+package deploy
+
+import "maps"
+
+// CatchUp is the waves between two updates. They are for hosts that are not on the release
+// that they should be on, and for those whose changes wait for a turn. Nothing goes back:
+// at a failure the waves stop, and they go on once the host is well.
+type CatchUp struct {
+	Phase Phase               `json:"phase,omitempty"`
+	Wave  int                 `json:"wave,omitempty"`
+	Hosts map[string]Progress `json:"hosts,omitempty"`
+	// Reason says why the waves stand still.
+	Reason string `json:"reason,omitempty"`
+}
+
+func (s step) catchUp() {
+	c := &s.d.CatchUp
+	s.reviewStrays()
+	before, ran := maps.Clone(c.Hosts), false
+	for name, progress := range before {
+		progress, stays := s.followTurn(name, progress)
+		c.Hosts[name] = progress
+		if !stays {
+			delete(c.Hosts, name)
+		}
+		ran = ran || stays && progress.Wave == c.Wave && progress.ranIt()
+	}
+	c.Reason = ""
+	switch {
+	case len(inState(c.Hosts, HostFailed)) > s.pace.MaxFailures:
+		c.Phase, c.Reason = WavePhase, describeFailures(c.Hosts)
+	case inState(c.Hosts, HostUpdating) != nil:
+		keepUnfinished(c.Hosts, before)
+	case c.Phase == WavePhase && s.pace.Soak > 0 && ran:
+		c.Phase = SoakPhase
+	case c.Phase != SoakPhase || s.elapsed >= s.pace.Soak:
+		s.nextCatchUp()
+	}
+	s.retryFailed()
+}
+
+// followTurn reports whether the host still counts.
+func (s step) followTurn(name string, p Progress) (_ Progress, stays bool) {
+	host, registered := s.hosts[name]
+	answered := s.answered(name, p)
+	switch {
+	case !registered, host.doubts:
+		return p, false
+	case host.report == Report{}: // it has let the deployment go
+		return p, p.ranIt()
+	case host.live:
+		return s.judge(p, host.report, answered), true
+	case p.State == HostUpdating && !answered:
+		return p, false
+	case p.State == HostFailed, p.Deferred, p.Wave < s.d.CatchUp.Wave:
+		return p, true
+	}
+	return Progress{State: HostFailed, Wave: p.Wave, Turn: p.Turn, Detail: "it went offline in its turn"}, true
+}
+
+// retryFailed gives a turn to each host that has failed and wants one. It is down already,
+// and what it waits for may be the fix.
+func (s step) retryFailed() {
+	hosts := s.d.CatchUp.Hosts
+	for _, name := range inState(hosts, HostFailed) {
+		if p := hosts[name]; s.hosts[name].live && s.hosts[name].report.WantsTurn && s.answered(name, p) {
+			s.openWave([]string{name}, 1, func(_ string, turn int) { p.Turn = turn })
+			hosts[name] = p
+		}
+	}
+}
+
+// isBehind reports whether a host needs a wave. One that an update left in the middle of a
+// change does, so that it counts against the pace.
+func (d Deployment) isBehind(name string, host sighting) bool {
+	return d.isAstray(name, host) || host.report.WantsTurn || host.report.Changing && host.report.State == HostUpdating
+}
+
+func (d Deployment) isAstray(name string, host sighting) bool {
+	has, wanted := host.report.Release, d.target(name, host).ID
+	return has != "" && wanted != "" && has != wanted
+}
+
+func (s step) nextCatchUp() {
+	c := &s.d.CatchUp
+	var behind []string
+	fleet, isNew := 0, false
+	for name, host := range s.hosts {
+		if !host.live || host.report == (Report{}) {
+			continue
+		}
+		fleet++
+		if c.Hosts[name].State != HostFailed && s.d.isBehind(name, host) {
+			behind = append(behind, name)
+			isNew = isNew || c.Hosts[name].ranIt()
+		}
+	}
+	// A host that comes again has another change, of which the waves so far prove nothing.
+	if behind == nil || isNew {
+		maps.DeleteFunc(c.Hosts, func(_ string, p Progress) bool { return p.State != HostFailed })
+	}
+	if behind == nil {
+		c.Phase = ""
+		if len(c.Hosts) == 0 {
+			*c = CatchUp{}
+		}
+		return
+	}
+	proven := false
+	for _, p := range c.Hosts {
+		proven = proven || p.ranIt()
+	}
+	if c.Hosts == nil {
+		c.Hosts = map[string]Progress{}
+	}
+	c.Phase, c.Wave = WavePhase, c.Wave+1
+	s.openWave(behind, s.pace.waveSize(!proven, fleet), func(name string, turn int) {
+		c.Hosts[name] = Progress{State: HostUpdating, Wave: c.Wave, Turn: turn}
+	})
+}
+
+// reviewStrays forgets what hosts had to undo, once they have nothing left. And a host that
+// a hold has spared a release which then failed goes back, and does not get it after all.
+func (s step) reviewStrays() {
+	for name, stray := range s.d.Strays {
+		host := s.hosts[name]
+		wasSpared := !stray.Uninstall && host.report.Release == stray.ID && host.report.Deferred && host.report.WantsTurn
+		switch {
+		case wasSpared && !host.current:
+			s.d.Strays[name] = stray.undoing()
+		case wasSpared, stray.Undoes() && host.live && host.report == Report{}:
+			delete(s.d.Strays, name)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package deploy
+
+import (
+	"slices"
+
+	"github.com/tend/tend/deploy/stage"
+)
+
+// Follower is what a host remembers of one deployment. Its methods are all of a host's
+// reasoning, and have no effects.
+type Follower struct {
+	// Release is the one that the host runs, and Tag that of the last turn that it took.
+	Release Release `json:"release,omitzero"`
+	Tag     string  `json:"tag,omitempty"`
+	// Changing is set from the start of a turn until the host is well.
+	Changing bool `json:"changing,omitempty"`
+	// Deferred are the addresses whose changes a hold kept back in that turn.
+	Deferred []string `json:"deferred,omitempty"`
+	// LeftIn is the epoch in which the host last let the deployment go.
+	LeftIn string `json:"left_in,omitempty"`
+}
+
+// Brief is what the store says to one host of one deployment.
+type Brief struct {
+	// Epoch is the store's.
+	Epoch string
+
+	notice     *notice
+	assignment *Assignment
+	// host is its name, or [etcd.Fleet] for the resources with cluster scope.
+	host    string
+	selects func(Selection) bool
+	// These are the revisions of the two records, on which taking an order rests.
+	noticeVersion, assignmentVersion int64
+}
+
+// Order is what one host is to run of a deployment.
+type Order struct {
+	Release
+	// Tag is what the host's [Report] answers to.
+	Tag string
+	// Final says that the release has succeeded, and Awaited that a wave waits for the host.
+	Final, Awaited bool
+	// KeptAt and Schedules are those of the [Deployment].
+	KeptAt    int
+	Schedules []stage.Schedule
+}
+
+// Action is what comes of a brief.
+type Action uint8
+
+// The actions.
+const (
+	// Withdraw has the host stop managing the deployment's resources, and keep them.
+	Withdraw Action = iota
+	// Run has it run the order, which may be what it runs already.
+	Run
+	// AwaitWave has a host that runs nothing ask for a turn.
+	AwaitWave
+)
+
+// Decide returns what the host is to do. Only an assignment moves it from one revision to
+// another. By itself it makes its first install, and leaves when it no longer matches.
+func (f Follower) Decide(b Brief) (Order, Action) {
+	n := b.notice
+	if n == nil {
+		return Order{}, Withdraw
+	}
+	if b.isCluster() {
+		return f.decideForCluster(*n)
+	}
+	order := Order{Release: f.Release, Tag: f.Tag, KeptAt: n.KeptAt, Schedules: n.Schedules}
+	isCurrent := n.Current != nil && (n.Current.Uninstall || b.selects(n.Current.Selection))
+	switch a, has := b.assignment, f.Release.ID != ""; {
+	case b.isAssigned() && a.Release.ID != "":
+		order.Release, order.Tag, order.Awaited = a.Release, a.tag(), true
+	case b.isAssigned() && has:
+		order.Tag, order.Awaited = a.tag(), true
+	case has && (isCurrent || f.Release.Uninstall || f.Release.Selection.IsZero() || b.selects(f.Release.Selection)):
+	case has:
+		order.Release = leaving()
+	case !isCurrent || n.uninstalls(b.host):
+		return Order{}, Withdraw
+	case f.LeftIn != "" && f.LeftIn != b.Epoch: // a restore has brought it back, to all hosts at once
+		return Order{}, AwaitWave
+	default:
+		order.Release = *n.Current
+	}
+	if n.Current != nil && n.Current.ID == order.ID {
+		order.Release, order.Final = *n.Current, true
+	}
+	order.Final = order.Final || order.Uninstall && !order.Undoes() && !order.Leaves() // a delete never goes back
+	return order, Run
+}
+
+func (b Brief) isAssigned() bool {
+	a := b.assignment
+	return a != nil && a.Epoch == b.Epoch && (a.Release.ID == "" || a.Release.Uninstall || b.selects(a.Release.Selection))
+}
+
+func (f Follower) decideForCluster(n notice) (Order, Action) {
+	order, ok := n.clusterOrder()
+	if !ok || order.Uninstall && !order.Awaited && f.Release.ID == "" {
+		return Order{}, Withdraw
+	}
+	return order, Run
+}
+
+// Has reports whether the host has taken the order.
+func (f Follower) Has(order Order) bool { return f.Release.ID == order.ID && f.Tag == order.Tag }
+
+// Take returns the follower at the start of a turn.
+func (f Follower) Take(order Order) Follower {
+	return Follower{Release: order.Release, Tag: order.Tag, Changing: true, Deferred: f.Deferred}
+}
+
+// Health is how a deployment's program stands on a host.
+type Health struct {
+	// State is updating, updated, held or failed.
+	State  HostState
+	Detail string
+	// Waits says that a change waits for a turn.
+	Waits bool
+	// Withheld are the addresses whose changes, other than repairs, a person's hold keeps back.
+	Withheld []string
+	// Interrupted says that a hold has come between a change of this turn and its success.
+	// The host may be down from it, so the turn does not end.
+	Interrupted bool
+}
+
+// IsWell reports whether the work has run out, with nothing failed or waiting.
+func (h Health) IsWell() bool {
+	return !h.Waits && !h.Interrupted && (h.State == HostUpdated || h.State == HostHeld)
+}
+
+// Observe ends the turn once the host is well.
+func (f Follower) Observe(h Health) Follower {
+	switch {
+	case !h.IsWell():
+	case f.Changing:
+		f.Changing, f.Deferred = false, h.Withheld
+	case f.Deferred != nil:
+		var still []string
+		for _, address := range f.Deferred {
+			if slices.Contains(h.Withheld, address) {
+				still = append(still, address)
+			}
+		}
+		f.Deferred = still
+	}
+	return f
+}
+
+// Permits reports whether a resource may change now. paced says that the change is
+// disruptive, and comes from data.
+func (f Follower) Permits(address string, paced bool) bool {
+	return f.Changing || !paced && !slices.Contains(f.Deferred, address)
+}
+
+// IsDone reports whether the host is rid of the deployment, and nobody waits to hear so.
+func (f Follower) IsDone(order Order) bool {
+	return order.Uninstall && !order.Awaited && f.Has(order) && !f.Changing && f.Deferred == nil
+}
+
+// Report returns what the host tells the coordinator.
+func (f Follower) Report(h Health) Report {
+	report := Report{
+		Tag: f.Tag, Release: f.Release.ID, Revision: f.Release.Revision, State: h.State, Detail: h.Detail,
+		Changing: f.Changing && f.Tag != "", Deferred: f.Deferred != nil, WantsTurn: h.Waits && !f.Changing,
+	}
+	switch {
+	case h.State == HostFailed:
+	case report.WantsTurn:
+		report.State = HostWaiting
+	case h.Interrupted:
+		report.State, report.Detail = HostUpdating, "a hold has interrupted its change"
+	case f.Changing:
+		report.State = HostUpdating
+	case report.Deferred && h.State == HostUpdated:
+		report.State = HostHeld
+	}
+	return report
+}
+
+// Answer returns the report of a host that is about to take an order, or has refused it.
+func (f Follower) Answer(order Order, h Health) Report {
+	report := f.Take(order).Report(h)
+	report.Revision = f.Release.Revision
+	return report
+}

@@ -1,0 +1,256 @@
+package deploy
+
+import (
+	"flag"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// simOracle is what the checks remember. It learns nothing from a record but the paces
+// that commands asked for, and which releases were called successful.
+type simOracle struct {
+	// ran has, by release, the hosts that have applied it since the last restore, and
+	// whether they were well on it.
+	ran map[string]map[string]bool
+	// allowed is how many hosts each release may break, and widest the largest wave so far.
+	allowed   map[string]int
+	widest    Rollout
+	successes []string
+	// excused are the hosts whose change the coordinator cannot follow any more.
+	excused map[string]bool
+	// everWell has the releases that some host has been well on.
+	everWell map[string]bool
+	restored bool
+}
+
+func (o *simOracle) notePace(release string, pace Rollout) {
+	size := pace.Batch.Size
+	if pace.Batch.Percent {
+		size = 2 // a quarter of at most ten hosts
+	}
+	first := size
+	if pace.Canary > 0 {
+		first = pace.Canary
+	}
+	o.allowed[release] = first + pace.MaxFailures
+	o.widest.Canary = max(o.widest.Canary, first, size)
+}
+
+func (o *simOracle) noteRestore() {
+	o.restored = true
+	for _, hosts := range o.ran {
+		clear(hosts)
+	}
+}
+
+func (o *simOracle) excuse(host string) {
+	if o.excused == nil {
+		o.excused = map[string]bool{}
+	}
+	o.excused[host] = true
+}
+
+func (o *simOracle) noteWell(h *simHost) {
+	if o.everWell == nil {
+		o.everWell = map[string]bool{}
+	}
+	o.everWell[h.applied] = true
+	delete(o.excused, h.name)
+}
+
+// checkTake holds a host that has the deployment to the waves.
+func (s *sim) checkTake(h *simHost, order Order) {
+	a, assigned := s.store().assigned[h.name]
+	switch {
+	case assigned && a.value.Epoch == s.trusted:
+	case h.follower.Release.ID == "" && slices.Contains(s.oracle.successes, order.ID):
+		s.counts["first installs"]++
+	case order.Leaves() && !simSelects(h.follower.Release.Selection, h.role):
+	default:
+		s.violate("%s moved from %q to %q outside a wave", h.name, h.follower.Release.ID, order.ID)
+	}
+}
+
+// checkChange comes as a host begins to change its machine.
+func (s *sim) checkChange(h *simHost, release Release, value int) {
+	o := &s.oracle
+	if s.programs[release.ID].breaks == allHosts {
+		if o.ran[release.ID] == nil {
+			o.ran[release.ID] = map[string]bool{}
+		}
+		o.ran[release.ID][h.name] = true
+		if broken := len(o.ran[release.ID]); broken > o.allowed[release.ID] && !o.restored {
+			s.violate("the bad %s has reached %d hosts, where its pace allows %d", release.ID, broken, o.allowed[release.ID])
+		}
+	}
+	if !s.isInWave(h) {
+		return
+	}
+	s.counts["changes"]++
+	if h.applied == release.ID && h.value != value {
+		s.counts["restarts for data"]++
+	}
+	down := 1
+	for _, other := range s.hosts {
+		if other != h && other.busy && s.isInWave(other) {
+			down++
+		}
+	}
+	if down > o.widest.Canary {
+		s.violate("%d hosts change at once, where no pace allows more than %d", down, o.widest.Canary)
+	}
+}
+
+// isInWave reports whether a host's change counts against the pace. It does not if the host
+// served nothing before, was down before its turn, or has been given up as lost, late or broken.
+func (s *sim) isInWave(h *simHost) bool {
+	isFirst := h.follower.Changing && h.follower.Tag == ""
+	return !isFirst && !h.wasDown && !h.follower.Release.Leaves() && !s.oracle.excused[h.name]
+}
+
+// checkCommit comes after each step of the coordinator.
+func (s *sim) checkCommit(before, after Deployment, elapsed time.Duration) {
+	o := &s.oracle
+	for _, h := range s.hosts {
+		isLate := elapsed >= before.pace().timeout() && h.follower.Changing
+		if isLate || s.isBroken(h) || s.store().epoch != s.trusted && h.follower.Changing {
+			o.excuse(h.name)
+		}
+	}
+	if u := after.Update; u.State.Ended() && !before.Update.State.Ended() {
+		s.counts["updates "+string(u.State)]++
+	}
+	if after.CatchUp.Wave > before.CatchUp.Wave {
+		s.counts["waves to catch up"]++
+	}
+	if after.Update.State != Finalizing || before.Update.State == Finalizing || after.Update.Uninstall {
+		return
+	}
+	o.successes = append(o.successes, after.Update.ID)
+	if !o.everWell[after.Update.ID] {
+		s.violate("%s is called successful, and no host has been well on it", after.Update.ID)
+	}
+}
+
+// checkAtRest expects the hosts' reports to be true, and nobody to wait for no reason.
+func (s *sim) checkAtRest() {
+	state := s.store()
+	d := state.record
+	if d.Version != 0 && !d.Update.State.Ended() {
+		s.violate("the update has not ended: %+v", d.Update)
+	}
+	anyFailed := slices.ContainsFunc(s.hosts, func(h *simHost) bool { return state.reports[h.name].value.State == HostFailed })
+	for _, h := range s.hosts {
+		report := state.reports[h.name].value
+		isWanted := d.Current != nil && !d.Current.Uninstall && simSelects(d.Current.Selection, h.role)
+		switch {
+		case report.State == HostUpdated && (report.Release != h.applied || s.isBroken(h)):
+			s.violate("%s has %q, and reports %+v", h.name, h.applied, report)
+		case anyFailed:
+		case h.waits || report.WantsTurn:
+			s.violate("%s waits for a turn that does not come", h.name)
+		case d.Strays[h.name].ID != "" && !d.Strays[h.name].Undoes():
+		case isWanted && h.applied != d.Current.ID, !isWanted && d.Current != nil && h.applied != "":
+			s.violate("%s has %q at rest, where %s is current", h.name, h.applied, d.Current.ID)
+		}
+	}
+}
+
+// checkConverged comes after a good update of a fleet without faults.
+func (s *sim) checkConverged() {
+	state := s.store()
+	u := state.record.Update
+	if u.State != Successful || len(u.PassedOver()) > 0 || len(state.assigned) > 0 {
+		s.violate("a good update did not go through: %+v", state.record)
+	}
+	for _, h := range s.hosts {
+		if h.applied != u.ID || h.value != s.value || state.reports[h.name].value.State != HostUpdated {
+			s.violate("%s has %q with the value %d after %s", h.name, h.applied, h.value, u.ID)
+		}
+	}
+}
+
+var (
+	seedsFlag = flag.Uint64("seeds", 1000, "how many seeds to simulate")
+	seedFlag  = flag.Uint64("seed", 1, "the first seed to simulate")
+)
+
+func simulate(seed uint64, fault simFault, tracing bool) *sim {
+	s := newSim(seed, fault, tracing)
+	s.play()
+	return s
+}
+
+func TestSimulation(t *testing.T) {
+	counts := map[string]int{}
+	for seed := *seedFlag; seed < *seedFlag+*seedsFlag; seed++ {
+		s := simulate(seed, simFault{}, false)
+		if s.violation != "" {
+			t.Fatalf("seed %d:\n%s\n%s", seed, strings.Join(simulate(seed, simFault{}, true).trace, "\n"), s.violation)
+		}
+		for what, count := range s.counts {
+			counts[what] += count
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%9d %s", counts[what], what)
+	}
+	for _, what := range []string{"updates successful", "updates rolled_back", "updates failed", "updates cancelled", "restores", "waves to catch up", "restarts for data"} {
+		if counts[what] == 0 && *seedsFlag >= 100 {
+			t.Errorf("there were no %s", what)
+		}
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(20) {
+		first, second := simulate(seed, simFault{}, true), simulate(seed, simFault{}, true)
+		if first.digest() != second.digest() || first.digest() == simulate(seed+1, simFault{}, true).digest() {
+			t.Fatalf("seed %d has two courses, or that of the next", seed)
+		}
+	}
+}
+
+func TestTheSimulationCatchesFaults(t *testing.T) {
+	for name, test := range map[string]struct {
+		simFault
+		want string
+	}{
+		"hosts that return take the current revision at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Brief) (Order, Action) {
+			order, action := f.Decide(b)
+			if n := b.notice; action == Run && !order.Awaited && !order.Uninstall && n.Next == nil && n.Current != nil && n.Strays[b.host].ID == "" {
+				order.Release = *n.Current
+			}
+			return order, action
+		}}},
+		"hosts follow a restored store at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Brief) (Order, Action) {
+			if b.assignment != nil {
+				b.Epoch = b.assignment.Epoch
+			}
+			return f.Decide(b)
+		}}},
+		"the end of a hold lets all hosts change": {want: "hosts", simFault: simFault{permits: func(f Follower, address string, paced bool) bool {
+			return !paced || f.Permits(address, paced)
+		}}},
+		"data restarts all hosts at once": {want: "change at once", simFault: simFault{permits: func(f Follower, address string, _ bool) bool {
+			return f.Permits(address, false)
+		}}},
+		"a held host counts as proof": {want: "called successful", simFault: simFault{report: func(r Report) Report {
+			r.Deferred = false
+			return r
+		}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range uint64(2000) {
+				if violation := simulate(seed, test.simFault, false).violation; strings.Contains(violation, test.want) {
+					t.Logf("seed %d: %s", seed, violation)
+					return
+				}
+			}
+			t.Error("no seed shows it")
+		})
+	}
+}

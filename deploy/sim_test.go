@@ -1,0 +1,411 @@
+package deploy
+
+import (
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// The simulation runs [Deployment.decide] and the methods of [Follower] over a store, a
+// clock and hosts that are plain data. One goroutine and one generator make every choice,
+// so a seed replays exactly. Its checks look at what the hosts do, and not at the record.
+
+// simState is the store at one revision. A write copies the maps that it changes.
+type simState struct {
+	revision int64
+	epoch    string
+	record   Deployment
+	notice   versioned[*notice]
+	assigned map[string]versioned[Assignment]
+	reports  map[string]versioned[Report]
+	members  map[string]simMember
+}
+
+type versioned[T any] struct {
+	value   T
+	version int64
+}
+
+type simMember struct {
+	live, doubts, cordoned bool
+	role                   string
+}
+
+// simView is how far one watch has come: an index into the store's states.
+type simView int
+
+// simProgram is what a revision does to hosts.
+type simProgram struct {
+	// breaks is a host's name, or [allHosts]. refused says that it does not even load there.
+	breaks  string
+	refused bool
+}
+
+const allHosts = "*"
+
+func (p simProgram) isBadFor(host string) bool { return p.breaks == allHosts || p.breaks == host }
+
+// simFault puts a fault back into the code under test, for proof that the checks can fail.
+type simFault struct {
+	decide  func(Follower, Brief) (Order, Action)
+	permits func(f Follower, address string, paced bool) bool
+	report  func(Report) Report
+}
+
+type sim struct {
+	*rand.Rand
+	fault simFault
+	// states are those since the last restore, and backup an earlier one.
+	states []simState
+	backup *simState
+	epochs int
+	// trusted is the epoch that was last accepted.
+	trusted string
+
+	hosts    []*simHost
+	programs map[string]simProgram // by release
+	// value is shared data that a restart follows from. It breaks all hosts while it is odd.
+	value int
+
+	now         time.Duration
+	coordinator simCoordinator
+	oracle      simOracle
+	counts      map[string]int
+	trace       []string
+	tracing     bool
+	violation   string
+}
+
+type simCoordinator struct {
+	records, members, reports, work simView
+	position                        position
+	began                           time.Duration
+}
+
+func newSim(seed uint64, fault simFault, tracing bool) *sim {
+	s := &sim{Rand: rand.New(rand.NewPCG(seed, 0)), fault: fault, tracing: tracing, trusted: "epoch0", programs: map[string]simProgram{}, counts: map[string]int{}}
+	if s.fault.decide == nil {
+		s.fault.decide = Follower.Decide
+	}
+	if s.fault.permits == nil {
+		s.fault.permits = Follower.Permits
+	}
+	if s.fault.report == nil {
+		s.fault.report = func(r Report) Report { return r }
+	}
+	s.states = []simState{{epoch: s.trusted, record: Deployment{Name: "app"}}}
+	s.oracle = simOracle{ran: map[string]map[string]bool{}, allowed: map[string]int{}}
+	for range 2 + s.IntN(7) {
+		s.join()
+	}
+	return s
+}
+
+func (s *sim) note(format string, args ...any) {
+	if s.tracing {
+		s.trace = append(s.trace, fmt.Sprintf(format, args...))
+	}
+}
+
+func (s *sim) violate(format string, args ...any) {
+	if s.violation == "" {
+		s.violation = fmt.Sprintf(format, args...)
+	}
+}
+
+// digest stands for all that happened in a traced run.
+func (s *sim) digest() uint64 {
+	hash := fnv.New64a()
+	for _, line := range s.trace {
+		_, _ = hash.Write([]byte(line)) // a hash takes any write
+	}
+	return hash.Sum64()
+}
+
+func (s *sim) latest() simView  { return simView(len(s.states) - 1) }
+func (s *sim) store() *simState { return &s.states[s.latest()] }
+
+// advance lets a watch catch up, or on a slow link only some of the way.
+func (s *sim) advance(view *simView, slow bool) *simState {
+	if behind := int(s.latest() - *view); slow && behind > 0 {
+		*view += simView(s.IntN(behind + 1))
+	} else {
+		*view = s.latest()
+	}
+	return &s.states[*view]
+}
+
+func (s *sim) write(change func(next *simState)) {
+	next := *s.store()
+	next.revision++
+	change(&next)
+	s.states = append(s.states, next)
+}
+
+func replaced[T any](m map[string]T, key string, value *T) map[string]T {
+	next := make(map[string]T, len(m)+1)
+	maps.Copy(next, m)
+	if value == nil {
+		delete(next, key)
+	} else {
+		next[key] = *value
+	}
+	return next
+}
+
+func (next *simState) putRecord(d Deployment) {
+	n := d.notice()
+	if next.notice.value == nil || !sameNotice(n, *next.notice.value) {
+		next.notice = versioned[*notice]{&n, next.revision}
+	}
+	d.Version = next.revision
+	next.record = d
+}
+
+func simSelects(selection Selection, role string) bool {
+	return selection.All || role != "" && selection.Labels["role"] == role
+}
+
+// coordinate is one round of the coordinator, with its commit.
+func (s *sim) coordinate(slow bool) {
+	c := &s.coordinator
+	d := s.advance(&c.records, slow).record
+	members, reports, work := s.advance(&c.members, slow).members, s.advance(&c.reports, slow).reports, s.advance(&c.work, slow).assigned
+	if d.Version == 0 {
+		return
+	}
+	if at := d.position(); at != c.position {
+		c.position, c.began = at, s.now
+	}
+	o := observation{epoch: s.store().epoch, elapsed: s.now - c.began, hosts: make(map[string]sighting, len(members)), hookEnded: true}
+	if order, ok := d.notice().clusterOrder(); ok {
+		o.cluster = Report{Tag: order.Tag, State: HostUpdated}
+	}
+	for name, m := range members {
+		o.hosts[name] = sighting{
+			live: m.live && !m.doubts, doubts: m.live && m.doubts, cordoned: m.cordoned, report: reports[name].value,
+			selected: simSelects(d.Update.Selection, m.role), current: d.Current != nil && (d.Current.Uninstall || simSelects(d.Current.Selection, m.role)),
+		}
+	}
+	assigned := make(map[string]Assignment, len(work))
+	for name, a := range work {
+		assigned[name] = a.value
+	}
+	s.commit(d, d.decide(o, assigned), reports, o.elapsed)
+}
+
+func (s *sim) commit(before Deployment, next decision, reports map[string]versioned[Report], elapsed time.Duration) {
+	stored, changes := s.store(), !sameRecord(before, next.record)
+	if !changes && len(next.assign)+len(next.withdraw) == 0 || stored.record.Version != before.Version {
+		return
+	}
+	if slices.ContainsFunc(next.unanswered, func(name string) bool { return stored.reports[name].version != reports[name].version }) {
+		return
+	}
+	s.write(func(state *simState) {
+		state.assigned = replaced(state.assigned, "", nil)
+		for _, name := range next.withdraw {
+			delete(state.assigned, name)
+		}
+		for name, a := range next.assign {
+			state.assigned[name] = versioned[Assignment]{a, state.revision}
+		}
+		if changes {
+			state.putRecord(next.record)
+		}
+	})
+	c := &s.coordinator
+	c.work = s.latest() // a commit returns once the views show it
+	if changes {
+		c.records = s.latest()
+	}
+	u := next.record.Update
+	s.note("coordinator: %s %s %s %v, catch-up %v", u.ID, u.State, u.Phase, u.Hosts, next.record.CatchUp)
+	s.checkCommit(before, next.record, elapsed)
+}
+
+// begin is a command that starts an update, if none is under way.
+func (s *sim) begin(program simProgram, uninstall bool, pace *Rollout) {
+	d := s.store().record
+	if d.Version != 0 && !d.Update.State.Ended() || uninstall && (d.Version == 0 || d.Deleted()) {
+		return
+	}
+	u := Update{State: Staged, Rollout: d.nextPace()}
+	u.Release = Release{Revision: d.Update.Revision + 1, ID: fmt.Sprint("release", len(s.programs)+1), Uninstall: uninstall, Shared: s.IntN(4) == 0}
+	u.Selection = Selection{All: true}
+	if pace != nil {
+		u.Rollout = *pace
+		if s.IntN(3) == 0 {
+			u.Selection = Selection{Labels: map[string]string{"role": "web"}}
+		}
+	}
+	u.Rollout.NoRollback = u.Rollout.NoRollback || uninstall
+	s.programs[u.ID] = program
+	s.write(func(next *simState) { next.putRecord(d.beginning(u)) })
+	s.oracle.notePace(u.ID, u.Rollout)
+	s.note("begin %s: %+v, uninstall %t, %s, %+v", u.ID, program, uninstall, u.Selection, u.Rollout)
+}
+
+func (s *sim) deploy() {
+	var program simProgram
+	switch s.IntN(6) {
+	case 0, 1:
+		program.breaks = allHosts
+	case 2:
+		program = simProgram{breaks: s.host().name, refused: s.IntN(2) == 0}
+	}
+	var pace *Rollout
+	if s.IntN(3) == 0 {
+		pace = &Rollout{Canary: s.IntN(3), Batch: Batch{Size: 1 + s.IntN(3)}, MaxFailures: s.IntN(4) / 3, NoRollback: s.IntN(5) == 0}
+		pace.Soak, pace.Workflow = time.Duration(s.IntN(2))*time.Minute, []string{"", "careful"}[s.IntN(2)]
+	}
+	s.begin(program, false, pace)
+}
+
+// rollBack is to the hosts an update whose program they have had before.
+func (s *sim) rollBack() {
+	if len(s.oracle.successes) > 0 {
+		s.begin(s.programs[s.oracle.successes[s.IntN(len(s.oracle.successes))]], false, nil)
+	}
+}
+
+func (s *sim) cancel() {
+	d := s.store().record
+	if d.Version == 0 {
+		return
+	}
+	if next, err := d.cancelling(time.Time{}); err == nil {
+		s.write(func(state *simState) { state.putRecord(next) })
+		s.note("cancel")
+	}
+}
+
+// restore puts the backup in the store's place, in an epoch that nobody has accepted.
+func (s *sim) restore() {
+	if s.backup == nil {
+		return
+	}
+	s.states = []simState{*s.backup}
+	s.renewEpoch()
+	s.oracle.noteRestore()
+	s.counts["restores"]++
+	s.note("restore")
+}
+
+func (s *sim) accept() {
+	if s.store().epoch != s.trusted {
+		s.renewEpoch()
+		s.trusted = s.store().epoch
+		s.note("accept")
+	}
+}
+
+// renewEpoch makes all views begin again.
+func (s *sim) renewEpoch() {
+	s.epochs++
+	s.write(func(next *simState) { next.epoch = fmt.Sprint("epoch", s.epochs) })
+	s.states = s.states[s.latest():]
+	s.coordinator = simCoordinator{}
+	for _, h := range s.hosts {
+		h.notices, h.work = 0, 0
+	}
+}
+
+// disturb is one step of a run with faults.
+func (s *sim) disturb() {
+	s.now += time.Second
+	switch draw := s.IntN(1000); {
+	case draw < 640:
+		s.run(s.host())
+	case draw < 880:
+		s.coordinate(s.IntN(4) == 0)
+	case draw < 905:
+		s.deploy()
+	case draw < 909:
+		s.rollBack()
+	case draw < 911:
+		s.begin(simProgram{}, true, nil)
+	case draw < 914:
+		s.cancel()
+	case draw < 922:
+		s.value++
+		s.note("the shared value is %d", s.value)
+	case draw < 925:
+		s.backup = new(*s.store())
+	case draw < 927:
+		s.restore()
+	case draw < 940:
+		s.accept()
+	case draw < 944: // another is elected
+		s.coordinator = simCoordinator{records: s.latest(), members: s.latest(), reports: s.latest(), work: s.latest()}
+	case draw < 950:
+		s.now += time.Duration(s.IntN(50)-10) * time.Minute
+	default:
+		s.strike()
+	}
+}
+
+// quiet ends all faults, and lets everybody work until nothing moves.
+func (s *sim) quiet() {
+	s.accept()
+	s.value += s.value % 2
+	for _, h := range s.hosts {
+		h.down, h.cut, h.slow, h.held = false, false, false, false
+	}
+	for still, rounds := 0, 0; still < 4 && s.violation == ""; rounds++ {
+		before := s.store().revision
+		for _, h := range s.hosts {
+			s.run(h)
+			s.run(h)
+		}
+		s.coordinate(false)
+		still++
+		if s.store().revision != before {
+			still = 0
+		} else if still > 1 {
+			s.now += time.Hour
+		}
+		if rounds > 1000 {
+			s.violate("the fleet does not come to rest")
+		}
+	}
+}
+
+const simSteps = 600
+
+func (s *sim) play() {
+	for i := 0; i < simSteps && s.violation == ""; i++ {
+		s.disturb()
+	}
+	s.note("the faults end")
+	s.quiet()
+	s.checkAtRest()
+	s.begin(simProgram{}, false, nil)
+	s.quiet()
+	s.checkConverged()
+}
+
+func sameNotice(a, b notice) bool {
+	id := func(r *Release) string {
+		if r == nil {
+			return ""
+		}
+		return r.ID
+	}
+	return id(a.Current) == id(b.Current) && id(a.Next) == id(b.Next) && a.Cluster == b.Cluster && a.GoingBack == b.GoingBack && sameStrays(a.Strays, b.Strays)
+}
+
+func sameStrays(a, b map[string]Release) bool {
+	return maps.EqualFunc(a, b, func(x, y Release) bool { return x.ID == y.ID })
+}
+
+// sameRecord compares all that a coordinator changes. Reflection would be most of a seed's cost.
+func sameRecord(a, b Deployment) bool {
+	x, y := a.Update, b.Update
+	return x.State == y.State && x.Phase == y.Phase && x.Wave == y.Wave && x.Cluster == y.Cluster && x.Reason == y.Reason && a.Turns == b.Turns &&
+		a.CatchUp.Phase == b.CatchUp.Phase && a.CatchUp.Wave == b.CatchUp.Wave && a.CatchUp.Reason == b.CatchUp.Reason &&
+		maps.Equal(x.Hosts, y.Hosts) && maps.Equal(a.CatchUp.Hosts, b.CatchUp.Hosts) && sameStrays(a.Strays, b.Strays)
+}
