@@ -130,7 +130,9 @@ func (w *Watcher) reattach(h *Watch) {
 	old := h.detach()
 	w.attach(h)
 	w.prune(old)
-	w.outbox.notify(h, Notice{Path: h.path})
+	if !h.leadsIntoHang() { // or else polling tells it later
+		w.outbox.notify(h, Notice{Path: h.path})
+	}
 }
 
 func pop[T any](stack *[]T) T {

@@ -59,7 +59,7 @@ func newKernel(goroutines *sync.WaitGroup, opened func()) kernel {
 func (k *kernel) watch(n *node) error {
 	// This comes first since it always asks the server, and nothing can be
 	// taken back from a hung call in fsnotify, which holds its lock.
-	silent, err := ask(k.remotes, n.open.path, func(path string) (cause, _ error) { return k.checkEvents(path), nil })
+	silent, err := k.probe(n.open.path)
 	if err != nil {
 		return err
 	}
@@ -69,6 +69,11 @@ func (k *kernel) watch(n *node) error {
 		}
 	}
 	return silent
+}
+
+// probe returns why a path's filesystem sends no events, if so. It fails only with errHung.
+func (k *kernel) probe(path string) (silent, hung error) {
+	return ask(k.remotes, path, func(path string) (cause, _ error) { return k.checkEvents(path), nil })
 }
 
 // inspect fails only with the kind unknown.

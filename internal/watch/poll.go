@@ -67,6 +67,7 @@ func harmlessFromAfar(cause error) bool {
 // poll is one tick: it catches up where events are missing, and tells every
 // polled watch whether anything is known to have changed.
 func (w *Watcher) poll() {
+	w.probeRemotes()
 	for n, cause := range w.blind {
 		w.revisit(n, cause)
 	}
@@ -99,12 +100,31 @@ func (w *Watcher) revisit(n *node, cause error) {
 }
 
 func (h *Watch) signature() (_ signature, answered bool) {
-	remotes := h.watcher.kernel.remotes
 	if h.route.end == nil {
-		return signature{}, !slices.ContainsFunc(h.route.held, func(n *node) bool { return remotes.holding(n.path()).isHung() })
+		return signature{}, !h.leadsIntoHang()
 	}
-	now, err := ask(remotes, h.route.end.path(), signatureOf)
+	now, err := ask(h.watcher.kernel.remotes, h.route.end.path(), signatureOf)
 	return now, !errors.Is(err, errHung)
+}
+
+func (h *Watch) leadsIntoHang() bool {
+	remotes := h.watcher.kernel.remotes
+	return len(remotes) > 0 && slices.ContainsFunc(h.route.held, func(n *node) bool {
+		return h.watcher.blindSpotAbove(n) != nil && remotes.holding(n.path()).isHung()
+	})
+}
+
+// probeRemotes asks the server of each mount that is polled. Looking at files would
+// not do, since the kernel answers from its cache for a while.
+func (w *Watcher) probeRemotes() {
+	probed := map[*remote]bool{nil: true}
+	for n := range w.blind {
+		mount := w.kernel.remotes.holding(n.path())
+		if !probed[mount] {
+			probed[mount] = true
+			_, _ = w.kernel.probe(n.path()) // it marks the mount if it hangs
+		}
+	}
 }
 
 func (w *Watcher) warnOnce(path string, cause error) {
