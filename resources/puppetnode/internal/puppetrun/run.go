@@ -118,7 +118,7 @@ func (r Request) attempt(ctx context.Context, l locks) Verdict {
 	if r.Secret {
 		return verdict.withoutQuotes()
 	}
-	return verdict
+	return verdict.scrubbed()
 }
 
 const (

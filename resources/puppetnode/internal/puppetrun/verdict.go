@@ -47,6 +47,16 @@ type Failure struct {
 
 func failure(err error) Verdict { return Verdict{Status: Error, Message: err.Error()} }
 
+// scrubbed hides the secrets of this host's own programs, which a command of Puppet may print.
+func (v Verdict) scrubbed() Verdict {
+	scrub := secret.Process.ScrubOutput
+	v.Message = scrub(v.Message)
+	for i, f := range v.Failures {
+		v.Failures[i] = Failure{scrub(f.Resource), scrub(f.Message)}
+	}
+	return v
+}
+
 // withoutQuotes keeps of a judgement only the types that failed, and the lines of the
 // manifest that Puppet blames. Even a title may hold a secret, as an exec's often does.
 func (v Verdict) withoutQuotes() Verdict {
