@@ -97,7 +97,9 @@ func (dir programDir) recall(q status.Question) (a status.Answer) {
 			entries[i].Scrub(secret.Process)
 		}
 		return entries, err
-	}, dir.history().Content)
+	}, func(id, item string) ([]byte, error) {
+		return dir.history().ContentWithout(secret.Process, id, item)
+	})
 	return a
 }
 

@@ -1,10 +1,11 @@
 package lang
 
 import (
-	"strings"
+	"regexp"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/config"
@@ -22,37 +23,54 @@ type blanks struct {
 
 // learnArgument is [Program.learnSecrets] for the value of a resource's argument.
 func (v *visit) learnArgument(expr *config.Expr, ctx *hcl.EvalContext, value cty.Value) {
-	plain, _ := value.Unmark()
-	isText := plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull()
-	if isText && v.decl.Block != nil && !v.options.Partial && !v.options.Elsewhere && strings.Contains(strings.TrimSpace(plain.AsString()), "\n") {
+	if v.decl.Block != nil && !v.options.Partial && !v.options.Elsewhere {
 		inner := v.blankContext(v.scope, &v.decl.Reads).NewChild()
-		inner.Variables = blankElement(ctx)
-		blank := evaluateBlank(expr, inner)
-		if blank.Type() == cty.String && blank.IsKnown() && !blank.IsNull() && blank.AsString() != secret.Placeholder {
-			v.scrubber.AddMixed(plain.AsString(), blank.AsString())
-			v.options.Scrubber.AddMixed(plain.AsString(), blank.AsString())
-		}
+		inner.Variables = v.blankElement(ctx)
+		v.learnMixed(value, v.evaluateBlank(expr, inner))
 	}
 	v.learnSecrets(value)
 }
 
+// learnMixed pairs each sensitive string in a value with its blank.
+func (p *Program) learnMixed(value, blank cty.Value) {
+	plain, _ := value.Unmark()
+	switch {
+	case !plain.IsKnown() || plain.IsNull() || !blank.IsKnown() || blank.IsNull():
+	case value.IsMarked() && plain.Type() == cty.String && blank.Type() == cty.String && blank.AsString() != secret.Placeholder:
+		p.scrubber.AddMixed(plain.AsString(), blank.AsString())
+		p.options.Scrubber.AddMixed(plain.AsString(), blank.AsString())
+	case !value.IsMarked() && plain.CanIterateElements() && blank.CanIterateElements():
+		elements, blanks := plain.AsValueSlice(), blank.AsValueSlice()
+		for i := 0; i < len(elements) && len(elements) == len(blanks); i++ {
+			p.learnMixed(elements[i], blanks[i])
+		}
+	}
+}
+
+// blankSensitive takes the place of the function sensitive.
+var blankSensitive = function.New(&function.Spec{
+	Params: []function.Parameter{{Type: cty.DynamicPseudoType, AllowNull: true}},
+	Type:   function.StaticReturnType(cty.String),
+	Impl:   func([]cty.Value, cty.Type) (cty.Value, error) { return cty.StringVal(secret.Placeholder), nil },
+})
+
 // blankElement returns the each or count of a context.
-func blankElement(ctx *hcl.EvalContext) map[string]cty.Value {
+func (p *Program) blankElement(ctx *hcl.EvalContext) map[string]cty.Value {
 	variables := map[string]cty.Value{}
 	for _, name := range []string{"each", "count"} {
 		if value, ok := ctx.Variables[name]; ok {
-			variables[name] = blanked(value, cty.DynamicPseudoType)
+			variables[name] = p.blanked(value)
 		}
 	}
 	return variables
 }
 
-func evaluateBlank(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
+func (p *Program) evaluateBlank(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
 	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {
 		return cty.StringVal(secret.Placeholder)
 	}
-	return blanked(value, cty.DynamicPseudoType) // it may call sensitive itself
+	return p.blanked(value) // a template may call sensitive
 }
 
 func (p *Program) blankContext(s *scope, reads *config.Reads) *hcl.EvalContext {
@@ -63,7 +81,9 @@ func (p *Program) blankContext(s *scope, reads *config.Reads) *hcl.EvalContext {
 		p.blanks.contexts[reads] = map[*scope]*hcl.EvalContext{}
 	}
 	if p.blanks.contexts[reads][s] == nil {
-		p.blanks.contexts[reads][s] = p.contextOf(s, reads, p.blankValue)
+		ctx := p.contextOf(s, reads, p.blankValue).NewChild()
+		ctx.Functions = map[string]function.Function{"sensitive": blankSensitive}
+		p.blanks.contexts[reads][s] = ctx
 	}
 	return p.blanks.contexts[reads][s]
 }
@@ -71,47 +91,66 @@ func (p *Program) blankContext(s *scope, reads *config.Reads) *hcl.EvalContext {
 // blankValue follows locals and the arguments of modules back to what made them sensitive.
 func (p *Program) blankValue(n *node) cty.Value {
 	value, known := p.blanks.values[n]
+	if known {
+		return value
+	}
+	value = p.blanked(n.value)
 	switch d := n.decl; {
-	case known:
 	case !n.value.ContainsMarked():
-		value = n.value
 	case d.Value != nil && !d.Value.Sensitive:
-		value = evaluateBlank(d.Value.Expr, p.blankContext(n.scope, &d.Reads))
-	case d.Variable == nil:
-		value = blanked(n.value, cty.DynamicPseudoType)
-	case n.value.IsMarked() && !d.Variable.Sensitive && d.Variable.Argument != nil && !d.Variable.Argument.PerInstance:
-		value = evaluateBlank(d.Variable.Argument, p.blankContext(n.scope.call.scope, &d.Variable.ArgumentReads))
-	default:
-		value = blanked(n.value, d.Variable.Type)
+		value = p.evaluateBlankOr(value, d.Value.Expr, p.blankContext(n.scope, &d.Reads))
+	case d.Variable != nil && n.value.IsMarked() && !d.Variable.Sensitive && d.Variable.Argument != nil && !d.Variable.Argument.PerInstance:
+		value = p.evaluateBlankOr(value, d.Variable.Argument, p.blankContext(n.scope.call.scope, &d.Variable.ArgumentReads))
 	}
 	p.blanks.values[n] = value
 	return value
 }
 
+// evaluateBlankOr prefers the fallback to a bare placeholder, which has no attributes.
+func (p *Program) evaluateBlankOr(fallback cty.Value, expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
+	value := p.evaluateBlank(expr, ctx)
+	if value.RawEquals(cty.StringVal(secret.Placeholder)) {
+		return fallback
+	}
+	return value
+}
+
 // blanked has a placeholder for each sensitive part of a value. Keys may be secret too, so
-// of a sensitive object it keeps only those that its declared type names.
-func blanked(value cty.Value, declared cty.Type) cty.Value {
-	switch t := value.Type(); {
-	case value.IsMarked() && declared.IsObjectType():
+// of a sensitive object it keeps only those that the program's text names.
+func (p *Program) blanked(value cty.Value) cty.Value {
+	plain, marks := value.Unmark()
+	keyed := plain.IsKnown() && !plain.IsNull() && (plain.Type().IsObjectType() || plain.Type().IsMapType())
+	switch {
+	case !value.ContainsMarked():
+		return value
+	case keyed:
 		attributes := map[string]cty.Value{}
-		for name, inner := range declared.AttributeTypes() {
-			attributes[name] = blanked(value, inner)
+		for name, attribute := range plain.AsValueMap() {
+			if !value.IsMarked() || p.namesAttribute(name) {
+				attributes[name] = p.blanked(attribute.WithMarks(marks))
+			}
 		}
 		return cty.ObjectVal(attributes)
 	case value.IsMarked():
 		return cty.StringVal(secret.Placeholder)
-	case !value.ContainsMarked():
-		return value
-	case t.IsObjectType() || t.IsMapType():
-		attributes := value.AsValueMap()
-		for name, attribute := range attributes {
-			attributes[name] = blanked(attribute, cty.DynamicPseudoType)
-		}
-		return cty.ObjectVal(attributes)
 	}
 	elements := value.AsValueSlice()
 	for i, element := range elements {
-		elements[i] = blanked(element, cty.DynamicPseudoType)
+		elements[i] = p.blanked(element)
 	}
 	return cty.TupleVal(elements)
+}
+
+var attributeName = regexp.MustCompile(`(?:\.|\[")([\w-]+)`)
+
+func (p *Program) namesAttribute(name string) bool {
+	if p.attributeNames == nil {
+		p.attributeNames = map[string]bool{}
+		for _, file := range p.config.Files {
+			for _, match := range attributeName.FindAllSubmatch(p.inputs.contents[file].value, -1) {
+				p.attributeNames[string(match[1])] = true
+			}
+		}
+	}
+	return p.attributeNames[name]
 }

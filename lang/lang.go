@@ -95,6 +95,8 @@ type Program struct {
 	scrubber   secret.Scrubber
 	newSecrets []string
 	blanks     blanks
+	// attributeNames are those that the text refers to. It is nil until needed.
+	attributeNames map[string]bool
 	// hidden holds the files that give sensitive variables their values.
 	hidden map[string]bool
 	// varFileFailed says that a variable with no value may well have been given one.

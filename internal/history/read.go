@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
 )
 
 // Dir holds one program's history. It can be read while it is written.
@@ -113,4 +114,13 @@ func (d Dir) Causes(e Entry) (chain []Link, err error) {
 		e = before[0]
 	}
 	return chain, nil
+}
+
+// ContentWithout is [Dir.Content], but gives nil for what has become a secret since.
+func (d Dir) ContentWithout(secrets *secret.Scrubber, id, item string) ([]byte, error) {
+	content, err := d.Content(id, item)
+	if text := string(content); secrets.ScrubOutput(text) != text {
+		return nil, nil
+	}
+	return content, err
 }

@@ -10,17 +10,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// drainDelay spares quick commands the cost of a second process.
-const drainDelay = 20 * time.Millisecond
+// drainDelay spares quick commands the cost of a second process. Checks run far more
+// often, and matter less.
+const drainDelay, checkDrainDelay = 20 * time.Millisecond, time.Second
 
 // drainScript reads a command's output once its own input ends, which is when tend dies.
 const drainScript = "read _; cat <&3 & cat <&4"
 
 // drainIfKilled keeps a command from dying of SIGPIPE in the middle of its work when tend is
 // killed. stop must be called before the streams are finished.
-func (l *listing) drainIfKilled(streams []*stream) (stop func()) {
+func (l *listing) drainIfKilled(streams []*stream, isCheck bool) (stop func()) {
+	delay := drainDelay
+	if isCheck {
+		delay = checkDrainDelay
+	}
 	ready := make(chan func(), 1)
-	timer := time.AfterFunc(drainDelay, func() {
+	timer := time.AfterFunc(delay, func() {
 		end, err := startDrain(streams)
 		if err != nil {
 			end = func() {} // then the next process waits for its children too

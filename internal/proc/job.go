@@ -44,7 +44,7 @@ func (j job) run(ctx context.Context) (int, error) {
 		return noExitCode, fmt.Errorf("cannot run %s: %w", j.Argv[0], err)
 	}
 	if listed != nil && !j.tethered {
-		defer listed.drainIfKilled(files.streams)()
+		defer listed.drainIfKilled(files.streams, j.Check)()
 	}
 	state, err := supervise(ctx, leader, j.Nested)
 	if err != nil {

@@ -31,6 +31,8 @@ type Command struct {
 	// Nested is for a program that gives its children sessions of their own, as
 	// Puppet does. Cancelling it ends those too, but no daemon that has left it.
 	Nested bool
+	// Check is for a command that changes nothing, so that no harm comes of its being cut short.
+	Check bool
 }
 
 // ExitError is wrapped by the error of [Lines] for a status other than 0.

@@ -59,7 +59,8 @@ func TestLongAndOverlappingSecrets(t *testing.T) {
 
 func TestPartsOfSecrets(t *testing.T) {
 	var s Scrubber
-	s.Add("Tr0ub4dor&3", "742", "psql --password Tr0ub4dor&3 connect")
+	s.Add("742")
+	s.AddMixed("psql --password Tr0ub4dor&3 connect", "psql --password (sensitive) connect")
 	got := s.ScrubParts("could not connect: TR0UB4DOR&3, 3&rod4bu0rT, Tr0ub4, pin=742, port 17420")
 	if want := strings.ReplaceAll("could not connect: *, *, *, pin=*, port 17420", "*", Placeholder); got != want {
 		t.Errorf("got %q", got)

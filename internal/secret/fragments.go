@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// fragment is how many bytes in a row a text may not share with a secret.
-const fragment = 5
+// These say how many bytes in a row a text may not share with a secret. A whole file that is
+// secret is mostly ordinary words, so it gets the larger number.
+const fragment, fileFragment = 5, 8
 
 var word = regexp.MustCompile(`[^\s"'=:,;()<>\[\]{}]+`)
 
@@ -18,31 +19,27 @@ var word = regexp.MustCompile(`[^\s"'=:,;()<>\[\]{}]+`)
 func (s *Scrubber) ScrubParts(text string) string {
 	text = s.ScrubOutput(text)
 	s.mu.RLock()
-	secrets := slices.Collect(maps.Keys(s.added))
+	secrets := maps.Clone(s.added)
 	s.mu.RUnlock()
 
 	folded := foldCase(text)
 	places := map[string][]span{}
-	for at := 0; at+fragment <= len(folded); at++ {
-		part := folded[at : at+fragment]
-		places[part] = append(places[part], span{at, at + fragment})
+	for _, size := range []int{fragment, fileFragment} {
+		for at := 0; at+size <= len(folded); at++ {
+			if part := folded[at : at+size]; part == strings.TrimSpace(part) {
+				places[part] = append(places[part], span{at, at + size})
+			}
+		}
 	}
 	var found []span
 	short := map[string]bool{}
-	for _, secret := range secrets {
-		secret = strings.TrimSpace(secret)
+	for secret, blank := range secrets {
+		secret, blank = foldCase(strings.TrimSpace(secret)), foldCase(blank)
 		if len(secret) < fragment {
-			short[foldCase(secret)], short[reverse(foldCase(secret))] = true, true
+			short[secret], short[reverse(secret)] = true, true
 		}
-		if !s.isSimple(secret) {
-			continue
-		}
-		for _, form := range []string{foldCase(secret), reverse(foldCase(secret))} {
-			for at := 0; at+fragment <= len(form); at++ {
-				found = append(found, places[form[at:at+fragment]]...)
-				delete(places, form[at:at+fragment])
-			}
-		}
+		found = append(found, takeShared(places, secret, blank)...)
+		found = append(found, takeShared(places, reverse(secret), reverse(blank))...)
 	}
 	for _, at := range word.FindAllStringIndex(folded, -1) {
 		if short[strings.TrimRight(folded[at[0]:at[1]], ".!?")] || short[folded[at[0]:at[1]]] {
@@ -52,13 +49,26 @@ func (s *Scrubber) ScrubParts(text string) string {
 	return replace(text, found)
 }
 
-// isSimple is false for a text that was made of another secret, such as a command or a URL,
-// and for a whole file. The parts of those are mostly ordinary words.
-func (s *Scrubber) isSimple(secret string) bool {
-	if len(secret) < fragment || len(secret) > longest || strings.Contains(secret, "\n") {
-		return false
+// takeShared removes from places the fragments that a secret has and its blank does not.
+func takeShared(places map[string][]span, secret, blank string) (found []span) {
+	size := fragment
+	if blank == "" && (len(secret) > longest || strings.Contains(secret, "\n")) {
+		size = fileFragment
 	}
-	return !s.Holds(secret[1:]) && !s.Holds(secret[:len(secret)-1])
+	public := map[string]bool{}
+	for at := 0; at+size <= len(secret); at++ {
+		part := secret[at : at+size]
+		if places[part] == nil || public[part] {
+			continue
+		}
+		if strings.Contains(blank, part) {
+			public[part] = true // so that a long blank is searched only once for it
+			continue
+		}
+		found = append(found, places[part]...)
+		delete(places, part)
+	}
+	return found
 }
 
 // foldCase keeps each byte in its place, which [strings.ToLower] does not.

@@ -18,8 +18,9 @@ var Process = &Scrubber{}
 // Scrubber removes known secrets from text that marks cannot follow, such as what a
 // command prints. The zero value knows none. It is safe for concurrent use.
 type Scrubber struct {
-	mu    sync.RWMutex
-	added map[string]bool
+	mu sync.RWMutex
+	// added has the blank of each text, as in [Scrubber.AddMixed].
+	added map[string]string
 	index index
 	// public are the lines of sensitive texts that no secret went into.
 	public map[string]bool
@@ -35,20 +36,24 @@ func (s *Scrubber) Add(secrets ...string) {
 	}
 }
 
-// AddMixed is Add for a text of which only some lines are secret, such as a file with a
-// password. blank is that text as it would be if it were made without any secret.
+// AddMixed is Add for a text of which only parts are secret, such as a file with a
+// password. blank is that text as it would be with [Placeholder] for each secret.
 func (s *Scrubber) AddMixed(text, blank string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.added[text] {
+	s.add(text, blank)
+}
+
+func (s *Scrubber) add(text, blank string) {
+	if _, known := s.added[text]; known {
 		return
 	}
 	if s.added == nil {
-		s.added, s.public = map[string]bool{}, map[string]bool{}
+		s.added, s.public = map[string]string{}, map[string]bool{}
 	}
-	s.added[text] = true
+	s.added[text] = blank
 	if blank != "" {
-		s.addLines(text, lineSet(blank))
+		s.addLines(text, blank)
 		return
 	}
 	for _, form := range forms(text) {
@@ -59,16 +64,48 @@ func (s *Scrubber) AddMixed(text, blank string) {
 	}
 }
 
-func (s *Scrubber) addLines(text string, public map[string]bool) {
+func (s *Scrubber) addLines(text, blank string) {
+	inText, inBlank := lineSet(text), lineSet(blank)
+	patterns := slices.DeleteFunc(strings.Split(blank, "\n"), func(line string) bool { return inText[line] })
+	least := shortestLine
+	if len(inText) == 1 {
+		least = shortest
+	}
 	for line := range strings.Lines(text) {
-		if public[chomp(line)] {
-			s.public[chomp(line)] = true
+		line = chomp(line)
+		if inBlank[line] {
+			s.public[line] = true
 			continue
 		}
 		for _, form := range forms(strings.TrimSpace(line)) {
-			s.index.add(form, everywhere, shortestLine)
+			s.index.add(form, everywhere, least)
+		}
+		if len(patterns) > 0 {
+			for _, part := range filledIn(line, patterns[0]) {
+				s.add(part, "")
+			}
+			patterns = patterns[1:]
 		}
 	}
+}
+
+// filledIn returns what a line has in the places of a pattern's placeholders, if it fits.
+// Such a part may be a secret that is known in no other way, as a field of a secret JSON is.
+func filledIn(line, pattern string) (parts []string) {
+	around := strings.Split(pattern, Placeholder)
+	line, starts := strings.CutPrefix(line, around[0])
+	line, ends := strings.CutSuffix(line, around[len(around)-1])
+	if len(around) == 1 || !starts || !ends {
+		return nil
+	}
+	for _, between := range around[1 : len(around)-1] {
+		part, rest, found := strings.Cut(line, between)
+		if !found {
+			return nil
+		}
+		parts, line = append(parts, part), rest
+	}
+	return append(parts, line)
 }
 
 func chomp(line string) string { return strings.TrimSuffix(line, "\n") }

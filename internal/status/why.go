@@ -64,9 +64,5 @@ func (p *Program) History(f history.Filter) ([]history.Entry, error) {
 
 // Content returns what an entry overwrote, or nil if that is gone or has become a secret.
 func (p *Program) Content(id, item string) ([]byte, error) {
-	content, err := p.history.Content(id, item)
-	if text := string(content); p.program.Scrubber().ScrubOutput(text) != text {
-		return nil, nil
-	}
-	return content, err
+	return p.history.ContentWithout(p.program.Scrubber(), id, item)
 }

@@ -47,7 +47,7 @@ func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
 		if guard.command.IsZero() {
 			continue
 		}
-		result, err := e.setting().run(ctx, run.Dir(), guard.command, "")
+		result, err := e.setting().check(ctx, run.Dir(), guard.command)
 		if err != nil {
 			return false, blame(guard.argument, judge(run, result, err, nil))
 		}

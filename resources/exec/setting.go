@@ -52,6 +52,12 @@ func (s setting) run(ctx context.Context, moduleDir string, command engine.Comma
 	return proc.Run(ctx, s.process(ctx, moduleDir, command, stdin))
 }
 
+func (s setting) check(ctx context.Context, moduleDir string, command engine.Command) (proc.Result, error) {
+	guard := s.process(ctx, moduleDir, command, "")
+	guard.Check = true
+	return proc.Run(ctx, guard)
+}
+
 func (s setting) process(ctx context.Context, moduleDir string, command engine.Command, stdin string) proc.Command {
 	dir := cmp.Or(s.cwd, moduleDir)
 	if s.cwd == "" && s.user != "" && isClosedTo(ctx, s.user, dir) {
