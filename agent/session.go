@@ -192,7 +192,6 @@ func (s *session) close() (err error) {
 		}()
 		err = s.program.Close(grace)
 	}
-	s.commands.Close()
 	s.rememberSecrets()
 	s.stopObserving()
 	if s.cluster != nil {
@@ -201,5 +200,6 @@ func (s *session) close() (err error) {
 	if s.deployed.engine == nil {
 		s.engine.Close()
 	}
+	s.commands.Close() // after the engine, whose kinds end their own processes
 	return errors.Join(err, s.state.close())
 }
