@@ -46,23 +46,23 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case action == "status":
 		w.WriteHeader(count)
-		fmt.Fprint(w, "status")
+		_, _ = fmt.Fprint(w, "status")
 	case action == "gzip" && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"), action == "stored.gz":
 		w.Header().Set("Content-Encoding", "gzip")
 		packer := gzip.NewWriter(w)
-		fmt.Fprint(packer, "text")
+		_, _ = fmt.Fprint(packer, "text")
 		_ = packer.Close()
 	case action == "gzip":
-		fmt.Fprint(w, "text")
+		_, _ = fmt.Fprint(w, "text")
 	default:
 		var segments []string
 		for segment := range strings.SplitSeq(r.URL.EscapedPath(), "/") {
 			plain, _ := url.PathUnescape(segment)
 			segments = append(segments, plain)
 		}
-		fmt.Fprintf(w, "%q %q", segments, r.URL.Query())
+		_, _ = fmt.Fprintf(w, "%q %q", segments, r.URL.Query())
 		for _, name := range []string{"Accept", "Authorization", "Cookie", "X-Token", "Via"} {
-			fmt.Fprintf(w, " %s=%s", name, r.Header.Get(name))
+			_, _ = fmt.Fprintf(w, " %s=%s", name, r.Header.Get(name))
 		}
 	}
 }

@@ -218,6 +218,7 @@ func TestArchiveNamesWhatItCannotRead(t *testing.T) {
 		"zip's method 98":          {needs: "7zz", pack: "7zz a -tzip -mm=PPMd a.zip src; mv a.zip a"},
 		"is encrypted":             {needs: "zip", pack: "zip -qr -P secret a.zip src; mv a.zip a"},
 		"zip file is damaged, cut": {needs: "zip", pack: "zip -qr - src | head -c 9000 >a"},
+		"nor a tar file":           {needs: "zip", pack: "zip -qr inner.zip src; tar -cf a inner.zip; printf X | dd of=a conv=notrunc"},
 		"one volume of several":    {pack: "tar -cM -L 60 -f first -f a -f third src"},
 		"lzip: invalid checksum":   {needs: "lzip", pack: "tar -c src | lzip | head -c -20 >a; printf %020d 0 >>a"},
 	} {

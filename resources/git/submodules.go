@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,8 @@ type submodule struct {
 	declared git.Submodule
 	// isEmbedded says that its repository lies in its directory, and not in the parent's.
 	isEmbedded bool
+	// foreign says that another user owns a directory on the way to it.
+	foreign error
 }
 
 // declaredIn leaves out those that another resource checks out.
@@ -67,7 +70,7 @@ func (s *submodule) blame(err error) error {
 
 func (w *worktree) inspectSubmodules() error {
 	w.present = nil
-	declared, err := w.declaredIn(w.have.Commit)
+	declared, _ := w.declaredIn(w.have.Commit) // a bad .gitmodules must not keep the checkout from leaving it
 	for _, s := range declared {
 		sub, err := w.openSubmodule(s)
 		if err != nil {
@@ -78,14 +81,13 @@ func (w *worktree) inspectSubmodules() error {
 			w.have.Submodules += sub.have.Commit + " " + s.Path + "\n"
 		}
 	}
-	return err
+	return context.Cause(w.ctx)
 }
 
 // openSubmodule follows no link, and lets git read nothing that another user could replace.
 func (w *worktree) openSubmodule(s git.Submodule) (*submodule, error) {
 	sub := w.child(s)
 	var info fs.FileInfo
-	var foreign error
 	at := w.Path
 	for _, name := range append(strings.Split(s.Path, "/"), ".git") {
 		if info != nil && !info.IsDir() {
@@ -101,11 +103,11 @@ func (w *worktree) openSubmodule(s git.Submodule) (*submodule, error) {
 			return nil, err
 		}
 		if ownerOf(info) != 0 || name == ".git" {
-			foreign = cmp.Or(foreign, w.checkOwner(at, info))
+			sub.foreign = cmp.Or(sub.foreign, w.checkOwner(at, info))
 		}
 	}
-	if foreign != nil {
-		return nil, foreign
+	if sub.foreign != nil {
+		return nil, sub.foreign
 	}
 	sub.isEmbedded = info.IsDir()
 	return sub, sub.blame(sub.inspect())

@@ -113,7 +113,7 @@ func (w *worktree) register(sub *submodule) error {
 // attach joins a submodule's directory to its repository, with nothing checked out.
 func (w *worktree) attach(sub *submodule) error {
 	stored := w.child(sub.declared)
-	err := errors.Join(sub.refuseFiles(), w.createRepository(stored))
+	err := errors.Join(sub.foreign, sub.refuseFiles(), w.createRepository(stored))
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tend/tend/resources/git"
 	"github.com/tend/tend/resources/internal/conformance"
+	"github.com/tend/tend/resources/internal/sandbox"
 )
 
 var seeds = flag.Uint64("seeds", 1, "how many random series of upstream events to try")
@@ -210,6 +211,38 @@ func TestRevertReturnsTheSubmodulesOfAClone(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestBadGitmodules(t *testing.T) {
+	u := newUpstream(t)
+	u.run("origin", "link ../outside lib lib; commit")
+	u.declare().Apply("failed git.app .*a name or path that git would refuse")
+	u.Sh("test ! -e app")
+	u.declare("submodules = false").Apply("changed git.app")
+	u.declare().Apply("failed git.app .*git would refuse")
+	u.run("origin", "drop .gitmodules; drop lib; commit")
+	u.Apply("changed git.app")
+}
+
+func TestSubmodulesOfAnotherUser(t *testing.T) {
+	sandbox.Run(t, sandbox.Host{Needs: []string{"git"}}, func() {
+		o := conformance.Operate(t, git.Kinds)
+		o.Sh(prelude + "mkdir /run/up; cd /run/up;" + makeUpstream + "cd origin; link lib vendor/lib lib; commit; chown -R nobody ..")
+		o.Write("resource \"git\" \"app\" {\nurl = \"/run/up/origin\"\npath = \"/run/app\"\nuser = \"nobody\"\n}").Apply("changed git.app")
+		o.Sh(`test -f /run/app/vendor/lib/flib; test -z "$(find /run/app ! -user nobody)"; chown daemon /run/app/vendor`)
+		o.Apply("failed git.app /run/app/vendor belongs to user")
+		o.Sh("chown nobody /run/app/vendor")
+		o.Revert("reverted git.app")
+		o.Sh("test ! -e /run/app")
+	})
+}
+
+func TestSubmoduleThatAnotherResourceManages(t *testing.T) {
+	u := newUpstream(t)
+	u.run("origin", "link lib lib lib; commit; advance lib")
+	u.declare("force = true", "}", `resource "git" "lib" {`, `url = "lib"`, `path = "app/lib"`).Apply("changed git.app", "changed git.lib")
+	u.Apply()
+	u.Expect("cat "+u.Path+"/app/lib/flib", "1")
 }
 
 func TestSubmodulesOverHTTP(t *testing.T) {

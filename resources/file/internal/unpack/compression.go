@@ -116,7 +116,7 @@ func explainXZ(err error) error {
 }
 
 func openZstd(from *bufio.Reader) (io.ReadCloser, error) {
-	stream, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*maxDictionary))
+	stream, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxDictionary))
 	if err != nil {
 		return nil, err
 	}

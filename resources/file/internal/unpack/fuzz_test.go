@@ -3,7 +3,9 @@ package unpack
 import (
 	"archive/tar"
 	"archive/zip"
+	"bufio"
 	"bytes"
+	"compress/flate"
 	"compress/gzip"
 	"io"
 	"io/fs"
@@ -60,6 +62,7 @@ func tarOf(listing string) []byte {
 // FuzzEntries gets past the checksums, which stop nearly every change to an archive's bytes.
 func FuzzEntries(f *testing.F) {
 	f.Add("5a/\n0a/b text\n1a/c a/b\n2a/d ../..\n0a/b again", uint8(1))
+	f.Add("5d/\n2a d\n2b a\n0b/f text\n1h b\n2c c\n0c/f", uint8(0))
 	f.Add("2a /tmp\n0a/b text", uint8(0))
 	f.Add("0./a/../../b text", uint8(0))
 	f.Fuzz(func(t *testing.T, listing string, strip uint8) { wantHarmless(t, tarOf(listing), int(strip%3)) })
@@ -83,4 +86,26 @@ func FuzzArchive(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, archive []byte) { wantHarmless(t, archive, 0) })
+}
+
+// FuzzDeflate64 relies on the formats being the same for data too short for the longest match.
+func FuzzDeflate64(f *testing.F) {
+	f.Add([]byte("one two one two three"), uint8(9))
+	f.Add([]byte("\x4b\x1c\x05\x00"), uint8(0))
+	f.Fuzz(func(t *testing.T, data []byte, level uint8) {
+		read := func(packed []byte) ([]byte, error) {
+			stream, _ := openDeflate64(bufio.NewReader(bytes.NewReader(packed))) // it reads nothing yet
+			return io.ReadAll(io.LimitReader(stream, fuzzedSize))
+		}
+		_, _ = read(data) // it must only end
+		data = data[:min(len(data), 257)]
+		var packed bytes.Buffer
+		w, _ := flate.NewWriter(&packed, int(level%10)) // each is a level
+		_, _ = w.Write(data)
+		_ = w.Close()
+		got, err := read(packed.Bytes())
+		if err != nil || !bytes.Equal(got, data) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
 }

@@ -20,11 +20,14 @@ const (
 	typeContinuation         = 'M'
 )
 
-// isTarHeader goes by the checksum, since the oldest format and labels have no magic number.
+// isTarHeader also goes by the checksum, since the oldest format and labels have no magic number.
 func isTarHeader(block []byte) bool {
-	const sumStart, sumEnd = 148, 156
+	const sumStart, sumEnd, magicStart = 148, 156, 257
 	if len(block) < tarBlockSize {
 		return false
+	}
+	if bytes.HasPrefix(block[magicStart:], []byte("ustar")) {
+		return true
 	}
 	want, err := strconv.ParseInt(string(bytes.Trim(block[sumStart:sumEnd], " \x00")), 8, 64)
 	var sum int64
