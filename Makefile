@@ -68,9 +68,10 @@ FUZZTIME ?= 30s
 AGENTS   ?= 20
 FAULTS   ?= 31
 HOSTS    ?= 1000
+ASGS     ?= 5000
 campaign := CGO_ENABLED=0 go test -count 1 -timeout 3h -v
 
-.PHONY: campaign-random campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale campaign-rollouts
+.PHONY: campaign-random campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale campaign-rollouts campaign-asg
 
 campaign-random:
 	go test -race -timeout 1h ./engine/internal/sched -run Random -seeds $$((100 * $(SEEDS)))
@@ -84,6 +85,9 @@ campaign-shortage:
 
 campaign-storm:
 	$(campaign) ./campaign/host -seed $(SEED) -run Storm -resources 10000 -storm $(STORM)
+
+campaign-asg:
+	$(campaign) ./resources/asg -run RandomGroups -seed $(SEED) -seeds $(ASGS)
 
 campaign-fuzz:
 	@status=0; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n1 dirname | sort -u); do \

@@ -40,7 +40,9 @@ func TestThePolicyInTheManualIsTheLeast(t *testing.T) {
 	r.write("outputs.hcl", `output "instances" { value = asg.web.instances }`)
 	r.live()
 	r.declare(sized(1, 2, 1), `launch_configuration = "legacy"; protect_from_scale_in = true`, balanced).apply()
+	r.web().WarmPoolConfiguration = &simulator.WarmPool{}
 	r.declare(version("1"), byAWS).apply()
+	r.web().WarmPoolConfiguration = nil
 	r.declare(version("2"), inTwos).kill(func(c simulator.Call) bool { return c.Action == "elasticloadbalancing:DeregisterTargets" })
 	r.intercept(note)
 	r.apply()

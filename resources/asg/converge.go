@@ -78,13 +78,13 @@ func (p *plan) apply(ctx context.Context, token string, dying bool) (*snapshot, 
 	steps := p.steps
 	if !p.have.exists {
 		steps = slices.Insert(steps, 0, func(ctx context.Context) error { return p.create(ctx, token) })
-	} else if p.updates {
+	} else if p.updates || p.resizes {
 		steps = slices.Insert(steps, 0, func(ctx context.Context) error { return p.set(ctx, p.update) })
 	}
 	if err := p.do(ctx, steps...); err != nil {
 		return nil, err
 	}
-	now, err := p.confirm(ctx, func(rest *plan) bool { return !rest.updates && len(rest.steps) == 0 })
+	now, err := p.confirm(ctx, func(rest *plan) bool { return !rest.updates && !(p.resizes && rest.resizes) && len(rest.steps) == 0 })
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +133,9 @@ func (p *plan) outcome(ctx context.Context) (*snapshot, error) {
 		if err := rest.chooseOld(ctx, false); err != nil {
 			return nil, err
 		}
+	}
+	if len(rest.old) > 0 {
+		return nil, fmt.Errorf("old instances are left after the roll: %s", strings.Join(rest.old, ", "))
 	}
 	if rest.diffs != nil {
 		fields := set(each(rest.diffs, func(d engine.Diff) string { return d.Field }))

@@ -1,11 +1,13 @@
 package asg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -27,7 +29,15 @@ func (j *job) ensureAbsent(ctx context.Context, have *snapshot) error {
 		return err
 	}
 	diffs := []engine.Diff{{Field: "state", Before: "present", After: "absent"}}
-	for _, i := range have.staying() {
+	var pool []types.Instance
+	err = j.idle(func() (err error) {
+		pool, err = j.warmPool(ctx, have)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, i := range slices.Concat(have.staying(), where(have.Instances, isRetained), pool) {
 		diffs = append(diffs, engine.Diff{Field: "instances", Item: idOf(i), Before: origin(i), After: "terminated"})
 	}
 	return j.run.Change(engine.Change{
@@ -55,8 +65,18 @@ func (j *job) checkDeletion(have *snapshot) error {
 		return errors.New("the group has instances on standby, which scaling to zero does not end: return them to service, or set force_delete")
 	case len(have.Instances) > 0 && slices.Contains(have.suspended(), "Terminate"):
 		return errors.New("the group cannot scale to zero while the process Terminate is suspended: resume it, or set force_delete")
+	default:
+		return checkRetained(have)
 	}
 	return nil
+}
+
+func checkRetained(have *snapshot) error {
+	retained := each(where(have.Instances, isRetained), idOf)
+	if len(retained) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the group retains %s, and cannot be deleted until that is terminated: do so, or set force_delete", strings.Join(retained, ", "))
 }
 
 func (j *job) delete(ctx context.Context, have *snapshot) error {
@@ -77,10 +97,11 @@ func (j *job) awaitEmpty(ctx context.Context) error {
 	tell := j.teller("instances")
 	return j.withCause(ctx, j.await(ctx, j.WaitTimeout, func() (string, error) {
 		now, err := j.read(ctx)
+		err = cmp.Or(err, checkRetained(now))
 		if err != nil || len(now.Instances) == 0 {
 			return "", err
 		}
-		protected := where(now.staying(), func(i types.Instance) bool { return aws.ToBool(i.ProtectedFromScaleIn) })
+		protected := where(now.staying(), isProtected)
 		if err := j.do(ctx, inParts(each(protected, idOf), maxProtect, j.unprotect)...); err != nil {
 			return "", err
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
@@ -69,6 +71,15 @@ func (j *job) readAll(ctx context.Context) (*snapshot, error) {
 		have.topics, err = j.region.Topics(ctx, j.Name)
 	}
 	return have, err
+}
+
+// warmPool returns the instances in the pool that are not on their way out.
+func (j *job) warmPool(ctx context.Context, have *snapshot) ([]types.Instance, error) {
+	if have.WarmPoolConfiguration == nil {
+		return nil, nil
+	}
+	pool, err := j.region.WarmPool(ctx, j.Name)
+	return where(pool, func(i types.Instance) bool { return !inState(i, "Warmed:Terminat") || isRetained(i) }), err
 }
 
 // do makes the writes in order.

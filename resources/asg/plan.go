@@ -21,9 +21,9 @@ type plan struct {
 	diffs     []engine.Diff
 	originals []engine.Original
 
-	// update has the settings that differ, if updates is set.
-	update  settings
-	updates bool
+	// update has the settings that differ, if resizes or, for any but the sizes, updates is set.
+	update           settings
+	updates, resizes bool
 	// steps come after the update, and last after the instances are healthy.
 	steps, last []step
 
@@ -33,6 +33,9 @@ type plan struct {
 	// old lists the instances to replace. If that is for a refresh, cutoff is when the last was launched.
 	old    []string
 	cutoff time.Time
+	// spare lists the others that may end as surplus. began is for the record of a roll.
+	spare []string
+	began time.Time
 }
 
 type step func(context.Context) error
@@ -100,10 +103,16 @@ func (p *plan) compareSizes() {
 	p.update.MinSize = setting(p, "min_size", "MinSize", want.MinSize, have.min, plain)
 	p.update.MaxSize = setting(p, "max_size", "MaxSize", want.MaxSize, have.max, plain)
 	p.update.DesiredCapacity = setting(p, "desired_capacity", "DesiredCapacity", want.DesiredCapacity, have.desired, plain)
+	p.resizes, p.updates = p.updates, false
 	if p.unfinished != nil {
-		p.update, p.updates = settings{}, false // the roll sets them, when it can do so safely
+		p.leaveSizesToRoll()
 		p.diffs = append(p.diffs, engine.Diff{Field: "rolling_replace", Before: "unfinished", After: "finished"})
 	}
+}
+
+// leaveSizesToRoll has the roll set them, once AWS would have no instance to choose.
+func (p *plan) leaveSizesToRoll() {
+	p.update.MinSize, p.update.MaxSize, p.update.DesiredCapacity, p.resizes = nil, nil, nil, false
 }
 
 func (p *plan) compareNetwork() {

@@ -19,10 +19,13 @@ func (p *plan) complete(ctx context.Context, refreshed bool) error {
 	if err := p.chooseOld(ctx, refreshed); err != nil || p.diffs == nil && p.have.exists {
 		return err
 	}
-	for _, check := range []step{p.checkSizes, p.checkLaunch, p.checkZones, p.checkBalancers, p.checkRoll} {
+	for _, check := range []step{p.checkSizes, p.checkLaunch, p.checkZones, p.checkBalancers, p.checkRoll, p.checkWarmPool, p.chooseSurplus} {
 		if err := check(ctx); err != nil {
 			return err
 		}
+	}
+	if p.surges() && p.sizes.desired < p.have.sizes().desired {
+		p.leaveSizesToRoll()
 	}
 	return nil
 }
@@ -107,6 +110,11 @@ func (p *plan) checkRoll(ctx context.Context) error {
 		return fmt.Errorf("rolling_replace: instances cannot be replaced while the process %s is suspended", process)
 	}
 	if p.want.rolling.byAWS() {
+		for _, i := range where(p.have.members(), p.refreshTakes) {
+			if !among(p.old)(i) && !among(p.want.detach)(i) {
+				p.name(i)
+			}
+		}
 		return nil
 	}
 	if members := p.have.members(); int(capacity(members)) != len(members) {
@@ -121,10 +129,37 @@ func (p *plan) checkRoll(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// checkWarmPool refuses a surge that would draw old instances from the pool, since no
+// call ends one in there. An instance refresh replaces them too.
+func (p *plan) checkWarmPool(ctx context.Context) error {
+	if len(p.old) == 0 || p.have.WarmPoolConfiguration == nil {
+		return nil
+	}
+	pool, err := p.warmPool(ctx, p.have)
+	if err != nil {
+		return err
+	}
+	outdated, err := p.outdated(ctx)
+	if err != nil {
+		return err
+	}
+	old := where(pool, func(i types.Instance) bool {
+		return outdated(i) || !p.cutoff.IsZero() || p.want.rolling.byAWS() && p.refreshTakes(i)
+	})
+	if len(old) > 0 && p.surges() {
+		return fmt.Errorf(`rolling_replace: the warm pool would supply old instances, such as %s: use the strategy "instance_refresh"`, idOf(old[0]))
+	}
+	for _, i := range old {
+		p.name(i)
+	}
+	return nil
+}
+
 // chooseOld finds the instances to replace.
 func (p *plan) chooseOld(ctx context.Context, refreshed bool) error {
 	members := slices.DeleteFunc(p.have.members(), among(p.want.detach))
-	if p.want.rolling == nil || len(members) == 0 || p.sizes.desired == 0 {
+	emptied := p.sizes.desired == 0 && !slices.ContainsFunc(members, isProtected)
+	if p.want.rolling == nil || len(members) == 0 || emptied {
 		return nil
 	}
 	outdated, err := p.outdated(ctx)
@@ -154,5 +189,9 @@ func (p *plan) chooseOld(ctx context.Context, refreshed bool) error {
 
 func (p *plan) choose(i types.Instance) {
 	p.old = append(p.old, idOf(i))
+	p.name(i)
+}
+
+func (p *plan) name(i types.Instance) {
 	p.diffs = append(p.diffs, engine.Diff{Field: "rolling_replace", Item: idOf(i), Before: origin(i), After: "replaced"})
 }

@@ -14,32 +14,41 @@ type record struct {
 	// cutoff, if set, has all instances replaced that were launched until then.
 	// Their ids would not fit in a tag.
 	cutoff time.Time
+	// began is the last launch before the roll.
+	began time.Time
 }
 
-const recordFormat = "min=%d max=%d desired=%d surge=%d cutoff=%d"
+const recordFormat = "min=%d max=%d desired=%d surge=%d cutoff=%d began=%d"
 
 func (r record) String() string {
-	var cutoff int64
-	if !r.cutoff.IsZero() {
-		cutoff = r.cutoff.UnixMilli()
-	}
-	return fmt.Sprintf(recordFormat, r.sizes.min, r.sizes.max, r.sizes.desired, r.surge, cutoff)
+	return fmt.Sprintf(recordFormat, r.sizes.min, r.sizes.max, r.sizes.desired, r.surge, toMillis(r.cutoff), toMillis(r.began))
 }
 
-// parseRecord returns nil for no text.
+// parseRecord returns nil for no text. The last field may be missing.
 func parseRecord(text string) (*record, error) {
 	if text == "" {
 		return nil, nil
 	}
 	var s sizes
 	var surge int32
-	var cutoff int64
-	_, err := fmt.Sscanf(text, recordFormat, &s.min, &s.max, &s.desired, &surge, &cutoff)
-	if err != nil || surge < 0 || s.min < 0 || s.desired < s.min || s.desired > s.max {
+	var cutoff, began int64
+	fields, _ := fmt.Sscanf(text, recordFormat, &s.min, &s.max, &s.desired, &surge, &cutoff, &began)
+	if fields < 5 || surge < 0 || s.min < 0 || s.desired < s.min || s.desired > s.max {
 		return nil, fmt.Errorf("the group's tag %s should hold its sizes from before a roll, but is %q: set the sizes by hand and remove the tag", rollTag, text)
 	}
-	if cutoff == 0 {
-		return &record{sizes: s, surge: surge}, nil
+	return &record{s, surge, fromMillis(cutoff), fromMillis(began)}, nil
+}
+
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
 	}
-	return &record{s, surge, time.UnixMilli(cutoff)}, nil
+	return t.UnixMilli()
+}
+
+func fromMillis(n int64) time.Time {
+	if n == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(n)
 }

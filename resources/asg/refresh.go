@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -40,12 +41,33 @@ func (p *plan) refresh(ctx context.Context) error {
 	return p.follow(ctx, started)
 }
 
+// skipsMatching is false where AWS cannot tell old from new, as with a launch configuration.
+func (p *plan) skipsMatching() bool { return p.cutoff.IsZero() && p.launch().main() != nil }
+
+// refreshTakes reports whether AWS would replace an instance even if its template is the group's.
+func (p *plan) refreshTakes(i types.Instance) bool {
+	overrides := p.launch().policyTemplate().Overrides
+	fits := func(o types.LaunchTemplateOverrides) bool {
+		return o.InstanceType == nil || i.InstanceType == nil || *o.InstanceType == *i.InstanceType
+	}
+	return !p.skipsMatching() || len(overrides) > 0 && !slices.ContainsFunc(overrides, fits)
+}
+
+// warmup is how long AWS lets each new instance run before a refresh counts it.
+func (p *plan) warmup() time.Duration {
+	seconds := or(p.have.DefaultInstanceWarmup, -1)
+	if seconds < 0 {
+		seconds = or(p.want.HealthCheckGracePeriod, aws.ToInt32(p.have.HealthCheckGracePeriod))
+	}
+	return time.Duration(seconds) * time.Second
+}
+
 func (p *plan) startRefresh(ctx context.Context) (id string, err error) {
-	batch, desired := int32(p.want.rolling.BatchSize), p.sizes.desired
+	batch, desired := int32(p.want.rolling.BatchSize), max(p.sizes.desired, 1)
 	input := &autoscaling.StartInstanceRefreshInput{AutoScalingGroupName: &p.Name, Preferences: &types.RefreshPreferences{
 		MinHealthyPercentage:      aws.Int32(100),
 		MaxHealthyPercentage:      aws.Int32(100 + min((100*batch+desired-1)/desired, 100)),
-		SkipMatching:              aws.Bool(p.cutoff.IsZero() && p.launch().main() != nil),
+		SkipMatching:              aws.Bool(p.skipsMatching()),
 		ScaleInProtectedInstances: types.ScaleInProtectedInstancesRefresh,
 		StandbyInstances:          types.StandbyInstancesIgnore,
 	}}
@@ -72,7 +94,7 @@ func (p *plan) follow(ctx context.Context, id string) error {
 	tell := p.teller("instance refresh")
 	var now *types.InstanceRefresh
 	for reached := int32(-1); now == nil || isUnderWay(now); reached = aws.ToInt32(now.PercentageComplete) {
-		err := p.await(ctx, p.WaitTimeout, func() (missing string, err error) {
+		err := p.await(ctx, p.WaitTimeout+p.warmup(), func() (missing string, err error) {
 			if now, err = p.region.Refresh(ctx, p.Name, id); err != nil || now == nil {
 				return "AWS does not show the instance refresh", err
 			}

@@ -107,7 +107,7 @@ func (r *roll) retreat(ctx context.Context) error {
 func (r *roll) restore(ctx context.Context) error {
 	members, err := r.members(ctx)
 	if err == nil && len(members) > int(r.base.sizes.desired) {
-		err = r.shed(ctx, members)
+		err = r.shed(ctx)
 	}
 	if err == nil {
 		err = r.resize(ctx, r.base.sizes)
@@ -116,27 +116,4 @@ func (r *roll) restore(ctx context.Context) error {
 		return err
 	}
 	return r.deleteTags(ctx, []types.Tag{r.apiTag(rollTag, nil)})
-}
-
-// shed ends the surplus: first instances that serve nobody, and among equals the new ones.
-// AWS drains those that do serve before it ends them.
-func (r *roll) shed(ctx context.Context, members []types.Instance) error {
-	ill, err := examine(ctx, members, r.balancers())
-	if err != nil {
-		return err
-	}
-	worth := func(i types.Instance) (points int) {
-		if ill.serves(i) {
-			points += 2
-		}
-		if among(r.old)(i) {
-			points++
-		}
-		return points
-	}
-	slices.SortStableFunc(members, func(a, b types.Instance) int { return worth(a) - worth(b) })
-	if err := r.pin(ctx, int32(len(members))); err != nil {
-		return err
-	}
-	return r.terminate(ctx, each(members[:len(members)-int(r.base.sizes.desired)], idOf))
 }

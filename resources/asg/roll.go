@@ -32,9 +32,15 @@ type roll struct {
 
 // replace finishes an earlier roll and replaces the old instances, if there is either to do.
 func (p *plan) replace(ctx context.Context, later *plan) error {
-	surges := len(p.old) > 0 && !p.want.rolling.byAWS()
+	surges := p.surges()
+	if surges {
+		err := p.addLatecomers(ctx, later.have)
+		if err != nil {
+			return err
+		}
+	}
 	if surges || p.unfinished != nil {
-		r := &roll{plan: p, base: record{sizes: p.sizes, cutoff: p.cutoff}, batch: int32(or(p.want.rolling, rolling{BatchSize: 1}).BatchSize)}
+		r := &roll{plan: p, base: record{sizes: p.sizes, cutoff: p.cutoff, began: p.began}, batch: int32(or(p.want.rolling, rolling{BatchSize: 1}).BatchSize)}
 		// Either read may be too stale to show the record.
 		r.base.surge = max(or(p.unfinished, record{}).surge, or(later.unfinished, record{}).surge)
 		if err := r.carryOut(ctx, later.have, surges); err != nil {
@@ -45,6 +51,19 @@ func (p *plan) replace(ctx context.Context, later *plan) error {
 		return p.refresh(ctx)
 	}
 	return nil
+}
+
+// addLatecomers adds the instances that AWS has launched the old way between the plan and the update.
+func (p *plan) addLatecomers(ctx context.Context, now *snapshot) error {
+	late := slices.DeleteFunc(now.members(), among(each(p.have.Instances, idOf)))
+	if len(late) == 0 {
+		return nil
+	}
+	outdated, err := p.outdated(ctx)
+	if err == nil {
+		p.old = append(p.old, each(where(late, outdated), idOf)...)
+	}
+	return err
 }
 
 func (r *roll) carryOut(ctx context.Context, now *snapshot, surges bool) error {

@@ -1,6 +1,7 @@
 package asg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -168,8 +169,7 @@ func TestARollKeepsWhatAPolicyAddsAtOtherTimes(t *testing.T) {
 		r := serving(t)
 		addAt(r, "DescribeInstanceRefreshes")
 		r.declare(version("2"), inTwos).do(agent.Apply)
-		r.aws.Do(r.aws.Settle)
-		r.equal("desired", r.web().DesiredCapacity, 4)
+		r.expectUnharmed("1..6=4 [2 2 2 2]")
 	})
 	t.Run("in a wait that fails", func(t *testing.T) {
 		r := serving(t)
@@ -220,6 +220,14 @@ func TestAnInstanceRefresh(t *testing.T) {
 // that took effect. No later call of its gets through. It reports whether one was chosen.
 func (r *rig) kill(chosen func(simulator.Call) bool) (killed bool) {
 	r.Helper()
+	killed, err := r.tryUntil(chosen)
+	if err != nil && !killed {
+		r.Fatalf("%v\n%s", err, r.log())
+	}
+	return killed
+}
+
+func (r *rig) tryUntil(chosen func(simulator.Call) bool) (killed bool, err error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	r.intercept(func(c simulator.Call) simulator.Fault {
@@ -231,11 +239,9 @@ func (r *rig) kill(chosen func(simulator.Call) bool) (killed bool) {
 		}
 		return simulator.Fault{LoseReply: ctx.Err() != nil}
 	})
-	if _, err := r.try(ctx, agent.Apply); err != nil && ctx.Err() == nil {
-		r.Fatalf("%v\n%s", err, r.log())
-	}
+	_, err = r.try(ctx, agent.Apply)
 	r.intercept(nil)
-	return ctx.Err() != nil
+	return ctx.Err() != nil, cmp.Or(err, ctx.Err())
 }
 
 func nth(n int) func(simulator.Call) bool {
@@ -302,7 +308,7 @@ func TestAKilledRollCanBeTakenBackOrDropped(t *testing.T) {
 		r.declare(version("2"), inTwos).kill(atSecondDrain())
 		r.do(agent.Revert)
 		r.equal("version", r.web().LaunchTemplate.Version, "1")
-		r.expectUnharmed("1..3=3 [2 2 2]")
+		r.expectUnharmed("1..3=3 [1 2 2]")
 	})
 	t.Run("reverted, with no setting to bring back", func(t *testing.T) {
 		r := serving(t)

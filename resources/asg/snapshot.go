@@ -70,6 +70,11 @@ func inState(i types.Instance, prefixes ...string) bool {
 
 func isMember(i types.Instance) bool { return !inState(i, "Standby", "EnteringStandby") }
 
+// isRetained reports whether a lifecycle policy keeps the instance until somebody terminates it.
+func isRetained(i types.Instance) bool {
+	return strings.HasSuffix(string(i.LifecycleState), ":Retained")
+}
+
 func isHealthy(i types.Instance) bool {
 	return i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy")
 }

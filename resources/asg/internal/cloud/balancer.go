@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,7 +25,7 @@ type Balancer interface {
 
 // Health is what a balancer thinks of an instance. The zero value is one that it does not know.
 type Health struct {
-	// Serving says that it gets new requests, and Busy that it may have some.
+	// Serving says that it gets new requests, if any instance does. Busy says that it may have some.
 	Serving, Busy bool
 	Reason        string
 }
@@ -103,6 +104,9 @@ func (g targetGroup) Health(ctx context.Context) (map[string]Health, error) {
 		return nil, err
 	}
 	health := map[string]Health{}
+	inUse := slices.ContainsFunc(reply.TargetHealthDescriptions, func(target elbtypes.TargetHealthDescription) bool {
+		return target.TargetHealth != nil && target.TargetHealth.State == elbtypes.TargetHealthStateEnumHealthy
+	})
 	for _, target := range reply.TargetHealthDescriptions {
 		if target.Target == nil || target.TargetHealth == nil {
 			continue
@@ -112,12 +116,19 @@ func (g targetGroup) Health(ctx context.Context) (map[string]Health, error) {
 			continue // on several ports, the worst counts
 		}
 		health[id] = Health{
-			Serving: state == elbtypes.TargetHealthStateEnumHealthy,
+			Serving: state == elbtypes.TargetHealthStateEnumHealthy || !inUse && isUnchecked(*target.TargetHealth),
 			Busy:    state != elbtypes.TargetHealthStateEnumUnused,
 			Reason:  cmp.Or(aws.ToString(target.TargetHealth.Description), string(state)),
 		}
 	}
 	return health, nil
+}
+
+// isUnchecked reports whether the target group checks nobody's health, as when no listener
+// sends to it. A target in a zone that its balancer lacks has the same reason code.
+func isUnchecked(health elbtypes.TargetHealth) bool {
+	return health.Reason == elbtypes.TargetHealthReasonEnumHealthCheckDisabled ||
+		health.Reason == elbtypes.TargetHealthReasonEnumNotInUse && !strings.Contains(aws.ToString(health.Description), "Availability Zone")
 }
 
 func (g targetGroup) Add(ctx context.Context, id string) error {

@@ -79,6 +79,19 @@ func (r *Region) HasConfiguration(ctx context.Context, name string) (bool, error
 	return false, nil
 }
 
+// WarmPool returns the instances in a group's warm pool.
+func (r *Region) WarmPool(ctx context.Context, group string) (instances []types.Instance, err error) {
+	pages := autoscaling.NewDescribeWarmPoolPaginator(r.Scaling, &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &group})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		instances = append(instances, page.Instances...)
+	}
+	return instances, nil
+}
+
 // Activities returns the latest of what a group has done, newest first.
 func (r *Region) Activities(ctx context.Context, group string) ([]types.Activity, error) {
 	pages := autoscaling.NewDescribeScalingActivitiesPaginator(r.Scaling,

@@ -33,6 +33,8 @@ func (r *Region) autoScaling(action string, f form) (string, Fault) {
 		return members("Activities", g.activities), Fault{}
 	case action == "DescribeInstanceRefreshes":
 		return g.describeRefreshes(f), Fault{}
+	case action == "DescribeWarmPool":
+		return r.describeWarmPool(g, f), Fault{}
 	case action == "StartInstanceRefresh":
 		return r.startRefresh(g, f)
 	}
@@ -185,12 +187,13 @@ func (r *Region) terminate(f form) Fault {
 }
 
 func (r *Region) delete(g *Group, force bool) Fault {
-	if !force && len(g.Instances) > 0 {
+	if !force && (len(g.Instances) > 0 || g.WarmPoolConfiguration != nil) {
 		return refuse("ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group.")
 	}
 	g.Status, g.MinSize, g.MaxSize, g.DesiredCapacity = "Delete in progress", 0, 0, 0
-	for _, i := range g.Live() {
+	for _, i := range slices.DeleteFunc(g.All(), (*Instance).Ended) {
 		r.End(g, i)
 	}
+	g.WarmPoolConfiguration = nil
 	return Fault{}
 }

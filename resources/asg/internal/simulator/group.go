@@ -23,12 +23,16 @@ type Group struct {
 	NewInstancesProtectedFromScaleIn        bool
 	DeletionProtection, Status              string `xml:",omitempty"`
 
-	LoadBalancerNames  []string `xml:"LoadBalancerNames>member"`
-	TargetGroupARNs    []string `xml:"TargetGroupARNs>member"`
-	SuspendedProcesses processes
-	EnabledMetrics     metrics
-	Tags               []Tag       `xml:"Tags>member"`
-	Instances          []*Instance `xml:"Instances>member"`
+	LoadBalancerNames     []string `xml:"LoadBalancerNames>member"`
+	TargetGroupARNs       []string `xml:"TargetGroupARNs>member"`
+	SuspendedProcesses    processes
+	EnabledMetrics        metrics
+	Tags                  []Tag       `xml:"Tags>member"`
+	Instances             []*Instance `xml:"Instances>member"`
+	WarmPoolConfiguration *WarmPool
+
+	// Retains says that a termination hook is abandoned, under a policy that then retains the instance.
+	Retains bool `xml:"-"`
 
 	Topics map[string][]string `xml:"-"`
 	// Fewest is the fewest instances that served at any tick since a test has set it.
@@ -98,6 +102,11 @@ type Instance struct {
 	Address     string `xml:"-"`
 	born, since int
 }
+
+const retained = "Terminating:Retained"
+
+// Ended reports whether the instance is terminated, or will be with no further call.
+func (i *Instance) Ended() bool { return i.LifecycleState == "Terminating" }
 
 // Version returns the version of the instance's template, or its launch configuration.
 func (i *Instance) Version() string {

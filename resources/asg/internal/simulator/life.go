@@ -30,7 +30,7 @@ func (r *Region) Serving(g *Group) (n int) {
 
 func (r *Region) serves(g *Group, i *Instance) bool {
 	return i.LifecycleState == "InService" && i.HealthStatus == "Healthy" && !slices.ContainsFunc(g.balancers(), func(name string) bool {
-		return r.health(r.Balancers[name], i.InstanceId) != "healthy"
+		return !r.Balancers[name].Unused && r.health(r.Balancers[name], i.InstanceId) != "healthy"
 	})
 }
 
@@ -47,12 +47,13 @@ func (r *Region) evolve(g *Group) {
 	}
 	want, live := g.DesiredCapacity+r.advanceRefresh(g), g.Live()
 	for n := len(live); n < want && g.runs("Launch"); n++ {
-		r.launch(g)
+		r.scaleOut(g)
 	}
+	r.fillPool(g)
 	// Scaling in takes the oldest, however well they serve and however ill the others are.
 	for _, i := range live {
 		if len(g.Live()) > want && g.runs("Terminate") && !i.ProtectedFromScaleIn {
-			r.End(g, i)
+			r.scaleIn(g, i)
 		}
 	}
 	g.Fewest = min(g.Fewest, r.Serving(g))
@@ -77,12 +78,13 @@ func (r *Region) current(g *Group) *Specification {
 	return &resolved
 }
 
-func (r *Region) launch(g *Group) {
+// launch returns nil if it fails.
+func (r *Region) launch(g *Group) *Instance {
 	template := r.current(g)
 	if template != nil {
 		if reason := r.Templates[template.LaunchTemplateName].Unlaunchable[template.Version]; reason != "" {
 			g.activities = []activity{{StatusCode: "Failed", StatusMessage: reason, StartTime: time.Now().UTC()}}
-			return
+			return nil
 		}
 	}
 	n := len(r.machines) + 1
@@ -90,13 +92,18 @@ func (r *Region) launch(g *Group) {
 		InstanceId: fmt.Sprintf("i-%04d", n), Address: fmt.Sprintf("192.0.2.%d", n%256),
 		AvailabilityZone: g.AvailabilityZones[n%len(g.AvailabilityZones)], HealthStatus: "Healthy", LifecycleState: "Pending",
 		LaunchTemplate: template, LaunchConfigurationName: g.LaunchConfigurationName,
-		ProtectedFromScaleIn: g.NewInstancesProtectedFromScaleIn, born: r.tick, since: r.tick,
+		born: r.tick, since: r.tick,
 	}
-	r.machines, g.Instances = append(r.machines, i), append(g.Instances, i)
+	r.machines = append(r.machines, i)
+	return i
 }
 
 // End terminates an instance, as a failed health check would.
 func (r *Region) End(g *Group, i *Instance) {
-	i.LifecycleState, i.since = "Terminating", r.tick
+	state := "Terminating"
+	if g.Retains && g.Status == "" && i.LifecycleState != retained {
+		state = retained
+	}
+	i.LifecycleState, i.since = state, r.tick
 	r.deregister(g.balancers(), i.InstanceId)
 }

@@ -14,6 +14,8 @@ func (r *Region) health(b *Balancer, id string) string {
 		return "unused"
 	case t.draining:
 		return "draining"
+	case b.Unused || b.LacksZone == t.AvailabilityZone:
+		return "unused"
 	case !r.passed(t.since):
 		return "initial"
 	case b.Rejects != nil && b.Rejects(t.Instance):
@@ -77,6 +79,12 @@ func (r *Region) describeHealth(b *Balancer, isTargetGroup bool) string {
 			"unhealthy": {"OutOfService", "Health checks failed with these codes: [502]"},
 		}[state]
 		description := element("Description", words[1])
+		if state == "unused" {
+			description = element("Reason", "Target.NotInUse") + element("Description", map[bool]string{
+				true:  "Target group is not configured to receive traffic from the load balancer",
+				false: "Target is in an Availability Zone that is not enabled for the load balancer",
+			}[b.Unused])
+		}
 		classic += wrap("member", element("InstanceId", id)+element("State", words[0])+description)
 		targets += wrap("member", wrap("Target", element("Id", id))+wrap("TargetHealth", element("State", state)+description))
 	}

@@ -52,6 +52,10 @@ type Template struct {
 type Balancer struct {
 	// Rejects, if set, picks the instances that fail its health check.
 	Rejects func(*Instance) bool
+	// Unused is a target group that no listener sends to, and LacksZone a zone that its balancer is not in.
+	Unused    bool
+	LacksZone string
+
 	targets map[string]*target
 }
 
