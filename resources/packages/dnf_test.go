@@ -75,3 +75,13 @@ func TestDNFObsoletedPackageComesBack(t *testing.T) {
 		o.Expect(rpms, "old 1-1")
 	})
 }
+
+func TestDNFLatestMindsPriorities(t *testing.T) {
+	withDNF(t, [][3]string{{"app", "1"}, {"app", "2"}}, func(o *operator) {
+		o.Sh(`mkdir /srv/preferred; mv ` + repository + `/noarch/app-1-* /srv/preferred; createrepo_c --quiet /srv/preferred
+			printf '[preferred]\nname=preferred\npriority=1\ngpgcheck=0\nbaseurl=file:///srv/preferred\n' >/etc/yum.repos.d/preferred.repo`)
+		o.Write(block("app", `state = "latest"`)).Apply("changed package.app version app: absent -> 1-1")
+		o.Apply()
+		o.Expect("dnf -qy upgrade >/dev/null; "+rpms, "app 1-1")
+	})
+}

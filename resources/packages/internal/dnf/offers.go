@@ -51,7 +51,43 @@ func (DNF) Offers(ctx context.Context, db *manager.Database, names []string) (ma
 		}
 		offers[offer.Name] = offer
 	}
-	return offers, err
+	if err != nil {
+		return nil, err
+	}
+	return offers, followPriorities(ctx, db, offers)
+}
+
+// followPriorities lowers each candidate to what dnf would choose. Unlike repoquery,
+// list minds the repositories' priorities. It shows only what is newer than the installed.
+func followPriorities(ctx context.Context, db *manager.Database, offers map[string]manager.Offer) error {
+	var specs []string
+	for name, offer := range offers {
+		if len(offer.Versions) > 1 && offer.Candidate != db.Get(name).Version {
+			specs = append(specs, spec(manager.Target{Name: name}))
+		}
+	}
+	if specs == nil {
+		return nil
+	}
+	text, err := ask(ctx, append([]string{"dnf", "--quiet", "--cacheonly", "--color=never", "list", "--available", "--"}, specs...)...)
+	if err != nil && !admin.Said(err, "No matching Packages") {
+		return err
+	}
+	_, rows, _ := strings.Cut(text, "Available Packages")
+	listed := map[string]string{}
+	for row := range slices.Chunk(strings.Fields(rows), 3) { // name.arch, version and repository, on one line or more
+		dot := strings.LastIndexByte(row[0], '.')
+		if dot > 0 && len(row) == 3 {
+			listed[db.Canonical(row[0][:dot]+":"+row[0][dot+1:])] = row[1]
+		}
+	}
+	for name, offer := range offers {
+		if slices.Contains(specs, spec(manager.Target{Name: name})) {
+			offer.Candidate = cmp.Or(listed[name], db.Get(name).Version, offer.Candidate)
+			offers[name] = offer
+		}
+	}
+	return nil
 }
 
 func providers(ctx context.Context, db *manager.Database, name string) (names []string, err error) {
