@@ -84,7 +84,7 @@ func (p *plan) apply(ctx context.Context, token string, dying bool) (*snapshot, 
 	if err := p.do(ctx, steps...); err != nil {
 		return nil, err
 	}
-	now, err := p.confirm(ctx, func(rest *plan) bool { return !rest.updates && !(p.resizes && rest.resizes) && len(rest.steps) == 0 })
+	now, err := p.confirm(ctx, func(rest *plan) bool { return !rest.updates && (!p.resizes || !rest.resizes) && len(rest.steps) == 0 })
 	if err != nil {
 		return nil, err
 	}

@@ -114,6 +114,7 @@ func (t *trial) plan() (permits []permit, refused bool) {
 	_, err := t.try(t.Context(), agent.Plan)
 	fmt.Fprintf(&t.story, "%s, with %v\n%s", t.shape(), t.program, t.log())
 	for _, e := range t.events {
+		refused = refused || e.Unknown // which is what a refusal is called behind another change
 		for _, change := range e.Changes {
 			p := permit{ids: instanceID.FindAllString(change.Item, -1)}
 			p.most = len(p.ids)
@@ -121,7 +122,7 @@ func (t *trial) plan() (permits []permit, refused bool) {
 			permits = append(permits, p)
 		}
 	}
-	return permits, err != nil
+	return permits, refused || err != nil
 }
 
 func (t *trial) expectOnly(permits []permit, before []*simulator.Instance) {
