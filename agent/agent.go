@@ -43,6 +43,7 @@ type Options struct {
 	Fleet Fleet
 
 	Targets     []string
+	NoVerify    bool
 	Prune       bool
 	Parallelism int
 	// Noop makes an agent only report.

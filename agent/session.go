@@ -96,7 +96,7 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 	}
 	s.program, err = s.engine.Open(engine.ProgramOptions{
 		Name: string(where), Journal: store, DryRun: p.dryRun, Emit: s.emit, Reveal: s.reveal(), Scrubber: secret.Process,
-		Prune: s.Prune, RevertDelay: s.RevertDelay, Targets: s.Targets, Cluster: s.cluster, WaitTimeout: s.WaitTimeout,
+		Prune: s.Prune, NoVerify: s.NoVerify, RevertDelay: s.RevertDelay, Targets: s.Targets, Cluster: s.cluster, WaitTimeout: s.WaitTimeout,
 		KeepOverwritten: s.HistorySize > 0, Crashed: s.state != nil && s.state.crashed,
 		Title: s.deployed.title(), SharedOnly: s.deployed.part == cluster.ClusterPart, Running: s.deployed.running,
 		Pacer: s.deployed.pacer,

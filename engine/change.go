@@ -13,11 +13,15 @@ type Change struct {
 	Diff []Diff
 	// Paths are all that Apply makes, changes or removes.
 	Paths []string
+	// Replaced are those of them that become another type of entry, or lead elsewhere.
+	Replaced []string
+	// Stops says that the change leaves nothing running that could become ready.
+	Stops bool
 	// Originals describe what Apply replaces.
 	Originals []Original
-	// Interim, if set, is the memo from before Apply until [Run.Remember]. It is what a
-	// crash leaves, so it must hold whether or not the change was made.
-	Interim any
+	// Interim are the memos from before Apply until [Run.RememberOf]. They are what a
+	// crash leaves, so they must hold whether or not the change was made.
+	Interim []Memo
 	// Overwrites lists what Apply destroys of others' work, for the history.
 	Overwrites []Overwrite
 	// Apply makes the change. It should set the new outputs.
@@ -39,7 +43,7 @@ func (r *Run) Change(c Change) error {
 	}
 	r.asked = true
 	if r.dry {
-		r.paths = append(r.paths, c.Paths...)
+		r.paths, r.replaced = append(r.paths, c.Paths...), append(r.replaced, c.Replaced...)
 		r.changes, r.changed, r.predicted = append(r.changes, c.Diff...), true, c.Outputs
 		return nil
 	}
@@ -58,7 +62,7 @@ func (r *Run) Change(c Change) error {
 func (r *Run) journalAhead(c Change) (takeBack func() error, err error) {
 	fresh, err := r.saveOriginals(c.Originals)
 	restoreMemo := func() {}
-	if err == nil && c.Interim != nil {
+	if err == nil {
 		restoreMemo, err = r.rememberAhead(c.Interim)
 	}
 	if err == nil && r.mustSync {
@@ -72,6 +76,7 @@ func (r *Run) journalAhead(c Change) (takeBack func() error, err error) {
 
 func (r *Run) apply(c Change, takeBack func() error) error {
 	changedBefore := r.changed
+	r.stopped = r.stopped || c.Stops
 	r.touched, r.changed = true, true // also if Apply panics
 	overwritten := r.readOverwrites(c.Overwrites)
 	err := c.Apply()
@@ -91,15 +96,12 @@ func (r *Run) begin() error {
 		return nil
 	}
 	lifecycle := r.vertex.Lifecycle
-	hooked := !r.job.Undo && !r.reverting
+	hooked := !r.job.Undo
 	if err := r.permitChange(hooked && lifecycle.awaitsReady()); err != nil {
 		return err
 	}
-	if r.vertex.Gate != "" && !r.job.Untold {
-		// An undo goes back to the state before this change, and to no older one.
-		if err := r.ledger.forgetPrevious(r.key); err != nil {
-			return err
-		}
+	if err := r.beginTrial(); err != nil {
+		return err
 	}
 	if !hooked || lifecycle.BeforeChange.IsZero() {
 		return nil
@@ -149,8 +151,12 @@ func (r *Run) permit() error {
 // Sync waits until all that the run has journaled is durable. [Run.Remember]
 // alone gets there a moment later.
 func (r *Run) Sync() error {
-	if r.mustSync = false; r.ledger != r.program.ledger {
-		if err := r.ledger.flush(); err != nil {
+	r.mustSync = false
+	for _, l := range r.ledgers() {
+		if l == r.program.ledger {
+			continue
+		}
+		if err := l.flush(); err != nil {
 			return err
 		}
 	}

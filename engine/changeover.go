@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
-	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/graph"
 )
 
@@ -164,9 +163,8 @@ func (r *Run) uninstall() error {
 		return err
 	}
 	r.Note("it was reverted and applied again")
-	r.ledger.put(journal.Memos, r.key, nil)
 	r.uninstalled, r.touched, r.changed = true, true, true
-	return errors.Join(r.ledger.forgetUnder(journal.Originals, r.key), r.Sync())
+	return errors.Join(r.release(), r.Sync())
 }
 
 // forgives reports whether a failed revert is given up. Its originals stay.

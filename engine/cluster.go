@@ -118,6 +118,17 @@ func (p *Program) Survey(visit func(*Vertex, Standing) bool) {
 	}
 }
 
+// SurveyReverts is [Program.Survey] for what has left the graph and is being reverted.
+func (p *Program) SurveyReverts(visit func(*Vertex, Standing) bool) {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	for _, n := range p.reverts {
+		if n.departure != nil && !visit(n.vertex, n.standing()) {
+			return
+		}
+	}
+}
+
 // Vertices returns the graph as it is now.
 func (p *Program) Vertices() []*Vertex {
 	p.engine.mu.Lock()
@@ -126,7 +137,6 @@ func (p *Program) Vertices() []*Vertex {
 }
 
 func (n *node) standing() Standing {
-	gate := n.program.nodes[n.vertex.Gate]
 	switch outcome := n.state.Outcome(); {
 	case n.state.Spec.Skip:
 		return Skipped
@@ -134,7 +144,7 @@ func (n *node) standing() Standing {
 		return Failing
 	case outcome == sched.Withheld && n.hold != nil:
 		return Held
-	case !n.state.Settled(), n.vertex.Unknown, gate != nil && !gate.state.Settled():
+	case !n.state.Settled(), n.vertex.Unknown, !n.state.GatesSettled():
 		return Pending
 	case outcome == sched.Withheld:
 		return Withheld

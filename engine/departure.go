@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tend/tend/engine/internal/sched"
 )
 
 // removals is the part of a program that deals with what has left it.
 type removals struct {
 	departures map[string]*departure // by key
+	departed   map[Thing][]departedHolding
 	reverts    []*node
 	timer      *time.Timer
 
@@ -31,6 +30,9 @@ type removals struct {
 type departure struct {
 	key    string
 	record record
+	// vertex is rebuilt from the record.
+	vertex *Vertex
+	claims claimSet
 	// last is the resource as it had converged in this process, if it had.
 	last Resource
 	// dir, if set, takes the place of the record's.
@@ -45,6 +47,15 @@ type departure struct {
 	// hold is all that keeps it from being reverted.
 	hold     *Hold
 	reported bool
+	// succeeded says that resources of the program hold all that it did, and done that
+	// it has been reverted.
+	succeeded, done bool
+}
+
+type departedHolding struct {
+	departure *departure
+	owner     bool
+	claims    []Claim
 }
 
 type departureState uint8
@@ -55,15 +66,20 @@ const (
 	reverting
 )
 
-// isSpared reports whether what the resource managed must not be purged.
-func (d *departure) isSpared() bool {
-	return d != nil && (d.state == undecided || d.record.OnRemove == onRemoveKeep)
+func (d *departure) tenure() Tenure {
+	switch {
+	case d.state == reverting:
+		return Leaving
+	case d.state == undecided, d.record.OnRemove == onRemoveKeep:
+		return Spared
+	}
+	return Abandoned
 }
 
-// claim returns what the resource owned. If that is nothing, nobody owns the result.
-func (d *departure) claim() Thing {
-	space, name, _ := strings.Cut(d.key, "=")
-	return Thing{space, name}
+// identity returns the key that the resource had, and may have shared with others.
+func (d *departure) identity() string {
+	key, _, _ := strings.Cut(d.key, sharedRecord)
+	return key
 }
 
 type changeCause bool
@@ -77,7 +93,7 @@ const (
 func (p *Program) findDepartures(before []*node, why changeCause) {
 	live := make(map[string]*node, len(p.live))
 	for _, n := range p.live {
-		live[n.key] = n
+		live[n.record] = n
 	}
 	for key, d := range p.departures {
 		if n := live[key]; n != nil {
@@ -85,13 +101,16 @@ func (p *Program) findDepartures(before []*node, why changeCause) {
 			delete(p.departures, key)
 		}
 	}
+	if len(p.departures) == 0 {
+		p.departed = map[Thing][]departedHolding{}
+	}
 	for key := range p.records {
 		if live[key] == nil && p.departures[key] == nil {
 			p.depart(key, why)
 		}
 	}
 	for _, n := range before {
-		if d := p.departures[n.key]; d != nil && n.retired && n.state.Converged() {
+		if d := p.departures[n.record]; d != nil && n.retired && n.state.Converged() {
 			d.last = n.last
 		}
 	}
@@ -110,6 +129,11 @@ func (p *Program) depart(key string, why changeCause) {
 		d.due = p.dueFrom(time.Now())
 	}
 	p.departures[key] = d
+	d.vertex = r.vertex(p.engine.kinds)
+	d.claims = r.claims(d.vertex)
+	d.claims.byThing(func(claims []Claim, owned bool) {
+		p.departed[claims[0].Thing] = append(p.departed[claims[0].Thing], departedHolding{d, owned, claims})
+	})
 }
 
 // returnAs spares a resource that is back unchanged from being taken for new, so
@@ -137,7 +161,7 @@ type unknowns map[string]bool
 func (p *Program) unknownAddresses() unknowns {
 	addresses := unknowns{}
 	for _, n := range p.live {
-		if mayOwnAnything(n.vertex, n.owns) {
+		if mayOwnAnything(n.vertex, n.claims) {
 			addresses[n.vertex.Address] = true
 		}
 	}
@@ -145,9 +169,9 @@ func (p *Program) unknownAddresses() unknowns {
 }
 
 // mayOwnAnything reports whether it is too early to tell what a vertex manages.
-func mayOwnAnything(v *Vertex, owns []Thing) bool {
-	_, claims := v.Resource.(Claimer)
-	return !v.isData() && (v.isPlaceholder() || claims && len(owns) == 0 && (v.Unknown || v.Err != nil))
+func mayOwnAnything(v *Vertex, claims claimSet) bool {
+	_, claimer := v.Resource.(Claimer)
+	return !v.isData() && (v.isPlaceholder() || claimer && claims.owned == 0 && (v.Unknown || v.Err != nil))
 }
 
 // covering returns the unknown vertex that has this address or stands for it.
@@ -169,10 +193,15 @@ func (u unknowns) first() (address string) {
 	return address
 }
 
-// recheckAround checks the directory that held a resource which is now gone for
-// good, since that may purge what it has spared so far.
+// recheckAround checks the neighbours of a resource that has let go of its path: they
+// may purge what they have spared so far, or have a part of it to set.
 func (p *Program) recheckAround(d *departure, now time.Time) {
-	if owner, ok := nearestOwner(p.engine.owners, d.claim()); ok && owner.state.Started() {
-		owner.program.scheduler.Dirty(owner.state, sched.Recheck, now)
+	thing := Path(d.claims.real)
+	around := slices.DeleteFunc(p.engine.declared(thing, nil), func(h Holder) bool { return !h.Owner && d.claims.editsFile() })
+	for dir, more := thing.parent(); more; dir, more = dir.parent() {
+		around = append(around, p.engine.declared(dir, nil)...)
+	}
+	for _, dirty := range recheck(around) {
+		dirty.mark(nil, now)
 	}
 }

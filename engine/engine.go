@@ -28,8 +28,8 @@ type Options struct {
 	Warn func(message string)
 }
 
-// Engine runs programs over one pool of workers, one table of claims and one
-// file watcher.
+// Engine runs programs over one pool of workers and one file watcher, and holds
+// their claims against each other.
 //
 // It is the driver of the schedulers. Every event takes the one lock, tells a
 // scheduler, and in unlock carries out what that asks. So there is no loop to
@@ -41,8 +41,8 @@ type Engine struct {
 
 	mu       sync.Mutex
 	programs []*Program
-	owners   map[Thing]*node
 	pool     pool
+	paused   bool
 }
 
 // New returns an engine with no programs.
@@ -50,7 +50,6 @@ func New(options Options) *Engine {
 	e := &Engine{
 		kinds:    map[string]*Kind{},
 		reserved: options.Reserved,
-		owners:   map[Thing]*node{},
 		pool:     newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
 	}
 	for _, kind := range options.Kinds {
@@ -83,6 +82,18 @@ func (e *Engine) Watch(describe func(*Watch), changed func()) (stop func()) {
 	return w.close
 }
 
+// Pause starts no job until resume is called, so that several programs can be loaded
+// before any takes the things of another for unclaimed.
+func (e *Engine) Pause() (resume func()) {
+	set := func(paused bool) {
+		e.mu.Lock()
+		defer e.unlock()
+		e.paused = paused
+	}
+	set(true)
+	return func() { set(false) }
+}
+
 func (e *Engine) isAgent() bool { return e.watcher != nil }
 
 // unlock ends an event.
@@ -95,6 +106,7 @@ func (e *Engine) unlock() {
 // unlockForWork ends an event and starts the jobs that it made possible, but for
 // one, which is the caller's to run.
 func (e *Engine) unlockForWork() *Run {
+	e.relay()
 	runs := e.dispatch()
 	for _, p := range e.programs {
 		p.obey()
@@ -121,7 +133,7 @@ func (e *Engine) dispatch() (runs []*Run) {
 		for _, bulk := range []bool{false, true} {
 			e.pool.resume(lane, bulk)
 			for _, p := range e.programs {
-				for e.pool.free[lane] > 0 && !p.isDrained && !p.paused {
+				for e.pool.free[lane] > 0 && !p.isDrained && !p.paused && (!e.paused || p.isClosing()) {
 					job, ok := p.nextJob(lane, bulk && e.pool.hasRoom())
 					if !ok {
 						break
@@ -144,5 +156,20 @@ func (e *Engine) work(run *Run) {
 		e.pool.finish(run.lane)
 		run.finish(time.Now())
 		run = e.unlockForWork()
+	}
+}
+
+// relay refreshes, for a change of a shared thing, the listeners of all of its owners.
+func (e *Engine) relay() {
+	for _, p := range e.programs {
+		for _, state := range p.scheduler.TakeTold() {
+			n := p.nodeOf(state)
+			if n == nil {
+				continue
+			}
+			for _, sharer := range n.sharers() {
+				sharer.program.scheduler.Relay(sharer.state)
+			}
+		}
 	}
 }

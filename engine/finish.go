@@ -16,15 +16,20 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 	v := n.vertex
 	r := &Run{
 		program: p, node: n, vertex: v, key: n.key, edits: n.edits, job: job, lane: lane, started: time.Now(),
-		causes: job.Causes, ledger: p.ledger,
+		record: n.record, claims: n.claims, gated: n.state.Gated(), causes: job.Causes, ledger: p.ledger, peers: p.peers(),
 		dry:       p.options.DryRun || v.Lifecycle != nil && v.Lifecycle.Noop && !v.isGate() && !job.Undo,
 		reverting: n.departure != nil,
 		failure:   cmp.Or(n.conflict, v.Err),
 		note:      p.notes[journalKey(v.Address)],
 	}
 	if r.reverting {
-		r.dir = n.departure.dir
+		r.dir, r.note.Unready = n.departure.dir, p.notes[journalKey(n.state.Name)].Unready
+		if holder, covered := p.coveredBy(n.departure, Holder.Stays); covered {
+			r.heldBy = holder.nameFrom(p)
+		}
+		n.departure.done = false
 	}
+	r.advisory = n.formerGate != nil && p.revertsAll()
 	if job.Undo {
 		r.failure = cmp.Or(n.rejection, errors.New("verify failed"))
 	} else if n.hold != nil {
@@ -65,6 +70,7 @@ func (r *Run) finish(now time.Time) {
 	if r.err != nil && r.awaits == "" && p.options.DryRun {
 		r.awaits = p.plannedRevertNear(n)
 	}
+	r.notePlan()
 	result := sched.Result{Outcome: r.outcome(), Changed: r.changed || r.newData, Touched: r.touched}
 	result.Deaf = r.reverting
 	r.timeWait(&result, now)
@@ -89,6 +95,19 @@ func (r *Run) finish(now time.Time) {
 	if r.touched || r.vertex.isData() {
 		p.flushSoon()
 	}
+	for i := 0; r.peers != nil && i < len(p.engine.programs); i++ {
+		p.engine.programs[i].flushSoon()
+	}
+}
+
+// peers returns the journals of the other programs that change the host.
+func (p *Program) peers() (peers ledgers) {
+	for _, other := range p.engine.programs {
+		if other != p && other.options.DryRun == p.options.DryRun {
+			peers = append(peers, other.ledger)
+		}
+	}
+	return peers
 }
 
 // isUnknown reports whether this is a plan that cannot be made yet. Any error
@@ -157,6 +176,9 @@ func (r *Run) publish(outcome sched.Outcome) bool {
 }
 
 func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
+	if r.reverting && outcome == sched.Converged {
+		r.program.amendNote(r.node.state.Name, func(n *note) { n.Unready = false })
+	}
 	if r.dry || r.reverting || !r.vertex.isComplete() {
 		return
 	}

@@ -68,12 +68,12 @@ func (p *Program) Covered(h Hold) (addresses []string) {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	for _, n := range p.live {
-		if p.covers(&h, n.vertex) && (!p.options.SharedOnly || n.vertex.isShared()) {
+		if p.covers(&h, n.vertex, n.claims) && (!p.options.SharedOnly || n.vertex.isShared()) {
 			addresses = append(addresses, n.vertex.Address)
 		}
 	}
 	for _, d := range p.sortedDepartures() {
-		if d.state != unmanaged && p.covers(&h, d.record.vertex(p.engine.kinds)) {
+		if d.state != unmanaged && p.covers(&h, d.vertex, d.claims) {
 			addresses = append(addresses, d.record.Address)
 		}
 	}
@@ -118,7 +118,7 @@ func (h *Hold) end() time.Time {
 // rehold finds the hold on a node, and reports whether it must be checked for that.
 func (p *Program) rehold(n *node) bool {
 	was := n.hold
-	if n.hold = p.holdOn(n.vertex); (was == nil) == (n.hold == nil) || !n.state.Started() {
+	if n.hold = p.holdOn(n.vertex, n.claims); (was == nil) == (n.hold == nil) || !n.state.Started() {
 		return false
 	}
 	n.reported = 0
@@ -128,38 +128,36 @@ func (p *Program) rehold(n *node) bool {
 	return n.hold == nil || n.state.Outcome() != sched.Converged
 }
 
-func (p *Program) holdOn(v *Vertex) *Hold {
+func (p *Program) holdOn(v *Vertex, claims claimSet) *Hold {
 	for _, h := range p.inForce {
-		if p.covers(h, v) {
+		if p.covers(h, v, claims) {
 			return h
 		}
 	}
 	return nil
 }
 
-func (p *Program) covers(h *Hold, v *Vertex) bool {
+func (p *Program) covers(h *Hold, v *Vertex, claims claimSet) bool {
 	switch {
 	case v.Kind == nil, v.isData():
 		return false
 	case h.Thing == Thing{}:
 		return h.Address == "" || within(v.Address, h.Address)
 	}
-	claims := v.claims()
-	inside := func(c Thing) bool { return c == h.Thing || h.Thing.holds(c) }
-	around := func(c Thing) bool { return c.holds(h.Thing) }
-	if slices.ContainsFunc(slices.Concat(claims.Owns, claims.Edits, claims.Fills), inside) || slices.ContainsFunc(claims.Fills, around) {
-		return true
-	}
 	// What has no owner of its own may be mirrored or purged by the nearest directory.
-	owner, owned := nearestOwner(p.engine.owners, h.Thing)
-	return slices.ContainsFunc(claims.Owns, around) && (!owned || owner.vertex == v)
+	nearest, owned := p.holdings.nearestOwned(h.Thing)
+	covers := func(c Claim) bool {
+		around := c.holds(h.Thing) && (c.Part == PartTree || !owned || nearest == c.Thing)
+		return !c.isUse() && (c.Thing == h.Thing || h.Thing.holds(c.Thing) || around)
+	}
+	return slices.ContainsFunc(claims.all, covers) || slices.ContainsFunc(claims.leadingTo(claims.written).all, covers)
 }
 
 func (p *Program) holdOnDeparture(d *departure) *Hold {
 	if p.inForce == nil {
 		return nil
 	}
-	return p.holdOn(d.record.vertex(p.engine.kinds))
+	return p.holdOn(d.vertex, d.claims)
 }
 
 // recallHeldReverts takes back the reverts that were decided before their hold came.

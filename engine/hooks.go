@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
@@ -68,6 +66,8 @@ func (r *Run) becomeReady() error {
 	return nil
 }
 
+var errNotReady = errors.New("not ready")
+
 func (r *Run) pollUntilReady(ctx context.Context) error {
 	var last error
 	for interval := firstReadyInterval; ctx.Err() == nil; interval = min(2*interval, lastReadyInterval) {
@@ -88,39 +88,5 @@ func (r *Run) pollUntilReady(ctx context.Context) error {
 			}
 		})
 	}
-	return fmt.Errorf("not ready (%w): %w", context.Cause(ctx), cmp.Or(last, errors.New("ready_when never ran")))
-}
-
-// verify is the job of a gate.
-func (r *Run) verify() error {
-	if r.dry {
-		return nil
-	}
-	return r.hook("verify", r.vertex.Lifecycle.Verify)
-}
-
-// undo takes back a change that the gate rejected. It always fails, with the
-// gate's error, and leaves changed set only if the previous state is back.
-func (r *Run) undo() error {
-	if r.reverting {
-		return fmt.Errorf("%w\nit has been reverted and stays so, and nothing is refreshed until verify passes", r.failure)
-	}
-	err := r.revertChanges()
-	if err == nil {
-		err = r.restoreMemo()
-	}
-	if r.changed = err == nil && len(r.warnings) == 0; !r.changed {
-		problem := strings.Join(slices.DeleteFunc(append(r.warnings, errorText(err)), func(s string) bool { return s == "" }), "; ")
-		r.warnings = nil
-		return fmt.Errorf("%w\nthe previous state could not be restored: %s", r.failure, problem)
-	}
-	return fmt.Errorf("%w\nthe previous state was restored", r.failure)
-}
-
-func (r *Run) revertChanges() error {
-	reverter, ok := r.vertex.Resource.(Reverter)
-	if !ok {
-		return nil
-	}
-	return r.within(r.vertex.Lifecycle.Timeout, func(ctx context.Context) error { return reverter.Revert(ctx, r) })
+	return fmt.Errorf("%w (%w): %w", errNotReady, context.Cause(ctx), cmp.Or(last, errors.New("ready_when never ran")))
 }

@@ -51,7 +51,10 @@ func (p *Program) Versions() (conditions, graph uint64) { return p.stirs.Load(),
 
 // Wiring returns the graph with its edges.
 func (p *Program) Wiring() *Wiring {
-	w, _ := wire(p.Vertices(), nil) // it had no cycle before
+	p.engine.mu.Lock()
+	vertices, links := p.vertices(), p.links
+	p.engine.mu.Unlock()
+	w, _ := wire(vertices, claimsOf(vertices), surroundings{links: links}) // it had no cycle before
 	return w
 }
 

@@ -23,6 +23,11 @@ func (r *Run) lead(seat Seat) error {
 	r.ctx, r.ledger, s.leading = ctx, &ledger{Journal: seat.Journal, dry: r.dry}, true
 	defer func() { r.ctx = own }()
 
+	if r.claims.real != "" {
+		if err := errors.Join(r.program.upgrade(r.ledger), r.ledger.flush()); err != nil {
+			return err
+		}
+	}
 	if r.note.Was != "" {
 		if err := errors.Join(r.ledger.move(r.note.Was, r.key), r.ledger.flush()); err != nil {
 			return err

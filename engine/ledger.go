@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"errors"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tend/tend/engine/journal"
@@ -20,6 +23,8 @@ type ledger struct {
 	mu         sync.Mutex
 	pending    map[entryKey][]byte // nil deletes
 	committing map[entryKey][]byte
+	// added has the keys with parts that are not committed, by what precedes the part.
+	added, adding map[entryKey][]string
 }
 
 type entryKey struct {
@@ -36,7 +41,22 @@ func (l *ledger) write(writes ...journal.Write) {
 	}
 	for _, w := range writes {
 		l.pending[entryKey{w.Table, w.Key}] = w.Value
+		if w.Value != nil && w.Table != journal.Contents {
+			l.index(w.Table, w.Key)
+		}
 	}
+}
+
+func (l *ledger) index(table journal.Table, key string) {
+	head, _, hasPart := strings.Cut(key, "\x00")
+	if !hasPart {
+		return
+	}
+	if l.added == nil {
+		l.added = map[entryKey][]string{}
+	}
+	at := entryKey{table, head}
+	l.added[at] = append(l.added[at], key)
 }
 
 func (l *ledger) put(table journal.Table, key string, value []byte) {
@@ -59,17 +79,20 @@ func (l *ledger) get(table journal.Table, key string) ([]byte, error) {
 	return l.Get(table, key)
 }
 
-// list returns the entries with a prefix, in order. It misses keys that were
-// added since the last flush, which originals never are once they matter.
-func (l *ledger) list(table journal.Table, prefix string) ([]journal.Write, error) {
-	var keys []string
-	err := l.Scan(table, prefix, func(key string, _ []byte) error {
+// list returns the entries that are parts of a key, in order.
+func (l *ledger) list(table journal.Table, key string) ([]journal.Write, error) {
+	l.mu.Lock()
+	keys := slices.Concat(l.added[entryKey{table, key}], l.adding[entryKey{table, key}])
+	l.mu.Unlock()
+	err := l.Scan(table, partKey(key, ""), func(key string, _ []byte) error {
 		keys = append(keys, key)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
 	var entries []journal.Write
 	for _, key := range keys {
 		value, err := l.get(table, key)
@@ -81,6 +104,33 @@ func (l *ledger) list(table journal.Table, prefix string) ([]journal.Write, erro
 		}
 	}
 	return entries, nil
+}
+
+var errFound = errors.New("found")
+
+// hasPart reports whether a key has any part but one, without reading them all.
+func (l *ledger) hasPart(table journal.Table, key, except string) (bool, error) {
+	except = partKey(key, except)
+	l.mu.Lock()
+	added := [][]string{l.added[entryKey{table, key}], l.adding[entryKey{table, key}]}
+	l.mu.Unlock()
+	for _, keys := range added {
+		for _, key := range keys {
+			if value, err := l.get(table, key); err != nil || value != nil && key != except {
+				return err == nil, err
+			}
+		}
+	}
+	err := l.Scan(table, partKey(key, ""), func(key string, _ []byte) error {
+		if value, pending := l.unflushed(table, key); key != except && (!pending || value != nil) {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
 }
 
 // needsFlush reports whether anything that was written is not yet durable.
@@ -105,8 +155,13 @@ func (l *ledger) flush() error {
 	if err != nil {
 		maps.Copy(l.committing, l.pending)
 		l.pending = l.committing
+		for at, keys := range l.adding {
+			for _, key := range keys {
+				l.index(at.table, key)
+			}
+		}
 	}
-	l.committing = nil
+	l.committing, l.adding = nil, nil
 	return err
 }
 
@@ -117,6 +172,7 @@ func (l *ledger) beginCommit() []journal.Write {
 		return nil
 	}
 	l.committing, l.pending = l.pending, nil
+	l.adding, l.added = l.added, nil
 	writes := make([]journal.Write, 0, len(l.committing))
 	for at, value := range l.committing {
 		writes = append(writes, journal.Write{Table: at.table, Key: at.key, Value: value})

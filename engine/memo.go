@@ -7,10 +7,10 @@ import (
 	"github.com/tend/tend/engine/journal"
 )
 
-// Recall reads what the resource last gave to [Run.Remember], in this process or
-// an earlier one, and reports whether there was anything.
+// Recall reads what was last given to [Run.Remember] for the resource's identity, in
+// this process or an earlier one, and reports whether there was anything.
 func (r *Run) Recall(memo any) (bool, error) {
-	value, err := r.ledger.get(journal.Memos, r.key)
+	_, value, err := r.identityLedgers().holding(journal.Memos, r.key)
 	if err != nil || value == nil {
 		return false, err
 	}
@@ -20,76 +20,69 @@ func (r *Run) Recall(memo any) (bool, error) {
 // Remember stores a small value as JSON, which later versions must be able to
 // read. A dry run stores nothing.
 func (r *Run) Remember(memo any) error {
-	value, err := json.Marshal(memo)
-	if err != nil || r.dry {
-		return err
+	return r.RememberOf(Thing{}, memo)
+}
+
+// memoPart is where a thing's memo stands among its originals.
+const memoPart = "\x00memo"
+
+// RecallOf is [Run.Recall] for what any resource has remembered of a thing.
+func (r *Run) RecallOf(thing Thing, memo any) (bool, error) {
+	saved, ok, err := r.OriginalOf(thing, memoPart)
+	if !ok {
+		return false, err
 	}
-	known, err := r.ledger.get(journal.Memos, r.key)
-	if err == nil && !bytes.Equal(known, value) {
-		r.ledger.put(journal.Memos, r.key, value)
-	}
+	return true, saved.Decode(memo)
+}
+
+// RememberOf is [Run.Remember] for a thing. It lasts as long as that has an original.
+func (r *Run) RememberOf(thing Thing, memo any) error {
+	_, err := r.rememberOf(thing, memo)
 	return err
 }
 
-// rememberAhead stores a memo that must be durable before the change.
-func (r *Run) rememberAhead(memo any) (restore func(), err error) {
-	known, err := r.ledger.get(journal.Memos, r.key)
-	if err != nil {
+func (r *Run) rememberOf(thing Thing, memo any) (restore func(), err error) {
+	state, err := json.Marshal(memo)
+	if err != nil || r.dry {
 		return func() {}, err
 	}
-	r.mustSync = true
-	return func() { r.ledger.put(journal.Memos, r.key, known) }, r.Remember(memo)
+	if thing == (Thing{}) {
+		return r.identityLedgers().update(entryKey{journal.Memos, r.key}, state)
+	}
+	at := thingEntry(thing, memoPart)
+	return r.ledgers().update(at, savedEntry{State: state}.writeAt(at).Value)
+}
+
+// update writes only a difference.
+func (all ledgers) update(at entryKey, value []byte) (restore func(), err error) {
+	l, known, err := all.holding(at.table, at.key)
+	if err != nil || bytes.Equal(known, value) {
+		return func() {}, err
+	}
+	l.put(at.table, at.key, value)
+	return func() { l.put(at.table, at.key, known) }, nil
+}
+
+// Memo is what is to be remembered of a thing, or with none, of the resource's identity.
+type Memo struct {
+	Of    Thing
+	State any
+}
+
+// rememberAhead stores memos that must be durable before the change.
+func (r *Run) rememberAhead(memos []Memo) (restore func(), err error) {
+	var undos []func()
+	for i := 0; i < len(memos) && err == nil; i++ {
+		var undo func()
+		undo, err = r.rememberOf(memos[i].Of, memos[i].State)
+		undos, r.mustSync = append(undos, undo), true
+	}
+	return func() {
+		for _, undo := range undos {
+			undo()
+		}
+	}, err
 }
 
 // Dry reports whether the run only looks, so that not even a cache may be renewed.
 func (r *Run) Dry() bool { return r.dry }
-
-var noMemo = []byte("null")
-
-// stashMemo keeps the memo among the previous states, under the bare key.
-func (r *Run) stashMemo() error {
-	ledger := r.ledger
-	if stashed, err := ledger.get(journal.Previous, r.key); err != nil || stashed != nil {
-		return err
-	}
-	memo, err := ledger.get(journal.Memos, r.key)
-	if memo == nil {
-		memo = noMemo
-	}
-	if err == nil {
-		ledger.put(journal.Previous, r.key, memo)
-	}
-	return err
-}
-
-// restoreMemo completes an undo: it brings the memo back, and forgets the
-// originals of changes that have now never happened.
-func (r *Run) restoreMemo() error {
-	ledger := r.ledger
-	previous, err := r.Originals()
-	if err != nil {
-		return err
-	}
-	for _, saved := range previous {
-		if saved.entry.First {
-			if err := ledger.forget(entryKey{journal.Originals, saved.at.key}); err != nil {
-				return err
-			}
-		}
-	}
-	memo, err := ledger.get(journal.Previous, r.key)
-	if err != nil {
-		return err
-	}
-	if bytes.Equal(memo, noMemo) {
-		ledger.put(journal.Memos, r.key, nil)
-	} else if memo != nil {
-		ledger.put(journal.Memos, r.key, memo)
-	}
-	return ledger.forgetPrevious(r.key)
-}
-
-func (l *ledger) forgetPrevious(key string) error {
-	l.put(journal.Previous, key, nil)
-	return l.forgetUnder(journal.Previous, key)
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/graph"
 )
 
 // node is a vertex at work. It lasts as long as its address is in the graph.
@@ -16,14 +17,21 @@ type node struct {
 	vertex  *Vertex
 	state   *sched.Vertex
 	// key is the node's identity in the journal: what it owns, or else its address.
-	key  string
-	owns []Thing
-	// conflict is set while another resource owns what this one claims.
+	key string
+	// record is the key of its record, which differs if others have the same identity.
+	record string
+	id     graph.ID
+	claims claimSet
+	// conflict is set while its claims cannot hold beside those of another resource.
 	conflict error
 	// last is the latest resource that had all of its arguments.
 	last Resource
 	// departure is set on a node that reverts what has left the program.
 	departure *departure
+	// formerGate is set on a node that runs the verify of what has left.
+	formerGate *departure
+	// plan is what a dry run found to change.
+	plan []Diff
 	// hold is the longest of those that cover it, if any.
 	hold *Hold
 
@@ -64,16 +72,18 @@ func journalKey(name string) string {
 	return fmt.Sprintf("%s#%x", name[:limit], sha256.Sum256([]byte(name)))
 }
 
-func identity(v *Vertex, owns []Thing) string {
+func identity(v *Vertex, claims claimSet) string {
 	switch {
-	case len(owns) > 0:
-		return journalKey(owns[0].key())
+	case claims.identity != Thing{}:
+		return journalKey(claims.identity.key())
 	case v.IsJoin():
-		// A block that gains for_each leaves a resource behind at this address.
-		return journalKey(Thing{"join", v.Address}.key())
+		return joinKey(v.Address)
 	}
 	return journalKey(v.Address)
 }
+
+// joinKey is not the address: a block that gains for_each leaves a resource behind at that.
+func joinKey(address string) string { return journalKey(Thing{"join", address}.key()) }
 
 func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
 	if v.IsJoin() {
@@ -92,7 +102,7 @@ func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
 // describe tells the scheduler what the vertex asks of it.
 func (n *node) describe() {
 	v, spec := n.vertex, &n.state.Spec
-	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, Placeholder: v.isPlaceholder()}
+	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, Shared: spec.Shared, Placeholder: v.isPlaceholder()}
 	switch {
 	case v.isGate():
 		spec.Role, spec.Lane = sched.Gate, sched.Slow
@@ -149,21 +159,10 @@ func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
 	return cause
 }
 
-func (n *node) own(claims Claims) {
-	n.owns = claims.Owns
-	for _, claim := range n.owns {
-		n.program.engine.owners[claim] = n
-	}
-	n.key = identity(n.vertex, claims.identifying())
+func (n *node) own(id graph.ID, claims claimSet) {
+	n.id, n.claims = id, claims
+	n.key = identity(n.vertex, claims)
 	n.state.Spec.Key = n.key
-}
-
-func (n *node) disown() {
-	for _, claim := range n.owns {
-		if owners := n.program.engine.owners; owners[claim] == n {
-			delete(owners, claim)
-		}
-	}
 }
 
 // retire releases what a node holds, or has its job do that when it ends.

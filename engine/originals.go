@@ -1,119 +1,163 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 
 	"github.com/tend/tend/engine/journal"
 )
 
-// maxInlineContent is the largest content kept in the journal's tables.
-const maxInlineContent = 32 << 10
+// A thing has one original for each of its parts, whichever resources change it. It is
+// in the journal of the program that changed it first, and moves to another's when that
+// program lets go of the thing. So a run reads the journals of all programs as one.
 
 // Original describes something as it is just before a change. The engine keeps
 // only the first that it is given for each Of and Part.
 type Original struct {
-	// Of is set for a thing that the resource changes without owning it, such as
-	// a missing parent directory. Whoever owns it, now or later, finds it among
-	// its own originals.
+	// Of is the thing that it belongs to, and stays with until a resource forgets it. If
+	// it is zero, that is the resource's identity, and the last revert forgets it.
 	Of Thing
-	// Part tells a resource's originals apart, as paths below a directory do.
+	// Part tells the originals of one thing apart.
 	Part string
 	// State is stored as JSON, which later versions must be able to read.
 	State any
 	// Content, if set, is read to its end when the original is kept.
 	Content func() (io.ReadCloser, error)
+	// Shared marks one that others may rely on at once, such as that of a missing
+	// parent directory. It stays even if this change is not made, or is undone.
+	Shared bool
+	// Passing marks a state that is no original, and is kept only for an undo.
+	Passing bool
 }
 
-// Saved is an [Original] from the journal.
-type Saved struct {
-	Part string
-
-	at     entryKey
-	entry  savedEntry
-	ledger *ledger
-}
-
-type savedEntry struct {
-	State json.RawMessage `json:"state"`
-	// The content is in the contents table if Inline, or else in File, if anywhere.
-	Inline bool   `json:"inline,omitempty"`
-	File   string `json:"file,omitempty"`
-	// First says of a previous state that it is also the original.
-	First bool `json:"first,omitempty"`
-}
-
-// Decode reads the state.
-func (s Saved) Decode(state any) error { return json.Unmarshal(s.entry.State, state) }
-
-// Open returns the content. It works only within [Change.Apply].
-func (s Saved) Open() (io.ReadCloser, error) {
-	if s.entry.File != "" {
-		return s.ledger.OpenFile(s.entry.File)
-	}
-	content, err := s.ledger.get(journal.Contents, s.at.contentKey())
-	if err == nil && s.entry.Inline && content == nil {
-		err = errors.New("the saved content is missing from the state")
-	}
-	return io.NopCloser(bytes.NewReader(content)), err
-}
-
-func partKey(key, part string) string { return key + "\x00" + part }
-
-func (at entryKey) contentKey() string { return string(at.table) + "\x00" + at.key }
-
-// Originals returns what a [Reverter] must bring back, in the order of their
-// parts: the state before tend's first change or, if [Run.Undoing], its last.
+// Originals returns what a [Reverter] must bring back, in the order of things and
+// parts: the state before tend's first change or, if [Run.Undoing], its last. That
+// includes all originals of each thing that the resource has claimed or changed.
 func (r *Run) Originals() ([]Saved, error) {
 	if r.job.Undo {
-		return r.ledger.savedUnder(journal.Previous, r.key)
+		return r.previousStates()
 	}
-	return r.ledger.savedUnder(journal.Originals, r.key)
+	all, err := r.identityLedgers().list(journal.Originals, r.key)
+	things, thingsErr := r.Things()
+	for _, thing := range things {
+		more, failure := r.OriginalsOf(thing)
+		all, err = append(all, more...), errors.Join(err, failure)
+	}
+	return all, errors.Join(err, thingsErr)
+}
+
+// Things returns those that the resource claims, has changed, or has taken over.
+func (r *Run) Things() ([]Thing, error) {
+	touched, err := r.ledger.savedUnder(journal.Touched, r.key)
+	things := r.claims.subjects()
+	if r.claims.identity != (Thing{}) {
+		things = append(things, r.claims.identity)
+	}
+	for _, entry := range touched {
+		things = append(things, thingOf(entry.Part))
+	}
+	slices.SortFunc(things, Thing.compare)
+	return slices.Compact(things), err
 }
 
 // Undoing reports whether this revert takes back a change that failed to verify.
 func (r *Run) Undoing() bool { return r.job.Undo }
 
-// OriginalOf returns the original that was saved with [Original.Of].
-func (r *Run) OriginalOf(claim Thing) (saved Saved, ok bool, err error) {
-	return r.ledger.saved(entryKey{journal.Originals, partKey(journalKey(claim.key()), "")})
+// OriginalsOf returns the originals that were saved with [Original.Of].
+func (r *Run) OriginalsOf(thing Thing) ([]Saved, error) {
+	all, err := r.ledgers().list(journal.Things, journalKey(thing.key()))
+	all = slices.DeleteFunc(all, func(s Saved) bool { return s.Part == memoPart })
+	for i := range all {
+		all[i].Of = thing
+	}
+	return all, err
 }
 
-// Forget drops an original from [Run.OriginalOf] that has been brought back.
-// The engine forgets a resource's own.
-func (r *Run) Forget(saved Saved) { saved.forget() }
+// OriginalOf returns one of them.
+func (r *Run) OriginalOf(thing Thing, part string) (saved Saved, ok bool, err error) {
+	saved, ok, err = r.ledgers().find(thingEntry(thing, part))
+	saved.Of = thing
+	return saved, ok, err
+}
 
-// Rescue stores content that a revert is about to destroy, and says where.
+func thingEntry(thing Thing, part string) entryKey {
+	return entryKey{journal.Things, partKey(journalKey(thing.key()), journalKey(part))}
+}
+
+// Preserve keeps an original at once, unless there is one. It is for what a change
+// learns only as it is applied, and is durable after [Run.Sync].
+func (r *Run) Preserve(original Original) error {
+	if r.dry || !r.vertex.Lifecycle.Backup {
+		return nil
+	}
+	_, err := r.keepOriginal(original)
+	return err
+}
+
+// Forget drops an original of a thing that has been brought back, or has no more use.
+// With the last goes what was remembered of the thing.
+func (r *Run) Forget(saved Saved) error {
+	if r.dry {
+		return nil
+	}
+	if err := r.drop(saved); err != nil {
+		return err
+	}
+	left, err := r.hasOriginals(saved.Of)
+	if err != nil || left {
+		return err
+	}
+	return r.ForgetMemoOf(saved.Of)
+}
+
+func (r *Run) hasOriginals(thing Thing) (bool, error) {
+	for _, l := range r.ledgers() {
+		if has, err := l.hasPart(journal.Things, journalKey(thing.key()), memoPart); has || err != nil {
+			return has, err
+		}
+	}
+	return false, nil
+}
+
+// ForgetMemoOf drops what was remembered of a thing that has no original.
+func (r *Run) ForgetMemoOf(thing Thing) error {
+	for _, l := range r.ledgers() {
+		if err := l.forget(thingEntry(thing, memoPart)); err != nil {
+			return err
+		}
+	}
+	return r.drop(Saved{at: r.touchEntry(thing), ledger: r.ledger})
+}
+
+// Rescue stores content that a change is about to destroy, and says where.
 func (r *Run) Rescue(name string, content io.Reader) (where string, err error) {
 	return r.ledger.Rescue(name, content)
 }
 
-// saveOriginals journals the originals that are not there yet, and returns them.
+// KeepsOriginals is false if the lifecycle asks for no backup.
+func (r *Run) KeepsOriginals() bool { return r.vertex.Lifecycle.Backup }
+
+// saveOriginals journals the originals that are not there yet, and returns them. Of a
+// revert it keeps only what an undo would need.
 func (r *Run) saveOriginals(originals []Original) (fresh []entryKey, err error) {
-	if r.reverting || r.job.Undo {
+	if r.job.Undo {
 		return nil, nil
 	}
-	gated := r.vertex.Gate != ""
-	if gated {
-		if err := r.stashMemo(); err != nil {
-			return nil, err
-		}
-	}
 	for _, original := range originals {
-		key, shared := partKey(r.key, original.Part), original.Of != Thing{}
-		if shared {
-			key = partKey(journalKey(original.Of.key()), original.Part)
+		var first, previous []entryKey
+		if !r.reverting && !original.Shared {
+			err = r.noteTouch(original.Of)
 		}
-		before := len(fresh)
-		if r.vertex.Lifecycle.Backup {
-			fresh, err = r.keep(fresh, entryKey{journal.Originals, key}, original, false)
+		if err == nil && r.vertex.Lifecycle.Backup && !r.reverting && !original.Passing {
+			first, err = r.keepOriginal(original)
 		}
-		if err == nil && gated && !shared {
-			fresh, err = r.keep(fresh, entryKey{journal.Previous, key}, original, len(fresh) > before)
+		if err == nil && r.gated && !original.Shared {
+			previous, err = r.keep(ledgers{r.ledger}, r.previousEntry(original), original, first != nil)
+		}
+		if !original.Shared {
+			fresh = slices.Concat(fresh, first, previous)
 		}
 		if err != nil {
 			return fresh, fmt.Errorf("saving the original: %w", err)
@@ -122,54 +166,46 @@ func (r *Run) saveOriginals(originals []Original) (fresh []entryKey, err error) 
 	return fresh, nil
 }
 
-func (r *Run) keep(fresh []entryKey, at entryKey, original Original, first bool) ([]entryKey, error) {
-	ledger := r.ledger
-	if value, pending := ledger.unflushed(at.table, at.key); value != nil && pending {
-		r.mustSync = true
-		return fresh, nil
+func (r *Run) keepOriginal(original Original) (fresh []entryKey, err error) {
+	if original.Of == (Thing{}) {
+		return r.keep(r.identityLedgers(), entryKey{journal.Originals, partKey(r.key, original.Part)}, original, false)
 	}
-	if known, err := ledger.get(at.table, at.key); err != nil || known != nil {
-		return fresh, err
-	}
-	state, err := json.Marshal(original.State)
-	if err != nil {
-		return fresh, err
-	}
-	entry := savedEntry{State: state, First: first}
-	var writes []journal.Write
-	if original.Content != nil {
-		if writes, err = r.keepContent(at, &entry, original.Content); err != nil {
-			return fresh, err
-		}
-	}
-	value, err := json.Marshal(entry)
-	if err != nil {
-		return fresh, err
-	}
-	ledger.write(append(writes, journal.Write{Table: at.table, Key: at.key, Value: value})...)
-	r.mustSync = true
-	if original.Of != (Thing{}) {
-		return fresh, nil // others may rely on it already, so it is never discarded
-	}
-	return append(fresh, at), nil
+	return r.keep(r.ledgers(), thingEntry(original.Of, original.Part), original, false)
 }
 
-func (r *Run) keepContent(at entryKey, entry *savedEntry, open func() (io.ReadCloser, error)) ([]journal.Write, error) {
-	content, err := open()
-	if err != nil {
+func (r *Run) touchEntry(thing Thing) entryKey { return touchEntry(r.key, thing) }
+
+func touchEntry(key string, thing Thing) entryKey {
+	return entryKey{journal.Touched, partKey(key, thing.key())}
+}
+
+var emptyEntry = []byte("{}")
+
+// noteTouch lets the resource's revert find a thing that is not its identity.
+func (r *Run) noteTouch(thing Thing) error {
+	if thing == r.claims.identity || thing == (Thing{}) {
+		return nil
+	}
+	at := r.touchEntry(thing)
+	known, err := r.ledger.get(at.table, at.key)
+	if err == nil && known == nil {
+		r.ledger.put(at.table, at.key, emptyEntry)
+		r.mustSync = true
+	}
+	return err
+}
+
+// keep saves an entry in the run's own journal, unless one of the journals has it.
+func (r *Run) keep(in ledgers, at entryKey, original Original, first bool) (fresh []entryKey, err error) {
+	if known, ok, err := in.find(at); ok || err != nil {
+		r.mustSync = r.mustSync || ok && known.isPending()
 		return nil, err
 	}
-	defer func() { _ = content.Close() }() // it was only read
-	head, err := io.ReadAll(io.LimitReader(content, maxInlineContent+1))
-	if err != nil || len(head) == 0 {
+	if err := r.ledger.save(at, original, first, r.Slow); err != nil {
 		return nil, err
 	}
-	if entry.Inline = len(head) <= maxInlineContent; entry.Inline {
-		return []journal.Write{{Table: journal.Contents, Key: at.contentKey(), Value: head}}, nil
-	}
-	r.Slow()
-	entry.File, err = r.ledger.SaveFile(io.MultiReader(bytes.NewReader(head), content))
-	return []journal.Write{{Table: journal.Files, Key: entry.File, Value: []byte{1}}}, err
+	r.mustSync = true
+	return []entryKey{at}, nil
 }
 
 // discard drops originals of a change that was not made. Kept, they would make a
@@ -183,53 +219,19 @@ func (r *Run) discard(fresh []entryKey) error {
 	return nil
 }
 
-func (l *ledger) saved(at entryKey) (Saved, bool, error) {
-	value, err := l.get(at.table, at.key)
-	if err != nil || value == nil {
-		return Saved{}, false, err
+// ledgers returns the journals that may know of a thing, the run's own first.
+func (r *Run) ledgers() ledgers {
+	if r.ledger != r.program.ledger || r.peers == nil {
+		return ledgers{r.ledger}
 	}
-	saved, err := l.decodeSaved(at, value)
-	return saved, err == nil, err
+	return append(ledgers{r.ledger}, r.peers...)
 }
 
-func (l *ledger) savedUnder(table journal.Table, key string) ([]Saved, error) {
-	entries, err := l.list(table, partKey(key, ""))
-	all := make([]Saved, len(entries))
-	for i := 0; i < len(entries) && err == nil; i++ {
-		all[i], err = l.decodeSaved(entryKey{table, entries[i].Key}, entries[i].Value)
+// identityLedgers returns those that may know of the resource's identity. An address
+// means nothing to another program.
+func (r *Run) identityLedgers() ledgers {
+	if r.claims.identity == (Thing{}) {
+		return ledgers{r.ledger}
 	}
-	return all, err
-}
-
-func (l *ledger) decodeSaved(at entryKey, value []byte) (Saved, error) {
-	saved := Saved{at: at, ledger: l}
-	_, saved.Part, _ = strings.Cut(at.key, "\x00")
-	return saved, json.Unmarshal(value, &saved.entry)
-}
-
-func (l *ledger) forget(at entryKey) error {
-	saved, ok, err := l.saved(at)
-	if ok {
-		saved.forget()
-	}
-	return err
-}
-
-func (l *ledger) forgetUnder(table journal.Table, key string) error {
-	all, err := l.savedUnder(table, key)
-	for i := 0; i < len(all) && err == nil; i++ {
-		all[i].forget()
-	}
-	return err
-}
-
-func (s Saved) forget() {
-	writes := []journal.Write{{Table: s.at.table, Key: s.at.key}}
-	if s.entry.Inline {
-		writes = append(writes, journal.Write{Table: journal.Contents, Key: s.at.contentKey()})
-	}
-	if s.entry.File != "" {
-		writes = append(writes, journal.Write{Table: journal.Files, Key: s.entry.File})
-	}
-	s.ledger.write(writes...)
+	return r.ledgers()
 }

@@ -108,7 +108,7 @@ func TestInAnAgentTheNewcomerLosesAConflict(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"))
 		h.must(s.Update(engine.Delta{Changed: []*engine.Vertex{h.item("a", "2", at("item.rival"))}}, nil))
-		h.wantText(s.wantEvent("failed item.rival").Message, "Only one resource may")
+		h.wantText(s.wantEvent("failed item.rival").Message, "their arguments differ")
 		h.must(s.Update(engine.Delta{Removed: []string{"item.a"}}, nil))
 		s.wantEvents("changed item.rival")
 	})

@@ -26,6 +26,8 @@ type ProgramOptions struct {
 	DryRun bool
 	// Prune reverts what leaves the program, unless it says otherwise.
 	Prune bool
+	// NoVerify lets reverts pass no gate.
+	NoVerify bool
 	// RevertDelay is how long a resource must be gone before an agent reverts it.
 	RevertDelay time.Duration
 	// Targets, if any, limit the work to these addresses and their ancestors.
@@ -75,8 +77,11 @@ type Program struct {
 	live      []*node          // those of the graph, in its order
 	runs      map[*Run]struct{}
 	records   map[string]uint64 // a hash of each record, by key
-	notes     map[string]note
-	alarmed   map[*node]struct{} // the sustainers whose watch has fired
+	// sharesRecords says that some key has [sharedRecord] in it.
+	sharesRecords bool
+	notes         map[string]note
+	alarmed       map[*node]struct{} // the sustainers whose watch has fired
+	claiming
 	removals
 	revising
 	pacing
@@ -110,7 +115,7 @@ func (e *Engine) Open(options ProgramOptions) (*Program, error) {
 		outputsReady: make(chan struct{}, 1),
 	}
 	p.commits.Commit = func(items []struct{}, _ bool) []error { return sameError(len(items), p.ledger.flush()) }
-	if err := errors.Join(p.readRecords(), p.readNotes(), p.readPacing()); err != nil {
+	if err := errors.Join(p.readRecords(), p.readNotes(), p.readPacing(), p.upgrade(p.ledger), p.ledger.flush()); err != nil {
 		return nil, err
 	}
 	e.mu.Lock()
@@ -242,7 +247,6 @@ func (p *Program) detach() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, n := range p.nodes {
-		n.disown()
 		n.retire()
 	}
 	stopTimer(p.flushTimer)

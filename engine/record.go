@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tend/tend/engine/journal"
@@ -28,6 +29,13 @@ type record struct {
 	Noop      bool            `json:"noop,omitempty"`
 	NoBackup  bool            `json:"no_backup,omitempty"`
 	Timeout   time.Duration   `json:"timeout,omitempty"`
+	// Parts are those claimed of its first thing, which its bulk arguments no longer tell.
+	Parts []string `json:"parts,omitempty"`
+	// Real is where its path led, if that is elsewhere.
+	Real  string `json:"real,omitempty"`
+	Hooks *hooks `json:"hooks,omitempty"`
+	// Verifies is the module of a gate that has one.
+	Verifies string `json:"verifies,omitempty"`
 	// Placement is set for cluster scope.
 	Placement *Placement `json:"placement,omitempty"`
 	// Lost says that data and not an edit removed it, so no agent prunes it.
@@ -36,10 +44,43 @@ type record struct {
 	Left bool `json:"left,omitempty"`
 }
 
+// hooks is the part of a lifecycle that goes with a change, and so with a revert.
+type hooks struct {
+	Semaphores   []Semaphore   `json:"semaphores,omitempty"`
+	BeforeChange Command       `json:"before_change,omitzero"`
+	ReadyWhen    Command       `json:"ready_when,omitzero"`
+	ReadyTimeout time.Duration `json:"ready_timeout,omitempty"`
+	AfterReady   Command       `json:"after_ready,omitzero"`
+	Verify       Command       `json:"verify,omitzero"`
+}
+
+func hooksOf(l *Lifecycle) *hooks {
+	if l.Semaphores == nil && l.BeforeChange.IsZero() && !l.awaitsReady() {
+		return nil
+	}
+	return &hooks{Semaphores: l.Semaphores, BeforeChange: l.BeforeChange, ReadyWhen: l.ReadyWhen, ReadyTimeout: l.ReadyTimeout, AfterReady: l.AfterReady}
+}
+
+func (r record) lifecycle() *Lifecycle {
+	l := &Lifecycle{RetryDelay: time.Second, Timeout: r.Timeout, Backup: !r.NoBackup, AutoEdges: true}
+	if h := r.Hooks; h != nil {
+		l.Semaphores, l.BeforeChange, l.Verify = h.Semaphores, h.BeforeChange, h.Verify
+		l.ReadyWhen, l.ReadyTimeout, l.AfterReady = h.ReadyWhen, h.ReadyTimeout, h.AfterReady
+	}
+	if r.Placement != nil {
+		l.Scope, l.RunOn = ClusterScope, *r.Placement
+	}
+	return l
+}
+
 var hashSeed = maphash.MakeSeed()
 
 func newRecord(v *Vertex) (record, error) {
 	r := record{Address: v.Address, After: v.After, Before: v.Before}
+	if v.isGate() {
+		r.Dir, r.Sensitive, r.Timeout, r.Verifies = v.Dir, v.Sensitive, v.Lifecycle.Timeout, v.Verifies.Module
+		r.Hooks = &hooks{Verify: v.Lifecycle.Verify}
+	}
 	if v.IsJoin() || v.isData() {
 		return r, nil // only its edges matter
 	}
@@ -52,6 +93,7 @@ func newRecord(v *Vertex) (record, error) {
 		return r, nil
 	}
 	r.Dir, r.NoBackup, r.Timeout = v.Dir, !v.Lifecycle.Backup, v.Lifecycle.Timeout
+	r.Hooks = hooksOf(v.Lifecycle)
 	var err error
 	r.Arguments, err = schema.Marshal(v.Resource)
 	return r, err
@@ -61,6 +103,7 @@ func (p *Program) readRecords() error {
 	p.records = map[string]uint64{}
 	return p.ledger.Scan(journal.Records, "", func(key string, value []byte) error {
 		p.records[key] = maphash.Bytes(hashSeed, value)
+		p.sharesRecords = p.sharesRecords || strings.Contains(key, sharedRecord)
 		return nil
 	})
 }
@@ -89,7 +132,8 @@ func (p *Program) record(n *node) {
 		n.conflict = fmt.Errorf("it cannot be journaled: %w", err)
 		return
 	}
-	p.writeRecord(n.key, r, n)
+	r.noteClaims(n.claims)
+	p.writeRecord(n.record, r, n)
 	p.takeOverRevert(n)
 }
 
@@ -101,10 +145,12 @@ func (p *Program) writeRecord(key string, r record, owner *node) {
 	if had && known == hash {
 		return
 	}
-	if had && owner != nil && len(p.notes) > 0 {
-		if old, err := p.readRecord(key); err == nil && old.Address != r.Address {
+	if had && owner != nil && len(p.notes)+len(p.departures) > 0 {
+		old, err := p.readRecord(key)
+		if err == nil && old.Address != r.Address {
 			p.passNote(old.Address, owner)
 		}
+		p.keepListener(r.Address, old.After, r.After)
 	}
 	p.records[key] = hash
 	p.ledger.put(journal.Records, key, value)
@@ -119,6 +165,7 @@ func (r *record) supplement(v *Vertex) error {
 		return err
 	}
 	r.OnRemove, r.Noop = cmp.Or(current.OnRemove, r.OnRemove), r.Noop || current.Noop
+	r.Hooks = cmp.Or(r.Hooks, current.Hooks)
 	var arguments map[string]json.RawMessage
 	if json.Unmarshal(current.Arguments, &arguments) == nil && json.Unmarshal(r.Arguments, &arguments) == nil {
 		r.Arguments, _ = json.Marshal(arguments) // it was just parsed
@@ -138,10 +185,7 @@ func (r record) vertex(kinds map[string]*Kind) *Vertex {
 	if r.Kind == "" {
 		return v
 	}
-	v.Lifecycle = &Lifecycle{RetryDelay: time.Second, Timeout: r.Timeout, Backup: !r.NoBackup, AutoEdges: true}
-	if r.Placement != nil {
-		v.Lifecycle.Scope, v.Lifecycle.RunOn = ClusterScope, *r.Placement
-	}
+	v.Lifecycle = r.lifecycle()
 	if v.Kind = kinds[r.Kind]; v.Kind == nil {
 		v.Err = fmt.Errorf("this version of tend has no kind %q", r.Kind)
 		return v
@@ -168,4 +212,66 @@ func (r record) secrets() (secrets []string) {
 		}
 	}
 	return secrets
+}
+
+func (r *record) noteClaims(claims claimSet) {
+	if claims.real != claims.written {
+		r.Real = claims.real
+	}
+	for _, claim := range claims.all[:claims.owned] {
+		if claim.Thing == claims.all[0].Thing && claim.Part != PartWhole && claim.Part != PartState {
+			r.Parts = append(r.Parts, claim.Part)
+		}
+	}
+}
+
+// claims returns those of the vertex that was rebuilt from the record.
+func (r record) claims(v *Vertex) claimSet {
+	c := v.claims()
+	for _, part := range r.Parts {
+		if _, known := wantOf(c.Parts, part); !known && len(c.Parts) > 0 {
+			c.Parts = slices.Insert(c.Parts, 1, Claim{Thing: c.Parts[0].Thing, Part: part})
+		}
+	}
+	c.Makes = nil
+	s := c.set()
+	return s.leadingTo(cmp.Or(r.Real, s.written))
+}
+
+// sharedRecord joins an identity and an address, in the key of each record but one of
+// those that have the same identity.
+const sharedRecord = "\x01"
+
+// assignRecords gives each node the key of its record, the one that it had if possible.
+// It returns those whose key is another than before.
+func (p *Program) assignRecords() (moved []*node) {
+	first := make(map[string]*node, len(p.live))
+	own := func(n *node) string { return n.key + sharedRecord + journalKey(n.vertex.Address) }
+	keepsOwn := func(n *node) bool {
+		_, recorded := p.records[own(n)]
+		return recorded
+	}
+	for _, n := range p.live {
+		switch other := first[n.key]; {
+		case p.sharesRecords && keepsOwn(n):
+		case other == nil:
+			first[n.key] = n
+		default:
+			p.sharesRecords = true
+			if r, err := p.readRecord(n.key); err == nil && r.Address == n.vertex.Address {
+				first[n.key] = n
+			}
+		}
+	}
+	for _, n := range p.live {
+		key := n.key
+		if first[key] != n {
+			key = own(n)
+		}
+		if n.record != "" && n.record != key {
+			moved = append(moved, n)
+		}
+		n.record = key
+	}
+	return moved
 }

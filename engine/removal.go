@@ -19,8 +19,13 @@ func (p *Program) Revert(current []*Vertex) error {
 	}
 	p.revertAll, p.news = true, true
 	p.findDepartures(nil, byEdit)
+	byAddress := map[string]*departure{}
+	for _, d := range p.departures {
+		byAddress[d.identity()+d.record.Address], byAddress[d.key] = d, d
+	}
 	for _, v := range current {
-		if d := p.departures[identity(v, v.claims().identifying())]; d != nil && v.isComplete() {
+		key := identity(v, v.claims().set())
+		if d := cmp.Or(byAddress[key+v.Address], byAddress[key]); d != nil && v.isComplete() {
 			if err := d.record.supplement(v); err != nil {
 				return err
 			}
@@ -28,6 +33,9 @@ func (p *Program) Revert(current []*Vertex) error {
 	}
 	now := time.Now()
 	p.decideDepartures(now)
+	if problems := p.checkDependents(); problems != nil {
+		return problems
+	}
 	p.reschedule(now)
 	return nil
 }
@@ -59,10 +67,8 @@ func (p *Program) whyKept(d *departure) string {
 		return `it has on_remove = "keep"`
 	case r.Noop:
 		return "it has noop = true"
-	case p.engine.owners[d.claim()] != nil && p.engine.owners[d.claim()].program == p:
-		return p.engine.owners[d.claim()].vertex.Address + " manages it now"
-	case p.engine.owners[d.claim()] != nil:
-		return "another program manages it now"
+	case d.succeeded && !p.noResources:
+		return ""
 	case p.revertAll:
 		return ""
 	case p.noResources:
@@ -145,6 +151,7 @@ func (p *Program) cover(d *departure, covered bool, now time.Time) {
 // decide settles a departure, unless the vertex at heir may turn out to be the
 // same resource under another name.
 func (p *Program) decide(d *departure, heir string, now time.Time) {
+	_, d.succeeded = p.coveredBy(d, func(h Holder) bool { return h.Tenure == Declared && h.program == p })
 	reason := p.whyKept(d)
 	if reason != "" && (heir == "" || !d.mayBeRenamed()) {
 		p.reportUnmanaged(d, reason)
@@ -173,9 +180,9 @@ func (p *Program) reportUnmanaged(d *departure, reason string) {
 	if d.reported || r.Left && r.OnRemove == onRemoveKeep && !p.revertAll {
 		return
 	}
-	event := Event{Type: Unmanaged, Address: r.Address, Cause: causeRemoved, Notes: []string{reason}}
-	if p.nodes[r.Address] != nil && d.key != r.Address {
-		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claim()), reason}
+	event := Event{Type: Unmanaged, Address: r.Address, Manages: d.claims.subjects(), Cause: causeRemoved, Notes: []string{reason}}
+	if p.nodes[r.Address] != nil && d.claims.identity != (Thing{}) {
+		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claims.identity), reason}
 	}
 	p.scrubber.Add(r.secrets()...)
 	p.emit(event)
@@ -199,6 +206,12 @@ func (p *Program) forgetJoins() {
 func (p *Program) forget(d *departure) {
 	p.deleteRecord(d.key)
 	delete(p.departures, d.key)
+	if d.succeeded {
+		for _, h := range p.appendDeclared(nil, d.claims.all[0].Thing, nil) {
+			p.passNote(d.record.Address, h.node)
+			p.scheduler.Dirty(h.node.state, 0, time.Now())
+		}
+	}
 	if p.nodes[d.record.Address] == nil {
 		p.dropNote(d.record.Address)
 	}

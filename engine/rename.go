@@ -26,7 +26,7 @@ func (d *departure) mayBeRenamed() bool {
 }
 
 func (p *Program) mayBeHeir(n *node) bool {
-	_, recorded := p.records[n.key]
+	_, recorded := p.records[n.record]
 	return !recorded && n.key == journalKey(n.vertex.Address) && !n.state.Spec.Skip && !n.vertex.isData()
 }
 
@@ -87,7 +87,15 @@ func (p *Program) move(d *departure, n *node) error {
 
 // move gives one key the originals, the memo and the verdicts of another.
 func (l *ledger) move(from, to string) error {
-	writes, err := l.list(journal.Originals, partKey(from, ""))
+	var writes []journal.Write
+	var err error
+	for _, table := range []journal.Table{journal.Originals, journal.Touched} {
+		all, failure := l.savedUnder(table, from)
+		err = errors.Join(err, failure)
+		for _, saved := range all {
+			err = errors.Join(err, saved.moveTo(l, entryKey{table, partKey(to, saved.Part)}))
+		}
+	}
 	for _, at := range []entryKey{{journal.Memos, from}, {journal.Memos, heardKey(from)}, {journal.Outputs, from}} {
 		value, failure := l.get(at.table, at.key)
 		if err = errors.Join(err, failure); value != nil {

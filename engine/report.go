@@ -57,7 +57,7 @@ func (p *Program) obeyFor(n *node, command sched.Command) {
 			n.refreshedBy = source.vertex.Address
 		}
 	case sched.Verified:
-		if err := p.ledger.forgetPrevious(n.key); err != nil {
+		if err := p.ledger.forgetPrevious(n.record); err != nil {
 			warn(err.Error())
 		}
 		if n.unverified != nil {

@@ -31,7 +31,8 @@ type Validator interface {
 }
 
 // Reverter is a resource whose changes can be undone. Its bulk arguments are
-// not stored, so they may be missing when it reverts.
+// not stored, so they may be missing when it reverts. It is not asked to if others
+// hold all that it claimed, and must itself leave alone any part that they do.
 type Reverter interface {
 	// Revert passes to [Run.Change] whatever brings back [Run.Originals].
 	Revert(ctx context.Context, run *Run) error
@@ -70,6 +71,9 @@ type Kind struct {
 
 	// Timeout and Poll are the defaults of the lifecycle arguments.
 	Timeout, Poll time.Duration
+
+	// Upgrade, if set, rewrites what an earlier tend has stored of the kind.
+	Upgrade func(*Upgrade) error
 
 	// Release, if set, is called when an engine closes. It ends what the resources
 	// share, such as a process, which a later engine may start again.

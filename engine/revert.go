@@ -1,213 +1,120 @@
 package engine
 
 import (
+	"bytes"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
-	"github.com/tend/tend/engine/journal"
-	"github.com/tend/tend/graph"
+	"github.com/tend/tend/internal/schema"
 )
 
-// revertPrefix keeps the names of reverts apart from addresses.
-const revertPrefix = "revert:"
-
-// revertGraph returns the reverts as vertices in order, dependents first, and
-// with edges to the live vertices that a removed resource used to refresh.
-func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
-	old := p.reverts
-	for _, n := range old {
-		n.retired = true
-	}
-	defer p.removeRetired(old)
-	if p.reverts = p.revertNodes(); p.reverts == nil {
-		return nil, nil
-	}
-
-	w := wireReversed(p.reverts)
-	vertices := make([]*sched.Vertex, len(w.order))
-	for i, id := range w.order {
-		vertices[i] = p.reverts[id].state
-	}
-	var edges []sched.Edge
-	for _, link := range w.Links {
-		edges = append(edges, sched.Edge{From: p.reverts[link.From].state, To: p.reverts[link.To].state})
-	}
-	listeners := p.listeners()
-	for _, n := range p.reverts {
-		if n.departure == nil {
-			continue
-		}
-		if gate := p.nodes[n.departure.record.Gate]; gate != nil && gate.vertex.isGate() {
-			edges = append(edges, sched.Edge{From: n.state, To: gate.state, Type: sched.Verifies})
-		}
-		for _, live := range p.formerListeners(n.vertex.Address, n.vertex.Before, listeners, map[string]bool{}) {
-			edges = append(edges, sched.Edge{From: n.state, To: live.state, Type: sched.Refreshes})
-		}
-	}
-	return vertices, edges
-}
-
-// listeners returns, by address, the live nodes that it refreshes or would refresh.
-func (p *Program) listeners() map[string][]*node {
-	listeners := map[string][]*node{}
-	for _, n := range p.live {
-		for _, edge := range n.vertex.After {
-			if edge.Refresh {
-				listeners[edge.Address] = append(listeners[edge.Address], n)
-			}
-		}
-		for _, edge := range n.vertex.Before {
-			if live := p.nodes[edge.Address]; live != nil && edge.Refresh && n.vertex.IsJoin() {
-				listeners[n.vertex.Address] = append(listeners[n.vertex.Address], live)
-			}
-		}
-	}
-	return listeners
-}
-
-// formerListeners returns the live nodes that a removed vertex refreshed, also
-// through joins that have left with it, as those of a module's instance do. As a
-// revert may fail and block them, they include a join only if that has a listener.
-func (p *Program) formerListeners(address string, before []Edge, listeners map[string][]*node, seen map[string]bool) []*node {
-	former := slices.Clone(listeners[address])
-	for _, edge := range before {
-		if !edge.Refresh || seen[edge.Address] {
-			continue
-		}
-		seen[edge.Address] = true
-		if live := p.nodes[edge.Address]; live != nil {
-			if !live.vertex.IsJoin() || listeners[edge.Address] != nil {
-				former = append(former, live)
-			}
-		} else if d := p.departures[identity(&Vertex{Address: edge.Address}, nil)]; d != nil {
-			former = append(former, p.formerListeners(edge.Address, d.record.Before, listeners, seen)...)
-		}
-	}
-	return former
-}
-
-// revertNodes returns a node for each revert, and a join for everything else that
-// an order between two of them may lead through. It is nil with no revert to do.
-func (p *Program) revertNodes() []*node {
-	departures := p.sortedDepartures()
-	if !slices.ContainsFunc(departures, func(d *departure) bool { return d.state == reverting }) {
-		return nil
-	}
-	var nodes []*node
-	for _, d := range departures {
-		if d.state == reverting {
-			nodes = append(nodes, p.revertNode(d))
-		} else {
-			nodes = append(nodes, p.revertJoin(d.key, record{Address: d.record.Address, After: d.record.After, Before: d.record.Before}))
-		}
-	}
-	for _, n := range p.live {
-		if v := n.vertex; v.IsJoin() || v.isData() {
-			nodes = append(nodes, p.revertJoin(n.key, record{Address: v.Address, After: v.After, Before: v.Before}))
-		}
-	}
-	stage := sched.Early
-	if p.engine.isAgent() && (p.loads > 1 || p.summarised) && !p.uninstalling {
-		stage = sched.Normal // it has repairs to make, which must not wait for a revert
-	}
-	for _, n := range nodes {
-		n.retired, n.state.Spec.Stage = false, stage
-	}
-	return nodes
-}
-
-func (p *Program) revertNode(d *departure) *node {
-	if n := p.nodes[revertPrefix+d.key]; n != nil && n.departure == d {
-		return n
-	}
-	p.scrubber.Add(d.record.secrets()...)
-	n := p.newNode(revertPrefix+d.key, d.record.vertex(p.engine.kinds), sched.Start)
-	n.departure, n.key, n.state.Spec.Key = d, d.key, d.key
-	n.state.Spec.Placeholder = false
-	return n
-}
-
-func (p *Program) revertJoin(key string, r record) *node {
-	return p.newNode(revertPrefix+"join:"+key, r.vertex(nil), 0)
-}
-
-// takeOverRevert passes on the refreshes that an unfinished revert may owe to the
-// resource that is back.
-func (p *Program) takeOverRevert(heir *node) {
-	if len(p.notes) == 0 {
-		return
-	}
-	name := revertPrefix + heir.key
-	if revert := p.nodes[name]; revert != nil {
-		revert.retired = true
-	}
-	p.passNote(name, heir)
-}
-
-// wireReversed orders nodes against their recorded edges. The records may stem
-// from different versions of the program, so any edge that makes a cycle is dropped.
-func wireReversed(nodes []*node) *Wiring {
-	vertices := make([]*Vertex, len(nodes))
-	for i, n := range nodes {
-		vertices[i] = n.vertex
-	}
-	w := &Wiring{Graph: graph.New(vertices)}
-	w.order, _ = w.Order()
-	links := append(declaredLinks(vertices), w.automaticLinks(w.assignClaims(nil))...)
-	for i, link := range links {
-		links[i] = Link{Edge: graph.Edge{From: link.To, To: link.From}}
-	}
-	w.linkWherePossible(links)
-	return w
-}
-
-// revert is the job of a node with a departure.
+// revert is the job of a node with a departure. It is a change like any other.
 func (r *Run) revert() error {
-	err := r.revertChanges()
+	if err := r.beginTrial(); err != nil {
+		return err
+	}
+	wasUnready := r.note.Unready
+	var err error
+	if r.heldBy == "" {
+		err = r.revertChanges()
+	}
+	if err == nil || r.permitted && !r.changed && !wasUnready {
+		err = errors.Join(err, r.serveAgain())
+	}
 	if r.forgives(err) {
 		return nil
 	}
+	r.explainIdleRevert(err)
+	if err != nil || r.dry {
+		return err
+	}
+	return r.release()
+}
+
+// serveAgain runs the hooks that follow a revert. What is gone may never be ready, so
+// that is no failure: the host stays drained, and a warning says so.
+func (r *Run) serveAgain() error {
+	if r.dry || r.stopped {
+		return nil
+	}
+	err := r.becomeReady()
+	if errors.Is(err, errNotReady) && r.ctx.Err() == nil {
+		r.Warn("it is reverted, but after_ready does not run: %v", err)
+		return nil
+	}
+	return err
+}
+
+func (r *Run) explainIdleRevert(err error) {
 	switch {
-	case err != nil || r.changed || r.warnings != nil:
+	case err != nil || r.changed || r.warnings != nil || r.notes != nil:
+	case r.heldBy != "":
+		r.Note("it stays, since %s holds it too", r.heldBy)
 	case r.node.departure.record.NoBackup:
 		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
 	default:
 		r.Note("there is nothing of tend's to undo")
 	}
-	if err != nil || r.dry {
-		return err
+}
+
+// coveredBy returns a holder that leaves a departure nothing to revert: every part that
+// this claimed is claimed by one that counts.
+func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (last Holder, covered bool) {
+	covered = d.claims.owned > 0
+	d.claims.byThing(func(claims []Claim, _ bool) {
+		if !covered {
+			return
+		}
+		holders := p.engine.holders(claims[0].Thing, &node{departure: d})
+		for _, claim := range claims {
+			i := slices.IndexFunc(holders, func(h Holder) bool { return counts(h) && d.yieldsTo(h, claim.Part) })
+			if i >= 0 {
+				last = holders[i]
+			}
+			covered = covered && (i >= 0 || claim.Part == PartUse)
+		}
+	})
+	return last, covered
+}
+
+// yieldsTo minds that two trees in one place may bring different entries.
+func (d *departure) yieldsTo(h Holder, part string) bool {
+	if _, claimed := h.Want(part); !claimed || h.Unknown || part != PartTree {
+		return claimed && !h.Unknown
 	}
-	ledger := r.ledger
-	ledger.put(journal.Memos, r.key, nil)
-	if err := ledger.forgetPrevious(r.key); err != nil {
-		return err
-	}
-	return ledger.forgetUnder(journal.Originals, r.key)
+	arguments, err := schema.Marshal(h.Resource)
+	return err == nil && bytes.Equal(arguments, d.record.Arguments)
 }
 
 // finishRevert forgets a resource that has been reverted, unless it is back, or
-// its block's gate has yet to accept that it is gone.
+// a gate has yet to accept that it is gone.
 func (p *Program) finishRevert(n *node, now time.Time) {
 	d := n.departure
 	if d == nil || p.options.DryRun || p.departures[d.key] != d || n.state.Outcome() != sched.Converged {
 		return
 	}
-	if p.reverted = true; n.state.Debt()&sched.Untold == 0 {
-		p.forget(d)
+	p.reverted = true
+	if !d.done {
+		d.done = true
 		p.recheckAround(d, now)
+	}
+	if n.state.Debt()&sched.Untold == 0 {
+		_ = p.ledger.forgetPrevious(d.key) // at worst it stays until the key is used again
+		p.forget(d)
 	}
 }
 
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
 // path holds one of the node's or lies within it. It may be what is in the way.
 func (p *Program) plannedRevertNear(n *node) string {
+	own := Path(n.claims.real)
 	for _, revert := range p.reverts {
-		if revert.departure == nil || revert.state.Outcome() != sched.WouldChange {
+		if revert.departure == nil || revert == n || revert.state.Outcome() != sched.WouldChange {
 			continue
 		}
-		gone := revert.departure.claim()
-		if slices.ContainsFunc(n.owns, func(own Thing) bool { return own.holds(gone) || gone.holds(own) }) {
+		if gone := Path(revert.claims.real); own.Name != "" && gone.Name != "" && (own == gone || own.holds(gone) || gone.holds(own)) {
 			return revert.vertex.Address
 		}
 	}

@@ -14,21 +14,26 @@ import (
 // Run is one check of one resource. It is the resource's only way to change
 // anything, and is used from the goroutine that it was handed to.
 type Run struct {
-	program *Program
-	node    *node
-	vertex  *Vertex // as it was when the run began
-	key     string
-	edits   int
-	job     sched.Job
-	causes  sched.Cause // the job's, or for a coordinator the cluster's
-	ledger  *ledger     // the program's, or for a coordinator the cluster's
-	sharing *sharing    // nil unless the resource has cluster scope
-	lane    sched.Lane
-	started time.Time
+	program     *Program
+	node        *node
+	vertex      *Vertex // as it was when the run began
+	key, record string
+	claims      claimSet
+	edits       int
+	job         sched.Job
+	causes      sched.Cause // the job's, or for a coordinator the cluster's
+	ledger      *ledger     // the program's, or for a coordinator the cluster's
+	peers       ledgers     // those of the engine's other programs
+	sharing     *sharing    // nil unless the resource has cluster scope
+	lane        sched.Lane
+	started     time.Time
 
 	dry       bool
 	hold      *Hold // one reason to be dry
 	reverting bool
+	heldBy    string // who holds all that a revert would give up
+	gated     bool
+	advisory  bool   // a gate that fails only warns
 	awaits    string // the ancestor that would change first, in a dry program
 	failure   error  // known before the run began
 	note      note
@@ -48,9 +53,13 @@ type Run struct {
 	touched   bool // a change was attempted
 	changed   bool // and may have had an effect; in a dry run, one is needed
 	ready     bool // the hooks after a change have succeeded
+	stopped   bool // nothing is left to be ready
+	onTrial   bool // what an undo needs is being kept
+	repeated  bool // a sharer has planned the same
 	newData   bool
 	changes   []Diff
 	paths     []string
+	replaced  []string
 	notes     []string
 	warnings  []string
 	outputs   any
@@ -89,7 +98,7 @@ func (r *Run) Dir() string { return cmp.Or(r.dir, r.vertex.Dir) }
 func (r *Run) Program() string { return r.program.options.Name }
 
 // manages returns what the events of the run are about.
-func (r *Run) manages() []Thing { return r.vertex.claims().Owns }
+func (r *Run) manages() []Thing { return r.claims.subjects() }
 
 // Address returns the resource's.
 func (r *Run) Address() string { return r.vertex.Address }

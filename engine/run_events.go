@@ -22,6 +22,7 @@ func (r *Run) report(outcome sched.Outcome, final bool) {
 	}
 	if r.vertex.isGate() {
 		p.reject(n, r.err)
+		r.reportWarnings()
 		return
 	}
 	if outcome == sched.Converged && !r.changed && !r.reverting && r.warnings == nil {
@@ -54,16 +55,20 @@ func (r *Run) report(outcome sched.Outcome, final bool) {
 		event.Type, n.reported, n.refreshedBy, n.fedBy = Changed, 0, "", ""
 	}
 	switch {
-	case event.Type == "":
-	case event.Type == Changed && n.vertex.Gate != "" && !n.retired:
+	case event.Type == "", r.repeated, r.err == nil && r.reverting && n.departure.succeeded:
+	case (event.Type == Changed || event.Type == Reverted) && r.changed && n.state.Gated() && !n.retired:
 		n.unverified = &event
 	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
 		return
 	default:
 		p.emit(event)
 	}
+	r.reportWarnings()
+}
+
+func (r *Run) reportWarnings() {
 	for _, warning := range r.warnings {
-		p.emit(Event{Type: Warning, Address: event.Address, Message: warning})
+		r.program.emit(Event{Type: Warning, Address: r.vertex.Address, Message: warning})
 	}
 }
 

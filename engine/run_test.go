@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/engine/journal"
 )
 
 func TestOnlyAStartOrAnEditCountsAsStarted(t *testing.T) {
@@ -49,31 +48,6 @@ func TestManagedSparesWhatMayReturn(t *testing.T) {
 		s.load(h.item("d", "1", retries(1)))
 		pass(revertDelay)
 		h.wantList("answers", answers, []string{"false true", "false true", "false false"})
-	})
-}
-
-func TestSharedOriginalGoesToWhoeverOwnsTheThing(t *testing.T) {
-	onHost(t, func(h *host) {
-		parent := engine.Path("/d")
-		h.on("check /d/f", func(_ context.Context, run *engine.Run) error {
-			return run.Change(engine.Change{
-				Originals: []engine.Original{{Of: parent, State: "missing"}},
-				Apply:     func() error { h.write("/d", "made in passing"); return nil },
-			})
-		})
-		h.given(h.item("d/f", "1"))
-		h.on("check /d/f", nil)
-		h.given(h.item("d", "1"), h.item("d/f", "1"))
-
-		var state string
-		h.on("restore /d/f", func(_ context.Context, run *engine.Run) error {
-			saved, _, err := run.OriginalOf(parent)
-			return errors.Join(err, saved.Decode(&state))
-		})
-		h.revert().wantSummary(0, 0)
-		h.wantText(state, "missing")
-		h.wantValue("/d", "")
-		h.wantList("originals", h.keys(journal.Originals), nil)
 	})
 }
 

@@ -51,6 +51,8 @@ type Vertex struct {
 	After, Before []Edge
 	// Gate is the address of the join that verifies this vertex's changes.
 	Gate string
+	// Verifies is set on the gates of a module, which find their members themselves.
+	Verifies ModuleGate
 
 	// Unknown says that the vertex waits for an output. Without a Resource it
 	// stands for all the instances, as yet unknown, of a block or module.
@@ -105,7 +107,7 @@ func (v *Vertex) sameWork(other *Vertex) bool {
 }
 
 func (v *Vertex) sameEdges(other *Vertex) bool {
-	return v.Gate == other.Gate && slices.Equal(v.After, other.After) && slices.Equal(v.Before, other.Before) &&
+	return v.Gate == other.Gate && v.Verifies == other.Verifies && slices.Equal(v.After, other.After) && slices.Equal(v.Before, other.Before) &&
 		v.autoEdges() == other.autoEdges()
 }
 
@@ -133,21 +135,6 @@ func (v *Vertex) isComplete() bool { return v.Resource != nil && !v.Unknown }
 func (v *Vertex) isPlaceholder() bool { return v.Resource == nil && (v.Unknown || v.Err != nil) }
 
 func (v *Vertex) autoEdges() bool { return v.Lifecycle != nil && v.Lifecycle.AutoEdges }
-
-func (v *Vertex) claims() Claims {
-	claimer, ok := v.Resource.(Claimer)
-	if !ok {
-		return Claims{}
-	}
-	claims := claimer.Claims()
-	if claims.Tentative && (v.Unknown || v.Err != nil) {
-		claims.Owns = nil
-	}
-	unnamed := func(c Thing) bool { return c.Name == "" }
-	claims.Owns = slices.DeleteFunc(claims.Owns, unnamed)
-	claims.Needs = slices.DeleteFunc(claims.Needs, unnamed)
-	return claims
-}
 
 // within reports whether address is the block, module or instance at outer, or
 // a part of it.

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tend/tend/graph"
@@ -14,9 +12,13 @@ type Wiring struct {
 	*graph.Graph[*Vertex]
 	Links []Link
 
-	order  []graph.ID
-	claims []Claims
-	// conflicts holds, for each vertex that claims what another owns, the error.
+	order    []graph.ID
+	claims   []Claims
+	sets     []claimSet
+	holdings holdings
+	// resolver is nil if no path leads through a link.
+	resolver *resolver
+	// conflicts holds, for each vertex whose claims cannot hold, the error.
 	conflicts map[graph.ID]Diagnostic
 }
 
@@ -28,19 +30,20 @@ type Link struct {
 }
 
 // Wire resolves the edges among vertices. The error is a [Diagnostics] of every
-// cycle and of every thing with two owners.
+// cycle and every disagreement that shows without a look at the host.
 func Wire(vertices []*Vertex) (*Wiring, error) {
-	w, problems := wire(vertices, nil)
+	w, problems := wire(vertices, claimsOf(vertices), surroundings{})
 	if problems = append(problems, w.conflictList()...); problems != nil {
 		return nil, problems
 	}
 	return w, nil
 }
 
-// wire reports only cycles. ownedElsewhere, if set, names an owner outside the vertices.
-func wire(vertices []*Vertex, ownedElsewhere func(Thing) string) (*Wiring, Diagnostics) {
-	w := &Wiring{Graph: graph.New(vertices), Links: declaredLinks(vertices)}
-	owners := w.assignClaims(ownedElsewhere)
+// wire reports only cycles.
+func wire(vertices []*Vertex, claims []Claims, around surroundings) (*Wiring, Diagnostics) {
+	w := &Wiring{Graph: graph.New(vertices), Links: declaredLinks(vertices), claims: claims}
+	w.locateClaims(around)
+	w.judgeClaims(around)
 	for _, link := range w.Links {
 		w.Link(link.From, link.To)
 	}
@@ -48,7 +51,8 @@ func wire(vertices []*Vertex, ownedElsewhere func(Thing) string) (*Wiring, Diagn
 	if w.order, acyclic = w.Order(); !acyclic {
 		return w, w.cycleErrors()
 	}
-	w.linkWherePossible(w.automaticLinks(owners))
+	w.linkWherePossible(w.automaticLinks())
+	w.linkModuleGates()
 	return w, nil
 }
 
@@ -96,103 +100,23 @@ func (w *Wiring) linkWherePossible(links []Link) {
 	w.order, _ = w.Order()
 }
 
-// assignClaims gives each thing to the first vertex that claims it.
-func (w *Wiring) assignClaims(ownedElsewhere func(Thing) string) map[Thing]graph.ID {
-	owners := make(map[Thing]graph.ID, w.Len())
-	w.claims = make([]Claims, w.Len())
-	for id := range graph.ID(w.Len()) {
-		w.claims[id] = w.Node(id).claims()
-		for _, claim := range w.claims[id].Owns {
-			if first, taken := owners[claim]; taken && first != id {
-				w.conflict(id, claim, fmt.Sprintf("%s (%s)", w.Node(first).Address, w.Node(first).Place))
-			} else if ownedElsewhere != nil {
-				w.conflict(id, claim, ownedElsewhere(claim))
-			}
-		}
-		for _, claim := range w.claims[id].Owns {
-			owners[claim] = id
-		}
-	}
-	return owners
-}
-
-func (w *Wiring) conflict(id graph.ID, claim Thing, owner string) {
-	if owner == "" {
-		return
-	}
-	if w.conflicts == nil {
-		w.conflicts = map[graph.ID]Diagnostic{}
-	}
-	v := w.Node(id)
-	w.claims[id] = Claims{}
-	w.conflicts[id] = Diagnostic{
-		Summary: "Two owners of one " + claim.Space,
-		Detail:  fmt.Sprintf("Both %s and %s manage the %s. Only one resource may.", owner, v.Address, claim),
-		Address: v.Address,
-		Place:   v.Place,
-	}
-}
-
-func (w *Wiring) conflictList() Diagnostics {
-	var list Diagnostics
-	for id := graph.ID(0); len(list) < len(w.conflicts); id++ {
-		if conflict, ok := w.conflicts[id]; ok {
-			list = append(list, conflict)
-		}
-	}
-	return list
-}
-
-func (w *Wiring) automaticLinks(owners map[Thing]graph.ID) []Link {
-	var links []Link
-	for id := range graph.ID(w.Len()) {
-		if !w.Node(id).autoEdges() {
-			continue
-		}
-		for _, need := range w.claims[id].Needs {
-			owner, ok := nearestOwner(owners, need)
-			if !ok || owner == id {
-				continue
-			}
-			edge := graph.Edge{From: owner, To: id}
-			if w.claims[owner].Removes {
-				edge = graph.Edge{From: id, To: owner}
-			}
-			links = append(links, Link{Edge: edge, Automatic: true})
-		}
-	}
-	return slices.Concat(links, w.linksFromFillers(), w.readingLinks())
-}
-
-func (w *Wiring) linksFromFillers() (links []Link) {
-	fillers := map[Thing][]graph.ID{}
+// locateClaims fills the table of claims, with paths as they really lead.
+func (w *Wiring) locateClaims(around surroundings) {
+	w.sets, w.holdings = make([]claimSet, w.Len()), make(holdings, w.Len())
 	for id, claims := range w.claims {
-		for _, dir := range claims.Fills {
-			fillers[dir] = append(fillers[dir], graph.ID(id))
-		}
+		w.sets[id] = claims.set()
 	}
-	for id := graph.ID(0); len(fillers) > 0 && int(id) < w.Len(); id++ {
-		var found []graph.ID
-		for _, claim := range slices.Concat(w.claims[id].Owns, w.claims[id].Needs) {
-			for more := w.Node(id).autoEdges(); more; claim, more = claim.parent() {
-				found = append(found, fillers[claim]...)
-			}
+	w.resolver = around.links.asDeclared(w.sets)
+	for id, s := range w.sets {
+		if w.resolver != nil {
+			s = w.resolver.locate(s)
 		}
-		slices.Sort(found)
-		for _, filler := range slices.Compact(found) {
-			if filler != id {
-				links = append(links, Link{Edge: graph.Edge{From: filler, To: id}, Automatic: true})
-			}
+		if real, found := around.located[w.Node(graph.ID(id)).Address+s.written]; found {
+			s = s.leadingTo(real)
 		}
+		w.sets[id] = s
+		w.holdings.add(graph.ID(id), s)
 	}
-	return links
-}
-
-func nearestOwner[T any](owners map[Thing]T, claim Thing) (owner T, ok bool) {
-	for more := true; more && !ok; claim, more = claim.parent() {
-		owner, ok = owners[claim]
-	}
-	return owner, ok
 }
 
 func (w *Wiring) cycleErrors() Diagnostics {

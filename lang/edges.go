@@ -15,8 +15,9 @@ import (
 // An instance of a module has the same pair around all that is in it, and a block
 // with verify has a gate between its instances and whatever follows them.
 const (
-	startSuffix = ":start"
-	gateSuffix  = ":verify"
+	startSuffix      = ":start"
+	gateSuffix       = engine.GateSuffix
+	secondGateSuffix = gateSuffix + ":again"
 )
 
 func everyRef(config.Ref) bool     { return true }

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
@@ -28,6 +29,7 @@ func (v *visit) call() {
 		state.children[i] = child
 		after, before := v.forInstance(f, e.context(ctx, b))
 		v.enclose(child.address, after, before)
+		v.addModuleGates(child.address, e.context(ctx, b))
 	}
 	if v.next.state != expanded {
 		v.standIn(f)
@@ -63,6 +65,23 @@ func (v *visit) enclose(address string, after, before []engine.Edge) {
 			exit.After = []engine.Edge{{Address: address + startSuffix}}
 		}
 		v.vertices = append(v.vertices, exit)
+	}
+}
+
+// addModuleGates adds the joins that run the verify of one instance. While the command is
+// unknown there are none, and the instance waits for what it is made from.
+func (v *visit) addModuleGates(address string, ctx *hcl.EvalContext) {
+	lifecycle := &engine.Lifecycle{}
+	decoded := arguments{target: lifecycle}
+	v.decode(&decoded, v.decl.Block.Verify, ctx, everyArgument)
+	if lifecycle.Verify.IsZero() {
+		return
+	}
+	for _, suffix := range []string{engine.GateSuffix, secondGateSuffix} {
+		v.vertices = append(v.vertices, &engine.Vertex{
+			Address: address + suffix, Place: v.place(), Dir: v.scope.module.Dir, Lifecycle: lifecycle, Sensitive: decoded.sensitive,
+			Verifies: engine.ModuleGate{Module: address, Second: suffix == secondGateSuffix},
+		})
 	}
 }
 

@@ -46,6 +46,7 @@ func (c *cli) addSharedFlags(root *cobra.Command) {
 	flags.StringVar(&o.Name, "name", "", "keep the program's state under this `NAME` (default the tend block's name, else the absolute PATH)")
 	flags.StringArrayVar(&o.Targets, "target", nil, "work only on the resource, block or module at `ADDR`, and what it depends on")
 	flags.BoolVar(&o.Prune, "prune", false, "revert resources that have left the program")
+	flags.BoolVar(&o.NoVerify, "no-verify", false, "let a revert or a prune stand that verify would reject")
 	flags.IntVar(&o.Parallelism, "parallelism", engine.DefaultParallelism, "run at most `N` commands at once, and beside them N quick checks")
 	flags.StringVar(&o.HostName, "host-name", "", "use `NAME` for host.name (default $TEND_HOST_NAME, else the system's)")
 	flags.StringArrayVar(&c.labels, "label", nil, "add `KEY=VALUE` to host.labels")

@@ -20,7 +20,7 @@ import (
 
 // format is the version of the tables and their entries. A change that an older
 // tend would misread raises it, with a migration in [Open].
-const format = 1
+const format = 2
 
 const databaseName = "journal.db"
 
@@ -34,12 +34,17 @@ var ErrInUse = errors.New("the state is in use")
 type Bolt struct {
 	dir string
 	db  *bbolt.DB
+	// format is the one that was found.
+	format int
 
 	// entering is held while bbolt might panic with a lock of its own, which would
 	// stop all that enter later. It guards damage, which turns those away.
 	entering sync.Mutex
 	damage   error
 	writing  sync.Mutex
+
+	rescuing sync.Mutex
+	rescued  rescueIndex
 }
 
 // Open opens the journal in an existing directory, making it if need be.
@@ -54,7 +59,7 @@ func Open(dir string) (*Bolt, error) {
 	if err := b.open(&bbolt.Options{Timeout: 10 * time.Second}); err != nil {
 		return nil, err
 	}
-	if err := b.sweep(); err != nil {
+	if err := errors.Join(b.upgrade(), b.sweep()); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -154,6 +159,7 @@ func (b *Bolt) check(tx *bbolt.Tx) error {
 	if err := checkFormat(version); err != nil {
 		return fmt.Errorf("%s: %w", b.path(), err)
 	}
+	b.format = version
 	if err := verify(tx); err != nil {
 		return &damageError{b.path(), err}
 	}
@@ -161,10 +167,31 @@ func (b *Bolt) check(tx *bbolt.Tx) error {
 }
 
 func checkFormat(version int) error {
-	if version != format {
+	if version < 1 || version > format {
 		return fmt.Errorf("the state has format %d and this tend reads format %d: use a newer tend", version, format)
 	}
 	return nil
+}
+
+// upgrade adds the tables of this format, which keeps an older tend out. It is for the
+// engine to move entries into them, and until then an empty table is right.
+func (b *Bolt) upgrade() error {
+	if b.format == format {
+		return nil
+	}
+	return b.update(func(tx *bbolt.Tx) error {
+		sum, err := sumBefore(tx)
+		for _, table := range tables {
+			_, failure := tx.CreateBucketIfNotExists([]byte(table))
+			err = errors.Join(err, failure)
+		}
+		return errors.Join(err, tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format))), seal(tx, sum))
+	})
+}
+
+// isYetToCome reports whether a table is missing only because the format is older.
+func isYetToCome(tx *bbolt.Tx, table Table) bool {
+	return (table == Things || table == Touched) && string(tx.Bucket(metaBucket).Get(formatKey)) == "1"
 }
 
 // Close releases the journal.
@@ -178,7 +205,12 @@ func (b *Bolt) view(table Table, read func(*bbolt.Bucket) error) error {
 	b.entering.Lock()
 	defer b.entering.Unlock()
 	return b.unlessDamaged(func() error {
-		return b.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket([]byte(table))) })
+		return b.db.View(func(tx *bbolt.Tx) error {
+			if bucket := tx.Bucket([]byte(table)); bucket != nil || !isYetToCome(tx, table) {
+				return read(bucket)
+			}
+			return nil
+		})
 	})
 }
 

@@ -109,6 +109,9 @@ const lookupGap = 1024
 func sumEntries(tx *bbolt.Tx) (sum uint64, err error) {
 	for _, table := range tables {
 		bucket := tx.Bucket([]byte(table))
+		if bucket == nil && isYetToCome(tx, table) {
+			continue
+		}
 		if bucket == nil {
 			return 0, fmt.Errorf("it has no table of %s", table)
 		}

@@ -10,14 +10,9 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
 )
 
-const (
-	filesDir   = "originals"
-	rescuedDir = "rescued"
-)
+const filesDir = "originals"
 
 func (b *Bolt) filePath(name string) string { return filepath.Join(b.dir, filesDir, name) }
 
@@ -48,13 +43,6 @@ func (b *Bolt) OpenFile(name string) (io.ReadCloser, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
-}
-
-// Rescue implements [Journal].
-func (b *Bolt) Rescue(name string, content io.Reader) (string, error) {
-	_, base := filepath.Split(name)
-	base = strings.ToValidUTF8(base[:min(len(base), 128)], "")
-	return b.store(rescuedDir, base+"."+time.Now().UTC().Format("20060102T150405Z")+".*", content, func() string { return "" })
 }
 
 // store asks for the end of the name once the content has been read.

@@ -51,7 +51,7 @@ func TestFailedSaveLeavesNoFile(t *testing.T) {
 func TestRescueTakesAnyName(t *testing.T) {
 	b := reopen(t, t.TempDir())
 	seen := map[string]bool{}
-	for _, name := range []string{"/etc/motd", "/etc/motd", "../../up", "a*b", "/", "", strings.Repeat("é", 200)} {
+	for _, name := range []string{"/etc/motd", "/run/motd", "../../up", "a*b", "/", "", strings.Repeat("é", 200)} {
 		where, err := b.Rescue(name, strings.NewReader(name))
 		must(t, err)
 		content, err := os.ReadFile(where)

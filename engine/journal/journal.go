@@ -13,6 +13,8 @@ const (
 	Notes     Table = "notes"
 	Memos     Table = "memos"
 	Originals Table = "originals"
+	Things    Table = "things"
+	Touched   Table = "touched"
 	Previous  Table = "previous"
 	Contents  Table = "contents"
 	Outputs   Table = "outputs"
@@ -20,7 +22,7 @@ const (
 	Files Table = "files"
 )
 
-var tables = []Table{Records, Notes, Memos, Originals, Previous, Contents, Outputs, Files}
+var tables = []Table{Records, Notes, Memos, Originals, Previous, Contents, Outputs, Files, Things, Touched}
 
 // Write sets a key, or deletes it if Value is nil.
 type Write struct {

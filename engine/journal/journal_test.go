@@ -93,10 +93,10 @@ func TestEveryJournalReadsAlike(t *testing.T) {
 	}
 }
 
-func TestSnapshotIsReadOnlyAndHoldsNoContents(t *testing.T) {
+func TestSnapshotIsReadOnlyAndHoldsSmallContents(t *testing.T) {
 	snapshot, err := Read(filled(t, Write{Contents, "a", []byte("secret")}))
 	must(t, err)
-	if got := scanned(t, snapshot, Contents, ""); got != nil {
+	if got := scanned(t, snapshot, Contents, ""); len(got) != 1 || got[0] != "a=secret" {
 		t.Errorf("it holds %q", got)
 	}
 	_, saveErr := snapshot.SaveFile(nil)

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Snapshot is a read-only copy of a journal, without the contents of originals:
+// Snapshot is a read-only copy of a journal, without the large contents of originals:
 // all that a dry run needs. The zero value is an empty journal.
 type Snapshot struct{ tables map[Table][]entry }
 
@@ -25,9 +25,6 @@ var errReadOnly = errors.New("this is a read-only copy of the state")
 func Take(from Journal) (*Snapshot, error) {
 	s := &Snapshot{tables: map[Table][]entry{}}
 	for _, table := range tables {
-		if table == Contents {
-			continue
-		}
 		err := from.Scan(table, "", func(key string, value []byte) error {
 			s.tables[table] = append(s.tables[table], entry{key, bytes.Clone(value)})
 			return nil

@@ -179,7 +179,7 @@ func TestInvalidArguments(t *testing.T) {
 		keyBlock("k", "-----BEGIN OPENSSH PRIVATE KEY"):    "this is a private key",
 		keyBlock("k", key(1), `options = ["no-pty x"]`):    "not an option",
 		keyBlock("k", key(1), `options = ["from=\"a"]`):    "not an option",
-		keyBlock("a", key(1)) + keyBlock("b", key(1)+" x"): "Only one resource may",
+		keyBlock("a", key(1)) + keyBlock("b", key(1)+" x"): "they disagree",
 	} {
 		conformance.Operate(t, kinds).Write(program).Plan("error .*" + want)
 	}

@@ -8,14 +8,17 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/account/internal/keyfile"
+	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/admin"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 type authorizedKey struct {
@@ -24,8 +27,6 @@ type authorizedKey struct {
 	Options []string `tend:"options" doc:"Restrictions as sshd spells them, such as \"no-pty\" or \"from=\\\"10.0.0.0/8\\\"\"."`
 	State   string   `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the key must be in the file."`
 	Path    string   `tend:"path,path" doc:"The file, if it is not .ssh/authorized_keys in the user's home."`
-
-	host *host
 }
 
 func (a *authorizedKey) text() string { return strings.TrimSpace(strings.TrimPrefix(a.Key, "\uFEFF")) }
@@ -67,14 +68,35 @@ func (a *authorizedKey) Validate() error {
 
 func (a *authorizedKey) Claims() (claims engine.Claims) {
 	if key := a.key(); key.data != "" && a.User != "" {
-		claims.Owns = []engine.Thing{{Space: "key", Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}}
+		claims = a.Lines().Claims(engine.Claim{Thing: engine.Thing{Space: keySpace, Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}, Part: "line"})
+	} else if a.User != "" {
+		claims.Makes = []engine.Thing{engine.Path(a.likelyPath())}
 	}
-	claims.Needs = []engine.Thing{engine.User(a.User), engine.Path(a.Path)}
-	if a.Path == "" && a.User != "" {
-		claims.Needs = append(claims.Needs, engine.Path(path.Join(admin.LikelyHome(a.User), defaultKeyFile)))
-	}
-	claims.Edits = []engine.Thing{claims.Needs[len(claims.Needs)-1]}
+	claims.Needs = append(claims.Needs, engine.User(a.User))
 	return claims
+}
+
+const keySpace = "key"
+
+func (a *authorizedKey) likelyPath() string {
+	if a.Path != "" {
+		return a.Path
+	}
+	return path.Join(admin.LikelyHome(a.User), defaultKeyFile)
+}
+
+func (a *authorizedKey) Lines() file.Lines { return a.linesOf(a.likelyPath()) }
+
+func (a *authorizedKey) linesOf(path string) file.Lines {
+	key := a.key()
+	l := file.Lines{Path: path, Name: "with the key " + key.fingerprint(), Field: "key", Public: true, MarkIsText: true}
+	l.Same = func(found, want string) bool { return strings.Trim(found, blanks) == want }
+	l.Find = lines.Where(key.isOn)
+	l.Clues = func() []string { return []string{key.data[len(key.data)/2:]} } // the type in front may be spelt otherwise
+	if a.State == present {
+		l.Want = []string{key.String()}
+	}
+	return l
 }
 
 const defaultKeyFile = ".ssh/authorized_keys"
@@ -90,124 +112,109 @@ func (a *authorizedKey) Watch(w *engine.Watch) {
 	w.Keep(&keyWatch{Watch: w})
 }
 
-func (a *authorizedKey) locate(run *engine.Run) (file keyfile.File, err error) {
-	if file.UID, file.GID, err = proc.LookupUser(a.User); err != nil {
-		return file, err
+func (a *authorizedKey) locate(run *engine.Run) (keys keyfile.File, err error) {
+	if keys.UID, keys.GID, err = proc.LookupUser(a.User); err != nil {
+		return keys, err
 	}
-	if file.Path = a.Path; a.Path == "" {
+	if keys.Path = a.Path; a.Path == "" {
 		home, err := proc.LookupHome(a.User)
 		if err != nil {
-			return file, err
+			return keys, err
 		}
-		file.Path, file.InHome = path.Join(home, defaultKeyFile), true
+		keys.Path, keys.InHome = path.Join(home, defaultKeyFile), true
 	}
-	if w, ok := run.Kept().(*keyWatch); ok && w.path != file.Path {
-		w.path = file.Path
-		w.Entry(file.Path)
+	if w, ok := run.Kept().(*keyWatch); ok && w.path != keys.Path {
+		w.path = keys.Path
+		w.Entry(keys.Path)
 	}
-	return file, nil
+	return keys, nil
 }
 
-func (a *authorizedKey) CheckApply(_ context.Context, run *engine.Run) error {
-	var want []string
-	if a.State == present {
-		want = []string{a.key().String()}
-	}
-	err := a.reach(run, want, false)
-	if err != nil {
-		return err
-	}
-	file, err := a.locate(run)
-	if errors.Is(err, proc.ErrNoAccount) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return a.checkAccess(run, file)
-}
-
-func (a *authorizedKey) reach(run *engine.Run, want []string, reverting bool) error {
-	file, err := a.locate(run)
-	if errors.Is(err, proc.ErrNoAccount) && want == nil {
+func (a *authorizedKey) CheckApply(ctx context.Context, run *engine.Run) error {
+	keys, err := a.locate(run)
+	if errors.Is(err, proc.ErrNoAccount) && a.State == absent {
 		return run.Await(engine.User(a.User)) // nobody can log in as that
 	} else if err != nil {
 		return err
 	}
-	found, err := file.Read()
-	key := a.key()
-	have := key.linesIn(found.Text)
-	if strings.Contains(strings.Join(have, ""), "\r") {
-		return fmt.Errorf("%s has lines that end in a carriage return alone, which sshd reads as one: convert them to line feeds", file.Path)
-	}
-	if err == nil {
-		err = noteSighting(run, sighting{Existed: have != nil})
-	}
-	if err != nil || slices.Equal(have, want) {
-		return err
-	}
-	if err := admin.RefuseFight(run, file.Path); err != nil && !reverting {
-		return err
-	}
-	change := engine.Change{
-		Diff:      []engine.Diff{{Field: "key", Item: file.Path, Before: strings.Join(have, "\n"), After: strings.Join(want, "\n")}},
-		Originals: []engine.Original{{State: have}},
-		Apply:     func() error { return a.write(run, file, want) },
-	}
-	if run.Sensitive("options") {
-		change.Diff[0].Field = "options" // by which it is hidden
-	}
-	if found.Missing != keyfile.Nothing {
-		change.Originals = append(change.Originals, engine.Original{Of: madeClaim(file), State: found.Missing})
-	}
-	return run.Change(change)
-}
-
-// madeClaim is where all the keys of a file find out that tend has made it.
-func madeClaim(file keyfile.File) engine.Thing {
-	return engine.Thing{Space: "key file", Name: file.Path}
-}
-
-func (a *authorizedKey) write(run *engine.Run, file keyfile.File, lines []string) error {
-	var made keyfile.Missing
-	saved, ok, err := run.OriginalOf(madeClaim(file))
-	if ok {
-		err = saved.Decode(&made)
-	}
+	found, err := keys.Read()
 	if err != nil {
-		return engine.Untouched(err)
+		return err
 	}
-	removed := false
-	run.Idle(func() {
-		a.host.keys.Lock()
-		defer a.host.keys.Unlock()
-		removed, err = file.Edit(func(text string) string { return a.key().replaceIn(text, lines) }, made)
-	})
-	if removed {
-		run.Forget(saved)
+	have := a.key().linesIn(found.Text)
+	if strings.Contains(strings.Join(have, ""), "\r") {
+		return fmt.Errorf("%s has lines that end in a carriage return alone, which sshd reads as one: convert them to line feeds", keys.Path)
 	}
-	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-		err = fmt.Errorf("only root can change the keys of another user: %w", err)
+	if err := noteSighting(run, sighting{Existed: have != nil}); err != nil {
+		return err
 	}
-	return engine.Untouched(err)
+	l := a.linesOf(keys.Path)
+	if run.Sensitive("options") {
+		l.Field = "options" // by which it is hidden
+	}
+	if found.Missing != keyfile.Nothing && a.State == present {
+		if l.Create, err = creationOf(keys, found.Missing); err != nil {
+			return err
+		}
+	}
+	if err := l.Converge(ctx, run); err != nil {
+		return explainRefusal(err)
+	}
+	return a.checkAccess(run, keys)
 }
 
-func (a *authorizedKey) Revert(_ context.Context, run *engine.Run) error {
-	saved, err := run.Originals()
-	if err != nil || len(saved) == 0 {
-		return err
+// creationOf makes a new file the user's in the user's place, and elsewhere readable, as
+// sshd reads it with the user's rights. It makes the file's own directory, but no home.
+func creationOf(keys keyfile.File, missing keyfile.Missing) (*file.Creation, error) {
+	dir := path.Dir(keys.Path)
+	if missing == keyfile.TheDirectory {
+		dir = path.Dir(dir)
 	}
-	var lines []string
-	stays, err := wasThereBefore(run)
-	if err = cmp.Or(err, saved[0].Decode(&lines)); err != nil {
-		return err
+	var info unix.Stat_t
+	if err := unix.Stat(dir, &info); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the directory %s does not exist", dir)
+	} else if err != nil {
+		return nil, &fs.PathError{Op: "stat", Path: dir, Err: err}
 	}
-	if stays && lines == nil {
-		run.Note("the key stays, since it was there before tend")
-		return nil
+	if keys.InHome || int(info.Uid) == keys.UID {
+		return &file.Creation{FileMode: 0o600, DirectoryMode: 0o700, Owner: &[2]int{keys.UID, keys.GID}}, nil
 	}
-	if err = a.reach(run, lines, true); errors.Is(err, proc.ErrNoAccount) {
-		run.Warn("%v, so the key is not put back", err)
-		return nil
+	return &file.Creation{Owner: &[2]int{int(info.Uid), int(info.Gid)}}, nil
+}
+
+func explainRefusal(err error) error {
+	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+		return fmt.Errorf("only root can change the keys of another user: %w", err)
 	}
 	return err
+}
+
+func (a *authorizedKey) Revert(ctx context.Context, run *engine.Run) (err error) {
+	l := a.linesOf(run.Path())
+	if l.Outlasts, err = wasThereBefore(run); err != nil {
+		return err
+	}
+	return explainRefusal(l.Revert(ctx, run))
+}
+
+// upgradeKeys moves the originals of keys to their files.
+func upgradeKeys(u *engine.Upgrade) error {
+	keys, err := u.Formers(keySpace)
+	for _, former := range keys {
+		if a, ok := former.Resource.(*authorizedKey); ok {
+			err = errors.Join(err, file.UpgradeLines(u, former, a.Lines()))
+		}
+	}
+	files, failure := u.Formers("key file")
+	for _, former := range files {
+		for _, saved := range former.Originals {
+			var missing keyfile.Missing
+			err = errors.Join(err, saved.Decode(&missing), file.UpgradeMade(u, former.Key.Name, true))
+			if missing == keyfile.TheDirectory {
+				err = errors.Join(err, file.UpgradeMade(u, path.Dir(former.Key.Name), false))
+			}
+			u.Drop(saved)
+		}
+	}
+	return errors.Join(err, failure)
 }

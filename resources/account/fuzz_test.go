@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 // fuzzedKey is the shortest that is whole: its type, and one more string.
@@ -32,16 +34,15 @@ func FuzzKeyFile(f *testing.F) {
 	f.Add("\uFEFF" + fuzzedKey + "\nunended")
 	f.Fuzz(func(t *testing.T, text string) {
 		key, _ := parseKey(fuzzedKey + " new")
-		others := func(text string) string { return strings.TrimRight(key.replaceIn(text, nil), "\r\n") }
-		want := []string{key.String()}
-		edited := key.replaceIn(text, want)
-		switch {
-		case !slices.Equal(key.linesIn(edited), want):
-			t.Fatalf("%q does not have the key once", edited)
-		case others(edited) != others(text):
-			t.Fatalf("other lines have changed in %q", edited)
-		case key.linesIn(key.replaceIn(text, nil)) != nil:
-			t.Fatal("the key outlasts its removal")
+		l := (&authorizedKey{Key: key.String(), State: present}).linesOf("/keys")
+		parsed, err := lines.Parse(text)
+		if err != nil {
+			return
+		}
+		found, _ := parsed.Find(l.Rule)
+		parsed.Enforce(l.Rule, found)
+		if !slices.Equal(key.linesIn(strings.TrimPrefix(parsed.String(), "\uFEFF")), l.Want) {
+			t.Fatalf("%q does not have the key once", parsed)
 		}
 	})
 }

@@ -26,7 +26,6 @@ type host struct {
 	passwd, groups, shadow admin.Snapshot[table]
 	// tools admits one change at a time, since the tools wait for each other by the second.
 	tools sync.Mutex
-	keys  sync.Mutex
 }
 
 // table has the fields of each line of a file, by the first.

@@ -82,26 +82,3 @@ func (k publicKey) linesIn(text string) (lines []string) {
 	}
 	return lines
 }
-
-// replaceIn puts lines where the key first stands, or at the end, and removes it elsewhere.
-func (k publicKey) replaceIn(text string, lines []string) string {
-	ending := "\n"
-	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
-		ending = "\r\n"
-	}
-	var result, pending strings.Builder
-	for _, line := range lines {
-		pending.WriteString(line + ending)
-	}
-	for line := range strings.Lines(text) {
-		if k.isOn(line) {
-			line = pending.String()
-			pending.Reset()
-		}
-		result.WriteString(line)
-	}
-	if kept := result.String(); pending.Len() > 0 && kept != "" && !strings.HasSuffix(kept, "\n") {
-		result.WriteString(ending)
-	}
-	return result.String() + pending.String()
-}

@@ -56,7 +56,7 @@ func TestOtherLinesStay(t *testing.T) {
 		o.Apply()
 		o.Expect("cat "+keys, commented+`restrict,command="a \" b" `+key(1)+" new\r\n"+quoted+key(5)+"\r\n"+key(3))
 		o.Revert("reverted", "reverted", "reverted")
-		o.Expect("stat -c '%U %a' "+keys+"; cat "+keys, "web 640\n"+commented+"no-pty "+key(1)+" old\r\n"+quoted+key(5)+"\r\n"+key(2))
+		o.Expect("stat -c '%U %a' "+keys+"; cat "+keys, "web 640\n"+commented+"no-pty "+key(1)+" old\r\n"+quoted+key(2)+"\r\n"+key(5))
 	})
 }
 
@@ -122,8 +122,8 @@ func TestKeyDoesNotFightAFile(t *testing.T) {
 	onHost(t, func(o *operator) {
 		o.Sh("useradd -m web")
 		o.Write(keyBlock("a", key(1)) + fmt.Sprintf("resource \"file\" \"keys\" {\npath = %q\ncontent = %q\n}", keys, key(2)))
-		o.Apply("changed file.keys", "failed authorized_key.a another resource manages all of")
-		o.Expect("cat "+keys, key(2))
+		o.Apply("error Both authorized_key.a .* and file.keys .* disagree about its content")
+		o.Expect("ls -A /home/web/.ssh 2>/dev/null || true", "")
 	})
 }
 

@@ -32,6 +32,6 @@ func Kinds() []*engine.Kind {
 	return []*engine.Kind{
 		{Name: "user", Doc: userDoc, Outputs: userOutputs{}, Precious: true, Timeout: timeout, New: func() engine.Resource { return &user{host: h} }},
 		{Name: "group", Doc: groupDoc, Outputs: groupOutputs{}, Precious: true, Timeout: timeout, New: func() engine.Resource { return &group{host: h} }},
-		{Name: "authorized_key", Doc: keyDoc, New: func() engine.Resource { return &authorizedKey{host: h} }},
+		{Name: "authorized_key", Doc: keyDoc, Upgrade: upgradeKeys, New: func() engine.Resource { return &authorizedKey{} }},
 	}
 }

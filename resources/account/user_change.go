@@ -47,7 +47,7 @@ func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties
 	if err != nil {
 		return err
 	}
-	change.Interim = sighting{Existed: memo.Existed, Unfinished: u.homeWork(have, changes)}
+	change.Interim = []engine.Memo{{State: sighting{Existed: memo.Existed, Unfinished: u.homeWork(have, changes)}}}
 	change.Apply = func() error {
 		err := u.host.perform(ctx, run, calls...)
 		if err == nil {

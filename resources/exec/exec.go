@@ -32,7 +32,11 @@ func (e *exec) Validate() error {
 	return errors.Join(e.setting().validate(), validateExitCodes(e.ExitCodes))
 }
 
-func (e *exec) Claims() engine.Claims { return e.setting().claims() }
+func (e *exec) Claims() engine.Claims {
+	claims := e.setting().claims()
+	claims.Makes = []engine.Thing{engine.Path(e.Creates)}
+	return claims
+}
 
 func (e *exec) Watch(w *engine.Watch) {
 	// With refresh_only, losing what it creates is no reason to run.

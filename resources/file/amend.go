@@ -7,107 +7,146 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/file/internal/lines"
-	"github.com/tend/tend/resources/internal/admin"
-	"github.com/tend/tend/resources/internal/links"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
-// An edit is what one resource wants of a shared file.
-type edit struct {
-	lines.Rule
-	path string
-	// field is the argument that the wanted lines came from.
-	field    string
-	create   bool
-	validate engine.Command
+// pastLines is the original of one resource's lines. It is stored, and every later
+// version must read it.
+type pastLines struct {
+	lines.Past
+	// Wrote is the digest of what tend first put in their place.
+	Wrote string `json:"wrote,omitempty"`
 }
 
-// An amendment is a change that a shared file needs. The original of its lines is
-// a [lines.Past], under the name that a followed link would have.
+func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) engine.Original {
+	return engine.Original{Of: at.thing(), Part: l.part(), State: pastLines{text.Remember(found), fingerprint(lines.Join(wrote))}}
+}
+
+// An amendment is a change that a shared file needs.
 type amendment struct {
-	job
-	edit
+	*plan
+	Lines
 	// found is what was seen in place of the wanted lines, and is saved.
 	found []string
 	// rewrite changes the text, given where those lines are now.
 	rewrite func(text *lines.Text, at []int)
-	// made is set for a revert in a file that tend made.
-	made *madeParent
+	// past is set for a revert, and forgotten with the write.
+	past *engine.Saved
 	// before, if set, comes first within the change.
 	before    func() error
+	parents   []parent
 	diffs     []engine.Diff
 	originals []engine.Original
 
 	// The editor's.
-	alone, done bool
-	err         error
+	alone, done, led bool
+	err              error
 }
 
 // amendmentFor returns nil if the file needs none.
-func (j job) amendmentFor(e edit) (*amendment, error) {
-	given := e.path
-	if err := j.run.Await(engine.Path(given)); err != nil {
-		return nil, err
-	}
-	var err error
-	if e.path, err = links.Resolve(given); err != nil {
-		return nil, err
-	}
-	if j.run.AfterCrash() {
-		j.commits.edits.removeLeftover(j, e.path)
-	}
-	f, err := readShared(e.path)
+func (j job) amendmentFor(l Lines) (*amendment, error) {
+	p, err := j.newPlan(true)
 	if err != nil {
 		return nil, err
 	}
-	at, err := f.find(e.Rule)
-	if err != nil || e.Holds(f.text.Lines(at)) {
+	if j.run.AfterCrash() {
+		p.removeLeftoverInTurn(p.root.at)
+	}
+	f, err := readShared(p.root)
+	if err != nil {
 		return nil, err
 	}
-	a := &amendment{job: j, edit: e, found: f.text.Lines(at)}
-	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(e.Rule, at) }
-	a.originals = []engine.Original{{Part: a.part(), State: f.text.Remember(at)}}
+	at, err := l.findIn(f)
+	if err != nil || l.Holds(f.text.Lines(at)) {
+		return nil, err
+	}
+	others := p.holdersOf(f.at).active()
+	if i := slices.IndexFunc(others, dictates); i >= 0 {
+		return nil, j.run.Disagree(others[i], f.at.thing(), aboutContent)
+	}
+	if err := l.refuseSections(f, at); err != nil {
+		return nil, err
+	}
+	if len(at) == 0 && l.Anchored {
+		l.Place = outsideOfBlocks(l.Place, others.lines())
+	}
+	a := &amendment{plan: p, Lines: l, found: f.text.Lines(at)}
+	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(l.Rule, at) }
+	a.originals = []engine.Original{l.original(f.at, f.text, at, l.Want)}
 	if !f.exists() {
-		err = a.planFile(f.at)
+		err = a.planFile()
 	}
-	a.describe(e.Want)
-	return a, errors.Join(err, admin.RefuseFight(j.run, slices.Compact([]string{given, e.path})...))
+	a.describe(f, at)
+	return a, err
 }
 
-func (a *amendment) part() string { return "@" + escape(a.edit.path) }
-
-func (a *amendment) describe(after []string) {
-	item := a.edit.path
-	if item == a.job.path {
-		item = ""
-	}
-	shown := func(text []string) string { return strings.ToValidUTF8(lines.Join(text), "\uFFFD") }
-	a.diffs = append(a.diffs, engine.Diff{Field: a.field, Item: item, Before: shown(a.found), After: shown(after), Text: true})
+// dictates reports whether a holder is known to undo any edit of a file.
+func dictates(h engine.Holder) bool {
+	_, whole := h.Want(engine.PartWhole)
+	return !whole && !h.Unknown && holders{h}.holdData()
 }
 
-func (a *amendment) planFile(at place) error {
-	if !a.create {
-		return fmt.Errorf("%s does not exist; create = true would make it", at)
+func (l Lines) findIn(f sharedFile) ([]int, error) {
+	if l.MarkIsText {
+		f.text.KeepMarkInLine()
 	}
-	missing, err := missingAbove(at)
-	a.originals = append(a.originals, parentOriginals(append(missing, at))...)
+	return f.find(l.Rule)
+}
+
+// wholeDiff is the most text of which a diff has all. Of more it has what is around the change.
+const wholeDiff = 32 << 10
+
+// describe uses up the file's text.
+func (a *amendment) describe(f sharedFile, at []int) {
+	a.rewrite(f.text, at)
+	before, after := f.content, f.text.String()
+	if len(before) > wholeDiff {
+		before, after = lines.Around(before, after)
+	}
+	diff := engine.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
+	diff.Private = (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
+	if diff.Private && a.Public {
+		now, _ := a.findIn(f) // it was just written
+		diff = engine.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
+	}
+	if a.path != a.written || a.Field != "line" && a.Field != "block" {
+		diff.Item = a.path
+	}
+	a.diffs = append(a.diffs, diff)
+}
+
+// goalFor has the attributes of a file that is made, and leaves those of any other.
+func (a *amendment) goalFor(have entry) goal {
+	want := goal{kind: fileKind, attributes: unmanaged(), validate: a.Validate, secret: a.isSecret(a.run)}
+	if have.exists() || a.Create == nil {
+		return want
+	}
+	others := a.holdersOf(have.at).active()
+	inherited, _ := a.inherited(have.at, fileKind)
+	if inherited[modeBits] != unset && (want.secret || others.holdSecret()) {
+		inherited[modeBits] &^= otherBits
+	}
+	if len(others.owners()) == 0 {
+		want.attributes = inherited
+	}
+	want.attributes = want.attributes.or(a.Create.attributes(a.Create.FileMode))
+	others.keepAttributes(have, &want)
+	return want
+}
+
+func (a *amendment) planFile() (err error) {
+	if a.Create == nil {
+		return fmt.Errorf("%s does not exist; create = true would make it", a.root.at)
+	}
+	a.parents, err = a.missingAbove(a.root.at)
+	for i, dir := range a.parents {
+		a.parents[i].attributes = dir.attributes.or(a.Create.attributes(a.Create.DirectoryMode))
+	}
+	a.originals = append(a.originals, parentOriginals(a.parents)...)
 	return err
 }
 
-// linesMemo has, by part, the digest of the lines that tend last wrote.
-type linesMemo struct {
-	Lines map[string]string `json:"lines,omitempty"`
-	Mount *mountMemo        `json:"mount,omitempty"`
-}
-
-func (j job) updateMemo(update func(*linesMemo)) error {
-	m := linesMemo{Lines: map[string]string{}}
-	if _, err := j.run.Recall(&m); err != nil {
-		return err
-	}
-	update(&m)
-	return j.run.Remember(m)
-}
+func (a *amendment) paths() []string { return pathsOf(a.parents, []*step{{have: a.root}}) }
 
 func (a *amendment) apply(t *ticket) error {
 	if a.before != nil {
@@ -115,8 +154,76 @@ func (a *amendment) apply(t *ticket) error {
 			return engine.Untouched(err)
 		}
 	}
-	if err := t.submit(); err != nil {
+	if err := t.submit(); err != nil || a.past != nil {
 		return err
 	}
-	return a.updateMemo(func(m *linesMemo) { m.Lines[a.part()] = fingerprint(lines.Join(a.Want)) })
+	return a.updateMemo(func(m *linesMemo) { m.Wrote = fingerprint(lines.Join(a.Want)) })
+}
+
+// linesMemo is what a resource with lines remembers for itself.
+type linesMemo struct {
+	// Wrote is the digest of the lines that tend last wrote.
+	Wrote string     `json:"wrote,omitempty"`
+	Mount *mountMemo `json:"mount,omitempty"`
+}
+
+func (j job) updateMemo(update func(*linesMemo)) error {
+	var m linesMemo
+	if _, err := j.run.Recall(&m); err != nil {
+		return err
+	}
+	update(&m)
+	return j.run.Remember(m)
+}
+
+// renewOriginal comes before a file is first replaced whole, of which tend has written lines.
+// If others have edited it since, its original is what is there now with those lines put back.
+func (p *plan) renewOriginal(s *step) error {
+	if s.have.kind != fileKind || !s.last.OnlyLines || p.run.Dry() {
+		return nil
+	}
+	whole, err := p.wholeOriginalOf(s.have.at)
+	own, ownErr := p.isOwnWork(s.have)
+	if err = errors.Join(err, ownErr); err != nil || own && whole != nil {
+		return err
+	}
+	f, unreadable := readShared(s.have)
+	if unreadable != nil {
+		return nil // it has no lines now, and what was saved stands
+	}
+	if err := p.putLinesBack(f, p.holdersOf(f.at).lines()); err != nil {
+		return err
+	}
+	content := literal(f.text.String())
+	if whole != nil && whole.Type == absentKind && content == "" {
+		return nil
+	}
+	if whole != nil {
+		if err := p.dissolve(whole, s.last); err != nil {
+			return err
+		}
+	}
+	renewed := p.wholeOriginal(s)
+	was := renewed.State.(original)
+	was.Size = content.length()
+	renewed.State, renewed.Content = was, content.open
+	s.last.Kept = keptWhole()
+	return errors.Join(p.run.Preserve(renewed), p.run.RememberOf(f.at.thing(), s.last))
+}
+
+func (j job) putLinesBack(f sharedFile, held []heldLines) error {
+	for _, h := range held {
+		var past pastLines
+		saved, ok, err := j.run.OriginalOf(f.at.thing(), h.part())
+		if ok {
+			err = saved.Decode(&past)
+		}
+		if err != nil {
+			return err
+		}
+		if found, broken := f.find(h.Rule); ok && broken == nil {
+			f.text.Restore(past.Past, found)
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/file/internal/unpack"
-	"github.com/tend/tend/resources/internal/links"
 )
 
 //go:embed archive.md
@@ -60,9 +58,6 @@ func (a *archive) Watch(w *engine.Watch) {
 }
 
 func (a *archive) CheckApply(ctx context.Context, run *engine.Run) error {
-	if _, err := links.Resolve(filepath.Dir(a.Path)); err != nil {
-		return err
-	}
 	source, err := findSource(run, a.Source, fileKind)
 	if err != nil {
 		return err
@@ -87,13 +82,29 @@ func (a *archive) CheckApply(ctx context.Context, run *engine.Run) error {
 	}
 	contents := unpack.NewReader(file)
 	defer contents.Close()
-	return converge(job{ctx, run, a.commits, a.Path}, func(p *plan) error {
+	return converge(job{ctx, run, a.commits, a.Path}, false, func(p *plan) error {
 		return (&unpacking{plan: p, archive: a, archiveCache: cache, contents: contents, gone: map[place]bool{}}).describe()
 	})
 }
 
 func (a *archive) Revert(ctx context.Context, run *engine.Run) error {
 	return revert(job{ctx, run, a.commits, a.Path})
+}
+
+func (a *archive) supply(j job, rel string) (goal, error) {
+	members, err := a.commits.listings.of(j, a)
+	if err != nil {
+		return goal{}, err
+	}
+	m, ok := members[rel]
+	if !ok {
+		return absence(), nil
+	}
+	want := memberGoal(m, nil)
+	if owned, unknown := lookUpAttributes(nil, a.Owner, a.Group); unknown == nil {
+		want.attributes = owned.or(want.attributes)
+	}
+	return want, nil
 }
 
 // An archiveCache spares an agent from reading every byte after each event in the tree.

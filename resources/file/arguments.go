@@ -1,9 +1,9 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/proc"
@@ -37,20 +37,6 @@ func (p *problems) blame(argument string, err error) {
 
 func (p *problems) join() error { return errors.Join(*p...) }
 
-func claims(path, state string, needs ...engine.Thing) engine.Claims {
-	c := engine.Claims{Removes: state == stateAbsent}
-	if path != "" {
-		c.Owns = []engine.Thing{engine.Path(path)}
-		c.Needs = []engine.Thing{engine.Path(filepath.Dir(path))}
-	}
-	for _, need := range needs {
-		if need.Name != "" && !c.Removes {
-			c.Needs = append(c.Needs, need)
-		}
-	}
-	return c
-}
-
 func lookUpAttributes(permissions *mode, owner, group string) (a attributes, err error) {
 	a = unmanaged()
 	if permissions != nil {
@@ -68,7 +54,7 @@ func lookUpAttributes(permissions *mode, owner, group string) (a attributes, err
 }
 
 func findSource(run *engine.Run, path string, want kind) (entry, error) {
-	if err := run.Await(engine.Path(path)); err != nil {
+	if err := awaitSource(run, path); err != nil {
 		return entry{}, err
 	}
 	source, err := place{root: path, follow: true}.inspect()
@@ -81,4 +67,12 @@ func findSource(run *engine.Run, path string, want kind) (entry, error) {
 		return source, fmt.Errorf("the source %s is a %s, not a %s", path, source.kind, want)
 	}
 	return source, nil
+}
+
+// awaitSource ends a plan whose source is yet to be changed, also behind a link.
+func awaitSource(run *engine.Run, path string) error {
+	if run.AwaitAncestors() == nil {
+		return nil
+	}
+	return cmp.Or(run.Await(engine.Path(path)), run.Await(engine.Path(realPath(path))))
 }

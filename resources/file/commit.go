@@ -41,12 +41,12 @@ func (w *write) isStaged() bool { return w.staged != place{} }
 
 // A committer makes the writes of many resources durable together.
 type committer struct {
-	batch engine.Batch[[]*write]
-	edits *editor
+	batch    engine.Batch[[]*write]
+	listings listings
 }
 
 func newCommitter() *committer {
-	c := &committer{edits: newEditor()}
+	c := &committer{}
 	c.batch.Commit = func(items [][]*write, urgent bool) []error {
 		flush(slices.Concat(items...), urgent)
 		return nil // each write has its own error

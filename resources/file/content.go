@@ -110,7 +110,12 @@ func fingerprint(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (j job) digest(c content) (digest, error) { return j.copy(io.Discard, c) }
+func (j job) digest(c content) (digest, error) {
+	if packed, ok := c.(packedFile); ok {
+		return digest{packed.SHA256, packed.Size}, nil
+	}
+	return j.copy(io.Discard, c)
+}
 
 // copy writes small content in one piece, as kernel settings require, and
 // streams the rest.

@@ -23,7 +23,7 @@ func TestLoadIsNotMisledBySize(t *testing.T) {
 	h := newHost(t)
 	want, err := os.ReadFile("/proc/self/cmdline")
 	h.must(err)
-	found, err := place{root: "/proc/self/cmdline"}.inspect()
+	found, err := locate("/proc/self/cmdline", false)
 	h.must(err)
 	if got, whole, err := found.load(smallContent); got != string(want) || !whole || err != nil {
 		t.Errorf("got %q, %t, %v; want %q", got, whole, err, want)

@@ -13,7 +13,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/file/internal/crontab"
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 //go:embed cron.md
@@ -66,12 +66,20 @@ func (c *cron) content(found *problems) string {
 	return lines.Join(append(text, strings.Join(append(strings.Fields(c.Schedule), c.User, command), " ")))
 }
 
-func (c *cron) Claims() engine.Claims { return claims(c.path(), c.State, engine.User(c.User)) }
+func (c *cron) Claims() engine.Claims {
+	claims := claimEntry(c.path(), c.State, fileKind)
+	claims.part(engine.PartContent, c.content(new(problems)))
+	for _, attribute := range attributeNames[:groupID] {
+		claims.part(attribute, "as cron needs it")
+	}
+	claims.need(engine.User(c.User))
+	return claims.Claims
+}
 
 func (c *cron) Watch(w *engine.Watch) { w.Entry(c.path()) }
 
 func (c *cron) CheckApply(ctx context.Context, run *engine.Run) error {
-	return converge(job{ctx, run, c.commits, c.path()}, c.describe)
+	return converge(job{ctx, run, c.commits, c.path()}, false, c.describe)
 }
 
 func (c *cron) Revert(ctx context.Context, run *engine.Run) error {
@@ -83,14 +91,7 @@ func (c *cron) describe(p *plan) error {
 	if err != nil {
 		return err
 	}
-	have, err := place{root: p.path}.inspect()
-	if err != nil {
-		return err
-	}
-	if err := p.makeWay(have, want); err != nil {
-		return err
-	}
-	return p.add(have, want)
+	return p.addOwn(want)
 }
 
 // goal minds that cron silently passes over a file with an unknown user, another

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tend/tend/engine"
 )
 
@@ -44,6 +46,7 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 		if err != nil {
 			return nil, err
 		}
+		diff.Private = diff.Text && s.isPrivate()
 		if diff.Before != "" || diff.After != "" {
 			diffs = append(diffs, diff)
 		}
@@ -147,13 +150,31 @@ func (a account) name() string {
 	return a.id
 }
 
-func pathsOf(parents []place, steps []*step) []string {
+func pathsOf(parents []parent, steps []*step) []string {
 	paths := make([]string, 0, len(parents)+len(steps))
 	for _, dir := range parents {
-		paths = append(paths, dir.String())
+		paths = append(paths, dir.at.String())
 	}
 	for _, s := range steps {
-		paths = append(paths, s.have.at.String())
+		if !isTemporary(s.have.at.name()) {
+			paths = append(paths, s.have.at.String())
+		}
 	}
 	return paths
+}
+
+func replacedBy(steps []*step) (paths []string) {
+	for _, s := range steps {
+		if s.changesWay() {
+			paths = append(paths, s.have.at.String())
+		}
+	}
+	return paths
+}
+
+// isPrivate reports whether others cannot read one side of a step's content.
+func (s *step) isPrivate() bool {
+	closed := func(a attributes) bool { return a[modeBits] != unset && a[modeBits]&unix.S_IROTH == 0 }
+	source, copies := s.want.content.(entry)
+	return s.have.kind == fileKind && closed(s.have.attributes) || closed(s.finalAttributes()) || copies && closed(source.attributes)
 }

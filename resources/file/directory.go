@@ -4,13 +4,15 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"path/filepath"
 
 	"github.com/tend/tend/engine"
 )
 
 //go:embed directory.md
 var directoryDoc string
+
+// purgePart is the claim on the entries that nothing else claims.
+const purgePart = "strays"
 
 type directory struct {
 	Path    string `tend:"path,required,path" doc:"The directory to manage."`
@@ -43,7 +45,27 @@ func (d *directory) Validate() error {
 func overlap(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
 
 func (d *directory) Claims() engine.Claims {
-	return claims(d.Path, d.State, engine.Path(d.Source), engine.User(d.Owner), engine.Group(d.Group))
+	c := claimEntry(d.Path, d.State, directoryKind)
+	permissions := d.Mode
+	if d.Recurse && permissions != nil {
+		permissions = new(mode(searchable(int(*d.Mode))))
+	}
+	c.attributes(permissions, d.Owner, d.Group)
+	if d.Source != "" && d.Path != "" {
+		c.Fills = []engine.Thing{engine.Path(d.Path)}
+		c.need(engine.Path(d.Source))
+	}
+	if d.Recurse {
+		for i, want := range []string{fmt.Sprint(d.Mode), d.Owner, d.Group} {
+			if want != "" && (i != modeBits || d.Mode != nil) {
+				c.part(attributeNames[i]+" of what is below", accountWant(want))
+			}
+		}
+	}
+	if d.Purge {
+		c.part(purgePart, "")
+	}
+	return c.Claims
 }
 
 func (d *directory) Watch(w *engine.Watch) {
@@ -63,18 +85,15 @@ func (d *directory) Watch(w *engine.Watch) {
 }
 
 func (d *directory) CheckApply(ctx context.Context, run *engine.Run) error {
-	return converge(job{ctx, run, d.commits, d.Path}, d.describe)
+	return converge(job{ctx, run, d.commits, d.Path}, false, d.describe)
 }
 
 func (d *directory) Revert(ctx context.Context, run *engine.Run) error {
 	return revert(job{ctx, run, d.commits, d.Path})
 }
 
-func (d *directory) describe(p *plan) error {
-	have, err := place{root: d.Path}.inspect()
-	if err != nil {
-		return err
-	}
+func (d *directory) describe(p *plan) (err error) {
+	have := p.root
 	t := &tree{plan: p, directory: d}
 	if err := t.checkRoot(have); err != nil {
 		return err
@@ -85,7 +104,7 @@ func (d *directory) describe(p *plan) error {
 	if t.managed, err = lookUpAttributes(d.Mode, d.Owner, d.Group); err != nil {
 		return err
 	}
-	source, err := d.findSource(p.run)
+	source, err := d.findSource(p)
 	if err != nil {
 		return err
 	}
@@ -93,14 +112,29 @@ func (d *directory) describe(p *plan) error {
 }
 
 // findSource also refuses an overlap that links hid from Validate.
-func (d *directory) findSource(run *engine.Run) (entry, error) {
+func (d *directory) findSource(p *plan) (entry, error) {
 	if d.Source == "" {
 		return entry{kind: absentKind}, nil
 	}
-	source, err := findSource(run, d.Source, directoryKind)
-	path := filepath.Join(realPath(filepath.Dir(d.Path)), filepath.Base(d.Path))
-	if err == nil && overlap(path, realPath(d.Source)) {
+	source, err := findSource(p.run, d.Source, directoryKind)
+	if err == nil && overlap(p.path, realPath(d.Source)) {
 		err = fmt.Errorf("links put the source %s and %s inside one another", d.Source, d.Path)
 	}
 	return source, err
+}
+
+func (d *directory) supply(_ job, rel string) (goal, error) {
+	source := place{root: d.Source, follow: true}
+	if root, err := source.inspect(); err != nil || root.kind != directoryKind {
+		return goal{}, errUnknownEntry
+	}
+	model, err := source.child(rel).inspect()
+	if err != nil || !model.exists() {
+		return absence(), err
+	}
+	want, err := copyOf(model)
+	if managed, unknown := lookUpAttributes(d.Mode, d.Owner, d.Group); d.Recurse && unknown == nil {
+		want.attributes = recursive(managed, want.kind).or(want.attributes)
+	}
+	return want, err
 }

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -42,19 +43,23 @@ func (d *download) Validate() error {
 }
 
 func (d *download) Claims() engine.Claims {
-	return claims(d.Path, statePresent, engine.Path(d.CAFile), engine.User(d.Owner), engine.Group(d.Group))
+	c := claimEntry(d.Path, statePresent, fileKind)
+	c.part(engine.PartContent, contentFrom(cmp.Or(d.Checksum, d.URL)))
+	c.attributes(d.Mode, d.Owner, d.Group)
+	c.need(engine.Path(d.CAFile))
+	return c.Claims
 }
 
 func (d *download) Watch(w *engine.Watch) { w.Entry(d.Path) }
 
 func (d *download) CheckApply(ctx context.Context, run *engine.Run) error {
-	return converge(job{ctx, run, d.commits, d.Path}, d.describe)
+	return converge(job{ctx, run, d.commits, d.Path}, false, d.describe)
 }
 
 // Revert also removes the part of a download that never came to an end.
 func (d *download) Revert(ctx context.Context, run *engine.Run) error {
 	j := job{ctx, run, d.commits, d.Path}
-	part, err := j.temporary(place{root: d.Path}).inspect()
+	part, err := j.temporary(place{root: run.Path()}).inspect()
 	if err == nil && part.exists() {
 		err = run.Change(engine.Change{
 			Diff:  []engine.Diff{{Field: "partial download", Before: statePresent, After: stateAbsent}},
@@ -76,14 +81,7 @@ func (d *download) describe(p *plan) (err error) {
 	if from.checksum, err = parseChecksum(d.Checksum); err != nil {
 		return err
 	}
-	have, err := place{root: d.Path}.inspect()
-	if err != nil {
-		return err
-	}
-	if err := p.makeWay(have, want); err != nil {
-		return err
-	}
-	now, current, err := from.isAt(p, have)
+	now, current, err := from.isAt(p, p.root)
 	if err != nil {
 		return err
 	}
@@ -92,7 +90,7 @@ func (d *download) describe(p *plan) (err error) {
 	} else {
 		want.content = from
 	}
-	return p.add(have, want)
+	return p.addOwn(want)
 }
 
 // A remote is the content at a URL. Only [writer.download] can read it.
@@ -115,8 +113,7 @@ func (r *remote) isAt(p *plan, have entry) (now fileOutputs, current bool, err e
 	if r.checksum.isSet() {
 		return now, r.checksum.confirm(hash, sum) == nil, nil
 	}
-	err = p.recall()
-	last := p.memo[""]
+	last, err := p.recall(have.at)
 	return now, last.SHA256 == sum.sha256 && last.From == r.origin() && !p.run.Refreshed(), err
 }
 

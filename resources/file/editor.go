@@ -34,6 +34,13 @@ type editQueue struct {
 	waiting  []*amendment
 }
 
+// edits serves the whole process, as files do not belong to an engine. linesCommitter is
+// for what else the resources with lines do to them.
+var (
+	edits          = newEditor()
+	linesCommitter = newCommitter()
+)
+
 func newEditor() *editor {
 	e := &editor{queues: map[string]*editQueue{}}
 	e.lull.Commit = func([]struct{}, bool) []error { return nil }
@@ -51,10 +58,10 @@ type ticket struct {
 func (e *editor) expect(a *amendment) *ticket {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	q := e.queues[a.edit.path]
+	q := e.queues[a.path]
 	if q == nil {
 		q = &editQueue{}
-		e.queues[a.edit.path] = q
+		e.queues[a.path] = q
 	}
 	if q.expected == 0 {
 		q.complete = make(chan struct{})
@@ -79,7 +86,7 @@ func (t *ticket) release() {
 	defer t.mu.Unlock()
 	t.arrive()
 	if t.queue.tickets--; t.queue.tickets == 0 {
-		delete(t.queues, t.amendment.edit.path)
+		delete(t.queues, t.amendment.path)
 	}
 }
 
@@ -113,18 +120,6 @@ func (t *ticket) submit() error {
 	return a.err
 }
 
-// removeLeftover takes a turn, since all who write a shared file stage it in one place.
-func (e *editor) removeLeftover(j job, path string) {
-	t := e.expect(&amendment{edit: edit{path: path}})
-	defer t.release()
-	t.mu.Lock()
-	t.arrive()
-	t.mu.Unlock()
-	j.run.Idle(t.queue.turn.Lock)
-	defer t.queue.turn.Unlock()
-	j.removeLeftover(place{root: path})
-}
-
 // takeGroup returns the amendments that one write and one validation can serve.
 func (t *ticket) takeGroup() []*amendment {
 	leader := t.amendment
@@ -135,7 +130,7 @@ func (t *ticket) takeGroup() []*amendment {
 	defer t.mu.Unlock()
 	var group []*amendment
 	t.queue.waiting = slices.DeleteFunc(t.queue.waiting, func(a *amendment) bool {
-		joins := a.edit.validate.String() == leader.edit.validate.String() && (a.edit.validate.IsZero() || a.run.Dir() == leader.run.Dir())
+		joins := a.Validate.String() == leader.Validate.String() && (a.Validate.IsZero() || a.run.Dir() == leader.run.Dir())
 		if joins {
 			a.alone = true // unless this write serves it
 			group = append(group, a)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -79,14 +78,19 @@ func nothingAt(at place) entry { return entry{at: at, kind: absentKind, attribut
 func (e entry) exists() bool { return e.kind != absentKind }
 
 // inspect opens nothing, since merely opening a device can set it going.
-func (p place) inspect() (found entry, err error) {
+func (p place) inspect() (entry, error) {
+	found, err := p.find()
+	if isMissing(err) {
+		return nothingAt(p), nil
+	}
+	return found, err
+}
+
+func (p place) find() (found entry, err error) {
 	err = p.do("stat", func(dir int, name string) (err error) {
 		found, err = inspectAt(dir, name, p)
 		return err
 	})
-	if isMissing(err) {
-		return nothingAt(p), nil
-	}
 	return found, err
 }
 
@@ -147,25 +151,6 @@ func (e entry) isSame(other entry) bool {
 
 func (e entry) replaced() error { return fmt.Errorf("%s: %w", e.at, errReplaced) }
 
-const maxLinks = 40
-
-// resolve follows a link to its end, which need not exist.
-func (e entry) resolve() (entry, error) {
-	start := e.at
-	for range maxLinks {
-		path := e.target
-		if !filepath.IsAbs(path) {
-			path = filepath.Dir(e.at.root) + "/" + path // cleaning would misread a ".." after a link
-		}
-		dir, name := filepath.Split(path)
-		var err error
-		if e, err = (place{root: filepath.Join(realPath(dir), name)}).inspect(); err != nil || e.kind != linkKind {
-			return e, err
-		}
-	}
-	return e, &fs.PathError{Op: "follow", Path: start.String(), Err: unix.ELOOP}
-}
-
 // children returns a directory's entries in the order of their names, and none
 // for any other kind.
 func (e entry) children() ([]entry, error) {
@@ -209,4 +194,14 @@ func (h handle) names() (names []string, err error) {
 	})
 	slices.Sort(names)
 	return names, err
+}
+
+func (e entry) isEmpty() bool {
+	children, err := e.children()
+	return err == nil && len(children) == 0
+}
+
+func isEmpty(dir place) bool {
+	found, err := dir.inspect()
+	return err == nil && found.isEmpty()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/base64"
-	"fmt"
 
 	"github.com/tend/tend/engine"
 )
@@ -65,14 +64,31 @@ func (f *file) contentArguments() (given []string) {
 }
 
 func (f *file) Claims() engine.Claims {
-	return claims(f.Path, f.State, engine.Path(f.Source), engine.User(f.Owner), engine.Group(f.Group))
+	c := claimEntry(f.Path, f.State, fileKind)
+	c.Follows = f.Follow
+	if text, ok := f.text(); ok {
+		c.part(engine.PartContent, text)
+	} else if f.Source != "" {
+		c.part(engine.PartContent, contentFrom(f.Source))
+		c.need(engine.Path(f.Source))
+	}
+	if f.Follow {
+		c.need(engine.Path(f.Path))
+	}
+	c.attributes(f.Mode, f.Owner, f.Group)
+	return c.Claims
 }
 
-func (f *file) followedPath() string {
-	if f.Follow {
-		return f.Path
+// text returns the content, if the program has it.
+func (f *file) text() (string, bool) {
+	switch {
+	case f.Content != nil:
+		return *f.Content, true
+	case f.ContentBase64 != nil:
+		decoded, _ := base64.StdEncoding.DecodeString(*f.ContentBase64) // it was validated
+		return string(decoded), true
 	}
-	return ""
+	return "", false
 }
 
 func (f *file) Watch(w *engine.Watch) {
@@ -87,7 +103,7 @@ func (f *file) Watch(w *engine.Watch) {
 }
 
 func (f *file) CheckApply(ctx context.Context, run *engine.Run) error {
-	return converge(job{ctx, run, f.commits, f.Path}, f.describe)
+	return converge(job{ctx, run, f.commits, f.Path}, f.Follow, f.describe)
 }
 
 func (f *file) Revert(ctx context.Context, run *engine.Run) error {
@@ -99,29 +115,10 @@ func (f *file) describe(p *plan) error {
 	if err != nil {
 		return err
 	}
-	have, err := f.locate(p.run)
-	if err != nil {
+	if err := p.addOwn(want); err != nil || !p.run.WantsOutputs() {
 		return err
 	}
-	if err := p.makeWay(have, want); err != nil {
-		return err
-	}
-	if err := p.add(have, want); err != nil || !p.run.WantsOutputs() {
-		return err
-	}
-	return reportOutputs(p, have, want)
-}
-
-// locate finds the entry to manage, which with follow may be somewhere else.
-func (f *file) locate(run *engine.Run) (entry, error) {
-	have, err := place{root: f.Path}.inspect()
-	if err != nil || !f.Follow || have.kind != linkKind {
-		return have, err
-	}
-	if have, err = have.resolve(); err == nil && run.Managed(have.at.claim()) {
-		err = fmt.Errorf("%s leads to %s, which another resource manages", f.Path, have.at)
-	}
-	return have, err
+	return reportOutputs(p, p.root, want)
 }
 
 func (f *file) goal(run *engine.Run) (want goal, err error) {
@@ -132,18 +129,14 @@ func (f *file) goal(run *engine.Run) (want goal, err error) {
 	if want.attributes, err = lookUpAttributes(f.Mode, f.Owner, f.Group); err != nil {
 		return want, err
 	}
-	switch {
-	case f.Content != nil:
-		want.field, want.content = "content", literal(*f.Content)
-	case f.ContentBase64 != nil:
-		var decoded []byte
-		decoded, err = base64.StdEncoding.DecodeString(*f.ContentBase64)
-		want.field, want.content = "content_base64", literal(decoded)
-	case f.Source != "":
+	if text, ok := f.text(); ok {
+		want.field, want.content = f.contentArguments()[0], literal(text)
+	} else if f.Source != "" {
 		want.field = "source"
 		want.content, err = findSource(run, f.Source, fileKind)
+		want.secret = holders(run.Holders(engine.Path(realPath(f.Source)))).holdSecret()
 	}
-	want.secret = run.Sensitive(want.field) || f.Source != "" && run.HoldsSecret(engine.Path(f.Source))
+	want.secret = want.secret || run.Sensitive(want.field)
 	return want, err
 }
 

@@ -31,22 +31,15 @@ func FuzzChecksum(f *testing.F) {
 	})
 }
 
-// FuzzPartOfAnOriginal covers the names under which the journal keeps the files of a tree.
+// FuzzPartOfAnOriginal covers the names under which a journal of format 1 has the files of a tree.
 func FuzzPartOfAnOriginal(f *testing.F) {
 	f.Add("mode/a%20b/c")
 	f.Add("@/followed/%ff")
 	f.Add("/..%2Fout")
 	f.Fuzz(func(t *testing.T, part string) {
-		j := job{path: "/tree"}
-		at, attribute, err := j.parsePart(part)
-		if err != nil {
-			return
-		}
-		if at.rel != "" && !filepath.IsLocal(at.rel) {
-			t.Fatalf("%q leads out of the tree", at.rel)
-		}
-		if again, same, err := j.parsePart(attribute + j.nameOf(at)); err != nil || same != attribute || again.root != at.root || filepath.Clean(again.rel) != filepath.Clean(at.rel) {
-			t.Fatalf("%v is stored as %q, which reads as %v: %v", at, j.nameOf(at), again, err)
+		path, attribute, err := formerPath("/tree", part)
+		if err == nil && !strings.HasPrefix(part[len(attribute):], "@") && !isWithin(filepath.Clean(path), "/tree") {
+			t.Fatalf("%q leads out of the tree", path)
 		}
 	})
 }

@@ -54,6 +54,14 @@ type step struct {
 	// xattrs are those that the entry has.
 	xattrs xattrs
 	diffs  []engine.Diff
+	// last is the memo from before it.
+	last memo
+	// restores says that the goal is the original, which is then forgotten.
+	restores bool
+
+	// done is set by the writer, with the digest of what it wrote.
+	done   bool
+	sha256 string
 }
 
 func (s *step) keepsKind() bool { return s.have.kind == s.want.kind }
@@ -72,4 +80,9 @@ func (s *step) finalXattrs() xattrs {
 		return s.xattrs
 	}
 	return s.want.xattrs
+}
+
+// changesWay reports whether paths through the entry will lead somewhere else.
+func (s *step) changesWay() bool {
+	return s.rewrites && (s.have.kind == linkKind || s.want.kind == linkKind || s.have.exists() && !s.keepsKind())
 }

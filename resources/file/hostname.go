@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 //go:embed hostname.md
@@ -23,13 +23,14 @@ const (
 	maxHostname  = 64
 )
 
+var hostnameSetting = engine.Thing{Space: "setting", Name: "hostname"}
+
 var hostLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
 
 type hostname struct {
 	Name    string `tend:"name,required" doc:"The host's name, with or without a domain."`
 	Persist bool   `tend:"persist" default:"true" doc:"Also store it in /etc/hostname, for the next boot."`
 
-	commits *committer
 	changes *beacon
 }
 
@@ -45,10 +46,8 @@ func (h *hostname) Validate() error {
 }
 
 func (h *hostname) Claims() engine.Claims {
-	return settingClaims(engine.Thing{Space: "setting", Name: "hostname"}, h.followedPath())
+	return h.Lines().Claims(engine.Claim{Thing: hostnameSetting, Part: livePart, Want: h.Name})
 }
-
-func (h *hostname) followedPath() string { return storedIn(hostnameFile, h.Persist) }
 
 func (h *hostname) Watch(w *engine.Watch) {
 	if h.changes.watch(w); h.Persist {
@@ -57,15 +56,15 @@ func (h *hostname) Watch(w *engine.Watch) {
 }
 
 func (h *hostname) CheckApply(ctx context.Context, run *engine.Run) error {
-	return job{ctx, run, h.commits, ""}.convergeSetting(h.edit(), func() (*liveChange, error) { return renameHost(h.Name) })
+	return h.Lines().convergeWith(ctx, run, func() (*liveChange, error) { return renameHost(h.Name) })
 }
 
 func (h *hostname) Revert(ctx context.Context, run *engine.Run) error {
-	return revertSetting(job{ctx, run, h.commits, ""}, h.edit(), renameHost)
+	return revertSetting(job{ctx, run, linesCommitter, ""}, hostnameSetting, h.Lines(), renameHost)
 }
 
-func (h *hostname) edit() edit {
-	return edit{path: h.followedPath(), field: "name", create: true, Rule: lines.Rule{
+func (h *hostname) Lines() Lines {
+	return Lines{Path: storedIn(hostnameFile, h.Persist), Name: "with the name", Field: "name", Create: &Creation{}, Rule: lines.Rule{
 		Want: []string{h.Name},
 		Find: lines.Where(func(line string) bool {
 			line = strings.TrimSpace(line)

@@ -20,10 +20,10 @@ import (
 const largestImport = 1 << 20
 
 func (f *file) Import(_ context.Context, path string) (found engine.Imported, err error) {
-	have, err := findToImport(path)
-	if f.Path = have.at.root; err == nil && have.kind == linkKind {
+	have, err := findToImport(path, &f.Path)
+	if err == nil && have.kind == linkKind {
 		f.Follow = true
-		have, err = have.resolve()
+		have, err = locate(f.Path, true)
 	}
 	if err == nil {
 		err = have.mustBe(fileKind)
@@ -51,21 +51,19 @@ func (f *file) Import(_ context.Context, path string) (found engine.Imported, er
 }
 
 func (d *directory) Import(_ context.Context, path string) (engine.Imported, error) {
-	have, err := findToImport(path)
+	have, err := findToImport(path, &d.Path)
 	if err != nil {
 		return engine.Imported{}, err
 	}
-	d.Path = have.at.root
 	d.Mode, d.Owner, d.Group = have.attributes.arguments()
 	return engine.Imported{Label: filepath.Base(d.Path)}, have.mustBe(directoryKind)
 }
 
-func findToImport(path string) (entry, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
+func findToImport(path string, absolute *string) (_ entry, err error) {
+	if *absolute, err = filepath.Abs(path); err != nil {
 		return entry{}, err
 	}
-	return place{root: path}.inspect()
+	return locate(*absolute, false)
 }
 
 func (e entry) mustBe(want kind) error {

@@ -40,7 +40,7 @@ func TestFileReplacedInMidRunIsCheckedAgain(t *testing.T) {
 	h := newHost(t)
 	h.write("f", "first", 0o644)
 	h.write("next", "second", 0o600)
-	h.apply(meanwhile(h.declare("file", arguments{"path": "f", "content": "ours"}), "mv next f"))
+	h.apply(meanwhile(h.declare("file", arguments{"path": "f", "content": "ours"}), "test ! -e next || mv next f"))
 	h.expect(snapshot{"f": "0600 ours"})
 	h.revert()
 	h.expect(snapshot{"f": "0600 second"})

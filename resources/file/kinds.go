@@ -7,8 +7,11 @@
 // [step] for each difference. A [writer] carries the steps out, and leaves it to the
 // shared [committer] to sync, rename and sync again.
 //
-// Those that manage lines turn an [edit] into an [amendment]. The [editor] gathers
+// Those that manage lines turn their [Lines] into an [amendment]. The [editor] gathers
 // the amendments of one file, and one writer makes them all.
+//
+// Several resources may hold one path. Each keeps to the parts that it claims, and asks
+// the engine for the other [holders]. The [original] and the [memo] belong to the path.
 package file
 
 import (
@@ -18,21 +21,20 @@ import (
 	"github.com/tend/tend/resources/file/internal/mounts"
 )
 
-// Kinds returns the package's kinds. The resources of one call share their disk
-// syncs, and take turns at the files whose lines they manage.
+// Kinds returns the package's kinds. The resources of one call share their disk syncs.
 func Kinds() []*engine.Kind {
 	commits := newCommitter()
 	names, table := &beacon{path: sysctlRoot + "kernel/hostname"}, &beacon{path: mounts.TablePath}
 	return []*engine.Kind{
-		{Name: "file", Doc: fileDoc, Outputs: fileOutputs{}, New: func() engine.Resource { return &file{commits: commits} }},
+		{Name: "file", Doc: fileDoc, Upgrade: upgrade, Outputs: fileOutputs{}, New: func() engine.Resource { return &file{commits: commits} }},
 		{Name: "directory", Doc: directoryDoc, New: func() engine.Resource { return &directory{commits: commits} }},
 		{Name: "symlink", Doc: symlinkDoc, New: func() engine.Resource { return &symlink{commits: commits} }},
-		{Name: "line", Doc: lineDoc, New: func() engine.Resource { return &line{commits: commits} }},
+		{Name: "line", Doc: lineDoc, New: func() engine.Resource { return &line{} }},
 		{Name: "cron", Doc: cronDoc, New: func() engine.Resource { return &cron{commits: commits} }},
 		{Name: "download", Doc: downloadDoc, Outputs: fileOutputs{}, New: func() engine.Resource { return &download{commits: commits} }},
 		{Name: "archive", Doc: archiveDoc, Slow: true, New: func() engine.Resource { return &archive{commits: commits} }},
-		{Name: "sysctl", Doc: sysctlDoc, New: func() engine.Resource { return &sysctl{commits: commits} }},
-		{Name: "hostname", Doc: hostnameDoc, New: func() engine.Resource { return &hostname{commits: commits, changes: names} }},
+		{Name: "sysctl", Doc: sysctlDoc, New: func() engine.Resource { return &sysctl{} }},
+		{Name: "hostname", Doc: hostnameDoc, New: func() engine.Resource { return &hostname{changes: names} }},
 		{Name: "mount", Doc: mountDoc, Slow: true, Timeout: 5 * time.Minute, New: func() engine.Resource { return &mount{commits: commits, changes: table} }},
 		{Name: "file", Data: true, Doc: dataDoc, Outputs: dataOutputs{}, New: func() engine.Resource { return &data{} }},
 	}

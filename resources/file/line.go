@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 //go:embed line.md
@@ -27,8 +27,6 @@ type line struct {
 	Position   string         `tend:"position" default:"end" oneof:"start,end" doc:"Where what is missing goes, if after or before does not say."`
 	Create     bool           `tend:"create" default:"false" doc:"Make the file if it is missing, which is otherwise an error."`
 	Validation engine.Command `tend:"validate" doc:"A command that must accept the edited file before it is put in place, such as \"sshd -t -f %s\"."`
-
-	commits *committer
 }
 
 func (l *line) isBlock() bool { return l.Block != nil || l.Marker != "" }
@@ -89,65 +87,57 @@ func (l *line) markers() (begin, end string) {
 
 // Claims names a line by its digest, since it may be a secret.
 func (l *line) Claims() engine.Claims {
-	var which string
-	switch begin, _ := l.markers(); {
-	case l.isBlock():
-		which = begin
+	if l.Path == "" {
+		return engine.Claims{}
+	}
+	which, _ := l.markers()
+	switch {
 	case l.Match != "":
 		which = "match " + l.Match
 	case l.Line != nil:
 		which = "sha256 " + fingerprint(*l.Line)[:16]
 	}
-	file := []engine.Thing{engine.Path(l.Path)}
-	c := engine.Claims{Needs: file, Edits: slices.Clone(file)}
-	if which != "" && l.Path != "" {
-		c.Owns = []engine.Thing{{Space: "line", Name: l.Path + ": " + escapeNUL(which)}}
-	}
+	c := l.Lines().Claims(engine.Claim{Thing: engine.Thing{Space: "line", Name: l.Path + ": " + escapeNUL(which)}, Part: "text"})
+	c.Tentative = !l.isBlock() && l.Match == "" && l.Line == nil
 	return c
 }
-
-// escapeNUL keeps a claim from holding the journal's separator.
-func escapeNUL(text string) string { return strings.ReplaceAll(text, "\x00", `\x00`) }
-
-func (l *line) followedPath() string { return l.Path }
 
 func (l *line) Watch(w *engine.Watch) { w.Target(l.Path) }
 
 func (l *line) CheckApply(ctx context.Context, run *engine.Run) error {
-	j := job{ctx, run, l.commits, l.Path}
-	return retryIfDisturbed(func() error {
-		a, err := j.amendmentFor(l.edit())
-		if err != nil {
-			return err
-		}
-		return j.change(nil, a)
-	})
+	return l.Lines().Converge(ctx, run)
 }
 
-func (l *line) Revert(ctx context.Context, run *engine.Run) error {
-	return job{ctx, run, l.commits, l.Path}.revertLines(l.edit())
-}
+func (l *line) Revert(ctx context.Context, run *engine.Run) error { return l.Lines().Revert(ctx, run) }
 
-func (l *line) edit() edit {
-	e := edit{path: l.Path, field: "line", create: l.Create, validate: l.Validation}
+func (l *line) Lines() Lines {
+	e := Lines{Path: l.Path, Field: "line", Secrets: []string{"line", "block"}, Validate: l.Validation}
+	if l.Create {
+		e.Create = &Creation{}
+	}
 	switch begin, end := l.markers(); {
 	case l.isBlock(), l.Line == nil && l.Match == "": // a block's text is not stored
-		e.field, e.Find = "block", lines.Between(begin, end)
+		e.Field, e.Name, e.Rule = "block", "from "+begin, lines.Between(begin, end)
 		if l.Block != nil {
 			e.Want = slices.Concat([]string{begin}, lines.Split(*l.Block), []string{end})
 		}
 	case l.Match == "" && l.State != stateAbsent:
-		e.Find = lines.First(*l.Line) // further copies may belong to other sections
+		e.Rule = lines.First(*l.Line) // further copies may belong to other sections
 	default:
-		matches := matcher(l.Match)
-		e.Find = lines.Where(func(text string) bool { return l.Line != nil && text == *l.Line || matches(text) })
+		e.Rule, e.OneSection = lines.Matching(l.Match, l.Line), true
+	}
+	if l.Match != "" {
+		e.Name = "that match " + l.Match
+	} else if l.Line != nil {
+		e.Name = "with the sha256 " + fingerprint(*l.Line)[:16]
 	}
 	if l.Line != nil {
 		e.Want = []string{*l.Line}
 	}
-	if e.Place = l.place; l.State == stateAbsent {
+	if l.State == stateAbsent {
 		e.Want = nil
 	}
+	e.Place, e.Anchored = l.place, l.After != "" || l.Before != ""
 	return e
 }
 

@@ -11,6 +11,7 @@ import (
 // A liveChange is the half of a setting that the kernel holds.
 type liveChange struct {
 	diffs     []engine.Diff
+	paths     []string
 	originals []engine.Original
 	// undo follows apply if the setting cannot be stored.
 	apply, undo func() error
@@ -23,13 +24,14 @@ func (j job) change(live *liveChange, stored *amendment) error {
 	case stored == nil && live == nil:
 		return nil
 	case stored == nil:
-		return j.run.Change(engine.Change{Diff: live.diffs, Originals: live.originals, Apply: live.apply})
+		return j.run.Change(engine.Change{Diff: live.diffs, Paths: live.paths, Originals: live.originals, Apply: live.apply})
 	}
-	ticket := j.commits.edits.expect(stored)
+	ticket := edits.expect(stored)
 	defer ticket.release()
-	c := engine.Change{Diff: stored.diffs, Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
+	c := engine.Change{Diff: stored.diffs, Paths: stored.paths(), Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
 	if live != nil {
 		c.Diff, c.Originals = slices.Concat(live.diffs, c.Diff), slices.Concat(live.originals, c.Originals)
+		c.Paths = slices.Concat(live.paths, c.Paths)
 		c.Apply = func() error { return live.applyWith(func() error { return stored.apply(ticket) }) }
 	}
 	return j.run.Change(c)
@@ -61,33 +63,14 @@ func storedIn(path string, persist bool) string {
 	return ""
 }
 
-func settingClaims(setting engine.Thing, storedIn string) engine.Claims {
-	file := engine.Path(storedIn)
-	return engine.Claims{Owns: []engine.Thing{setting}, Needs: []engine.Thing{file}, Edits: []engine.Thing{file}}
-}
-
-// convergeSetting takes a check of the kernel, which returns nil if all is well.
-func (j job) convergeSetting(e edit, check func() (*liveChange, error)) error {
-	return retryIfDisturbed(func() error {
-		live, err := check()
-		var stored *amendment
-		if err == nil && e.path != "" {
-			stored, err = j.amendmentFor(e)
-		}
-		if err != nil {
-			return err
-		}
-		return j.change(live, stored)
-	})
-}
-
 // revertSetting takes the plan for a return to the kernel's former state.
-func revertSetting[State any](j job, e edit, returnTo func(State) (*liveChange, error)) error {
+func revertSetting[State any](j job, setting engine.Thing, l Lines, returnTo func(State) (*liveChange, error)) error {
 	originals, err := j.run.Originals()
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(originals, func(saved engine.Saved) bool { return saved.Part == livePart }); i >= 0 {
+	held := !j.run.Undoing() && holders(j.run.Holders(setting)).staying().hold(livePart)
+	if i := slices.IndexFunc(originals, func(saved engine.Saved) bool { return saved.Part == livePart && saved.Of == engine.Thing{} }); i >= 0 && !held {
 		var was State
 		if err := originals[i].Decode(&was); err != nil {
 			return err
@@ -100,5 +83,5 @@ func revertSetting[State any](j job, e edit, returnTo func(State) (*liveChange, 
 			return err
 		}
 	}
-	return j.revertLines(e)
+	return l.Revert(j.ctx, j.run)
 }

@@ -1,16 +1,16 @@
 package file
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/tend/tend/engine"
 )
 
-// A memo tells what tend has written, under the names of the originals. It is
-// stored, and every later version must read it.
-type memo map[string]written
-
-// written describes an entry that tend has made, replaced or removed.
-type written struct {
+// A memo tells what tend has written at a path, whichever resource did. It is stored,
+// and every later version must read it.
+type memo struct {
+	// Rewritten says that tend has made, replaced or removed the entry.
+	Rewritten bool `json:"rewritten,omitempty"`
 	// SHA256 is that of a file's content or a link's target, or is inDoubt.
 	SHA256 string `json:"sha256,omitempty"`
 	// From is the digest of the URL that a file was downloaded from.
@@ -18,6 +18,13 @@ type written struct {
 	// Kept lists what tend has only ever carried over, and a revert leaves alone:
 	// any of "mode", "owner", "group" and "xattrs".
 	Kept []string `json:"kept,omitempty"`
+
+	// OnlyLines says that the content is the original but for lines.
+	OnlyLines bool `json:"only_lines,omitempty"`
+	// Before is the digest from before the last edit of lines, which a crash may have left.
+	Before string `json:"before,omitempty"`
+	// Edited says that such an edit has carried over the work of others.
+	Edited bool `json:"edited,omitempty"`
 }
 
 const (
@@ -26,94 +33,126 @@ const (
 	inDoubt = "?"
 )
 
-func (p *plan) recall() error {
-	if p.memo != nil {
-		return nil
-	}
-	p.memo = memo{}
-	_, err := p.run.Recall(&p.memo)
-	return err
+func keptWhole() []string { return append(slices.Clone(attributeNames[:]), keptXattrs) }
+
+func (j job) recall(at place) (m memo, err error) {
+	_, err = j.run.RecallOf(at.thing(), &m)
+	return m, err
 }
 
-// note records a step. A repair leaves the memo as it was, and so costs no write.
-func (m memo) note(name string, s *step, sha256 string) {
-	record, known := m[name]
+// after returns the memo once a step is done. A repair leaves it as it was, and so
+// costs no write.
+func (m memo) after(s *step) memo {
 	switch {
-	case !s.rewrites && !known:
-		return
+	case !s.rewrites && !m.Rewritten:
+		return m
 	case !s.keepsKind():
-		record.Kept = nil
-	case !known:
-		record.Kept = append(slices.Clone(attributeNames[:]), keptXattrs)
+		m.Kept = nil
+	case !m.Rewritten:
+		m.Kept = keptWhole()
 	}
-	record.Kept = slices.DeleteFunc(record.Kept, func(name string) bool {
+	m.Kept = slices.DeleteFunc(slices.Clone(m.Kept), func(name string) bool {
 		i := slices.Index(attributeNames[:], name)
 		return i >= 0 && s.want.attributes[i] != unset
 	})
 	if s.rewrites {
-		record.SHA256, record.From = sha256, ""
+		m = memo{Rewritten: true, SHA256: s.sha256, Kept: m.Kept}
 	}
 	if from, ok := s.want.content.(*remote); ok {
-		record.From = from.origin()
+		m.From = from.origin()
 	}
-	m[name] = record
+	return m
 }
 
-// interim returns the memo for a crash in the middle of the steps, or nil if the
-// present one would mislead no revert. That is so for a repair, and for what is new.
-func (p *plan) interim(steps []*step) any {
-	ahead := memo{}
+// interim returns the memos for a crash in the middle of the steps, where the present
+// ones would mislead a revert. They would not for a repair, or for what is new.
+func interim(steps []*step) (memos []engine.Memo) {
 	for _, s := range steps {
-		name := p.nameOf(s.have.at)
-		last, known := p.memo[name]
-		if !known && (!s.rewrites || !s.have.exists()) {
+		last := s.last
+		if !last.Rewritten && (!s.rewrites || !s.have.exists()) {
 			continue
 		}
-		if known {
-			ahead[name] = written{Kept: slices.Clone(last.Kept)}
-		}
-		ahead.note(name, s, "")
-		next := written{SHA256: last.SHA256, From: last.From, Kept: ahead[name].Kept}
-		if !known || last.SHA256 == "" && s.rewrites && (s.want.kind == fileKind || s.want.kind == linkKind) {
+		next := last
+		next.Rewritten, next.Kept, next.OnlyLines = true, last.after(s).Kept, last.OnlyLines && !s.rewrites
+		if !last.Rewritten || last.SHA256 == "" && s.rewrites && (s.want.kind == fileKind || s.want.kind == linkKind) {
 			next.SHA256 = inDoubt
 		}
-		if ahead[name] = next; next.SHA256 == last.SHA256 && slices.Equal(next.Kept, last.Kept) {
-			delete(ahead, name)
+		if next.SHA256 != last.SHA256 || next.OnlyLines != last.OnlyLines || !slices.Equal(next.Kept, last.Kept) {
+			memos = append(memos, engine.Memo{Of: s.have.at.thing(), State: next})
 		}
 	}
-	if len(ahead) == 0 {
-		return nil
-	}
-	whole := maps.Clone(p.memo)
-	maps.Copy(whole, ahead)
-	return whole
+	return memos
 }
 
 // spare takes out of a goal what tend never set.
-func (w written) spare(want *goal) {
+func (m memo) spare(want *goal) {
 	for i, name := range attributeNames {
-		if slices.Contains(w.Kept, name) {
+		if slices.Contains(m.Kept, name) {
 			want.attributes[i] = unset
 		}
 	}
-	if slices.Contains(w.Kept, keptXattrs) {
+	if slices.Contains(m.Kept, keptXattrs) {
 		want.xattrs = nil
 	}
 }
 
+// wrote reports whether content with a digest is all tend's work, or its original's.
+func (m memo) wrote(sha256 string) bool {
+	return !m.Edited && (sha256 == m.SHA256 || sha256 == m.Before)
+}
+
 // isOwnWork reports whether a file or link holds what tend last wrote there.
-func (p *plan) isOwnWork(have entry) (bool, error) {
-	if err := p.recall(); err != nil {
+func (j job) isOwnWork(have entry) (bool, error) {
+	last, err := j.recall(have.at)
+	if err != nil || last.SHA256 == "" || have.kind != fileKind && have.kind != linkKind {
 		return false, err
-	}
-	last := p.memo[p.nameOf(have.at)].SHA256
-	if last == "" {
-		return false, nil
 	}
 	var now content = have
 	if have.kind == linkKind {
 		now = literal(have.target)
 	}
-	sum, err := p.digest(now)
-	return sum.sha256 == last, err
+	sum, err := j.digest(now)
+	return last.wrote(sum.sha256), err
+}
+
+// remember notes the steps that are done. What tend both made and removed is forgotten.
+func (j job) remember(steps []*step) error {
+	for _, s := range steps {
+		var err error
+		switch {
+		case !s.done, !s.rewrites && !s.last.Rewritten:
+		case s.restores:
+			err = j.forgetAll(s.have.at)
+		case s.want.kind == absentKind:
+			err = j.rememberRemoval(s)
+		default:
+			err = j.run.RememberOf(s.have.at.thing(), s.last.after(s))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j job) rememberRemoval(s *step) error {
+	was, err := j.wholeOriginalOf(s.have.at)
+	switch {
+	case err != nil:
+		return err
+	case was == nil || was.Type == absentKind:
+		return j.forgetAll(s.have.at)
+	}
+	return j.run.RememberOf(s.have.at.thing(), s.last.after(s))
+}
+
+func (j job) forgetAll(at place) error {
+	all, err := j.run.OriginalsOf(at.thing())
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = j.run.Forget(all[i])
+	}
+	if err != nil || j.run.Dry() {
+		return err
+	}
+	return j.run.ForgetMemoOf(at.thing())
 }

@@ -13,6 +13,7 @@ type mode uint16
 const (
 	allModeBits    = 0o7777
 	permissionBits = 0o777
+	otherBits      = 0o007
 	setIDBits      = 0o6000
 
 	newFileMode      = 0o644

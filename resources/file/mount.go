@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/file/internal/lines"
 	"github.com/tend/tend/resources/file/internal/mounts"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 //go:embed mount.md
@@ -61,10 +61,10 @@ func (m *mount) Validate() error {
 }
 
 func (m *mount) Claims() engine.Claims {
-	c := settingClaims(engine.Thing{Space: "mount", Name: m.Path}, m.followedPath())
+	c := m.Lines().Claims(engine.Claim{Thing: m.setting(), Part: livePart, Want: m.State + " " + m.entry().String()})
 	if m.Path != "" && m.State == statePresent {
 		c.Fills = []engine.Thing{engine.Path(m.Path)}
-		c.Needs = append(c.Needs, place{root: m.Path}.parent().claim())
+		c.Needs = append(c.Needs, place{root: m.Path}.parent().thing())
 	}
 	if strings.HasPrefix(m.Device, "/") && m.State == statePresent {
 		c.Needs = append(c.Needs, engine.Path(filepath.Clean(m.Device)))
@@ -72,7 +72,7 @@ func (m *mount) Claims() engine.Claims {
 	return c
 }
 
-func (m *mount) followedPath() string { return storedIn(fstabFile, m.Persist) }
+func (m *mount) setting() engine.Thing { return engine.Thing{Space: "mount", Name: m.Path} }
 
 func (m *mount) Watch(w *engine.Watch) {
 	if m.changes.watch(w); m.Persist {
@@ -82,17 +82,17 @@ func (m *mount) Watch(w *engine.Watch) {
 
 func (m *mount) CheckApply(ctx context.Context, run *engine.Run) error {
 	j := job{ctx, run, m.commits, ""}
-	return j.convergeSetting(m.edit(), mounter{j, m.entry()}.planner(m.State == statePresent))
+	return m.Lines().convergeWith(ctx, run, mounter{j, m.entry()}.planner(m.State == statePresent))
 }
 
 func (m *mount) Revert(ctx context.Context, run *engine.Run) error {
 	j := job{ctx, run, m.commits, ""}
-	return revertSetting(j, m.edit(), mounter{j, m.entry()}.returnTo)
+	return revertSetting(j, m.setting(), m.Lines(), mounter{j, m.entry()}.returnTo)
 }
 
-// edit puts a new line before those of the mounts within, since boot goes in order.
-func (m *mount) edit() edit {
-	e := edit{path: m.followedPath(), field: "fstab", create: true, Rule: lines.Rule{
+// Lines puts a new line before those of the mounts within, since boot goes in order.
+func (m *mount) Lines() Lines {
+	e := Lines{Path: storedIn(fstabFile, m.Persist), Name: "that mount " + m.Path, Field: "fstab", Secrets: []string{"options", "device"}, Create: &Creation{}, Rule: lines.Rule{
 		Same: mounts.Same,
 		Find: lines.Where(func(line string) bool { return mounts.PathOf(line) == m.Path }),
 		Place: func(text []string) int {

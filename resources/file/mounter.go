@@ -133,10 +133,10 @@ func (m mounter) settle() error {
 }
 
 func (m mounter) planMount() (*liveChange, error) {
-	var missing []place
+	var missing []parent
 	point, err := place{root: m.Path, follow: true}.inspect()
 	if err == nil && !point.exists() {
-		missing, err = missingAbove(m.inside())
+		missing, err = (&plan{job: m.job}).missingAbove(m.inside())
 	}
 	if err != nil {
 		return nil, err
@@ -144,6 +144,7 @@ func (m mounter) planMount() (*liveChange, error) {
 	return &liveChange{
 		diffs:     []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}, {Field: "device", After: m.Device}},
 		originals: append(parentOriginals(missing), engine.Original{Part: livePart}),
+		paths:     append(pathsOf(missing, nil), realPath(m.Path)),
 		undo:      m.unmount,
 		apply: func() error {
 			w := &writer{plan: &plan{job: m.job}}
@@ -199,13 +200,12 @@ func (m mounter) like(was *mounts.Mount) mounter {
 }
 
 // inside returns a place whose parent is the mount point.
-func (m mounter) inside() place { return place{root: filepath.Join(m.Path, "_")} }
+func (m mounter) inside() place { return place{root: filepath.Join(realPath(m.Path), "_")} }
 
 func (m mounter) removeMountPoint() error {
-	made, err := m.madeParents(m.inside())
 	w := &writer{plan: &plan{job: m.job}}
-	w.removeParents(made)
-	return cmp.Or(err, w.flushNow())
+	made, err := w.madeParents(m.inside())
+	return cmp.Or(err, w.removeParents(made), w.flushNow())
 }
 
 func (m mounter) mount() error {

@@ -4,21 +4,19 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tend/tend/engine"
 )
 
-// An original is what was at a place before tend changed it. All kinds share the
-// format, and every later version must read it.
+// An original is what was at a path before tend changed it. All kinds share it, and
+// every later version must read it.
 //
-// Its part is the name of the place: "" for the resource's path, "/a/b" below it,
-// and "@/a/b" where a followed link led. That part holds the whole entry, from
-// before tend first rewrote it. With "mode", "owner" or "group" in front, it holds
-// just that attribute, from a time when tend had not rewritten the entry, and so
-// it outranks the whole one. Names and targets are percent-encoded, since JSON
-// keeps only UTF-8.
+// The part "" holds the whole entry, from before tend first rewrote it. The parts "mode",
+// "owner" and "group" hold just that attribute, from a time when tend had not rewritten the
+// entry, and so they outrank the whole one. Any other part is a [pastLines]. Names and targets
+// are percent-encoded, since JSON keeps only UTF-8.
 type original struct {
 	Type   kind              `json:"type"`
 	Mode   *mode             `json:"mode,omitempty"`
@@ -28,75 +26,70 @@ type original struct {
 	Target string            `json:"target,omitempty"`
 	Device uint64            `json:"device,omitempty"`
 	Xattrs map[string][]byte `json:"xattrs,omitempty"`
-	// Parent marks a directory that was absent and was made only to hold others, or
-	// a file that was made only to hold lines.
-	Parent bool `json:"parent,omitempty"`
+	// Memo is set in a previous state, to return with it.
+	Memo *memo `json:"memo,omitempty"`
 }
 
 func escape(name string) string {
 	return strings.ReplaceAll(url.PathEscape(name), "%2F", "/")
 }
 
-// nameOf returns what the journal calls a place.
-func (j job) nameOf(at place) string {
-	switch {
-	case at.root != j.path:
-		return "@" + escape(at.root)
-	case at.isRoot():
-		return ""
-	}
-	return "/" + escape(at.rel)
+const wholePart = ""
+
+// A savedOriginal is one from the journal.
+type savedOriginal struct {
+	original
+	saved engine.Saved
 }
 
-// parsePart returns the place of a part, and its attribute if it is of only one.
-func (j job) parsePart(part string) (at place, attribute string, err error) {
-	start := strings.IndexAny(part, "/@")
-	if start < 0 {
-		return place{root: j.path}, part, nil
+// wholeOriginalOf returns nil if there is none.
+func (j job) wholeOriginalOf(at place) (*savedOriginal, error) { return j.originalOf(at, wholePart) }
+
+func (j job) originalOf(at place, part string) (*savedOriginal, error) {
+	saved, ok, err := j.run.OriginalOf(at.thing(), part)
+	if !ok {
+		return nil, err
 	}
-	path, err := url.PathUnescape(part[start+1:])
-	switch followed := part[start] == '@'; {
-	case err == nil && followed && filepath.IsAbs(path):
-		return place{root: path}, part[:start], nil
-	case err == nil && !followed && filepath.IsLocal(path):
-		return place{root: j.path, rel: path}, part[:start], nil
-	}
-	return at, "", fmt.Errorf("the state holds an original with the damaged name %q", part)
+	was := &savedOriginal{saved: saved}
+	return was, saved.Decode(&was.original)
 }
 
-func parentOriginals(parents []place) (all []engine.Original) {
+func parentOriginals(parents []parent) (all []engine.Original) {
 	for _, dir := range parents {
-		all = append(all, engine.Original{Of: dir.claim(), State: original{Type: absentKind, Parent: true}})
+		all = append(all, engine.Original{Of: dir.at.thing(), State: original{Type: absentKind}, Shared: true})
 	}
 	return all
 }
 
-func (p *plan) originals(parents []place, steps []*step) []engine.Original {
+func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, error) {
 	all := parentOriginals(parents)
 	for _, s := range steps {
-		name := p.nameOf(s.have.at)
-		// Once an entry is saved whole, offering it whole again journals nothing.
-		if _, written := p.memo[name]; written || s.rewrites {
-			all = append(all, p.wholeOriginal(name, s))
-		} else {
-			all = append(all, attributeOriginals(name, s)...)
+		switch {
+		case isTemporary(s.have.at.name()):
+		case !s.rewrites:
+			all = append(all, attributeOriginals(s)...)
+		default:
+			if err := p.renewOriginal(s); err != nil {
+				return nil, err
+			}
+			all = append(all, p.wholeOriginal(s))
 		}
 	}
-	return all
+	return all, nil
 }
 
-func (j job) wholeOriginal(name string, s *step) engine.Original {
+func (j job) wholeOriginal(s *step) engine.Original {
 	was := newOriginal(s.have.kind, s.have.attributes)
-	was.Target, was.Device = escape(s.have.target), s.have.device
+	was.Target, was.Device, was.Memo = escape(s.have.target), s.have.device, s.lastMemo()
 	was.Xattrs = make(map[string][]byte, len(s.xattrs))
 	for attribute, value := range s.xattrs {
 		was.Xattrs[escape(attribute)] = []byte(value)
 	}
 	if s.have.kind != fileKind {
-		return engine.Original{Part: name, State: was}
+		return engine.Original{Of: s.have.at.thing(), State: was}
 	}
 	was.Size = s.have.size
-	return engine.Original{Part: name, State: was, Content: func() (io.ReadCloser, error) {
+	return engine.Original{Of: s.have.at.thing(), State: was, Content: func() (io.ReadCloser, error) {
 		if s.have.size > quickOriginal {
 			j.run.Slow() // before the file is open, since many may wait here
 		}
@@ -104,18 +97,48 @@ func (j job) wholeOriginal(name string, s *step) engine.Original {
 	}}
 }
 
+func (s *step) lastMemo() *memo {
+	if !s.last.Rewritten {
+		return nil
+	}
+	return &s.last
+}
+
 // quickOriginal is the most content that the engine saves without calling it slow.
 const quickOriginal = 32 << 10
 
-func attributeOriginals(name string, s *step) (all []engine.Original) {
+// attributeOriginals are no originals once the entry has been saved whole.
+func attributeOriginals(s *step) (all []engine.Original) {
 	for i, attribute := range attributeNames {
 		if s.want.attributes.changes(s.have.attributes, i) {
 			one := unmanaged()
 			one[i] = s.have.attributes[i]
-			all = append(all, engine.Original{Part: attribute + name, State: newOriginal(s.have.kind, one)})
+			was := newOriginal(s.have.kind, one)
+			was.Memo = s.lastMemo()
+			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: s.last.Rewritten})
 		}
 	}
 	return all
+}
+
+// dissolve forgets a whole original whose content is of no more use. It keeps the
+// attributes that tend has changed since.
+func (j job) dissolve(whole *savedOriginal, last memo) error {
+	thing := whole.saved.Of
+	for i, name := range attributeNames {
+		one := unmanaged()
+		one[i] = whole.attributes()[i]
+		if one[i] == unset || slices.Contains(last.Kept, name) {
+			continue
+		}
+		if err := j.run.Preserve(engine.Original{Of: thing, Part: name, State: newOriginal(whole.Type, one)}); err != nil {
+			return err
+		}
+	}
+	if err := j.run.RememberOf(thing, memo{}); err != nil {
+		return err
+	}
+	return j.run.Forget(whole.saved)
 }
 
 func newOriginal(k kind, a attributes) original {
@@ -147,13 +170,16 @@ func (o original) attributes() attributes {
 }
 
 // goal returns the goal that brings back a whole original.
-func (o original) goal(saved engine.Saved) (want goal, err error) {
+func (o savedOriginal) goal() (want goal, err error) {
 	if o.Type != absentKind && o.Type.format() == 0 {
 		return want, fmt.Errorf("the state holds an original of the unknown type %q", o.Type)
 	}
 	want = goal{kind: o.Type, attributes: o.attributes(), device: o.Device}
 	if o.Type == fileKind {
-		want.field, want.content = "content", savedContent{saved, o.Size}
+		want.field, want.content = "content", savedContent{o.saved, o.Size}
+		if o.saved.IsLarge() {
+			want.content = largeOriginal{savedContent{o.saved, o.Size}}
+		}
 	}
 	if o.Type == fileKind || o.Type == directoryKind {
 		want.xattrs = xattrs{}
@@ -169,7 +195,7 @@ func (o original) goal(saved engine.Saved) (want goal, err error) {
 	return want, err
 }
 
-// savedContent is that of an original. It can be read only while a change is applied.
+// savedContent is that of an original.
 type savedContent struct {
 	saved engine.Saved
 	size  int64
@@ -177,41 +203,11 @@ type savedContent struct {
 
 func (c savedContent) open() (io.ReadCloser, error) { return c.saved.Open() }
 
-func (savedContent) summary() string { return "the original" }
+// A largeOriginal can be read only while a change is applied.
+type largeOriginal struct{ savedContent }
+
+func (largeOriginal) summary() string { return "the original" }
 
 func (c savedContent) length() int64 { return c.size }
 
 func (c savedContent) load(limit int64) (string, bool, error) { return loadFrom(c, limit) }
-
-// overwrites lists the files that the steps destroy, where they may be a person's work.
-func (p *plan) overwrites(steps []*step) (all []engine.Overwrite) {
-	if !p.run.WantsOverwrites() {
-		return nil
-	}
-	for _, s := range steps {
-		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Started() || p.wasEdited(s.have)) {
-			open := func() (io.ReadCloser, error) { return p.openOld(s) }
-			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: s.want.secret, Open: open})
-		}
-	}
-	return all
-}
-
-// openOld spares a repair a second reading of what its diff already holds.
-func (p *plan) openOld(s *step) (io.ReadCloser, error) {
-	for _, diff := range s.diffs {
-		if diff.Text && int64(len(diff.Before)) == s.have.size {
-			return io.NopCloser(strings.NewReader(diff.Before)), nil
-		}
-	}
-	return p.open(s.have)
-}
-
-// wasEdited reports whether a file that is small enough to keep is not as tend left it.
-func (p *plan) wasEdited(have entry) bool {
-	if have.size > engine.MaxOverwritten {
-		return false
-	}
-	own, _ := p.isOwnWork(have) // in doubt it is kept
-	return !own
-}

@@ -1,66 +1,75 @@
 package file
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/internal/links"
 )
 
-// surveyWay checks the links on the way to steps, and returns the directories that they
-// need made, outermost first.
-func surveyWay(steps []*step) ([]place, error) {
-	if len(steps) == 1 && !steps[0].have.at.follow && links.IsPlainDirectory(filepath.Dir(steps[0].have.at.root)) {
-		return nil, nil
-	}
-	parents, err := missingParents(steps)
-	return parents, cmp.Or(err, checkLinks(steps))
+// A parent is a missing directory that is made only to hold something else.
+type parent struct {
+	at         place
+	attributes attributes
 }
 
-func missingParents(steps []*step) (missing []place, err error) {
+// missingParents returns the directories that steps need made, outermost first.
+func (p *plan) missingParents(steps []*step) (missing []parent, err error) {
+	planned := map[string]bool{}
 	for _, s := range steps {
-		if s.have.at.isRoot() && !s.have.exists() {
-			above, err := missingAbove(s.have.at)
+		if s.have.at.isRoot() && !s.have.exists() && s.want.kind != absentKind && !planned[s.have.at.parent().root] {
+			above, err := p.missingAbove(s.have.at)
 			if err != nil {
 				return nil, err
 			}
 			missing = append(missing, above...)
 		}
+		if s.want.kind == directoryKind {
+			planned[s.have.at.String()] = true
+		}
 	}
 	return missing, nil
 }
 
-func missingAbove(at place) (missing []place, err error) {
+func (p *plan) missingAbove(at place) (missing []parent, err error) {
 	for dir := at.parent(); ; dir = dir.parent() {
 		found, err := dir.inspect()
-		if err == nil && !found.exists() {
-			dir.follow = false
-			found, err = dir.inspect()
-		}
 		switch {
 		case err != nil:
 			return nil, err
 		case found.kind == directoryKind:
 			slices.Reverse(missing)
-			return missing, nil
+			return missing, p.refuseDanglingLink(missing)
 		case found.kind == linkKind:
-			return nil, fmt.Errorf("%s cannot be made, since %s is a link that leads nowhere", at, dir)
+			return nil, found.replaced()
 		case found.exists():
 			return nil, fmt.Errorf("%s cannot be made, since %s is a %s and not a directory", at, dir, found.kind)
 		}
-		missing = append(missing, dir)
+		inherited, _ := p.inherited(dir, directoryKind)
+		missing = append(missing, parent{dir, inherited})
 	}
 }
 
-func (w *writer) makeParents(parents []place) error {
+// refuseDanglingLink makes no directory at the end of a link. That is often on a
+// filesystem which is yet to be mounted.
+func (p *plan) refuseDanglingLink(missing []parent) error {
+	for dir := filepath.Dir(p.written); len(missing) > 0 && p.written != p.path && dir != "/" && dir != "."; dir = filepath.Dir(dir) {
+		_, leadsNowhere := os.Stat(dir)
+		if _, err := os.Readlink(dir); err == nil && leadsNowhere != nil {
+			return fmt.Errorf("%s cannot be made, since %s is a link that leads nowhere", p.written, dir)
+		}
+	}
+	return nil
+}
+
+func (w *writer) makeParents(parents []parent) error {
 	for _, dir := range parents {
-		err := w.mkdir(dir, goal{kind: directoryKind, attributes: unmanaged()})
+		err := w.mkdir(dir.at, goal{kind: directoryKind, attributes: dir.attributes})
 		if err != nil && !errors.Is(err, unix.EEXIST) { // a sibling may be quicker
 			return err
 		}
@@ -68,47 +77,37 @@ func (w *writer) makeParents(parents []place) error {
 	return nil
 }
 
-// A madeParent is a directory that tend made only to hold something else.
-type madeParent struct {
-	at    place
-	saved engine.Saved
-}
-
-// madeParents returns those above a place that nothing manages, innermost first.
-func (j job) madeParents(at place) (made []madeParent, err error) {
-	for dir := at.parent(); dir.root != "/"; dir = dir.parent() {
-		parent, err := j.madeOnlyToHold(dir)
-		if parent == nil {
+// madeParents returns the directories above a place that tend made and nothing holds,
+// innermost first.
+func (p *plan) madeParents(at place) (made []place, err error) {
+	for dir := (place{root: at.String()}).parent(); dir.root != "/"; dir = dir.parent() {
+		was, err := p.wholeOriginalOf(dir)
+		if err != nil || was == nil || was.Type != absentKind || p.isHeld(dir) {
 			return made, err
 		}
-		made = append(made, *parent)
+		made = append(made, dir)
 	}
 	return made, nil
 }
 
-// madeOnlyToHold returns nil for what was there before, or is managed.
-func (j job) madeOnlyToHold(at place) (*madeParent, error) {
-	saved, ok, err := j.run.OriginalOf(at.claim())
-	var was original
-	if ok {
-		err = saved.Decode(&was)
-	}
-	if err != nil || !was.Parent || j.run.Managed(at.claim()) {
-		return nil, err
-	}
-	return &madeParent{place{root: at.root}, saved}, nil
+// isHeld reports whether another resource claims a place, or brings it.
+func (p *plan) isHeld(at place) bool {
+	here := p.holdersOf(at)
+	_, supplied := p.supplierOf(at, here, func(engine.Holder) bool { return true })
+	return supplied || here.needEntry()
 }
 
 // removeParents goes up until one is not empty. Each of several siblings tries
 // after removing its own entry, so the last of them succeeds.
-func (w *writer) removeParents(made []madeParent) {
+func (w *writer) removeParents(made []place) (err error) {
 	removed := 0
-	for removed < len(made) && made[removed].at.remove(directoryKind) == nil {
+	for removed < len(made) && made[removed].remove(directoryKind) == nil {
 		removed++
 	}
 	// The innermost is forgotten last, since after a crash the others are found by way of it.
-	for _, parent := range slices.Backward(made[:removed]) {
-		w.run.Forget(parent.saved)
-		w.changedDirectory(parent.at.parent())
+	for _, dir := range slices.Backward(made[:removed]) {
+		err = errors.Join(err, w.forgetAll(dir))
+		w.changedDirectory(dir.parent())
 	}
+	return err
 }

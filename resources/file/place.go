@@ -13,13 +13,13 @@ import (
 	"github.com/tend/tend/resources/internal/links"
 )
 
-// A place is a path in two parts. The root was written in the program, so links
-// among its parents are followed. The rest was found on disk, where others may
-// write, so it is walked one name at a time and through no link. A place holds
-// no descriptor.
+// A place is a real path, in two parts: the root that the program names, and the rest
+// that was found below it. Every system call on it goes through a descriptor of its
+// directory, which is opened through no link. So whoever swaps a parent for a link after
+// the path was resolved makes the call fail, and cannot redirect it.
 type place struct {
 	root, rel string
-	// follow says that the root itself may be a link.
+	// follow marks a root that is only read, and may lead through links.
 	follow bool
 }
 
@@ -34,7 +34,7 @@ func (p place) isRoot() bool { return p.rel == "" }
 
 func (p place) followsLink() bool { return p.follow && p.isRoot() }
 
-func (p place) claim() engine.Thing { return engine.Path(p.String()) }
+func (p place) thing() engine.Thing { return engine.Path(p.String()) }
 
 func (p place) name() string { return filepath.Base(p.String()) }
 
@@ -52,14 +52,18 @@ func (p place) sibling(name string) place {
 
 func (p place) parent() place {
 	if p.isRoot() {
-		return place{root: filepath.Dir(p.root), follow: true}
+		return place{root: filepath.Dir(p.root), follow: p.follow}
 	}
 	p.rel = p.rel[:max(0, strings.LastIndexByte(p.rel, '/'))]
 	return p
 }
 
-// errVanished is ENOENT at a place, told apart from that of a hook or the journal.
-var errVanished = fmt.Errorf("%w", unix.ENOENT)
+var (
+	// errVanished is ENOENT at a place, told apart from that of a hook or the journal.
+	errVanished = fmt.Errorf("%w", unix.ENOENT)
+	// errLinked is what that is where a link has taken a directory's place.
+	errLinked = fmt.Errorf("%w", errVanished)
+)
 
 // do makes a system call of the *at family on the place.
 func (p place) do(operation string, call func(dir int, name string) error) error {
@@ -79,29 +83,69 @@ func (p place) do(operation string, call func(dir int, name string) error) error
 
 // walk opens the directory that holds the place.
 func (p place) walk() (dir int, name string, err error) {
-	dir, name = unix.AT_FDCWD, p.root
-	if p.isRoot() {
-		return dir, name, nil
+	if p.followsLink() || p.root == "/" && p.isRoot() {
+		return unix.AT_FDCWD, p.root, nil
 	}
-	flags := unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+	above, name := filepath.Split(p.String())
 	if !p.follow {
-		flags |= unix.O_NOFOLLOW
+		dir, err = openDirectory(unix.AT_FDCWD, above)
+		return dir, name, err
 	}
-	for next := range strings.SplitSeq(p.rel, "/") {
-		var inner int
-		err := uninterrupted(func() (err error) {
-			inner, err = unix.Openat(dir, name, flags, 0)
+	err = uninterrupted(func() (err error) {
+		dir, err = unix.Open(p.root, directoryFlags, 0)
+		return err
+	})
+	if isMissing(err) {
+		return -1, "", errVanished
+	} else if err != nil {
+		return -1, "", err
+	}
+	defer closeDirectory(dir)
+	inner, err := openDirectory(dir, filepath.Dir(p.rel))
+	return inner, name, err
+}
+
+const directoryFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+
+// openDirectory follows no link.
+func openDirectory(from int, path string) (dir int, err error) {
+	how := unix.OpenHow{Flags: directoryFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	err = uninterrupted(func() (err error) {
+		dir, err = unix.Openat2(from, path, &how)
+		return err
+	})
+	switch err {
+	case unix.ENOSYS, unix.EPERM, unix.ENAMETOOLONG: // before Linux 5.6, under a filter, or deep down
+		return openByNames(from, path)
+	case unix.ELOOP:
+		return -1, errLinked
+	case unix.ENOENT, unix.ENOTDIR:
+		return -1, errVanished
+	}
+	return dir, err
+}
+
+func openByNames(from int, path string) (dir int, err error) {
+	start := "."
+	if filepath.IsAbs(path) {
+		start = "/"
+	}
+	dir, err = unix.Openat(from, start, directoryFlags, 0)
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		if err != nil {
+			break
+		}
+		outer := dir
+		err = uninterrupted(func() (err error) {
+			dir, err = unix.Openat(outer, name, directoryFlags|unix.O_NOFOLLOW, 0)
 			return err
 		})
-		closeDirectory(dir)
-		if isMissing(err) {
-			return -1, "", errVanished // also if a link has taken a directory's place
-		} else if err != nil {
-			return -1, "", err
-		}
-		dir, name, flags = inner, next, flags|unix.O_NOFOLLOW
+		closeDirectory(outer)
 	}
-	return dir, name, nil
+	if err == unix.ENOTDIR { // which a link is too
+		return -1, errLinked
+	}
+	return dir, err
 }
 
 func closeDirectory(dir int) {
@@ -117,6 +161,12 @@ func (p place) open(flags int, permissions uint32) (handle, error) {
 		flags |= unix.O_NOFOLLOW
 	}
 	h := handle{at: p}
+	if !p.follow { // in one call, where that works
+		how := unix.OpenHow{Flags: uint64(flags), Mode: uint64(permissions), Resolve: unix.RESOLVE_NO_SYMLINKS}
+		if fd, err := unix.Openat2(unix.AT_FDCWD, p.String(), &how); err == nil {
+			return handle{fd, p}, nil
+		}
+	}
 	err := p.do("open", func(dir int, name string) (err error) {
 		h.fd, err = unix.Openat(dir, name, flags, permissions)
 		return err
@@ -150,24 +200,31 @@ func uninterrupted(call func() error) error {
 	}
 }
 
-// checkLinks refuses to let another user's link lead a change to what is not theirs.
-// A check that finds nothing to change does not pay for it.
-func checkLinks(steps []*step) error {
-	var checked string
-	for _, s := range steps {
-		followed := s.have.at.root
-		if !s.have.at.follow {
-			followed = filepath.Dir(followed)
-		}
-		if followed == checked {
-			continue
-		}
-		if _, err := links.Resolve(followed); err != nil {
-			return err
-		}
-		checked = followed
+// locate returns what is where a path of the program really leads. With follow that is
+// past a link at the path too. Another user's link leads only to what that user owns.
+func locate(path string, follow bool) (entry, error) {
+	at := place{root: path}
+	found, err := at.find()
+	switch {
+	case follow && (errors.Is(err, errLinked) || found.kind == linkKind):
+		at.root, err = links.Resolve(path)
+	case errors.Is(err, errLinked):
+		at.root, err = links.Resolve(filepath.Dir(path))
+		at.root = filepath.Join(at.root, filepath.Base(path))
+	case isMissing(err):
+		return nothingAt(at), nil
+	default:
+		return found, err
 	}
-	return nil
+	if err != nil {
+		return entry{}, err
+	}
+	return at.inspect()
+}
+
+func isWithin(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return ok && (rest == "" || rest[0] == '/')
 }
 
 // realPath resolves the links in as much of an absolute path as exists.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tend/tend/engine"
@@ -22,47 +23,60 @@ type job struct {
 	ctx     context.Context
 	run     *engine.Run
 	commits *committer
-	path    string
+	// path is the real one, once it has been located.
+	path string
 }
 
 // A plan gathers the steps that a job needs, and changes nothing until it is whole.
 type plan struct {
 	job
+	// written is the path as the program has it.
+	written string
+	// root is what is at the job's path.
+	root  entry
 	steps []*step
 	// outputs are those of the resource once the steps are done.
 	outputs any
 
-	visited int
-	differ  differ
-	memo    memo // nil until it is needed
+	visited      int
+	differ       differ
+	surroundings map[string]surroundings
 	// unstuck is the first change that the filesystem accepted and did not keep.
 	unstuck error
 }
 
-// converge carries out the plan that describe makes.
-func converge(j job, describe func(*plan) error) error {
-	attempted, err := j.attemptedBeforeCrash()
+// newPlan finds where the job's path leads, and tells the engine.
+func (j job) newPlan(follow bool) (*plan, error) {
+	root, err := locate(j.path, follow)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, at := range attempted {
-		if !at.isRoot() {
-			j.removeLeftover(at) // first, or it would keep its directory from being purged
-		}
-	}
-	err = retryIfDisturbed(func() error {
-		p := &plan{job: j}
-		if err := describe(p); err != nil || len(p.steps) == 0 {
+	p := &plan{job: j, written: j.path, root: root}
+	p.path = root.at.root
+	return p, j.run.Locate(p.path)
+}
+
+// converge carries out the plan that describe makes.
+func converge(j job, follow bool, describe func(*plan) error) error {
+	return retryIfDisturbed(func() error {
+		p, err := j.newPlan(follow)
+		if err != nil {
 			return err
 		}
-		return p.carryOut()
-	})
-	for _, at := range attempted {
-		if at.isRoot() && err == nil {
-			j.removeLeftover(at) // only now, since a download goes on from its own
+		if err := p.clearAfterCrash(); err != nil {
+			return err
 		}
-	}
-	return err
+		if err := describe(p); err != nil {
+			return err
+		}
+		if err := p.carryOut(); err != nil {
+			return err
+		}
+		if j.run.AfterCrash() {
+			p.removeLeftoverInTurn(p.root.at) // only now, since a download goes on from its own
+		}
+		return nil
+	})
 }
 
 // retryIfDisturbed starts over if someone replaced or removed an entry in the
@@ -76,15 +90,48 @@ func retryIfDisturbed(work func() error) (err error) {
 	return err
 }
 
+// addOwn plans the entry at the resource's own path, beside its other holders.
+func (p *plan) addOwn(want goal) error {
+	have := p.root
+	if err := p.makeWay(have, want); err != nil {
+		return err
+	}
+	rewrites, err := p.needsRewrite(have, want)
+	if err != nil {
+		return err
+	}
+	if rewrites || want.secret {
+		others := p.holdersOf(have.at).active()
+		if claimed := others.mode(); claimed != unset && have.kind != want.kind && want.attributes[modeBits] == unset {
+			want.attributes[modeBits] = claimed &^ setIDBits // so that it is never more open
+		}
+		others.protect(have, &want, rewrites)
+		if err := p.refuseToBreakLines(want, others, rewrites); err != nil {
+			return err
+		}
+	}
+	return p.addStep(have, want, rewrites)
+}
+
 // add plans a step, unless the entry meets the goal.
 func (p *plan) add(have entry, want goal) error {
 	rewrites, err := p.needsRewrite(have, want)
-	if err != nil || !rewrites && want.attributes.holdIn(have.attributes) {
+	if err != nil {
 		return err
+	}
+	return p.addStep(have, want, rewrites)
+}
+
+func (p *plan) addStep(have entry, want goal, rewrites bool) (err error) {
+	if !rewrites && want.attributes.holdIn(have.attributes) {
+		return nil
 	}
 	s := &step{have: have, want: want, rewrites: rewrites}
 	s.dropSetIDBits()
 	if s.xattrs, err = have.xattrs(); err != nil {
+		return err
+	}
+	if s.last, err = p.recall(have.at); err != nil {
 		return err
 	}
 	s.diffs, err = p.differ.describe(p.job, s)
@@ -102,7 +149,11 @@ func (p *plan) needsRewrite(have entry, want goal) (bool, error) {
 		return false, nil
 	}
 	same, err := p.equal(have, want.content)
-	return !same, err
+	if err != nil || !same || want.xattrs == nil {
+		return !same, err
+	}
+	extended, err := have.xattrs()
+	return !maps.Equal(extended, want.xattrs), err
 }
 
 // dropSetIDBits keeps whoever can write in a tree from having their setuid
@@ -157,36 +208,53 @@ func (p *plan) visit() error {
 }
 
 func (p *plan) carryOut() error {
-	if err := p.recall(); err != nil {
-		return err
-	}
 	for steps := range slices.Chunk(p.steps, maxStepsPerChange) {
-		parents, err := surveyWay(steps)
-		if err != nil {
-			return err
-		}
-		err = p.run.Change(engine.Change{
-			Diff:       diffsOf(steps),
-			Paths:      pathsOf(parents, steps),
-			Originals:  p.originals(parents, steps),
-			Interim:    p.interim(steps),
-			Overwrites: p.overwrites(steps),
-			Outputs:    p.outputs,
-			Apply:      func() error { return p.apply(parents, steps) },
-		})
-		if err != nil {
+		if err := p.change(steps); err != nil {
 			return err
 		}
 	}
 	return p.unstuck
 }
 
-func (p *plan) apply(parents []place, steps []*step) error {
+func (p *plan) change(steps []*step) error {
+	parents, err := p.missingParents(steps)
+	if err != nil {
+		return err
+	}
+	strays, err := p.laterStrays(steps)
+	if err != nil {
+		return err
+	}
+	originals, err := p.originals(parents, steps)
+	if err != nil {
+		return err
+	}
+	return p.run.Change(engine.Change{
+		Diff:       diffsOf(steps),
+		Paths:      pathsOf(parents, steps),
+		Replaced:   replacedBy(steps),
+		Originals:  originals,
+		Interim:    interim(steps),
+		Overwrites: p.overwrites(steps),
+		Outputs:    p.outputs,
+		Apply:      func() error { return p.apply(parents, strays, steps) },
+	})
+}
+
+func (p *plan) apply(parents []parent, strays []entry, steps []*step) error {
+	unlock, err := writing.lock(p.run, steps)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := p.rescueStrays(strays); err != nil {
+		return engine.Untouched(err)
+	}
 	w := &writer{plan: p}
-	err := w.finish(w.perform(parents, steps))
+	err = w.finish(w.perform(parents, steps))
 	if !w.touched {
 		return err
 	}
 	p.run.Output(p.outputs)
-	return errors.Join(err, p.run.Remember(p.memo))
+	return errors.Join(err, p.remember(steps))
 }

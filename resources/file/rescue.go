@@ -1,132 +1,117 @@
 package file
 
 import (
+	"io"
 	"maps"
-	"slices"
+	"strings"
 
 	"github.com/tend/tend/engine"
 )
 
-// carryOut makes the change of a revert, and loses no content on the way.
-func (r *reversion) carryOut() error {
-	made, err := r.parentsToRemove()
-	if err != nil {
-		return err
-	}
-	missing, err := surveyWay(r.steps)
-	if err != nil {
-		return err
-	}
-	if len(r.steps) > 0 || len(made) > 0 || r.strandsContent() {
-		err = r.run.Change(engine.Change{
-			Diff: diffsOf(r.steps), Interim: r.interim(r.steps), Apply: func() error { return r.apply(missing, made) },
-		})
-	}
-	if err != nil {
-		return err
-	}
-	for _, lost := range r.stranded {
-		r.run.Warn("%s is left as it is, since %s", lost.at, lost.reason)
-	}
-	if r.unstuck != nil {
-		r.run.Warn("%v", r.unstuck)
-	}
-	return nil
-}
+// These keep what a change destroys of others' work, beyond the one original.
 
-// parentsToRemove returns the parents that tend made and that may become empty,
-// as one chain for each root.
-func (r *reversion) parentsToRemove() (chains [][]madeParent, err error) {
-	roots := map[place]bool{{root: r.path}: true}
-	for _, s := range r.steps {
-		roots[place{root: s.have.at.root}] = true
+// laterStrays returns what the steps remove from paths that have their original already.
+func (p *plan) laterStrays(steps []*step) (strays []entry, err error) {
+	if p.run.Dry() || !p.run.KeepsOriginals() {
+		return nil, nil
 	}
-	for root := range roots {
-		chain, err := r.madeParents(root)
+	for _, s := range steps {
+		if s.keepsKind() || s.have.kind != fileKind && s.have.kind != linkKind || isTemporary(s.have.at.name()) {
+			continue
+		}
+		was, err := p.wholeOriginalOf(s.have.at)
 		if err != nil {
 			return nil, err
 		}
-		if len(chain) > 0 && (len(r.steps) > 0 || isEmpty(chain[0].at)) {
-			chains = append(chains, chain)
+		if was == nil {
+			continue
+		}
+		if own, err := p.isOwnWork(s.have); err != nil {
+			return nil, err
+		} else if !own {
+			strays = append(strays, s.have)
 		}
 	}
-	return chains, nil
+	return strays, nil
 }
 
-func isEmpty(dir place) bool {
-	found, err := dir.inspect()
-	if err != nil {
-		return false
-	}
-	children, err := found.children()
-	return err == nil && len(children) == 0
-}
-
-func (r *reversion) strandsContent() bool {
-	return slices.ContainsFunc(r.stranded, func(lost stranded) bool { return lost.content != nil })
-}
-
-func (r *reversion) apply(missing []place, made [][]madeParent) error {
-	if err := r.rescueAll(); err != nil {
-		return engine.Untouched(err)
-	}
-	w := &writer{plan: r.plan}
-	err := w.perform(missing, r.steps)
-	for i := 0; i < len(made) && err == nil; i++ {
-		w.removeParents(made[i])
-	}
-	return w.finish(err)
-}
-
-func (r *reversion) rescueAll() error {
-	for _, s := range r.steps {
-		if err := r.rescueEdits(s); err != nil {
+func (p *plan) rescueStrays(strays []entry) error {
+	for _, stray := range strays {
+		if stray.kind == linkKind {
+			p.run.Note("%s pointed to %s", stray.at, stray.target)
+		} else if err := p.rescue(stray.at, stray, "%s is saved as %s"); err != nil {
 			return err
-		}
-	}
-	for _, lost := range r.stranded {
-		if lost.content != nil {
-			if err := r.rescue(lost.at, lost.content, "the original of %s cannot be put back, and is saved as %s"); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
-// rescueEdits saves what a step would destroy, unless tend wrote it. It spares a
-// file that holds its original already from being written again.
-func (r *reversion) rescueEdits(s *step) error {
+// rescueEdits saves what a step of a revert would destroy, unless tend wrote it. It spares
+// a file that holds its original already from being written again.
+func (p *plan) rescueEdits(s *step) error {
 	have := s.have
 	if !s.rewrites || have.kind != fileKind && have.kind != linkKind || isTemporary(have.at.name()) {
 		return nil
 	}
 	if s.want.kind == fileKind && s.keepsKind() {
-		if same, err := r.equal(have, s.want.content); same || err != nil {
+		if same, err := p.equal(have, s.want.content); same || err != nil {
 			s.rewrites = !maps.Equal(s.xattrs, s.finalXattrs())
 			return err
 		}
 	}
-	if own, err := r.isOwnWork(have); own || err != nil {
+	if own, err := p.isOwnWork(have); own || err != nil || have.kind == fileKind && have.size == 0 {
 		return err
 	}
 	if have.kind == linkKind {
-		r.run.Note("%s was changed since tend wrote it, and pointed to %s", have.at, have.target)
+		p.run.Note("%s was changed since tend wrote it, and pointed to %s", have.at, have.target)
 		return nil
 	}
-	return r.rescue(have.at, have, "%s was changed since tend wrote it, and is saved as %s")
+	return p.rescue(have.at, have, "%s was changed since tend wrote it, and is saved as %s")
 }
 
-func (r *reversion) rescue(at place, c content, note string) error {
-	r.run.Slow()
-	from, err := r.open(c)
+func (j job) rescue(at place, c content, note string) error {
+	j.run.Slow()
+	from, err := j.open(c)
 	if err != nil {
 		return err
 	}
 	defer from.release()
-	where, err := r.run.Rescue(at.name(), from)
+	where, err := j.run.Rescue(at.String(), from)
 	if err == nil {
-		r.run.Note(note, at, where)
+		j.run.Note(note, at, where)
 	}
 	return err
+}
+
+// overwrites lists the files that the steps destroy, where they may be a person's work.
+func (p *plan) overwrites(steps []*step) (all []engine.Overwrite) {
+	if !p.run.WantsOverwrites() {
+		return nil
+	}
+	for _, s := range steps {
+		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Started() || p.wasEdited(s.have)) {
+			open := func() (io.ReadCloser, error) { return p.openOld(s) }
+			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: s.want.secret, Open: open})
+		}
+	}
+	return all
+}
+
+// openOld spares a repair a second reading of what its diff already holds.
+func (p *plan) openOld(s *step) (io.ReadCloser, error) {
+	for _, diff := range s.diffs {
+		if diff.Text && int64(len(diff.Before)) == s.have.size {
+			return io.NopCloser(strings.NewReader(diff.Before)), nil
+		}
+	}
+	return p.open(s.have)
+}
+
+// wasEdited reports whether a file that is small enough to keep is not as tend left it.
+func (p *plan) wasEdited(have entry) bool {
+	if have.size > engine.MaxOverwritten {
+		return false
+	}
+	own, _ := p.isOwnWork(have) // in doubt it is kept
+	return !own
 }

@@ -2,107 +2,96 @@ package file
 
 import (
 	"cmp"
-	"maps"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tend/tend/engine"
 )
 
-// A reversion plans the return of a resource's originals.
+// A reversion plans the return of the originals that a resource gives up.
 type reversion struct {
 	*plan
-	// gone holds the places that will be removed, and directories those that will
+	turn linesTurn
+	// gone holds the paths that will be removed, and directories those that will
 	// be directories.
-	gone, directories map[place]bool
+	gone, directories map[string]bool
 	// needed holds the directories into which something returns.
-	needed   map[place]bool
+	needed   map[string]bool
 	stranded []stranded
+	// settled are the restorations that will be done.
+	settled []*restoration
 }
 
-// A restoration is all that is to return at one place.
-type restoration struct {
-	at place
-	// whole is nil if tend changed only attributes.
-	whole *goal
-	// single holds the attributes that were saved alone, by the kind that had them.
-	single map[kind]attributes
+// linesTurn says how far a resource has come with lines of its file.
+type linesTurn struct {
+	// edits says that it has lines, and ends that it was the last to put any back.
+	edits, ends bool
+	// undoes says that an undo has come to the file's originals.
+	undoes bool
 }
 
 // stranded is an original that cannot return.
 type stranded struct {
-	at      place
-	content content // nil unless it is a file
-	reason  string
+	*restoration
+	reason string
 }
 
-func revert(j job) error {
-	return retryIfDisturbed(func() error {
-		restorations, err := j.restorations()
+func revert(j job) error { return j.revertEntries(linesTurn{}, (*reversion).gather) }
+
+func (j job) revertEntries(turn linesTurn, gather func(*reversion) ([]*restoration, error)) error {
+	j.path = cmp.Or(j.run.Path(), j.path)
+	var above *restoration
+	err := retryIfDisturbed(func() error {
+		r := &reversion{plan: &plan{job: j}, turn: turn, gone: map[string]bool{}, directories: map[string]bool{}, needed: map[string]bool{}}
+		restorations, err := gather(r)
 		if err != nil {
 			return err
 		}
-		r := &reversion{plan: &plan{job: j}, gone: map[place]bool{}, directories: map[place]bool{}, needed: map[place]bool{}}
 		if err := r.describe(restorations); err != nil {
 			return err
 		}
-		return r.carryOut()
+		if err := r.carryOut(); err != nil {
+			return err
+		}
+		above, err = r.orphanAbove(restorations)
+		return err
 	})
-}
-
-// restorations gathers the originals by place, with directories before their entries.
-func (j job) restorations() ([]*restoration, error) {
-	originals, err := j.run.Originals()
-	if err != nil {
-		return nil, err
-	}
-	byPlace := map[place]*restoration{}
-	for _, saved := range originals {
-		at, attribute, err := j.parsePart(saved.Part)
-		if err != nil {
-			return nil, err
-		}
-		if byPlace[at] == nil {
-			byPlace[at] = &restoration{at: at, single: map[kind]attributes{}}
-		}
-		if err := byPlace[at].include(saved, attribute); err != nil {
-			return nil, err
-		}
-	}
-	return slices.SortedFunc(maps.Values(byPlace), func(a, b *restoration) int {
-		return cmp.Or(strings.Compare(a.at.root, b.at.root), strings.Compare(a.at.rel, b.at.rel))
-	}), nil
-}
-
-func (r *restoration) include(saved engine.Saved, attribute string) error {
-	var was original
-	if err := saved.Decode(&was); err != nil {
+	if err != nil || above == nil {
 		return err
 	}
-	if attribute != "" {
-		r.single[was.Type] = was.attributes().or(r.singleOf(was.Type))
-		return nil
-	}
-	want, err := was.goal(saved)
-	r.whole = &want
-	return err
+	return j.revertEntries(linesTurn{}, func(*reversion) ([]*restoration, error) { return []*restoration{above}, nil })
 }
 
-func (r *restoration) singleOf(k kind) attributes {
-	if single, ok := r.single[k]; ok {
-		return single
+// orphanAbove returns an original that has had to wait for its directory to be empty.
+func (r *reversion) orphanAbove(done []*restoration) (*restoration, error) {
+	if r.run.Dry() || r.run.Undoing() {
+		return nil, nil
 	}
-	return unmanaged()
+	start := place{root: r.path}
+	if len(done) > 0 && isWithin(r.path, done[0].at.String()) {
+		start.root = done[0].at.String()
+	}
+	for dir := start.parent(); dir.root != "/"; dir = dir.parent() {
+		found, err := dir.inspect()
+		if err != nil || found.exists() && found.kind != directoryKind {
+			return nil, err
+		}
+		if !found.exists() {
+			continue
+		}
+		one, err := r.restorationAt(dir)
+		if err != nil || one.whole == nil || one.whole.Type == directoryKind || r.isHeld(dir) || !found.isEmpty() {
+			return nil, err
+		}
+		return one, r.limit(one)
+	}
+	return nil, nil
 }
-
-func (r *restoration) removes() bool { return r.whole != nil && r.whole.kind == absentKind }
 
 // describe plans removals from the leaves up, and then the rest from the top down.
 func (r *reversion) describe(restorations []*restoration) error {
-	if err := r.recall(); err != nil {
-		return err
-	}
-	restorations = slices.DeleteFunc(restorations, r.handOver)
+	slices.SortFunc(restorations, func(a, b *restoration) int { return strings.Compare(a.at.String(), b.at.String()) })
 	for _, one := range slices.Backward(restorations) {
 		if err := r.clear(one); err != nil {
 			return err
@@ -118,47 +107,33 @@ func (r *reversion) describe(restorations []*restoration) error {
 	return nil
 }
 
-// handOver reports whether a place below now belongs to another resource.
-func (r *reversion) handOver(one *restoration) bool {
-	if r.nameOf(one.at) == "" || !r.run.Managed(one.at.claim()) {
-		return false
-	}
-	r.strand(one, "another resource manages it now")
-	return true
-}
-
-func (r *reversion) strand(one *restoration, reason string) {
-	lost := stranded{at: one.at, reason: reason}
-	if one.whole != nil {
-		lost.content = one.whole.content
-	}
-	r.stranded = append(r.stranded, lost)
-}
-
 // clear plans the removal of what a killed run left, and of what was not there before.
 func (r *reversion) clear(one *restoration) error {
-	if err := r.visit(); err != nil || one.whole == nil {
+	if err := r.visit(); err != nil {
 		return err
 	}
 	leftover, err := r.temporary(one.at).inspect()
 	if err != nil {
 		return err
 	}
-	if leftover.exists() {
-		r.gone[leftover.at] = true
+	if leftover.exists() && (one.entry != nil || !one.shared) {
+		r.gone[leftover.at.String()] = true
 		r.steps = append(r.steps, &step{have: leftover, want: absence(), rewrites: true})
 	}
+	if one.entry == nil {
+		return nil
+	}
 	if !one.removes() {
-		for at := one.at; !at.isRoot(); at = at.parent() {
-			r.needed[at.parent()] = true
+		for at := (place{root: one.at.String()}); at.root != "/"; at = at.parent() {
+			r.needed[at.parent().root] = true
 		}
 		return nil
 	}
 	have, err := one.at.inspect()
-	if err != nil || !have.exists() {
+	if err != nil {
 		return err
 	}
-	r.gone[one.at], err = r.put(one, have, absence())
+	r.gone[one.at.String()], err = r.put(one, have, absence())
 	return err
 }
 
@@ -168,27 +143,18 @@ func (r *reversion) restore(one *restoration) error {
 		return err
 	}
 	if r.wasPurged(one) && (have.kind == fileKind || have.kind == linkKind) {
-		r.strand(one, "it was purged, and something else has taken its place")
+		r.stranded = append(r.stranded, stranded{one, "it was purged, and something else has taken its place"})
 		return nil
 	}
-	want := goal{kind: have.kind, attributes: unmanaged()}
-	if one.whole != nil {
-		want = *one.whole
-	}
-	if want.kind == have.kind {
-		r.memo[r.nameOf(one.at)].spare(&want)
-	}
-	want.attributes = one.singleOf(want.kind).or(want.attributes)
-	planned, err := r.put(one, have, want)
-	r.directories[one.at] = planned && want.kind == directoryKind
+	planned, err := r.put(one, have, one.goalFor(have))
+	r.directories[one.at.String()] = planned && one.goalFor(have).kind == directoryKind
 	return err
 }
 
 // wasPurged reports whether the last thing that tend did below a directory was to
 // leave no file or link at a place.
 func (r *reversion) wasPurged(one *restoration) bool {
-	last, known := r.memo[r.nameOf(one.at)]
-	return one.whole != nil && !one.at.isRoot() && known && last.SHA256 == ""
+	return one.entry != nil && !one.at.isRoot() && one.last.Rewritten && one.last.SHA256 == ""
 }
 
 // put plans a step, unless something that is not tend's is in the way.
@@ -205,10 +171,25 @@ func (r *reversion) put(one *restoration, have entry, want goal) (planned bool, 
 		return false, err
 	}
 	if reason != "" {
-		r.strand(one, reason)
+		if !r.waitsForOthers(one) {
+			r.stranded = append(r.stranded, stranded{one, reason})
+		}
 		return false, nil
 	}
+	r.settled = append(r.settled, one)
 	return true, r.add(have, want)
+}
+
+// waitsForOthers reports whether what is in the way of an original is another resource's,
+// so that the last of those brings it back.
+func (r *reversion) waitsForOthers(one *restoration) bool {
+	for at := (place{root: one.at.String()}); at.root != "/" && !r.run.Undoing(); at = at.parent() {
+		if found, err := at.inspect(); err == nil && found.exists() {
+			return r.isHeld(at) && (found.kind != directoryKind || at.root == one.at.String()) ||
+				at.root == one.at.String() && r.run.HeldBelow(at.thing())
+		}
+	}
+	return false
 }
 
 func (r *reversion) whyItStays(have entry) (reason string, err error) {
@@ -219,19 +200,158 @@ func (r *reversion) whyItStays(have entry) (reason string, err error) {
 		return "it is a mount point", err
 	}
 	children, err := have.children()
-	stays := func(child entry) bool { return !r.gone[child.at] }
-	if have.kind == directoryKind && (r.needed[have.at] || slices.ContainsFunc(children, stays)) {
+	stays := func(child entry) bool { return !r.gone[child.at.String()] }
+	if have.kind == directoryKind && (r.needed[have.at.String()] || slices.ContainsFunc(children, stays)) {
 		return "it is a directory that is not empty", err
 	}
 	return "", err
 }
 
 func (r *reversion) whyNoRoom(at place) (reason string, err error) {
-	if at.isRoot() || r.directories[at.parent()] {
+	if r.directories[at.parent().String()] {
+		return "", nil
+	}
+	if at.isRoot() {
+		if _, blocked := r.missingAbove(at); blocked != nil {
+			return "its directory is gone", nil
+		}
 		return "", nil
 	}
 	if parent, err := at.parent().inspect(); err != nil || parent.kind != directoryKind {
 		return "its directory is gone", err
 	}
 	return "", nil
+}
+
+// carryOut makes the change of a revert, and loses no content on the way.
+func (r *reversion) carryOut() error {
+	made, err := r.parentsToRemove()
+	if err != nil {
+		return err
+	}
+	missing, err := r.missingParents(r.steps)
+	if err != nil {
+		return err
+	}
+	if len(r.steps) > 0 || len(made) > 0 || slices.ContainsFunc(r.stranded, stranded.hasContent) {
+		err = r.run.Change(engine.Change{
+			Diff: diffsOf(r.steps), Paths: append(pathsOf(missing, r.steps), pathsOfChains(made)...), Replaced: replacedBy(r.steps),
+			Originals: r.previousStates(), Interim: interim(r.steps), Apply: func() error { return r.apply(missing, made) },
+		})
+	} else {
+		err = r.settle()
+	}
+	if err != nil {
+		return err
+	}
+	for _, lost := range r.stranded {
+		r.run.Warn("%s is left as it is, since %s", lost.at, lost.reason)
+	}
+	if r.unstuck != nil {
+		r.run.Warn("%v", r.unstuck)
+	}
+	return nil
+}
+
+func (s stranded) hasContent() bool { return s.entry != nil && s.entry.content != nil }
+
+// previousStates are what an undo of the revert would need.
+func (r *reversion) previousStates() (all []engine.Original) {
+	for _, s := range r.steps {
+		switch {
+		case isTemporary(s.have.at.name()):
+		case s.rewrites:
+			all = append(all, r.wholeOriginal(s))
+		default:
+			all = append(all, attributeOriginals(s)...)
+		}
+	}
+	for i := range all {
+		all[i].Passing = true
+	}
+	return all
+}
+
+// parentsToRemove returns the parents that tend made and that may become empty,
+// as one chain for each root.
+func (r *reversion) parentsToRemove() (chains [][]place, err error) {
+	roots := map[string]bool{r.path: true}
+	for _, one := range r.settled {
+		roots[one.at.root] = true
+	}
+	for root := range roots {
+		chain, err := r.madeParents(place{root: root})
+		if err != nil {
+			return nil, err
+		}
+		if len(chain) > 0 && (r.gone[root] || isEmpty(chain[0])) {
+			chains = append(chains, chain)
+		}
+	}
+	return chains, nil
+}
+
+func pathsOfChains(chains [][]place) (paths []string) {
+	for _, chain := range chains {
+		for _, dir := range chain {
+			paths = append(paths, dir.root)
+		}
+	}
+	return paths
+}
+
+func (r *reversion) apply(missing []parent, made [][]place) error {
+	unlock, err := writing.lock(r.run, r.steps)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := r.rescueAll(); err != nil {
+		return engine.Untouched(err)
+	}
+	w := &writer{plan: r.plan}
+	err = w.perform(missing, r.steps)
+	for i := 0; i < len(made) && err == nil; i++ {
+		err = w.removeParents(made[i])
+	}
+	if err := w.finish(err); err != nil {
+		return err
+	}
+	return r.settle()
+}
+
+func (r *reversion) rescueAll() error {
+	for _, s := range r.steps {
+		now, err := s.have.at.inspect()
+		if err == nil && now.exists() && !now.isSame(s.have) && s.have.exists() {
+			err = s.have.replaced() // another revert may have been quicker
+		}
+		if err = cmp.Or(err, r.rescueEdits(s)); err != nil {
+			return err
+		}
+	}
+	for _, lost := range r.stranded {
+		if lost.hasContent() {
+			if err := r.rescue(lost.at, lost.entry.content, "the original of %s cannot be put back, and is saved as %s"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settle brings the journal up to date with what has returned.
+func (r *reversion) settle() (err error) {
+	if r.run.Dry() {
+		return nil
+	}
+	for _, one := range r.settled {
+		err = errors.Join(err, r.settleOne(one))
+	}
+	for _, lost := range r.stranded {
+		if !r.run.Undoing() {
+			err = errors.Join(err, r.forgetAll(place{root: lost.thing.Name}))
+		}
+	}
+	return err
 }

@@ -23,12 +23,15 @@ func TestStoredFormat(t *testing.T) {
 		h.declare("file", arguments{"path": "new/f"}),
 	)
 	ids := fmt.Sprintf(`"uid":%d,"gid":%d`, os.Geteuid(), os.Getegid())
-	got, want := h.stored(journal.Originals), map[string]string{
-		"path=d\x00mode":             `{"state":{"type":"directory","mode":"0700"}}`,
-		"path=d\x00/caf%E9%20100%25": `{"state":{"type":"file","mode":"0640",` + ids + `,"size":4},"inline":true}`,
-		"path=d\x00/link":            `{"state":{"type":"link",` + ids + `,"target":"../%FF"}}`,
-		"path=new\x00":               `{"state":{"type":"absent","parent":true}}`,
-		"path=new/f\x00":             `{"state":{"type":"absent"}}`,
+	got, want := h.stored(journal.Things), map[string]string{
+		"path=d\x00mode":                  `{"state":{"type":"directory","mode":"0700"}}`,
+		"path=d/caf\xe9 100%\x00":         `{"state":{"type":"file","mode":"0640",` + ids + `,"size":4},"inline":true}`,
+		"path=d/caf\xe9 100%\x00\x00memo": `{"state":{"rewritten":true}}`,
+		"path=d/link\x00":                 `{"state":{"type":"link",` + ids + `,"target":"../%FF"}}`,
+		"path=d/link\x00\x00memo":         `{"state":{"rewritten":true}}`,
+		"path=new\x00":                    `{"state":{"type":"absent"}}`,
+		"path=new/f\x00":                  `{"state":{"type":"absent"}}`,
+		"path=new/f\x00\x00memo":          `{"state":{"rewritten":true,"sha256":"` + fingerprint("") + `"}}`,
 	}
 	if labelled := strings.Contains(fmt.Sprint(got), "selinux"); !labelled && !maps.Equal(got, want) {
 		t.Errorf("got %q\nwant %q", got, want)
@@ -41,7 +44,7 @@ func TestRepairsJournalNothing(t *testing.T) {
 	h := newHost(t)
 	v := h.declare("file", arguments{"path": "f", "content": "ours", "mode": "0644"})
 	h.apply(v)
-	originals, memos := h.stored(journal.Originals), h.stored(journal.Memos)
+	originals, touched := h.stored(journal.Things), h.stored(journal.Touched)
 	for _, drift := range []func(){
 		func() { h.write("f", "edit", 0o644) },
 		func() { h.write("f", "ours", 0o666) },
@@ -51,8 +54,8 @@ func TestRepairsJournalNothing(t *testing.T) {
 		h.apply(v)
 		h.expect(snapshot{"f": "0644 ours"})
 	}
-	if !maps.Equal(originals, h.stored(journal.Originals)) || !maps.Equal(memos, h.stored(journal.Memos)) {
-		t.Errorf("the journal now holds %q and %q", h.stored(journal.Originals), h.stored(journal.Memos))
+	if !maps.Equal(originals, h.stored(journal.Things)) || !maps.Equal(touched, h.stored(journal.Touched)) {
+		t.Errorf("the journal now holds %q and %q", h.stored(journal.Things), h.stored(journal.Touched))
 	}
 }
 
@@ -120,7 +123,7 @@ func TestSiblingsLeaveNoParentBehind(t *testing.T) {
 	h.apply(files...)
 	h.revert()
 	h.expect(snapshot{})
-	if left := h.stored(journal.Originals); len(left) > 0 {
+	if left := h.stored(journal.Things); len(left) > 0 {
 		t.Errorf("originals are left: %q", left)
 	}
 }

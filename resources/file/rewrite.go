@@ -12,53 +12,118 @@ import (
 // try alone, so that one bad line fails no other.
 func (a *amendment) lead(group []*amendment) {
 	slices.SortFunc(group, func(a, b *amendment) int { return slices.Compare(a.Want, b.Want) }) // the same on every host
-	w := &writer{plan: &plan{job: a.job, memo: memo{}}}
-	err := w.amend(a.edit.path, group)
+	w := &writer{plan: a.plan}
+	err := w.amend(group)
 	if !w.touched {
 		err = engine.Untouched(err)
 	}
-	if err == nil || w.touched || len(group) == 1 {
-		for _, member := range group {
-			member.done, member.err = true, err
+	if err != nil && !w.touched && len(group) > 1 {
+		return
+	}
+	a.led = true
+	for _, member := range group {
+		member.done, member.err = true, err
+		if member.past != nil && err == nil {
+			member.err = member.run.Forget(*member.past) // its own goroutine waits for the turn
 		}
 	}
 }
 
-func (w *writer) amend(path string, group []*amendment) error {
-	f, err := readShared(path)
+func (w *writer) amend(group []*amendment) error {
+	s := &step{have: nothingAt(w.root.at), rewrites: true}
+	unlock, err := writing.lock(w.run, []*step{s})
 	if err != nil {
 		return err
 	}
-	want := goal{kind: fileKind, attributes: unmanaged(), validate: group[0].edit.validate}
-	var made *madeParent
+	defer unlock()
+	if s.have, err = w.root.at.inspect(); err != nil {
+		return err
+	}
+	f, err := readShared(s.have)
+	if err != nil {
+		return err
+	}
+	s.want = group[0].goalFor(f.entry)
 	for _, a := range group {
-		at, err := f.find(a.Rule)
+		at, err := a.findIn(f)
 		if err != nil {
 			return err
 		}
-		if !slices.Equal(f.text.Lines(at), a.found) || !f.exists() && !a.create {
+		if !slices.Equal(f.text.Lines(at), a.found) || !f.exists() && (a.Create == nil || a.root.exists()) {
 			return f.replaced() // what was saved is not what would be lost
 		}
 		a.rewrite(f.text, at)
-		made, want.secret = cmp.Or(made, a.made), want.secret || a.run.Sensitive(a.field)
+		s.want.secret = s.want.secret || a.isSecret(a.run)
 	}
-	if want.content = literal(f.text.String()); want.content.length() == 0 && made != nil {
-		return w.removeMade(f, *made)
+	s.want.content = literal(f.text.String())
+	if s.xattrs, err = f.xattrs(); err != nil {
+		return err
 	}
-	return w.replaceShared(f, &step{have: f.entry, want: want, rewrites: true})
+	takeBack, err := w.journalLines(f, s, slices.ContainsFunc(group, func(a *amendment) bool { return a.past == nil }))
+	if err == nil {
+		err = w.replaceShared(f, s, group[0].parents)
+	}
+	if err != nil && !w.touched {
+		return errors.Join(err, takeBack())
+	}
+	return err
+}
+
+// journalLines makes durable the file's whole original, and a memo that holds whether or not
+// the write is made. A repair changes neither.
+func (w *writer) journalLines(f sharedFile, s *step, keepsOriginal bool) (takeBack func() error, err error) {
+	takeBack = func() error { return nil }
+	last, err := w.recall(f.at)
+	if err != nil || !last.Rewritten && !keepsOriginal {
+		return takeBack, err
+	}
+	next := last.afterLines(f, s)
+	takeBack = func() error { return w.run.RememberOf(f.at.thing(), last) }
+	if !last.Rewritten {
+		known, err := w.wholeOriginalOf(f.at)
+		if err = cmp.Or(err, w.run.Preserve(w.wholeOriginal(s))); err != nil {
+			return takeBack, err
+		}
+		if known == nil {
+			takeBack = func() error { return w.forgetWhole(f.at) }
+		}
+	}
+	if next.SHA256 == last.SHA256 {
+		return takeBack, nil
+	}
+	return takeBack, cmp.Or(w.run.RememberOf(f.at.thing(), next), w.run.Sync())
+}
+
+func (j job) forgetWhole(at place) error {
+	whole, err := j.wholeOriginalOf(at)
+	if err = cmp.Or(err, j.run.RememberOf(at.thing(), memo{})); err != nil || whole == nil {
+		return err
+	}
+	return j.run.Forget(whole.saved)
+}
+
+// afterLines returns the memo for an edit of lines.
+func (m memo) afterLines(f sharedFile, s *step) memo {
+	before, after := fingerprint(f.content), fingerprint(string(s.want.content.(literal)))
+	switch {
+	case !m.Rewritten && f.exists():
+		m = memo{Rewritten: true, OnlyLines: true, Kept: keptWhole()}
+	case !m.Rewritten, m.SHA256 == "":
+		m = memo{Rewritten: true, OnlyLines: !m.Rewritten}
+	case after == m.SHA256:
+		return m
+	case !m.wrote(before):
+		m.Edited = true
+	}
+	m.Before, m.SHA256, m.From = before, after, ""
+	return m
 }
 
 // replaceShared joins no batch: others write to the file too, so as little as can
 // be lies between the last look at it and the rename.
-func (w *writer) replaceShared(f sharedFile, s *step) (err error) {
-	parents, err := missingParents([]*step{s})
-	if err != nil {
-		return err
-	}
-	if s.xattrs, err = f.xattrs(); err != nil {
-		return err
-	}
-	if err = w.perform(parents, []*step{s}); err == nil && !w.touched {
+func (w *writer) replaceShared(f sharedFile, s *step, parents []parent) error {
+	err := w.perform(parents, []*step{s})
+	if err == nil && !w.touched {
 		staged := w.temporary(f.at)
 		if err = cmp.Or(syncEntry(staged, 0), f.confirmUnchanged()); err != nil {
 			discard(staged)
@@ -69,8 +134,12 @@ func (w *writer) replaceShared(f sharedFile, s *step) (err error) {
 }
 
 func (f sharedFile) confirmUnchanged() error {
-	now, err := readShared(f.at.String())
-	if err == nil && (!now.isSame(f.entry) || now.content != f.content) {
+	found, err := f.at.inspect()
+	if err != nil {
+		return err
+	}
+	now, err := readShared(found)
+	if err == nil && (!now.isSame(f.entry) || now.content != f.content || now.attributes != f.attributes) {
 		return f.replaced()
 	}
 	return err
@@ -82,18 +151,4 @@ func (w *writer) flushNow() (err error) {
 		w.touched, err = w.touched || done.renamed, cmp.Or(err, done.err)
 	}
 	return err
-}
-
-// removeMade removes a file that tend made to hold lines, now that the last is gone.
-func (w *writer) removeMade(f sharedFile, made madeParent) error {
-	parents, err := w.madeParents(made.at)
-	if err == nil {
-		err = w.remove(f.entry)
-	}
-	if err != nil {
-		return err
-	}
-	w.run.Forget(made.saved)
-	w.removeParents(parents)
-	return w.flushNow()
 }

@@ -3,7 +3,7 @@ package file
 import (
 	"fmt"
 
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 const maxSharedFile = 64 << 20
@@ -15,16 +15,13 @@ type sharedFile struct {
 	text    *lines.Text
 }
 
-// readShared takes a path without links. A missing file has no lines.
-func readShared(path string) (f sharedFile, err error) {
-	// Nobody can slip a link in on the way from "/".
-	if f.entry, err = (place{root: "/", rel: path[1:]}).inspect(); err != nil {
-		return f, err
-	}
+// readShared takes a missing file for one with no lines.
+func readShared(have entry) (f sharedFile, err error) {
+	f.entry = have
+	path := have.at
 	whole := true
 	switch f.kind {
 	case absentKind:
-		f.entry = nothingAt(place{root: path})
 	case fileKind:
 		f.content, whole, err = f.load(maxSharedFile)
 	default:
@@ -49,11 +46,3 @@ func (f sharedFile) find(rule lines.Rule) ([]int, error) {
 	}
 	return found, nil
 }
-
-func (f *file) Dictates(path string) bool {
-	return f.Path == path && (f.State == stateAbsent || f.contentArguments() != nil)
-}
-
-func (c *cron) Dictates(path string) bool { return c.path() == path }
-
-func (d *download) Dictates(path string) bool { return d.Path == path }

@@ -33,20 +33,30 @@ func isTemporary(name string) bool {
 
 func (j job) removeLeftover(at place) { discard(j.temporary(at)) }
 
-// attemptedBeforeCrash returns the places at which a killed run may have left something
-// staged. The originals name each place that tend has set out to write.
-func (j job) attemptedBeforeCrash() ([]place, error) {
-	if !j.run.AfterCrash() {
-		return nil, nil
-	}
-	attempted := []place{{root: j.path}}
-	originals, err := j.run.Originals()
-	for _, saved := range originals {
-		if at, _, err := j.parsePart(saved.Part); err == nil && saved.Part != "" {
-			attempted = append(attempted, at)
+// removeLeftoverInTurn spares what another resource is staging at this moment.
+func (j job) removeLeftoverInTurn(at place) {
+	for range maxTries {
+		if unlock, err := writing.lock(j.run, []*step{{have: nothingAt(at)}}); err == nil {
+			j.removeLeftover(at)
+			unlock()
+			return
 		}
 	}
-	return attempted, err
+}
+
+// clearAfterCrash removes what a killed run may have staged at the other paths that the
+// resource has set out to write. It comes first, or they would keep a directory from being purged.
+func (p *plan) clearAfterCrash() error {
+	if !p.run.AfterCrash() {
+		return nil
+	}
+	things, err := p.run.Things()
+	for _, thing := range things {
+		if thing.IsPath() && thing.Name != p.path {
+			p.removeLeftoverInTurn(place{root: thing.Name})
+		}
+	}
+	return err
 }
 
 func discard(temporary place) { _ = temporary.remove(fileKind) } // or else the next write does

@@ -29,12 +29,18 @@ func (s *symlink) Validate() error {
 	return found.join()
 }
 
-func (s *symlink) Claims() engine.Claims { return claims(s.Path, s.State) }
+func (s *symlink) Claims() engine.Claims {
+	c := claimEntry(s.Path, s.State, linkKind)
+	if s.Target != "" {
+		c.part(engine.PartTarget, s.Target)
+	}
+	return c.Claims
+}
 
 func (s *symlink) Watch(w *engine.Watch) { w.Entry(s.Path) }
 
 func (s *symlink) CheckApply(ctx context.Context, run *engine.Run) error {
-	return converge(job{ctx, run, s.commits, s.Path}, s.describe)
+	return converge(job{ctx, run, s.commits, s.Path}, false, s.describe)
 }
 
 func (s *symlink) Revert(ctx context.Context, run *engine.Run) error {
@@ -42,10 +48,7 @@ func (s *symlink) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 func (s *symlink) describe(p *plan) error {
-	have, err := place{root: s.Path}.inspect()
-	if err != nil {
-		return err
-	}
+	have := p.root
 	want := goal{kind: linkKind, target: s.Target, attributes: unmanaged()}
 	if s.State == stateAbsent {
 		if have.exists() && have.kind != linkKind {
@@ -53,8 +56,5 @@ func (s *symlink) describe(p *plan) error {
 		}
 		want = absence()
 	}
-	if err := p.makeWay(have, want); err != nil {
-		return err
-	}
-	return p.add(have, want)
+	return p.addOwn(want)
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/suggest"
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
 //go:embed sysctl.md
@@ -31,8 +31,6 @@ type sysctl struct {
 	Value   string `tend:"value,required,bulk" doc:"Its value. Blanks between several numbers do not count."`
 	Persist bool   `tend:"persist" default:"true" doc:"Also store it, for the next boot."`
 	File    string `tend:"file,path" default:"/etc/sysctl.d/99-tend.conf" doc:"Where to store it. Other lines of the file are left alone."`
-
-	commits *committer
 }
 
 // sysctlKey returns a setting's path below /proc/sys. Where a name starts with
@@ -55,10 +53,12 @@ func (s *sysctl) Validate() error {
 }
 
 func (s *sysctl) Claims() engine.Claims {
-	return settingClaims(engine.Thing{Space: "sysctl", Name: sysctlKey(s.Name)}, s.followedPath())
+	return s.Lines().Claims(engine.Claim{Thing: s.setting(), Part: livePart, Want: strings.Join(strings.Fields(s.Value), " ")})
 }
 
-func (s *sysctl) followedPath() string { return storedIn(s.File, s.Persist) }
+func (s *sysctl) setting() engine.Thing {
+	return engine.Thing{Space: "sysctl", Name: sysctlKey(s.Name)}
+}
 
 func (s *sysctl) Watch(w *engine.Watch) {
 	if w.Entry(s.live()); s.Persist {
@@ -67,12 +67,11 @@ func (s *sysctl) Watch(w *engine.Watch) {
 }
 
 func (s *sysctl) CheckApply(ctx context.Context, run *engine.Run) error {
-	j := job{ctx, run, s.commits, ""}
-	return j.convergeSetting(s.edit(), func() (*liveChange, error) { return s.changeTo(s.Value) })
+	return s.Lines().convergeWith(ctx, run, func() (*liveChange, error) { return s.changeTo(s.Value) })
 }
 
 func (s *sysctl) Revert(ctx context.Context, run *engine.Run) error {
-	return revertSetting(job{ctx, run, s.commits, ""}, s.edit(), func(was string) (*liveChange, error) {
+	return revertSetting(job{ctx, run, linesCommitter, ""}, s.setting(), s.Lines(), func(was string) (*liveChange, error) {
 		if _, err := os.Stat(s.live()); isMissing(err) {
 			return nil, nil // it went with its interface or module
 		}
@@ -80,11 +79,12 @@ func (s *sysctl) Revert(ctx context.Context, run *engine.Run) error {
 	})
 }
 
-func (s *sysctl) edit() edit {
+func (s *sysctl) Lines() Lines {
 	valueOf := func(line string) string { return line[strings.IndexByte(line, '=')+1:] }
-	return edit{path: s.followedPath(), field: "value", create: true, Rule: lines.Rule{
-		Want: []string{strings.TrimSpace(s.Name + " = " + s.Value)},
-		Same: func(found, want string) bool { return sameSetting(valueOf(found), valueOf(want)) },
+	return Lines{Path: storedIn(s.File, s.Persist), Name: "that set " + sysctlKey(s.Name), Field: "value", Secrets: []string{"value"}, Create: &Creation{}, Rule: lines.Rule{
+		Clues: func() []string { return []string{filepath.Base(strings.ReplaceAll(sysctlKey(s.Name), ".", "/"))} },
+		Want:  []string{strings.TrimSpace(s.Name + " = " + s.Value)},
+		Same:  func(found, want string) bool { return sameSetting(valueOf(found), valueOf(want)) },
 		Find: lines.Where(func(line string) bool {
 			name, _, assigns := strings.Cut(line, "=")
 			return assigns && sysctlKey(strings.TrimPrefix(strings.TrimSpace(name), "-")) == sysctlKey(s.Name)
@@ -150,7 +150,7 @@ func (s *sysctl) replace(have, want string) error {
 }
 
 func (s *sysctl) write(value string) error {
-	h, err := place{root: s.live()}.open(unix.O_WRONLY, 0)
+	h, err := place{root: s.live(), follow: true}.open(unix.O_WRONLY, 0)
 	if err == nil {
 		defer h.release()
 		_, err = h.Write([]byte(value + "\n"))

@@ -3,6 +3,9 @@ package file
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/tend/tend/engine"
 )
 
 // A tree plans a directory and what is below it.
@@ -11,7 +14,8 @@ type tree struct {
 	*directory
 	// managed holds the directory's mode, owner and group arguments.
 	managed attributes
-	aliases aliases
+	// keepsOut is set while it mirrors into a directory that another resource manages.
+	keepsOut bool
 }
 
 // checkRoot lets only force remove a file or link at the directory's own path,
@@ -39,43 +43,59 @@ func (t *tree) describeRoot(have, source entry) error {
 	if !t.Recurse {
 		want.attributes = t.managed
 	}
+	if have.kind != directoryKind {
+		if claimed := t.holdersOf(have.at).active().mode(); claimed != unset && want.attributes[modeBits] == unset {
+			want.attributes[modeBits] = claimed
+		}
+	}
 	if err := t.put(have, want); err != nil || !t.Recurse && !t.Purge && !source.exists() {
 		return err
 	}
-	return t.fill(have, source, t.Purge)
+	return t.fill(have, source, t.Purge && !t.holdersOf(have.at).active().fillWhole())
 }
 
 // goalFor returns what recurse asks of an entry of one kind.
 func (t *tree) goalFor(k kind) goal {
 	want := goal{kind: k, attributes: unmanaged(), owner: t.Owner, group: t.Group}
-	if !t.Recurse {
-		return want
+	if t.Recurse {
+		want.attributes = recursive(t.managed, k)
 	}
-	want.attributes = t.managed
-	switch permissions := &want.attributes[modeBits]; {
+	return want
+}
+
+// recursive returns what a directory's attributes mean for an entry below it.
+func recursive(managed attributes, k kind) attributes {
+	switch permissions := &managed[modeBits]; {
 	case *permissions == unset:
 	case k == directoryKind:
-		*permissions |= (*permissions & 0o444) >> 2
+		*permissions = searchable(*permissions)
 	case k == fileKind:
 		*permissions &= permissionBits
 	default:
 		*permissions = unset
 	}
-	return want
+	return managed
 }
+
+// searchable lets whoever may read a directory search it.
+func searchable(permissions int) int { return permissions | (permissions&0o444)>>2 }
 
 // put plans one entry, and the removal of what is in its way.
 func (t *tree) put(have entry, want goal) error {
-	var err error
-	if !t.Force {
-		err = suggestForce(t.makeWay(have, want))
-	} else if have.exists() && have.kind != want.kind {
-		err = t.empty(have)
-	}
-	if err != nil {
+	if err := t.clearWay(have, want); err != nil {
 		return err
 	}
 	return t.add(have, want)
+}
+
+func (t *tree) clearWay(have entry, want goal) error {
+	switch {
+	case !t.Force:
+		return suggestForce(t.makeWay(have, want))
+	case have.exists() && have.kind != want.kind:
+		return t.empty(have)
+	}
+	return nil
 }
 
 // empty plans the removal of all that is below an entry, or else of nothing.
@@ -88,8 +108,13 @@ func (t *tree) empty(doomed entry) error {
 		return err
 	}
 	for _, child := range children {
-		if t.run.Managed(child.at.claim()) || t.aliases.covers(t.run, child.at) {
-			return fmt.Errorf("%s cannot be removed, since another resource manages %s", doomed.at, child.at)
+		if t.run.Reserved(child.at.thing()) {
+			return fmt.Errorf("%s cannot be removed, since tend keeps its state in %s", doomed.at, child.at)
+		}
+		for _, h := range t.holdersOf(child.at).active() {
+			if state, _ := h.Want(engine.PartState); state != engine.WantAbsent {
+				return fmt.Errorf("%s cannot be removed, since %s manages %s", doomed.at, h.NameFor(t.run), child.at)
+			}
 		}
 		if err := t.put(child, absence()); err != nil {
 			return err
@@ -132,24 +157,41 @@ func (t *tree) fill(dir, source entry, purge bool) error {
 	return nil
 }
 
-// isOthers reports whether an entry belongs to another resource, or may soon.
-func (t *tree) isOthers(at place) bool { return isTemporary(at.name()) || t.run.Managed(at.claim()) }
-
 // mirror plans the copy of one entry of the source.
 func (t *tree) mirror(have, model entry, purge bool) error {
-	if err := t.visit(); err != nil || t.isOthers(have.at) {
+	if err := t.visit(); err != nil || isTemporary(have.at.name()) {
 		return err
 	}
-	if err := t.run.Await(model.at.claim()); err != nil {
+	if err := t.run.Await(model.at.thing()); err != nil {
 		return err
 	}
-	want, err := t.copyOf(model)
+	brought, err := copyOf(model)
 	if err != nil {
 		return err
 	}
-	if err := t.put(have, want); err != nil || model.kind != directoryKind {
+	asked := t.goalFor(model.kind)
+	brought.owner, brought.group = asked.owner, asked.group
+	share, err := t.shareOf(have, brought, asked.attributes)
+	if err != nil || share.yielded {
 		return err
 	}
+	if err := t.clearWay(have, share.goal); err != nil {
+		return err
+	}
+	brought.attributes = asked.attributes.or(brought.attributes)
+	if err := t.addShare(have, share, brought); err != nil || model.kind != directoryKind {
+		return err
+	}
+	return t.mirrorBelow(have, model, purge)
+}
+
+// mirrorBelow leaves the strays of another's directory to that.
+func (t *tree) mirrorBelow(have, model entry, purge bool) error {
+	here := t.holdersOf(have.at).active()
+	outer := t.keepsOut
+	t.keepsOut = outer || len(here.owners()) > 0
+	defer func() { t.keepsOut = outer }()
+	purge = purge && !here.fillWhole()
 	if purge && have.kind == directoryKind {
 		mounted, err := have.at.isMountPoint()
 		if err != nil {
@@ -160,44 +202,58 @@ func (t *tree) mirror(have, model entry, purge bool) error {
 	return t.fill(have, model, purge)
 }
 
-func (t *tree) copyOf(model entry) (goal, error) {
-	want, copied := t.goalFor(model.kind), unmanaged()
+func copyOf(model entry) (goal, error) {
+	want := goal{kind: model.kind, attributes: unmanaged()}
 	switch permissions := model.attributes[modeBits] & permissionBits; model.kind {
 	case fileKind:
 		want.field, want.content = "source", model
-		copied[modeBits] = permissions
+		want.attributes[modeBits] = permissions
 	case directoryKind:
-		copied[modeBits] = permissions | 0o700 // or its owner could not fill it
+		want.attributes[modeBits] = permissions | 0o700 // or its owner could not fill it
 	case linkKind:
 		want.target = model.target
 	default:
 		return want, fmt.Errorf("the source holds a %s, which cannot be copied: %s", model.kind, model.at)
 	}
-	want.attributes = want.attributes.or(copied)
 	return want, nil
 }
 
-// sweep plans purge and recurse for an entry that no source has, and reports
+// fillWhole reports whether an archive, a checkout or a mount fills the directory. Purge
+// keeps out of those, whose files come and go with their versions.
+func (all holders) fillWhole() bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(engine.PartTree) && !h.Owner })
+}
+
+// sweep plans purge and recurse for an entry that the source does not have, and reports
 // whether it goes.
 func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 	goes = purge && (t.Force || have.kind == fileKind || have.kind == linkKind)
-	if !goes && (!t.Recurse || have.kind.isSpecial()) {
+	if t.keepsOut || !goes && (!t.Recurse || have.kind.isSpecial()) {
 		return false, nil
 	}
-	if err := t.visit(); err != nil || t.isOthers(have.at) || goes && t.aliases.covers(t.run, have.at) {
+	here := t.holdersOf(have.at).active()
+	if err := t.visit(); err != nil || isTemporary(have.at.name()) || t.run.Reserved(have.at.thing()) || len(here.owners()) > 0 {
 		return false, err
 	}
 	if mounted, err := have.at.isMountPoint(); mounted || err != nil {
 		return false, err
 	}
-	emptied, err := t.sweepBelow(have, purge)
+	emptied, err := t.sweepBelow(have, purge && len(here) == 0)
 	if err != nil {
 		return false, err
 	}
-	if goes && emptied {
+	if other, supplied := t.supplierOf(have.at, here, engine.Holder.Active); supplied {
+		if _, inherits := other.Resource.(supplier); inherits {
+			return false, nil
+		}
+	} else if goes && emptied && len(here) == 0 {
 		return true, t.add(have, absence())
 	}
-	return false, t.add(have, t.goalFor(have.kind))
+	want := t.goalFor(have.kind)
+	if here.holdSecret() && want.attributes[modeBits] != unset {
+		want.attributes[modeBits] &^= otherBits
+	}
+	return false, t.add(have, want)
 }
 
 func (t *tree) sweepBelow(dir entry, purge bool) (emptied bool, err error) {

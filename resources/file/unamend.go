@@ -1,70 +1,242 @@
 package file
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/resources/file/internal/lines"
+	"github.com/tend/tend/resources/internal/lines"
 )
 
-// revertLines brings back what an edit replaced, in each file that it was made in.
-func (j job) revertLines(e edit) error {
-	originals, err := j.run.Originals()
-	for i := 0; i < len(originals) && err == nil; i++ {
-		if saved := originals[i]; strings.HasPrefix(saved.Part, "@") {
-			err = retryIfDisturbed(func() error {
-				a, err := j.restorationOf(e, saved)
-				if err != nil {
-					return err
-				}
-				return j.change(nil, a)
-			})
-		}
+// Revert brings back what the lines replaced, in each file that they were written to, and
+// then all else of that file that no resource holds any more.
+func (l Lines) Revert(ctx context.Context, run *engine.Run) error {
+	j := job{ctx, run, linesCommitter, run.Path()}
+	l.Create, l.Validate = nil, engine.Command{} // the past returns, good or bad
+	if run.Undoing() {
+		return j.undoLines(l)
 	}
-	return err
+	things, err := run.Things()
+	led := false
+	for _, thing := range things {
+		saved, ok, failure := run.OriginalOf(thing, l.part())
+		ends := true
+		if ok {
+			ends, failure = j.putBack(l, saved)
+		}
+		led, err = led || ends && thing.IsPath(), errors.Join(err, failure)
+	}
+	if err != nil || !slices.ContainsFunc(things, engine.Thing.IsPath) {
+		return err
+	}
+	return j.revertEntries(linesTurn{edits: true, ends: led}, (*reversion).gather)
 }
 
-func (j job) restorationOf(e edit, saved engine.Saved) (*amendment, error) {
-	var past lines.Past
-	where, _, err := j.parsePart(saved.Part)
-	if err = errors.Join(err, saved.Decode(&past)); err != nil {
-		return nil, err
+// undoLines goes backwards: a change closes the file and then writes, and a revert does
+// the opposite.
+func (j job) undoLines(l Lines) error {
+	previous, err := j.run.Originals()
+	if err == nil && j.run.Reverting() {
+		err = revert(j)
 	}
-	e.path, e.create, e.validate = where.root, false, engine.Command{} // the past returns, good or bad
-	if !j.run.Dry() {
-		j.commits.edits.removeLeftover(j, e.path)
-	}
-	f, err := readShared(e.path)
-	if err != nil || !f.exists() {
-		if err == nil && past.Lines() != nil {
-			j.run.Warn("%s is gone, so its lines are not put back", e.path)
+	first := false
+	for i := 0; i < len(previous) && err == nil; i++ {
+		if isPast(previous[i]) {
+			_, err = j.putBack(l, previous[i])
+			first = first || previous[i].IsFirst()
 		}
+	}
+	if err != nil || j.run.Reverting() {
+		return err
+	}
+	if err := revert(j); err != nil || !first {
+		return err
+	}
+	return j.endLines(l)
+}
+
+// endLines forgets a first change that has been undone. If no other has lines in the file,
+// that is as it was, or gone if tend made it.
+func (j job) endLines(l Lines) error {
+	at := place{root: j.path}
+	saved, ok, err := j.run.OriginalOf(at.thing(), l.part())
+	if ok {
+		err = j.run.Forget(saved)
+	}
+	if err != nil {
+		return err
+	}
+	return j.revertEntries(linesTurn{edits: true, ends: true, undoes: true}, func(r *reversion) ([]*restoration, error) {
+		one, err := r.restorationAt(at)
+		if err != nil || one.whole == nil || !one.last.OnlyLines {
+			return nil, err
+		}
+		all, err := r.run.OriginalsOf(one.thing)
+		if err != nil || slices.ContainsFunc(all, isPast) {
+			return nil, err
+		}
+		have, err := at.inspect()
+		if err != nil {
+			return nil, err
+		}
+		own, err := r.isOwnWork(have)
+		one.keeps, one.shared, one.dissolves = [...]bool{true, true, true}, one.whole.Type != absentKind, !own
+		if own {
+			want, failure := one.whole.goal()
+			one.entry, err = &want, failure
+		}
+		return []*restoration{one}, err
+	})
+}
+
+// putBack reports whether no other revert of the file's lines was written along with it,
+// or this one did the writing.
+func (j job) putBack(l Lines, saved engine.Saved) (led bool, err error) {
+	err = retryIfDisturbed(func() error {
+		a, err := j.restorationOf(l, saved)
+		if err != nil {
+			return err
+		}
+		err = j.change(nil, a)
+		led = a == nil || a.led || j.run.Dry()
+		return err
+	})
+	return led, err
+}
+
+// restorationOf returns nil if there is nothing to write.
+func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
+	var past pastLines
+	if err := saved.Decode(&past); err != nil {
 		return nil, err
 	}
-	at, err := f.find(e.Rule)
-	if err != nil || slices.Equal(f.text.Lines(at), past.Lines()) {
+	p, err := j.planAt(saved.Of.Name)
+	if err != nil {
 		return nil, err
 	}
-	a := &amendment{job: j, edit: e, found: f.text.Lines(at)}
-	a.rewrite = func(text *lines.Text, at []int) { text.Restore(past, at) }
-	a.before = a.rescueEdits
-	a.describe(past.Lines())
-	a.made, err = j.madeOnlyToHold(where)
-	return a, err
+	others := j.holdersOf(place{root: saved.Of.Name}).staying()
+	switch {
+	case j.run.Undoing():
+	case slices.ContainsFunc(others.active(), dictates), l.Outlasts && past.Lines() == nil:
+		return nil, j.yieldPast(l, saved, p)
+	case p.root.kind != fileKind:
+		if last, err := j.recall(p.root.at); err == nil && past.Lines() != nil && (last.OnlyLines || !last.Rewritten) {
+			j.run.Warn("%s is gone, so its lines are not put back", p.path)
+		}
+		return nil, j.run.Forget(saved)
+	}
+	f, err := readShared(p.root)
+	if err != nil || !f.exists() {
+		return nil, err
+	}
+	a := &amendment{plan: p, Lines: l}
+	held := others.lines()
+	if l.AnyCopy {
+		a.Find = lines.Outside(l.Find, blocksAmong(held))
+	}
+	at, err := a.findIn(f)
+	if err != nil {
+		return nil, err
+	}
+	a.found = f.text.Lines(at)
+	if j.run.Undoing() {
+		return a.restoring(f, at, past)
+	}
+	if heir := heirOf(a.found, at, f, held); heir != nil {
+		return nil, j.bequeath(saved, past, *heir)
+	}
+	if slices.Equal(a.found, past.Lines()) {
+		return nil, j.run.Forget(saved)
+	}
+	a.past = &saved
+	return a.restoring(f, at, past)
+}
+
+// planAt follows a link that someone has put in the place of a parent since.
+func (j job) planAt(path string) (*plan, error) {
+	root, err := locate(path, false)
+	j.path = root.at.root
+	return &plan{job: j, written: j.path, root: root}, err
+}
+
+// yieldPast gives up lines that stay in the file. While the file's whole original is the one
+// from before them, that still stands.
+func (j job) yieldPast(l Lines, saved engine.Saved, p *plan) error {
+	if !l.Outlasts {
+		return j.run.Forget(saved)
+	}
+	j.run.Note("it stays, since it was there before tend")
+	last, err := j.recall(p.root.at)
+	if last.Rewritten {
+		last.Edited = true
+		err = j.run.RememberOf(saved.Of, last)
+	}
+	return errors.Join(err, j.run.Forget(saved))
+}
+
+func blocksAmong(held []heldLines) (blocks []lines.Finder) {
+	for _, h := range held {
+		if h.Block {
+			blocks = append(blocks, h.Find)
+		}
+	}
+	return blocks
+}
+
+// heirOf returns a resource that wants the very line which is to be put back.
+func heirOf(found []string, at []int, f sharedFile, held []heldLines) *heldLines {
+	for i, h := range held {
+		if len(found) == 0 || !slices.Equal(h.Want, found) {
+			continue
+		}
+		if theirs, err := f.find(h.Rule); err == nil && slices.Equal(theirs, at) {
+			return &held[i]
+		}
+	}
+	return nil
+}
+
+// bequeath makes what the line replaced the heir's to put back.
+func (j job) bequeath(saved engine.Saved, past pastLines, heir heldLines) error {
+	j.run.Note("the line stays, since %s holds it too", heir.holder.NameFor(j.run))
+	if heir.part() == saved.Part {
+		return nil
+	}
+	if err := j.run.Preserve(engine.Original{Of: saved.Of, Part: heir.part(), State: past}); err != nil {
+		return err
+	}
+	return j.run.Forget(saved)
+}
+
+func (a *amendment) restoring(f sharedFile, at []int, past pastLines) (*amendment, error) {
+	if slices.Equal(a.found, past.Lines()) {
+		return nil, nil
+	}
+	previous := a.original(f.at, f.text, at, past.Lines())
+	previous.Passing = true
+	a.originals = []engine.Original{previous}
+	a.rewrite = func(text *lines.Text, at []int) { text.Restore(past.Past, at) }
+	a.before = func() error { return a.rescueEdits(f, past) }
+	a.describe(f, at)
+	return a, nil
 }
 
 // rescueEdits saves the lines that a revert replaces, unless tend wrote them.
-func (a *amendment) rescueEdits() error {
-	var m linesMemo
+func (a *amendment) rescueEdits(f sharedFile, past pastLines) error {
 	text := lines.Join(a.found)
-	if _, err := a.run.Recall(&m); err != nil || text == "" || m.Lines[a.part()] == fingerprint(text) {
+	last, err := a.recall(f.at)
+	if err != nil || text == "" || a.Holds(a.found) || past.Wrote == fingerprint(text) || last.wrote(fingerprint(f.content)) {
 		return err
 	}
-	where, err := a.run.Rescue(place{root: a.edit.path}.name(), strings.NewReader(text))
+	var wrote linesMemo
+	if _, err := a.run.Recall(&wrote); err != nil || wrote.Wrote == fingerprint(text) {
+		return err
+	}
+	where, err := a.run.Rescue(a.path, strings.NewReader(text))
 	if err == nil {
-		a.run.Note("the lines in %s were changed since tend wrote them, and are saved as %s", a.edit.path, where)
+		a.run.Note("the lines in %s were changed since tend wrote them, and are saved as %s", a.path, where)
 	}
 	return err
 }

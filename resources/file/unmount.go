@@ -44,7 +44,7 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 // planRemoval unmounts, if there is a mount, and removes a mount point that tend made.
 func (m mounter) planRemoval(have *mounts.Mount) (*liveChange, error) {
 	if have == nil {
-		made, err := m.madeParents(m.inside())
+		made, err := (&plan{job: m.job}).madeParents(m.inside())
 		if len(made) == 0 {
 			return nil, err
 		}

@@ -3,9 +3,10 @@ package file
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"slices"
+	"strings"
 
+	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/file/internal/unpack"
 )
 
@@ -17,58 +18,87 @@ type unpacking struct {
 	*archiveCache
 	contents *unpack.Reader
 	// owned holds the archive's owner and group arguments.
-	owned   attributes
-	gone    map[place]bool
-	aliases aliases
+	owned attributes
+	gone  map[place]bool
+	// yielded has the directories that are another's, with all below them.
+	yielded map[place]bool
 }
 
 func (u *unpacking) describe() (err error) {
 	if u.owned, err = lookUpAttributes(nil, u.Owner, u.Group); err != nil {
 		return err
 	}
-	if err := u.recall(); err != nil {
-		return err
+	for _, h := range u.holdersOf(u.root.at).active() {
+		if state, claimed := h.Want(engine.PartState); claimed && state != engine.WantDirectory && !h.Unknown {
+			return u.run.Disagree(h, u.root.at.thing(), "its state")
+		}
 	}
 	if err := u.sweep(); err != nil {
 		return err
 	}
-	root := place{root: u.Path}
-	if err := u.put(root, unpack.Member{Mode: fs.ModeDir | newDirectoryMode}); err != nil {
+	u.yielded = map[place]bool{}
+	if err := u.put(u.root.at, rootMember); err != nil {
 		return err
 	}
 	for _, m := range u.members {
-		if err := u.put(root.child(m.Name), m); err != nil {
+		if err := u.put(u.root.at.child(m.Name), m); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// sweep removes what tend unpacked and the archive no longer has, unless someone
-// has changed it or put something in it.
+var rootMember = unpack.Member{Mode: fs.ModeDir | newDirectoryMode}
+
+// sweep takes back what tend unpacked and the archive no longer has.
 func (u *unpacking) sweep() error {
-	stale := maps.Clone(u.memo)
-	delete(stale, "")
+	things, err := u.run.Things()
+	current := make(map[string]bool, len(u.members))
 	for _, m := range u.members {
-		delete(stale, u.nameOf(place{root: u.Path, rel: m.Name}))
+		current[m.Name] = true
 	}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(stale))) {
-		at, _, err := u.parsePart(name)
-		if err != nil {
-			return err
-		}
-		have, err := at.inspect()
-		if err == nil && have.exists() && !u.run.Managed(at.claim()) {
-			u.gone[at], err = u.isDisposable(have)
-		}
-		if err == nil && u.gone[at] {
-			err = u.add(have, absence())
-		}
-		if err != nil {
-			return err
+	for _, thing := range slices.Backward(things) {
+		if rel, below := strings.CutPrefix(thing.Name, u.path+"/"); below && thing.IsPath() && !current[rel] && err == nil {
+			err = u.takeBack(u.root.at.child(rel))
 		}
 	}
-	return nil
+	return err
+}
+
+// takeBack leaves what someone has changed or put something in, and what others hold.
+func (u *unpacking) takeBack(at place) error {
+	have, err := at.inspect()
+	if err != nil || !have.exists() {
+		return err
+	}
+	here := u.holdersOf(at).active()
+	if _, supplied := u.supplierOf(at, here, engine.Holder.Active); supplied || len(here) > 0 {
+		return nil
+	}
+	was, err := u.wholeOriginalOf(at)
+	if err != nil {
+		return err
+	}
+	last, err := u.recall(at)
+	if err != nil || !last.Rewritten {
+		return err
+	}
+	want := absence()
+	if was != nil {
+		if want, err = was.goal(); err != nil {
+			return err
+		}
+	}
+	if disposable, err := u.isDisposable(have); !disposable || err != nil {
+		return err
+	}
+	u.gone[at] = want.kind == absentKind
+	before := len(u.steps)
+	err = u.add(have, want)
+	if len(u.steps) > before {
+		u.steps[before].restores = true
+	}
+	return err
 }
 
 func (u *unpacking) isDisposable(have entry) (bool, error) {
@@ -84,25 +114,35 @@ func (u *unpacking) isDisposable(have entry) (bool, error) {
 }
 
 func (u *unpacking) put(at place, m unpack.Member) error {
+	if !at.isRoot() && u.yielded[at.parent()] {
+		u.yielded[at] = true
+		return nil
+	}
 	have, err := at.inspect()
 	if err = errors.Join(err, u.visit()); err != nil {
 		return err
 	}
-	// A directory is made even so, as its owner may come later and its members cannot wait.
-	if u.run.Managed(at.claim()) && (have.exists() || !m.Mode.IsDir()) {
-		return nil
-	}
-	want, err := u.goalFor(have, m)
+	brought, asked, err := u.goalFor(have, m)
 	if err != nil {
 		return err
 	}
-	if have.kind == fileKind && want.content != nil && u.memo[u.nameOf(at)].SHA256 == m.SHA256 && u.aliases.manages(u.run, at) {
-		return nil // this version was unpacked, and others have edited lines of it
-	}
-	if err := u.checkWay(have, want); err != nil {
+	share, err := u.shareOf(have, brought, asked)
+	if err != nil || share.yielded {
+		u.yielded[at] = true
 		return err
 	}
-	if err := u.add(have, want); err != nil || have.exists() {
+	if _, whole := share.content.(packedFile); whole {
+		if same, err := u.holds(have, m); err != nil {
+			return err
+		} else if same {
+			share.content = nil
+		}
+	}
+	if err := u.checkWay(have, share.goal); err != nil {
+		return err
+	}
+	brought.attributes = asked.or(brought.attributes)
+	if err := u.addShare(have, share, brought); err != nil || have.exists() {
 		return err
 	}
 	added := u.steps[len(u.steps)-1]
@@ -110,26 +150,35 @@ func (u *unpacking) put(at place, m unpack.Member) error {
 	return nil
 }
 
-// goalFor drops the bits that give privileges, and write permission for others.
-func (u *unpacking) goalFor(have entry, m unpack.Member) (want goal, err error) {
-	want = goal{attributes: u.owned, owner: u.Owner, group: u.Group}
+// goalFor leaves alone the directories that were there before, such as /usr/local/bin.
+func (u *unpacking) goalFor(have entry, m unpack.Member) (brought goal, asked attributes, err error) {
+	brought = memberGoal(m, u.contents)
+	brought.owner, brought.group = u.Owner, u.Group
+	if brought.kind != directoryKind || have.kind != directoryKind {
+		return brought, u.owned, nil
+	}
+	last, err := u.recall(have.at)
+	if last.Rewritten {
+		return brought, u.owned, err
+	}
+	brought.attributes = unmanaged()
+	return brought, unmanaged(), err
+}
+
+// memberGoal drops the bits that give privileges, and write permission for others.
+func memberGoal(m unpack.Member, contents *unpack.Reader) goal {
+	want := goal{attributes: unmanaged()}
 	permissions := int(m.Mode.Perm() &^ 0o022)
 	switch m.Mode.Type() {
 	case fs.ModeSymlink:
 		want.kind, want.target = linkKind, m.Target
 	case fs.ModeDir:
 		want.kind, want.attributes[modeBits] = directoryKind, permissions|0o700
-		if _, made := u.memo[u.nameOf(have.at)]; have.kind == directoryKind && !made {
-			want.attributes = unmanaged() // such as /usr/local/bin
-		}
 	default:
 		want.kind, want.attributes[modeBits] = fileKind, permissions|0o400 // or its owner could not check it
-		var same bool
-		if same, err = u.holds(have, m); !same {
-			want.field, want.content = "source", packedFile{m, u.contents}
-		}
+		want.field, want.content = "source", packedFile{m, contents}
 	}
-	return want, err
+	return want
 }
 
 func (u *unpacking) holds(have entry, m unpack.Member) (bool, error) {

@@ -18,7 +18,7 @@ type writer struct {
 	touched bool
 }
 
-func (w *writer) perform(parents []place, steps []*step) error {
+func (w *writer) perform(parents []parent, steps []*step) error {
 	if len(steps) > smallBatch {
 		w.run.Slow()
 	}
@@ -33,7 +33,7 @@ func (w *writer) perform(parents []place, steps []*step) error {
 		if err != nil {
 			return err
 		}
-		w.memo.note(w.nameOf(s.have.at), s, sum)
+		s.done, s.sha256 = true, sum
 	}
 	return nil
 }
@@ -178,6 +178,10 @@ func (w *writer) dressNode(at place, want goal, final attributes) error {
 		return err
 	}
 	if made.kind != want.kind {
+		return made.replaced()
+	}
+	// Whoever can write beside it may have swapped in one of root's, to be given that.
+	if made.kind == directoryKind && final.changesOwnership(made.attributes) && !made.isEmpty() {
 		return made.replaced()
 	}
 	h, err := made.pin()

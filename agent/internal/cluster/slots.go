@@ -138,7 +138,7 @@ func (c *Cluster) freeSlots(ctx context.Context, reader etcd.Reader) error {
 // program, whatever uses the semaphore now may be the fix, and stands in for it.
 func (c *Cluster) finished(semaphore, span string) bool {
 	present, done, heirsDone := false, true, true
-	c.program.Survey(func(v *engine.Vertex, standing engine.Standing) bool {
+	visit := func(v *engine.Vertex, standing engine.Standing) bool {
 		// What a target leaves out may be what failed in an earlier run.
 		fine := standing == engine.Done || standing == engine.Withheld || standing == engine.Skipped && c.slots.spans[span]
 		if _, followed := c.followed.Load(v.Address); followed {
@@ -150,6 +150,10 @@ func (c *Cluster) finished(semaphore, span string) bool {
 			heirsDone = heirsDone && !slices.ContainsFunc(v.Lifecycle.Semaphores, func(s engine.Semaphore) bool { return s.Name == semaphore })
 		}
 		return done
-	})
+	}
+	c.program.Survey(visit)
+	if done {
+		c.program.SurveyReverts(visit)
+	}
 	return done && (present || heirsDone)
 }

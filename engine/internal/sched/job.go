@@ -77,7 +77,7 @@ func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
 	s.running++
 	s.active[v.Name], s.active[job.key] = v, v
 	if v.rejected {
-		s.retryTogether(v.gate)
+		s.retryTogether(v)
 	}
 	s.touch(v)
 	s.settle()
@@ -95,11 +95,11 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 		return true
 	}
 	outdated := s.stopped || !v.present || v.causes&Edit != 0
-	if outdated || v.gate != nil && v.gate.running || s.space(v, now) || !s.acquire(v) {
+	if outdated || v.isBeingVerified() || s.space(v, now) || !s.acquire(v) {
 		return false
 	}
 	// From here on a crash may leave a change behind that nobody was told of.
-	v.untold = v.untold || v.heard || len(s.placeholders) > 0
+	v.untold = v.untold || v.heard || v.Spec.Shared || len(s.placeholders) > 0
 	return true
 }
 
@@ -123,6 +123,7 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	if job.Undo {
 		v.undo, v.rejected, v.untold = false, true, !result.Changed
 		v.causes &^= outside
+		s.endUndo()
 		return s.fail(v, true, now)
 	}
 	v.untold = job.Untold || result.Changed
@@ -136,7 +137,7 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 		s.wait(v, job, result)
 		return true
 	case Failed:
-		if v.untold && v.gate != nil {
+		if v.untold && v.Gated() {
 			s.announce(v) // it may have failed, say to get ready, because the change is bad
 		}
 		return s.fail(v, result.Touched, now)

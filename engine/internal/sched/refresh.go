@@ -6,14 +6,14 @@ package sched
 // can repeat a refresh but never lose one, and N sources reach M listeners
 // through a join in N+M moves.
 
-// announce passes the token of a converged vertex on, through its gate if any.
+// announce passes the token of a converged vertex on, through its gates if any.
 func (s *Scheduler) announce(v *Vertex) {
-	if v.gate == nil {
+	v.passed = 0
+	if !v.Gated() {
 		s.tell(v)
 		return
 	}
-	v.gate.causes |= Refresh
-	s.touch(v.gate)
+	s.askGate(v.gates[0])
 }
 
 func (s *Scheduler) tell(v *Vertex) {
@@ -32,6 +32,24 @@ func (s *Scheduler) tell(v *Vertex) {
 	for _, listener := range v.listeners {
 		s.refresh(listener, v)
 	}
+	if v.Spec.Shared {
+		s.told = append(s.told, v)
+	}
+}
+
+// TakeTold returns the shared vertices whose changes were told since the last call.
+func (s *Scheduler) TakeTold() []*Vertex {
+	told := s.told
+	s.told = nil
+	return told
+}
+
+// Relay refreshes the listeners of a vertex, for a change that another has made for it.
+func (s *Scheduler) Relay(v *Vertex) {
+	for _, listener := range v.listeners {
+		s.refresh(listener, v)
+	}
+	s.settle()
 }
 
 func (s *Scheduler) refresh(v, source *Vertex) {
@@ -46,47 +64,6 @@ func (s *Scheduler) refresh(v, source *Vertex) {
 	}
 	s.command(Command{Op: Refreshed, Vertex: v, Other: source})
 	s.touch(v)
-}
-
-// closeGate tells the listeners of the changed members, or has those undone.
-func (s *Scheduler) closeGate(gate *Vertex, verdict Outcome) {
-	gate.carried = 0
-	for _, member := range gate.Members() {
-		s.touch(member)
-		switch {
-		case verdict == Deferred || !member.untold || member.running || member.undo:
-		case verdict == Failed:
-			member.undo, member.hold = true, free
-			member.carried, member.pledged = member.carried|member.pledged, 0
-		case member.awaitsGate():
-			s.pass(member)
-		}
-	}
-}
-
-// awaitsGate reports whether only a verdict keeps a change from being told.
-func (v *Vertex) awaitsGate() bool {
-	return v.untold && !v.running && !v.undo && (v.outcome == Converged || v.outcome == WouldChange)
-}
-
-func (s *Scheduler) pass(member *Vertex) {
-	s.command(Command{Op: Verified, Vertex: member})
-	s.tell(member)
-}
-
-// retryTogether wakes all the members that a gate rejected. They may only be
-// valid together, as a certificate and its key are.
-func (s *Scheduler) retryTogether(gate *Vertex) {
-	if gate == nil {
-		return
-	}
-	for _, member := range gate.parents {
-		if member.rejected {
-			member.rejected = false
-			s.wake(member)
-			s.touch(member)
-		}
-	}
 }
 
 func (s *Scheduler) saveDebt(v *Vertex) {

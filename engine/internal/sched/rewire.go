@@ -40,12 +40,14 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 		// The gate that it waits for may be gone, or be a new one.
 		switch {
 		case !v.awaitsGate():
-		case v.gate == nil:
+		case !v.Gated():
 			s.pass(v)
-		case !v.gate.running:
+		case !v.isBeingVerified():
 			s.announce(v)
 		}
+		v.passed = max(0, min(v.passed, len(v.gates)-1))
 	}
+	s.orderUndos()
 	s.worklist = append(s.worklist[:0], vertices...)
 	s.settle()
 }
@@ -66,7 +68,7 @@ func lateEdges(edges []Edge) (late []Edge) {
 func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 	for _, v := range s.vertices {
 		v.present = false
-		v.parents, v.children, v.listeners, v.gate = nil, nil, nil, nil
+		v.parents, v.children, v.listeners, v.gates = nil, nil, nil, nil
 	}
 
 	s.vertices, s.placeholders, s.busy, s.allBehind = vertices, nil, [stages]int{}, false
@@ -84,7 +86,7 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 			e.From.listeners = append(e.From.listeners, e.To)
 		}
 		if e.Type == Verifies {
-			e.From.gate = e.To
+			e.From.gates = append(e.From.gates, e.To)
 		}
 	}
 }
@@ -92,14 +94,17 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 // derive works out what follows for each vertex from its ancestors and descendants.
 func (s *Scheduler) derive() {
 	for _, v := range s.vertices {
-		v.stage = v.Spec.Stage
+		v.stage, v.depth = v.Spec.Stage, len(s.vertices)
+		if v.Spec.Reverts {
+			v.depth = 0
+		}
 		for _, parent := range v.parents {
-			v.stage = min(v.stage, parent.stage)
+			v.stage, v.depth = min(v.stage, parent.stage), max(v.depth, parent.depth+1)
 		}
 	}
 	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.heard }
 	for _, v := range slices.Backward(s.vertices) {
-		v.heard = v.gate != nil || slices.ContainsFunc(v.listeners, hears)
+		v.heard = v.Gated() || slices.ContainsFunc(v.listeners, hears)
 	}
 }
 

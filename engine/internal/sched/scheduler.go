@@ -27,6 +27,10 @@ type Scheduler struct {
 	semaphores   map[string]*semaphore
 	placeholders []*Vertex
 	allBehind    bool
+	told         []*Vertex
+	// undoing has the vertices that are to be undone, of which undosDue may start.
+	undoing  []*Vertex
+	undosDue int
 
 	busy    [stages]int
 	running int

@@ -69,6 +69,10 @@ type Spec struct {
 	Skip bool
 	// Placeholder says that the vertex stands for others that are yet to come.
 	Placeholder bool
+	// Shared says that others own what it changes too. See [Scheduler.TakeTold].
+	Shared bool
+	// Reverts says that it comes before the graph, and so is undone after that.
+	Reverts bool
 
 	Retries                       int
 	RetryDelay, MinInterval, Poll time.Duration
@@ -97,8 +101,10 @@ type Vertex struct {
 	Spec Spec
 
 	parents, children []*Vertex
-	listeners         []*Vertex // the children on refresh edges, and the gate
-	gate              *Vertex
+	listeners         []*Vertex       // the children on refresh edges, and the gate
+	gates             []*Vertex       // from the inside out
+	passed            int             // how many of them have accepted its change
+	depth             int             // how long the longest way to it is
 	parentsIn         [statuses]int32 // settled ones are not counted
 	// blame is the nearest ancestor, or the vertex itself, that failed (while the
 	// status is broken) or that would change (while it is planned).
@@ -122,6 +128,7 @@ type Vertex struct {
 	heard                     bool // a change of it would matter to another vertex
 	standsIn                  bool // it was a placeholder at the last rewiring
 	undo, rejected            bool // its gate failed: to be undone, and undone
+	undoWaits                 bool // for the undos of what came after it
 	reportedBlocked           bool
 
 	failures, streak int32
@@ -198,7 +205,19 @@ func (v *Vertex) Sources() (sources []*Vertex) {
 
 // Members returns the vertices that a gate verifies.
 func (v *Vertex) Members() []*Vertex {
-	return slices.DeleteFunc(slices.Clone(v.parents), func(parent *Vertex) bool { return parent.gate != v })
+	return slices.DeleteFunc(slices.Clone(v.parents), func(parent *Vertex) bool { return !slices.Contains(parent.gates, v) })
+}
+
+// Gated reports whether its changes are verified.
+func (v *Vertex) Gated() bool { return len(v.gates) > 0 }
+
+// GatesSettled reports whether none of its gates has work left.
+func (v *Vertex) GatesSettled() bool {
+	return !slices.ContainsFunc(v.gates, func(gate *Vertex) bool { return !gate.Settled() })
+}
+
+func (v *Vertex) isBeingVerified() bool {
+	return slices.ContainsFunc(v.gates, func(gate *Vertex) bool { return gate.running })
 }
 
 // status is what a vertex means to its children.
@@ -262,10 +281,10 @@ func (v *Vertex) evaluate() status {
 
 func (v *Vertex) runnable() bool {
 	switch {
-	case !v.present || v.running || v.gate != nil && v.gate.running:
+	case !v.present || v.running || v.isBeingVerified():
 		return false
 	case v.undo:
-		return true
+		return !v.undoWaits
 	}
 	// A gate verifies what did change, even if another member failed.
 	unblocked := v.parentsIn[broken] == 0 || v.Spec.Role == Gate

@@ -201,18 +201,24 @@ func (l *loader) call(m *Module, block *hcl.Block) func() {
 	return func() { l.callBody(d) }
 }
 
-// moduleLifecycle reads the one argument that the lifecycle of a module block has.
+// moduleLifecycle reads the few arguments that the lifecycle of a module block has.
 func (l *loader) moduleLifecycle(b *Block, body *binder, blocks hcl.Blocks) {
 	for i, block := range blocks {
 		if i > 0 {
 			l.errorf(block.DefRange, "Duplicate lifecycle block", "A block may have only one.")
 			continue
 		}
-		content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes("semaphores")})
+		content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes("semaphores", "verify", "timeout")})
 		l.report(diags)
-		if b.Semaphores = body.arguments(schema.Of(engine.Lifecycle{}), content); len(b.Semaphores) > 0 && b.Semaphores[0].PerInstance {
-			l.errorf(b.Semaphores[0].Range(), "Invalid semaphores", "They are held for all instances of the module, so they cannot use each or count.")
-			b.Semaphores = nil
+		for _, argument := range body.arguments(schema.Of(engine.Lifecycle{}), content) {
+			switch {
+			case argument.Field.Name != "semaphores":
+				b.Verify = append(b.Verify, argument)
+			case argument.PerInstance:
+				l.errorf(argument.Range(), "Invalid semaphores", "They are held for all instances of the module, so they cannot use each or count.")
+			default:
+				b.Semaphores = []Argument{argument}
+			}
 		}
 	}
 }

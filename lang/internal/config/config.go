@@ -110,6 +110,8 @@ type Block struct {
 	Header Reads
 	// Semaphores is the argument of that name in a module block's lifecycle.
 	Semaphores []Argument
+	// Verify has the others: the command that judges the module's changes, and its timeout.
+	Verify []Argument
 	// Notifies are the entries of notify. The other lists are among the Reads.
 	Notifies []Ref
 	// Named says that something comes after it, and Notified that it is refreshed

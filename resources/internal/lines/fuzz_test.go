@@ -67,7 +67,7 @@ func FuzzBetween(f *testing.F) {
 		if err != nil || isAmbiguous(content) {
 			return
 		}
-		rule := Rule{Find: Between("<", ">"), Want: []string{"<", "new", ">"}}
+		rule := Rule{Find: between("<", ">"), Want: []string{"<", "new", ">"}}
 		found, err := text.Find(rule)
 		if err != nil {
 			return

@@ -3,6 +3,7 @@ package lines
 import (
 	"cmp"
 	"hash/crc32"
+	"math"
 	"slices"
 )
 
@@ -72,26 +73,41 @@ func (r run) lines() []string {
 	return lines
 }
 
-// Restore puts the past in place of the lines found.
+// Unplaced returns the past of lines of which it is not known where they stood.
+func Unplaced(lines []string) (past Past) {
+	for _, line := range lines {
+		past.Runs = append(past.Runs, run{Lines: [][]byte{[]byte(line)}, Index: math.MaxInt32})
+	}
+	return past
+}
+
+// Restore puts the past in place of the lines found. What was replaced returns to the very
+// place of its replacement, and what was removed to its old neighbours.
 func (t *Text) Restore(past Past, found []int) {
 	t.remove(found)
 	for i, r := range past.Runs {
+		var at int
 		if i == 0 && len(found) > 0 {
-			r.Index = found[0]
+			at = found[0]
+		} else {
+			at = r.bestPlace(hashes(t.lines))
 		}
-		t.insert(r.bestPlace(hashes(t.lines)), r.lines(), cmp.Or(r.Ending, t.usual))
+		t.insert(at, r.lines(), cmp.Or(r.Ending, t.usual))
 	}
 	if last := len(t.lines) - 1; last >= 0 && past.Unterminated != nil && hash(t.lines[last]) == *past.Unterminated {
 		t.endings[last] = ""
 	}
 }
 
-// bestPlace returns where most of the old neighbours are, and of several such
-// places the nearest to the old one.
+// bestPlace returns where most of the old neighbours are, and of several such places the
+// nearest to the old one. The lines above count for more, as they head its section.
 func (r run) bestPlace(text []uint32) (best int) {
 	bestScore := -1
 	for at := range len(text) + 1 {
-		score := matches(r.Above, text, at-1, -1) + matches(r.Below, text, at, 1)
+		score := 2*nearness(r.Above, text, at-1, -1) + nearness(r.Below, text, at, 1)
+		if r.Index == 0 && at < reach { // the start of the text was its neighbour
+			score += 2 * (2*reach - at)
+		}
 		if score > bestScore || score == bestScore && at-r.Index < r.Index-best {
 			best, bestScore = at, score
 		}
@@ -99,13 +115,20 @@ func (r run) bestPlace(text []uint32) (best int) {
 	return best
 }
 
-// matches counts the neighbours that are met in order on a walk through the text.
-// It passes over those that are gone.
-func matches(neighbours, text []uint32, at, step int) (count int) {
-	for _, neighbour := range neighbours {
-		if at >= 0 && at < len(text) && text[at] == neighbour {
-			count, at = count+1, at+step
+// reach is how far from a place its neighbours are looked for.
+const reach = 3 * contextLines
+
+// nearness scores the neighbours that are met in order on a walk through the text, the
+// higher the nearer. It passes over those that are gone, and over lines that are new.
+func nearness(neighbours, text []uint32, at, step int) int {
+	var best [contextLines + 1]int // by how many of the neighbours are used up
+	neighbours = neighbours[:min(len(neighbours), contextLines)]
+	for distance := 0; distance < reach && at >= 0 && at < len(text); distance, at = distance+1, at+step {
+		for i, neighbour := range slices.Backward(neighbours) {
+			if text[at] == neighbour {
+				best[i+1] = max(best[i+1], slices.Max(best[:i+1])+2*reach-distance)
+			}
 		}
 	}
-	return count
+	return slices.Max(best[:])
 }

@@ -75,6 +75,13 @@ func (t *Text) String() string {
 	return content.String()
 }
 
+// KeepMarkInLine makes a byte order mark the start of the first line, so that it goes with that.
+func (t *Text) KeepMarkInLine() {
+	if len(t.lines) > 0 {
+		t.mark, t.lines[0] = "", t.mark+t.lines[0]
+	}
+}
+
 // Lines returns the lines at some indexes.
 func (t *Text) Lines(indexes []int) []string {
 	lines := make([]string, len(indexes))
@@ -107,4 +114,19 @@ func (t *Text) remove(indexes []int) {
 		kept++
 	}
 	t.lines, t.endings = t.lines[:kept], t.endings[:kept]
+}
+
+// Around returns the parts of two texts that differ, with a few lines on each side.
+func Around(before, after string) (string, string) {
+	const context = 3
+	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	head, tail := 0, 0
+	for head < min(len(a), len(b)) && a[head] == b[head] {
+		head++
+	}
+	for tail < min(len(a), len(b))-head && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	head, tail = max(0, head-context), max(0, tail-context)
+	return strings.Join(a[head:len(a)-tail], ""), strings.Join(b[head:len(b)-tail], "")
 }

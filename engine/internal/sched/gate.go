@@ -1,0 +1,83 @@
+package sched
+
+import "slices"
+
+// A vertex may have several gates, as a block in a module does. Its token passes them
+// from the inside out, and any of them may have its change undone.
+
+func (s *Scheduler) askGate(gate *Vertex) {
+	gate.causes |= Refresh
+	s.touch(gate)
+}
+
+// closeGate passes the changed members on, or has them undone.
+func (s *Scheduler) closeGate(gate *Vertex, verdict Outcome) {
+	gate.carried = 0
+	for _, member := range gate.Members() {
+		s.touch(member)
+		switch {
+		case verdict == Deferred || !member.untold || member.running || member.undo:
+		case verdict == Failed:
+			member.undo, member.hold = true, free
+			member.carried, member.pledged = member.carried|member.pledged, 0
+			s.undoing = append(s.undoing, member)
+		case member.awaitsGate() && member.gates[member.passed] == gate:
+			s.pass(member)
+		}
+	}
+	s.orderUndos()
+}
+
+// awaitsGate reports whether only a verdict keeps a change from being told.
+func (v *Vertex) awaitsGate() bool {
+	return v.untold && !v.running && !v.undo && (v.outcome == Converged || v.outcome == WouldChange)
+}
+
+func (s *Scheduler) pass(member *Vertex) {
+	if member.passed+1 < len(member.gates) {
+		member.passed++
+		s.askGate(member.gates[member.passed])
+		return
+	}
+	s.command(Command{Op: Verified, Vertex: member})
+	s.tell(member)
+}
+
+// orderUndos lets those undos start whose changes came last, so that each finds the
+// state that its change left.
+func (s *Scheduler) orderUndos() {
+	s.undoing = slices.DeleteFunc(s.undoing, func(v *Vertex) bool { return !v.undo || !v.present })
+	deepest := 0
+	for _, v := range s.undoing {
+		deepest = max(deepest, v.depth)
+	}
+	s.undosDue = 0
+	for _, v := range s.undoing {
+		v.undoWaits = v.depth < deepest
+		if !v.undoWaits {
+			s.undosDue++
+			s.touch(v)
+		}
+	}
+}
+
+func (s *Scheduler) endUndo() {
+	s.undosDue--
+	if s.undosDue <= 0 {
+		s.orderUndos()
+	}
+}
+
+// retryTogether wakes all the members that a vertex's gates rejected. They may only be
+// valid together, as a certificate and its key are.
+func (s *Scheduler) retryTogether(v *Vertex) {
+	for _, gate := range v.gates {
+		for _, member := range gate.parents {
+			if member.rejected {
+				member.rejected = false
+				s.wake(member)
+				s.touch(member)
+			}
+		}
+	}
+}

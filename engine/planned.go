@@ -1,0 +1,67 @@
+package engine
+
+import "slices"
+
+// plannedChange is what a plan has found that one resource would do to a path.
+type plannedChange struct {
+	by *node
+	// replaces says that the path would become another type of entry, or lead elsewhere.
+	replaces bool
+}
+
+// notePlan keeps what a dry run would change, for those that are planned after it.
+func (r *Run) notePlan() {
+	p := r.program
+	if !p.options.DryRun || r.err != nil || !r.changed {
+		return
+	}
+	r.repeated = slices.ContainsFunc(r.node.sharers(), func(other *node) bool { return slices.Equal(other.plan, r.changes) })
+	r.node.plan = r.changes
+	if p.planned == nil {
+		p.planned = map[Thing]plannedChange{}
+	}
+	for _, path := range r.paths {
+		p.planned[Path(path)] = plannedChange{by: r.node, replaces: p.planned[Path(path)].replaces}
+	}
+	for _, path := range r.replaced {
+		p.planned[Path(path)] = plannedChange{by: r.node, replaces: true}
+	}
+}
+
+// awaitPlace ends a plan that would rest on an entry which another resource changes first.
+func (r *Run) awaitPlace(real string) error {
+	planned := r.program.planned
+	if len(planned) == 0 {
+		return nil
+	}
+	if change, ok := planned[Path(real)]; ok && r.dependsOn(change.by) {
+		r.awaits = change.by.vertex.Address
+		return errAwaiting
+	}
+	way := []Thing{Path(real), Path(r.claims.real), Path(r.claims.written)}
+	for _, claim := range r.claims.all {
+		if claim.Part == PartUse {
+			way = append(way, claim.Thing)
+		}
+	}
+	for _, thing := range way {
+		for more := true; more; thing, more = thing.parent() {
+			if change := planned[thing]; change.replaces && thing != Path(real) && change.by != r.node {
+				r.awaits = change.by.vertex.Address
+				return errAwaiting
+			}
+		}
+	}
+	return nil
+}
+
+// dependsOn reports whether another's change of the same path bears on the run's own.
+// It does not where both edit lines, or want the same.
+func (r *Run) dependsOn(other *node) bool {
+	bothEdit := r.claims.editsFile() && other.claims.editsFile()
+	return other != r.node && !bothEdit && !slices.Equal(other.claims.all, r.claims.all)
+}
+
+func (s claimSet) editsFile() bool {
+	return s.follows && !slices.ContainsFunc(s.all[:s.owned], Claim.IsPath)
+}

@@ -1,0 +1,156 @@
+package file
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/tend/tend/engine"
+)
+
+// entryClaims are those of a resource that manages the entry at a path.
+type entryClaims struct {
+	engine.Claims
+	path engine.Thing
+}
+
+// claimEntry claims that a path holds one kind of entry, or nothing if state says so.
+func claimEntry(path, state string, k kind) *entryClaims {
+	c := &entryClaims{path: engine.Path(path)}
+	c.Removes = state == stateAbsent
+	if c.Removes {
+		k = absentKind
+	}
+	if path != "" {
+		c.Parts = append(make([]engine.Claim, 0, 3), engine.Claim{Thing: c.path, Part: engine.PartState, Want: string(k)})
+		c.Needs = []engine.Thing{engine.Path(filepath.Dir(path))}
+	}
+	return c
+}
+
+// part claims a part of the entry, unless that is to be absent.
+func (c *entryClaims) part(name, want string) {
+	if !c.Removes && c.Parts != nil {
+		c.Parts = append(c.Parts, engine.Claim{Thing: c.path, Part: name, Want: want})
+	}
+}
+
+func (c *entryClaims) attributes(permissions *mode, owner, group string) {
+	if permissions != nil {
+		c.part(attributeNames[modeBits], permissions.String())
+	}
+	if owner != "" {
+		c.part(attributeNames[ownerID], accountWant(owner))
+		c.need(engine.User(owner))
+	}
+	if group != "" {
+		c.part(attributeNames[groupID], accountWant(group))
+		c.need(engine.Group(group))
+	}
+}
+
+// accountWant knows the one id that is the same on every host.
+func accountWant(name string) string {
+	if name == "0" {
+		return "root"
+	}
+	return name
+}
+
+func (c *entryClaims) need(thing engine.Thing) {
+	if thing.Name != "" && !c.Removes {
+		c.Needs = append(c.Needs, thing)
+	}
+}
+
+// contentFrom is the want of content that is not in the program. No text starts like it.
+func contentFrom(source string) string { return "\x00from " + source }
+
+// holders are the other resources with claims on one path.
+type holders []engine.Holder
+
+func (j job) holdersOf(at place) holders { return j.run.Holders(at.thing()) }
+
+func (all holders) that(test func(engine.Holder) bool) (some holders) {
+	for _, h := range all {
+		if test(h) {
+			some = append(some, h)
+		}
+	}
+	return some
+}
+
+func (all holders) active() holders { return all.that(engine.Holder.Active) }
+
+func (all holders) staying() holders { return all.that(engine.Holder.Stays) }
+
+func (all holders) owners() holders { return all.that(func(h engine.Holder) bool { return h.Owner }) }
+
+// hold reports whether any of them claims a part.
+func (all holders) hold(part string) bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(part) })
+}
+
+// holdData reports whether any decides what is in the entry, as a whole.
+func (all holders) holdData() bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool {
+		state, _ := h.Want(engine.PartState)
+		return state != engine.WantDirectory && (h.Holds(engine.PartContent) || h.Holds(engine.PartTarget)) || state == engine.WantAbsent
+	})
+}
+
+// needEntry reports whether any decides what kind of entry there is.
+func (all holders) needEntry() bool { return all.hold(engine.PartState) || all.hold(engine.PartTree) }
+
+// mode returns the one that they claim, or unset.
+func (all holders) mode() int {
+	for _, h := range all {
+		var claimed mode
+		if want, ok := h.Want(attributeNames[modeBits]); ok && claimed.UnmarshalText([]byte(want)) == nil {
+			return int(claimed)
+		}
+	}
+	return unset
+}
+
+// holdSecret reports whether any puts a secret in the file.
+func (all holders) holdSecret() bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool {
+		fields := []string{"content", "content_base64", "command", "env"}
+		if editor, ok := h.Resource.(LineEditor); ok {
+			fields = editor.Lines().Secrets
+		}
+		return slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(h.Sensitive, field) })
+	})
+}
+
+// keepAttributes leaves to the holders the attributes that they claim. An entry that is made gets
+// their mode at once, so that it is never more open than they want.
+func (all holders) keepAttributes(have entry, want *goal) {
+	for i, name := range attributeNames {
+		if all.hold(name) {
+			want.attributes[i] = unset
+		}
+	}
+	if claimed := all.mode(); claimed != unset && have.kind != want.kind && want.kind != linkKind {
+		want.attributes[modeBits] = claimed &^ setIDBits
+	}
+}
+
+// protect keeps a secret from others, unless a mode has been asked for. A file that has one
+// coming from another resource is no more open than that will make it.
+func (all holders) protect(have entry, want *goal, rewrites bool) {
+	if !want.secret || have.kind != fileKind || want.attributes[modeBits] != unset {
+		return
+	}
+	allowed := allModeBits &^ otherBits
+	if all.hold(attributeNames[modeBits]) {
+		allowed = cmp.Or(max(all.mode(), 0), allowed)
+		if !rewrites {
+			return
+		}
+	}
+	if permissions := have.attributes[modeBits]; permissions&^allowed != 0 {
+		want.attributes[modeBits] = permissions & allowed
+	}
+}

@@ -1,0 +1,292 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/internal/lines"
+)
+
+// Lines is what one resource wants of a file that others write to as well.
+type Lines struct {
+	lines.Rule
+	// Path is empty if the resource has no such file.
+	Path string
+	// Name tells the lines from others in the file, such as "that match ^Port". It is stored.
+	Name string
+	// Field is the argument that they come from. They are secret if any of Secrets is sensitive.
+	Field   string
+	Secrets []string
+	// Create, if set, says how a missing file is made.
+	Create   *Creation
+	Validate engine.Command
+	// OneSection refuses to take lines from several sections of the file for the same.
+	OneSection bool
+	// Public says that the lines may be shown even if the rest of the file may not.
+	Public bool
+	// MarkIsText says that the file's reader takes a byte order mark for a part of the first line.
+	MarkIsText bool
+	// Outlasts keeps a revert from removing them.
+	Outlasts bool
+}
+
+// Creation has the attributes of a new file, and of its directory if that is missing
+// too. The zero value means the usual ones.
+type Creation struct {
+	FileMode, DirectoryMode int
+	// Owner is a user id and a group id.
+	Owner *[2]int
+}
+
+func (c Creation) attributes(permissions int) attributes {
+	a := unmanaged()
+	a[modeBits] = cmp.Or(permissions, unset)
+	if c.Owner != nil {
+		a[ownerID], a[groupID] = c.Owner[0], c.Owner[1]
+	}
+	return a
+}
+
+// A LineEditor is a resource that manages lines of a file.
+type LineEditor interface{ Lines() Lines }
+
+const linesPrefix = "lines "
+
+func (l Lines) part() string { return linesPrefix + strings.ToValidUTF8(escapeNUL(l.Name), "\uFFFD") }
+
+func isPast(saved engine.Saved) bool { return strings.HasPrefix(saved.Part, linesPrefix) }
+
+// escapeNUL keeps a name from holding the journal's separator.
+func escapeNUL(text string) string { return strings.ReplaceAll(text, "\x00", `\x00`) }
+
+// Claims returns those of a resource that has the lines, and an identity of its own.
+func (l Lines) Claims(identity engine.Claim) engine.Claims {
+	c := engine.Claims{Parts: []engine.Claim{identity}, Arbiter: arbitrate}
+	if l.Path == "" {
+		return c
+	}
+	file, want := engine.Path(l.Path), lines.Join(l.Want)
+	if l.Same != nil {
+		want = "" // there is more than one way to write them, which the arbiter knows
+	}
+	c.Needs, c.Edits = []engine.Thing{file}, []engine.Claim{{Thing: file, Part: l.part(), Want: want}}
+	if l.Want != nil {
+		c.Edits = append(c.Edits, engine.Claim{Thing: file, Part: engine.PartState, Want: engine.WantFile})
+	}
+	return c
+}
+
+// heldLines are those of another resource.
+type heldLines struct {
+	Lines
+	holder engine.Holder
+}
+
+func (all holders) lines() (held []heldLines) {
+	for _, h := range all {
+		if editor, ok := h.Resource.(LineEditor); ok && strings.HasPrefix(h.Claims[0].Part, linesPrefix) {
+			held = append(held, heldLines{editor.Lines(), h})
+		}
+	}
+	return held
+}
+
+// isKnown is false for a resource that may lack the lines that it wants.
+func (h heldLines) isKnown() bool { return h.holder.Tenure == engine.Declared && !h.holder.Unknown }
+
+// arbitrate finds the rules that would undo each other, and those that a file's whole
+// content breaks.
+func arbitrate(all []engine.Holder) (found []engine.Dispute) {
+	var rules []lines.Rule
+	var indexes []int
+	for i, h := range all {
+		for _, held := range (holders{h}).lines() {
+			if held.isKnown() {
+				rules, indexes = append(rules, held.Rule), append(indexes, i)
+			}
+		}
+	}
+	for _, clash := range lines.Clashes(rules) {
+		found = append(found, engine.Dispute{First: indexes[clash.Rule], Second: indexes[clash.Other], About: "a line that both take for theirs"})
+	}
+	for i, h := range all {
+		f, isFile := h.Resource.(*file)
+		if !isFile || h.Unknown {
+			continue
+		}
+		if content, ok := f.text(); ok {
+			for _, broken := range brokenBy(content, rules) {
+				found = append(found, engine.Dispute{First: i, Second: indexes[broken], About: aboutContent})
+			}
+		}
+	}
+	return found
+}
+
+const aboutContent = "its content, of which one manages all and the other some lines"
+
+// brokenBy returns the indexes of the rules that do not hold in a content.
+func brokenBy(content string, rules []lines.Rule) (broken []int) {
+	text, err := lines.Parse(content)
+	for i, rule := range rules {
+		if err != nil || !text.Meets(rule) {
+			broken = append(broken, i)
+		}
+	}
+	return broken
+}
+
+// refuseToBreakLines keeps a whole content from undoing the lines of others.
+func (p *plan) refuseToBreakLines(want goal, others holders, rewrites bool) error {
+	held := slices.DeleteFunc(others.lines(), func(h heldLines) bool { return !h.isKnown() })
+	if _, later := want.content.(deferred); later || !rewrites || want.content == nil || len(held) == 0 {
+		return nil
+	}
+	content, _, err := want.content.load(maxSharedFile)
+	for _, h := range held {
+		if err == nil && brokenBy(content, []lines.Rule{h.Rule}) != nil {
+			return p.run.Disagree(h.holder, p.root.at.thing(), aboutContent)
+		}
+	}
+	return err
+}
+
+func (l Lines) isSecret(run *engine.Run) bool {
+	return l.Want != nil && slices.ContainsFunc(l.Secrets, run.Sensitive)
+}
+
+// Converge makes the file hold the lines.
+func (l Lines) Converge(ctx context.Context, run *engine.Run) error {
+	return l.convergeWith(ctx, run, func() (*liveChange, error) { return nil, nil })
+}
+
+// convergeWith takes a check of the kernel's half of a setting, which returns nil if all is well.
+func (l Lines) convergeWith(ctx context.Context, run *engine.Run, check func() (*liveChange, error)) error {
+	j := job{ctx, run, linesCommitter, l.Path}
+	if l.Path != "" && l.isSecret(run) {
+		if err := converge(j, true, protectLines); err != nil {
+			return err
+		}
+	}
+	return retryIfDisturbed(func() error {
+		live, err := check()
+		var stored *amendment
+		if err == nil && l.Path != "" {
+			stored, err = j.amendmentFor(l)
+		}
+		if err != nil {
+			return err
+		}
+		return j.change(live, stored)
+	})
+}
+
+// protectLines closes a file to others before a secret line is written, and keeps it so.
+func protectLines(p *plan) error {
+	want := goal{kind: p.root.kind, attributes: unmanaged(), secret: true}
+	p.holdersOf(p.root.at).active().protect(p.root, &want, false)
+	return p.add(p.root, want)
+}
+
+// withLines returns what a tree brings, with the lines that others have in the file now.
+// It is nil if the file differs from what the tree brings by no more than those.
+func (p *plan) withLines(brought content, have entry, here holders) (content, error) {
+	held := here.lines()
+	if len(held) == 0 || have.kind != fileKind {
+		return brought, nil
+	}
+	base, now, err := parseBoth(brought, have)
+	if err != nil || base == nil || now == nil {
+		return brought, err
+	}
+	rules := make([]lines.Rule, len(held))
+	for i, h := range held {
+		rules[i] = h.Rule
+	}
+	if lines.SameBut(rules, base, now) {
+		return nil, nil
+	}
+	carry(base, now, held)
+	return literal(base.String()), nil
+}
+
+// carryLines returns an original with the lines that others have in the file now, and
+// what those then stand in place of.
+func (p *plan) carryLines(original content, have entry, held []heldLines) (content, []engine.Original, error) {
+	base, now, err := parseBoth(original, have)
+	if err != nil || base == nil || now == nil {
+		return original, nil, err
+	}
+	var pasts []engine.Original
+	for _, h := range held {
+		if found, err := base.Find(h.Rule); err == nil {
+			wrote, _ := now.Find(h.Rule) // then it has written none
+			pasts = append(pasts, h.original(have.at, base, found, now.Lines(wrote)))
+		}
+	}
+	carry(base, now, held)
+	return literal(base.String()), pasts, nil
+}
+
+// carry makes no change for a resource. What that has yet to write, it writes itself,
+// with its own validate, hooks and listeners.
+func carry(base, now *lines.Text, held []heldLines) {
+	slices.SortStableFunc(held, func(a, b heldLines) int { return now.Position(a.Rule) - now.Position(b.Rule) })
+	for _, h := range held {
+		found, err := now.Find(h.Rule)
+		replaced, baseErr := base.Find(h.Rule)
+		if err == nil && baseErr == nil && (!h.isKnown() || h.Holds(now.Lines(found))) {
+			h.Want = now.Lines(found)
+			h.Place = outsideOfBlocks(h.Place, held)
+			base.Enforce(h.Rule, replaced)
+		}
+	}
+}
+
+// outsideOfBlocks keeps new lines from being placed between the markers of others.
+func outsideOfBlocks(place func([]string) int, held []heldLines) func([]string) int {
+	if place == nil {
+		return nil
+	}
+	return func(text []string) int {
+		at := place(text)
+		for _, h := range held {
+			if !h.Block {
+				continue
+			}
+			if block, _ := h.Find(text); slices.Contains(block, at) && at != block[0] { // a broken one is its owner's to report
+				at = block[len(block)-1] + 1
+			}
+		}
+		return at
+	}
+}
+
+// parseBoth returns nil for what has no lines.
+func parseBoth(a, b content) (first, second *lines.Text, err error) {
+	var texts [2]*lines.Text
+	for i, c := range []content{a, b} {
+		text, whole, err := c.load(maxSharedFile)
+		if err != nil || !whole {
+			return nil, nil, err
+		}
+		texts[i], _ = lines.Parse(text) // the resource with the lines reports that
+	}
+	return texts[0], texts[1], nil
+}
+
+func (l Lines) refuseSections(f sharedFile, found []int) error {
+	if !l.OneSection || l.Want == nil || !f.text.SpansSections(found) {
+		return nil
+	}
+	numbers := make([]string, len(found))
+	for i, index := range found {
+		numbers[i] = fmt.Sprint(index + 1)
+	}
+	return fmt.Errorf("match finds lines %s of %s, which are in different sections, and all but the first would be removed: narrow it, or manage the whole file",
+		strings.Join(numbers, ", "), f.at)
+}

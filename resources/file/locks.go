@@ -1,0 +1,48 @@
+package file
+
+import (
+	"sync"
+
+	"github.com/tend/tend/engine"
+)
+
+// writing has the paths that a job of this process is writing. Resources that share a
+// path stage it under one name, so they take turns.
+var writing = pathLocks{held: map[string]chan struct{}{}}
+
+type pathLocks struct {
+	mu   sync.Mutex
+	held map[string]chan struct{}
+}
+
+// lock takes all of the steps' paths at once. After a wait it takes none and fails, since
+// the steps then rest on what is no longer there.
+func (l *pathLocks) lock(run *engine.Run, steps []*step) (unlock func(), err error) {
+	released := make(chan struct{})
+	if other, taken := l.take(steps, released); taken != nil {
+		run.Idle(func() { <-other })
+		return nil, engine.Untouched(taken.have.replaced())
+	}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for _, s := range steps {
+			delete(l.held, s.have.at.String())
+		}
+		close(released)
+	}, nil
+}
+
+func (l *pathLocks) take(steps []*step, released chan struct{}) (other <-chan struct{}, taken *step) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range steps {
+		if other := l.held[s.have.at.String()]; other != nil {
+			return other, s
+		}
+	}
+	for _, s := range steps {
+		l.held[s.have.at.String()] = released
+	}
+	return nil, nil
+}

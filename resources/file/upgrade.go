@@ -1,0 +1,277 @@
+package file
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/internal/lines"
+)
+
+// In a journal of format 1 each resource had originals and a memo of its own. A part was
+// "" for its path, "/a/b" below that, and "@/a/b" where a link led, with "mode", "owner" or
+// "group" in front for one attribute. The parts of a resource with lines held those.
+
+// candidate is what one resource had saved of a whole entry.
+type candidate struct {
+	savedOriginal
+	former engine.Former
+	memo   memo
+}
+
+// upgrading gathers what all resources had saved of each path.
+type upgrading struct {
+	*engine.Upgrade
+	wholes map[string][]candidate
+	memos  map[string]memo
+	pasts  map[string][]formerLines
+}
+
+type formerLines struct {
+	rule lines.Rule
+	pastLines
+}
+
+func upgrade(journal *engine.Upgrade) (err error) {
+	u := &upgrading{journal, map[string][]candidate{}, map[string]memo{}, map[string][]formerLines{}}
+	for _, space := range []string{"path", "archive", "line", "sysctl", "setting", "mount"} {
+		formers, failure := u.Formers(space)
+		err = errors.Join(err, failure)
+		for _, f := range formers {
+			if space == "path" || space == "archive" {
+				err = errors.Join(err, u.entries(f))
+			} else if editor, ok := f.Resource.(LineEditor); ok {
+				err = errors.Join(err, u.lines(f, editor.Lines()))
+			}
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(u.wholes)) {
+		err = errors.Join(err, u.choose(path))
+	}
+	for path := range u.pasts {
+		if _, known := u.memos[path]; !known {
+			u.memos[path] = linesOfEarlierTend(len(u.wholes[path]) > 0)
+		}
+	}
+	for path, m := range u.memos {
+		err = errors.Join(err, u.Remember(engine.Path(path), m))
+	}
+	return err
+}
+
+// linesOfEarlierTend is the memo of a file whose whole original is not known, but for
+// that tend may have made it.
+func linesOfEarlierTend(made bool) memo {
+	m := memo{Rewritten: true, OnlyLines: true, Edited: true, SHA256: inDoubt}
+	if !made {
+		m.Kept = keptWhole()
+	}
+	return m
+}
+
+// formerPath returns the real path of a part, and its attribute if it is of only one.
+func formerPath(root, part string) (path, attribute string, err error) {
+	root = filepath.Join(realPath(filepath.Dir(root)), filepath.Base(root))
+	start := strings.IndexAny(part, "/@")
+	if start < 0 {
+		return root, part, nil
+	}
+	path, err = url.PathUnescape(part[start+1:])
+	switch followed := part[start] == '@'; {
+	case err == nil && followed && filepath.IsAbs(path):
+		return path, part[:start], nil
+	case err == nil && !followed && filepath.IsLocal(path):
+		return filepath.Join(root, path), part[:start], nil
+	}
+	return "", "", fmt.Errorf("the state holds an original with the damaged name %q", part)
+}
+
+func (u *upgrading) entries(f engine.Former) error {
+	root := f.Key.Name
+	switch resource := f.Resource.(type) {
+	case *archive:
+		root = resource.Path
+	case *file, *directory, *symlink, *cron, *download:
+	case nil:
+		if !f.Key.IsPath() {
+			return nil
+		}
+	default:
+		return nil // such as a pippet
+	}
+	memos := map[string]memo{}
+	if f.Memo != nil {
+		if err := json.Unmarshal(f.Memo, &memos); err != nil {
+			return err
+		}
+	}
+	u.SetMemo(f, nil)
+	byPath := map[string]memo{}
+	for name, m := range memos {
+		path, _, err := formerPath(root, name)
+		if err != nil {
+			return err
+		}
+		m.Rewritten = true
+		byPath[path] = m
+		if _, known := u.memos[path]; !known || m.SHA256 == digestOnDisk(path) {
+			u.memos[path] = m
+		}
+		u.Touch(f, engine.Path(path))
+	}
+	return u.moveEntries(f, root, byPath)
+}
+
+func digestOnDisk(path string) string {
+	have, err := place{root: path}.inspect()
+	if err != nil || have.kind != fileKind {
+		return fingerprint(have.target)
+	}
+	return digestOfContent(have)
+}
+
+// digestOfContent is empty for what cannot be read.
+func digestOfContent(c content) string {
+	from, err := c.open()
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = from.Close() }() // it was only read
+	sum, _ := digestOf(io.Discard, from)
+	return sum.sha256
+}
+
+func (u *upgrading) moveEntries(f engine.Former, root string, memos map[string]memo) error {
+	for i, saved := range slices.Concat(f.Originals, f.Previous) {
+		was := savedOriginal{saved: saved}
+		path, attribute, err := formerPath(root, saved.Part)
+		if err = errors.Join(err, saved.Decode(&was.original)); err != nil {
+			return err
+		}
+		if f.Resource != nil {
+			u.Touch(f, engine.Path(path))
+		}
+		if attribute == wholePart && i < len(f.Originals) {
+			u.wholes[path] = append(u.wholes[path], candidate{was, f, memos[path]})
+		} else if err := u.Move(f, saved, engine.Original{Of: engine.Path(path), Part: attribute, State: was.original}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose keeps, of what several resources saved of one path, what is not the work of another.
+func (u *upgrading) choose(path string) error {
+	all := u.wholes[path]
+	rank := func(c candidate) int {
+		digest := fingerprint(c.Target)
+		if c.Type == fileKind && len(all) > 1 {
+			digest = digestOfContent(savedContent{c.saved, c.Size})
+		}
+		switch {
+		case slices.ContainsFunc(all, func(other candidate) bool { return other.former.Key != c.former.Key && other.memo.SHA256 == digest }):
+			return 0
+		case c.Type == directoryKind:
+			return 1
+		case c.Type == absentKind:
+			return 2
+		}
+		return 3
+	}
+	best := slices.MaxFunc(all, func(a, b candidate) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, c := range all {
+		if c.former.Key != best.former.Key || c.saved.Part != best.saved.Part {
+			u.Drop(c.saved)
+		}
+	}
+	chosen := engine.Original{Of: engine.Path(path), State: best.original}
+	if content, ok := u.withoutLines(path, best); ok {
+		best.Size = content.length()
+		chosen.State, chosen.Content = best.original, content.open
+	}
+	return u.Move(best.former, best.saved, chosen)
+}
+
+// withoutLines takes out of a saved content the lines that tend had written before.
+func (u *upgrading) withoutLines(path string, c candidate) (literal, bool) {
+	if c.Type != fileKind || u.pasts[path] == nil {
+		return "", false
+	}
+	content, whole, err := savedContent{c.saved, c.Size}.load(maxSharedFile)
+	text, unfit := lines.Parse(content)
+	if err != nil || !whole || unfit != nil {
+		return "", false
+	}
+	for _, past := range u.pasts[path] {
+		if found, err := text.Find(past.rule); err == nil && fingerprint(lines.Join(text.Lines(found))) == past.Wrote {
+			text.Restore(past.Past, found)
+		}
+	}
+	return literal(text.String()), text.String() != content
+}
+
+func (u *upgrading) lines(f engine.Former, l Lines) error {
+	var was struct {
+		Lines map[string]string `json:"lines"`
+		linesMemo
+	}
+	if f.Memo != nil {
+		if err := json.Unmarshal(f.Memo, &was); err != nil {
+			return err
+		}
+	}
+	for i, saved := range slices.Concat(f.Originals, f.Previous) {
+		if !strings.HasPrefix(saved.Part, "@") {
+			continue
+		}
+		past := pastLines{Wrote: was.Lines[saved.Part]}
+		path, _, err := formerPath("/", saved.Part)
+		if err = errors.Join(err, saved.Decode(&past.Past)); err != nil {
+			return err
+		}
+		if i < len(f.Originals) {
+			u.pasts[path] = append(u.pasts[path], formerLines{l.Rule, past})
+		}
+		u.Touch(f, engine.Path(path))
+		if err := u.Move(f, saved, engine.Original{Of: engine.Path(path), Part: l.part(), State: past}); err != nil {
+			return err
+		}
+	}
+	if was.Lines != nil {
+		kept, _ := json.Marshal(was.linesMemo) // it was just parsed
+		u.SetMemo(f, kept)
+	}
+	return nil
+}
+
+// UpgradeLines moves what a resource of another package had saved of its lines, as texts
+// alone, to the file that they are in.
+func UpgradeLines(u *engine.Upgrade, f engine.Former, l Lines) (err error) {
+	thing := engine.Path(realPath(l.Path))
+	for _, saved := range slices.Concat(f.Originals, f.Previous) {
+		var texts []string
+		err = errors.Join(err, saved.Decode(&texts))
+		u.Touch(f, thing)
+		err = errors.Join(err, u.Move(f, saved, engine.Original{Of: thing, Part: l.part(), State: pastLines{Past: lines.Unplaced(texts)}}))
+	}
+	return err
+}
+
+// UpgradeMade makes what such a resource had saved the original of a path that tend made.
+func UpgradeMade(u *engine.Upgrade, path string, holdsLines bool) error {
+	thing := engine.Path(realPath(path))
+	if holdsLines {
+		if err := u.Remember(thing, linesOfEarlierTend(true)); err != nil {
+			return err
+		}
+	}
+	return u.Preserve(engine.Original{Of: thing, State: original{Type: absentKind}})
+}
