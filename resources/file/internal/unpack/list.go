@@ -171,7 +171,10 @@ func (l *listing) measure(m *Member, content io.Reader) error {
 		return err
 	}
 	hash := sha256.New()
-	_, err = io.CopyBuffer(hash, content, l.buffer) // both formats hold an entry to its size
+	size, err := io.CopyBuffer(hash, content, l.buffer) // both formats hold an entry to its size
+	if err == nil && size < m.Size {
+		err = io.ErrUnexpectedEOF
+	}
 	m.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return err
 }

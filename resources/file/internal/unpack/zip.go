@@ -121,6 +121,9 @@ func (c *zipCursor) Read(buffer []byte) (int, error) {
 		if errors.Is(err, zip.ErrAlgorithm) {
 			return 0, fmt.Errorf("it is compressed by zip's method %d, which cannot be read", c.current.Method)
 		}
+		if err == io.EOF { // the entry would start past the end, and must not pass for empty
+			err = io.ErrUnexpectedEOF
+		}
 		if err != nil {
 			return 0, err
 		}
