@@ -212,6 +212,19 @@ func TestArchiveAgreesWithTheRealTools(t *testing.T) {
 	}
 }
 
+func TestArchiveAsRootKeepsModesThatShutOutTheOwner(t *testing.T) {
+	h := newHost(t)
+	h.needRoot()
+	h.needGNUTar()
+	h.shell("", "mkdir -p src/d want; echo x >src/d/f; chmod 0 src/d/f; chmod 555 src/d; tar -cf a src;"+untar)
+	h.apply(h.declare("archive", arguments{"source": "a", "path": "got"}))
+	if !maps.Equal(h.below("got"), h.below("want")) {
+		t.Errorf("got %q, want %q", h.below("got"), h.below("want"))
+	}
+	h.revert()
+	h.shell("", "test ! -e got")
+}
+
 func TestArchiveNamesWhatItCannotRead(t *testing.T) {
 	for problem, p := range map[string]packing{
 		"its format is 7z":         {needs: "7zz", pack: "7zz a a.7z src; mv a.7z a"},

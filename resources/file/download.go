@@ -19,7 +19,7 @@ type download struct {
 	URL      string            `tend:"url,required,bulk" doc:"What to GET, by http or https. A user and password in it are sent as basic authentication."`
 	Path     string            `tend:"path,required,path" doc:"The file to save it as."`
 	Checksum string            `tend:"checksum" doc:"What the content must hash to: \"sha256:HEX\", \"sha512:HEX\" or \"sha1:HEX\", or just the digits."`
-	Headers  map[string]string `tend:"headers,bulk" doc:"Headers to send. They do not follow a redirect to another host, port or scheme."`
+	Headers  map[string]string `tend:"headers,bulk" doc:"Headers to send. Only Accept, Accept-Language and User-Agent follow a redirect to another host, port or scheme."`
 	CAFile   string            `tend:"ca_file,path,read" doc:"A PEM file of the certificate authorities to trust, in place of the host's."`
 	MaxSize  *int64            `tend:"max_size" doc:"The most bytes to accept. By default there is no limit."`
 	Mode     *mode             `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0755\"."`

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -173,12 +174,20 @@ func memberGoal(m unpack.Member, contents *unpack.Reader) goal {
 	case fs.ModeSymlink:
 		want.kind, want.target = linkKind, m.Target
 	case fs.ModeDir:
-		want.kind, want.attributes[modeBits] = directoryKind, permissions|0o700
+		want.kind, want.attributes[modeBits] = directoryKind, permissions|ownAccess(0o700)
 	default:
-		want.kind, want.attributes[modeBits] = fileKind, permissions|0o400 // or its owner could not check it
+		want.kind, want.attributes[modeBits] = fileKind, permissions|ownAccess(0o400)
 		want.field, want.content = "source", packedFile{m, contents}
 	}
 	return want
+}
+
+// ownAccess returns the bits without which tend could not check and repair. Root needs none.
+func ownAccess(bits int) int {
+	if os.Geteuid() == 0 {
+		return 0
+	}
+	return bits
 }
 
 func (u *unpacking) holds(have entry, m unpack.Member) (bool, error) {
