@@ -72,8 +72,11 @@ func (c *convergence) settledDatabase(goals []goal) (_ *manager.Database, err er
 		return c.db, err
 	}
 	unsettled := func(g goal) bool { return !g.isMet(c.db.Get(g.name)) || c.db.Get(g.name).Leaving }
-	if !slices.ContainsFunc(goals, unsettled) || !manager.Locked(c.host.layout.Locks) {
+	if !slices.ContainsFunc(goals, unsettled) {
 		return c.db, nil
+	}
+	if !manager.Locked(c.host.layout.Locks) {
+		return c.host.database.Get() // whoever held it may have finished since the read
 	}
 	c.run.Report(engine.Step{Status: "waiting", Detail: "another process holds the package manager's lock"})
 	if c.run.Idle(func() { err = manager.AwaitLocks(c.ctx, c.host.layout.Locks) }); err != nil {

@@ -18,7 +18,7 @@ const (
 )
 
 // Read needs no process and no lock.
-func (Apt) Read() (*manager.Database, error) {
+func (a Apt) Read() (*manager.Database, error) {
 	// The journal is listed first, so that what dpkg moves out of it is not missed.
 	journal, _ := filepath.Glob(journalDir + "/[0-9]*") // the pattern is valid
 	status, err := os.ReadFile(statusFile)
@@ -28,7 +28,9 @@ func (Apt) Read() (*manager.Database, error) {
 	entries := parseStatus(nil, string(status))
 	for _, path := range journal {
 		update, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) && !isLink(path) {
+			return a.Read() // dpkg has just finished, and the entries so far would undo its last ones
+		} else if err != nil {
 			return nil, err
 		}
 		entries = parseStatus(entries, string(update))
@@ -38,6 +40,11 @@ func (Apt) Read() (*manager.Database, error) {
 		native = entries[i].Architecture
 	}
 	return manager.NewDatabase(native, entries, len(journal) > 0), nil
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func parseStatus(entries []manager.Package, text string) []manager.Package {
