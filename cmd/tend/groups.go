@@ -32,6 +32,7 @@ type groupJSON struct {
 	Minimum      int               `json:"minimum"`
 	Percentage   int               `json:"percentage"`
 	Labels       map[string]string `json:"labels"`
+	Rebalance    bool              `json:"rebalance"`
 	Controller   string            `json:"controller"`
 
 	orphaned bool
@@ -47,7 +48,7 @@ func newGroupJSON(g groups.Group) groupJSON {
 	return groupJSON{
 		Members: g.Members, Capacity: g.Capacity, Shortfall: g.Shortfall, Unregistered: append([]string{}, g.Unregistered...),
 		Frozen: g.Frozen, Declared: g.Spec != nil, Hosts: append([]string{}, spec.Hosts...), Minimum: spec.Minimum,
-		Percentage: spec.Percentage, Labels: labels, Controller: spec.Controller, orphaned: g.Orphaned,
+		Percentage: spec.Percentage, Labels: labels, Rebalance: spec.Rebalance, Controller: spec.Controller, orphaned: g.Orphaned,
 	}
 }
 
@@ -94,6 +95,7 @@ func (g groupJSON) policy() string {
 	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
 		p = append(p, key+"="+g.Labels[key])
 	}
+	p.add(g.Rebalance, "rebalances")
 	return strings.Join(p, ", ")
 }
 

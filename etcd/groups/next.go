@@ -103,7 +103,7 @@ func (s *Spec) rules(volunteers []string) assign.Group {
 	case s.Controller != "":
 		return assign.Group{Listed: s.Hosts, Isolated: true}
 	}
-	return assign.Group{Listed: slices.Concat(s.Hosts, volunteers), Minimum: s.Minimum, Percentage: s.Percentage, Labels: s.Labels}
+	return assign.Group{Listed: slices.Concat(s.Hosts, volunteers), Minimum: s.Minimum, Percentage: s.Percentage, Labels: s.Labels, Rebalance: s.Rebalance}
 }
 
 // commit writes the records that differ. It fails with [etcd.ErrConflict] if

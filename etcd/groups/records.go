@@ -33,6 +33,7 @@ type Spec struct {
 	Minimum    int               `json:"minimum,omitempty"`
 	Percentage int               `json:"percentage,omitempty"`
 	Labels     map[string]string `json:"labels,omitempty"`
+	Rebalance  bool              `json:"rebalance,omitempty"`
 	Controller string            `json:"controller,omitempty"`
 }
 
@@ -42,7 +43,7 @@ func (s *Spec) Equal(other *Spec) bool {
 		return s == other
 	}
 	return slices.Equal(s.Hosts, other.Hosts) && s.Minimum == other.Minimum && s.Percentage == other.Percentage &&
-		maps.Equal(s.Labels, other.Labels) && s.Controller == other.Controller
+		maps.Equal(s.Labels, other.Labels) && s.Controller == other.Controller && s.Rebalance == other.Rebalance
 }
 
 // Membership is who is in a group. Its slice is sorted, and shared.

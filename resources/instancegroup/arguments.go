@@ -16,6 +16,7 @@ type group struct {
 	Minimum    int               `tend:"minimum" doc:"The least number of members."`
 	Percentage int               `tend:"percentage" doc:"The least share of the live hosts that policy could pick, from 0 to 100, rounded up."`
 	Labels     map[string]string `tend:"labels" doc:"Policy picks only hosts that have all of these."`
+	Rebalance  bool              `tend:"rebalance" doc:"Let policy replace a healthy member if that spreads the groups more evenly over the hosts."`
 	Controller string            `tend:"controller" doc:"Another group, which must exist. It makes this one isolated."`
 
 	*shared
@@ -56,7 +57,7 @@ func (g *group) spec() *groups.Spec {
 		return nil
 	}
 	hosts := slices.Compact(slices.Sorted(slices.Values(g.Hosts)))
-	return &groups.Spec{Hosts: hosts, Minimum: g.Minimum, Percentage: g.Percentage, Labels: g.Labels, Controller: g.Controller}
+	return &groups.Spec{Hosts: hosts, Minimum: g.Minimum, Percentage: g.Percentage, Labels: g.Labels, Rebalance: g.Rebalance, Controller: g.Controller}
 }
 
 func controllerOf(spec *groups.Spec) string {

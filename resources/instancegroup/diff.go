@@ -31,6 +31,7 @@ func fieldsOf(g groups.Group) []field {
 		{"minimum", number(spec.Minimum)},
 		{"percentage", number(spec.Percentage)},
 		{"labels", collection(spec.Labels)},
+		{"rebalance", flag(spec.Rebalance)},
 		{"controller", spec.Controller},
 		{"members", collection(g.Members)},
 		{"capacity", number(g.Capacity)},
@@ -43,6 +44,13 @@ func collection[T []string | map[string]string](elements T) string {
 	}
 	text, _ := json.Marshal(elements) // strings always encode
 	return string(text)
+}
+
+func flag(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 func number(n int) string {

@@ -17,7 +17,7 @@ type outputs struct {
 func outputsOf(g groups.Group) outputs { return outputs{append([]string{}, g.Members...), g.Capacity} }
 
 func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
-	if err := refuseSecrets(run, "name", "hosts", "minimum", "percentage", "labels", "controller"); err != nil {
+	if err := refuseSecrets(run, "name", "hosts", "minimum", "percentage", "labels", "rebalance", "controller"); err != nil {
 		return err
 	}
 	if err := g.host.Admitted(ctx, run); err != nil {

@@ -35,8 +35,10 @@ type Group struct {
 	// Isolated groups have only their listed hosts, which policy picks for no other.
 	Isolated bool
 	// Frozen groups keep their members, and policy adds none.
-	Frozen  bool
-	Members []string
+	Frozen bool
+	// Rebalance lets a member go for the sake of an even load.
+	Rebalance bool
+	Members   []string
 }
 
 // Result is what becomes of a group.
@@ -49,9 +51,10 @@ type Result struct {
 	Unregistered []string
 }
 
-// Assign returns a result for each group. Of all assignments that give each group
-// its size, or as much of it as there is, this one loads the hosts most evenly, and
-// of those it changes the fewest members. So it leaves its own result as it is.
+// Assign returns a result for each group. Of all assignments that give each group its size,
+// or as much of it as there is, and that unseat a member only in a group which shrinks or
+// rebalances, this one loads the hosts most evenly. Of those it changes the fewest members.
+// So it leaves its own result as it is.
 func Assign(hosts []Host, groups []Group) []Result {
 	f := newFleet(hosts, groups)
 	results, demands := make([]Result, len(groups)), make([]*demand, len(groups))
@@ -131,10 +134,35 @@ func (f fleet) demandOf(g Group) (*demand, Result) {
 		// host would push a healthy one out.
 		wanted = max(0, g.Minimum-len(d.fixed), share-len(d.fixed)+lost)
 	}
-	if d.count = min(wanted, len(d.options)); d.count == 0 {
+	d.count = min(wanted, len(d.options))
+	result := Result{Shortfall: wanted - d.count, Unregistered: unregistered}
+	if !g.Rebalance {
+		d.keepMembers()
+	}
+	if d.count == 0 {
 		d.options = nil
 	}
-	return d, Result{Shortfall: wanted - d.count, Unregistered: unregistered}
+	return d, result
+}
+
+// keepMembers leaves only the choice of whom to add, or in a group that shrinks of whom to keep.
+func (d *demand) keepMembers() {
+	var members, others []option
+	for _, o := range d.options {
+		if o.moves == 0 {
+			members = append(members, o)
+		} else {
+			others = append(others, o)
+		}
+	}
+	if len(members) > d.count {
+		d.options = members
+		return
+	}
+	for _, o := range members {
+		d.fixed = append(d.fixed, o.host)
+	}
+	d.options, d.count = others, d.count-len(members)
 }
 
 func (h Host) matches(labels map[string]string) bool {

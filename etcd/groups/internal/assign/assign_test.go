@@ -61,6 +61,8 @@ func TestRules(t *testing.T) {
 		"labels, and room made for them":  {[]Host{{Name: "a", Labels: ssd}, {Name: "b"}}, []Group{{Minimum: 1}, {Percentage: 100, Labels: ssd}}, "b a"},
 		"isolation":                       {liveHosts(3), []Group{{Isolated: true, Listed: names("h0"), Minimum: 3}, {Percentage: 100}}, "h0 h1,h2"},
 		"an away host stays, and no more": {[]Host{{Name: "a", Presence: Away}, {Name: "b"}}, []Group{{Minimum: 1, Members: names("a")}, {Minimum: 2}}, "a b?"},
+		"another group unseats nobody":    {liveHosts(2), []Group{{Minimum: 1, Members: names("h1")}, {Listed: names("h1")}}, "h1 h1"},
+		"unless it rebalances":            {liveHosts(2), []Group{{Minimum: 1, Members: names("h1"), Rebalance: true}, {Listed: names("h1")}}, "h0 h1"},
 		"frozen":                          {liveHosts(3), []Group{{Frozen: true, Percentage: 100, Members: names("h1 forgotten")}}, "h1??"},
 	} {
 		if got := describe(Assign(c.hosts, c.groups)); got != c.want {

@@ -33,14 +33,14 @@ func randomCase(seed uint64, maxHosts, maxGroups int) ([]Host, []Group) {
 		hosts[h].Presence = []Presence{Away, Lost, Live}[min(r.IntN(14), 2)]
 	}
 	for i := range groups {
-		groups[i] = Group{Listed: some(1), Minimum: r.IntN(3), Percentage: r.IntN(60), Labels: labels(2), Isolated: r.IntN(15) == 0, Members: some(4)}
+		groups[i] = Group{Listed: some(1), Minimum: r.IntN(3), Percentage: r.IntN(60), Labels: labels(2), Isolated: r.IntN(15) == 0, Members: some(4), Rebalance: r.IntN(2) == 0}
 	}
 	return hosts, groups
 }
 
 // allowed returns every set of members that the rules let a group have.
 func allowed(hosts []Host, groups []Group, g Group) (sets [][]string) {
-	var listed, free uint
+	var listed, free, seated uint
 	pool, lost := 0, 0
 	for h, host := range hosts {
 		isolated := slices.ContainsFunc(groups, func(g Group) bool { return g.Isolated && slices.Contains(g.Listed, host.Name) })
@@ -53,6 +53,9 @@ func allowed(hosts []Host, groups []Group, g Group) (sets [][]string) {
 			if pool++; host.Presence == Live || slices.Contains(g.Members, host.Name) {
 				free |= 1 << h
 			}
+			if slices.Contains(g.Members, host.Name) && !g.Rebalance {
+				seated |= 1 << h
+			}
 		}
 	}
 	size := max(bits.OnesCount(listed), g.Minimum)
@@ -60,7 +63,8 @@ func allowed(hosts []Host, groups []Group, g Group) (sets [][]string) {
 		size++
 	}
 	for set := range uint(1) << len(hosts) {
-		if set&listed == listed && set&^(listed|free) == 0 && bits.OnesCount(set) == min(size, bits.OnesCount(listed|free)) {
+		swaps := seated&^set != 0 && set&^(seated|listed) != 0
+		if !swaps && set&listed == listed && set&^(listed|free) == 0 && bits.OnesCount(set) == min(size, bits.OnesCount(listed|free)) {
 			var names []string
 			for h, host := range hosts {
 				if set>>h&1 == 1 {
