@@ -121,6 +121,7 @@ func onlyName(host cty.Value) cty.Value {
 
 // load evaluates the program with the given options, to which it adds its own.
 func (l *loader) load(ctx context.Context, options lang.Options) (*lang.Program, error) {
+	options.IsComplete = l.staged.IsComplete
 	options.Values, options.Extra, options.Fetch = l.staged.Values, l.staged.Extra, l.staged.Fetch
 	if options.Kinds, options.Host = l.Kinds, l.host; l.hidesFacts {
 		options.Host = func() cty.Value { return onlyName(l.host()) }

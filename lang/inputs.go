@@ -2,6 +2,7 @@ package lang
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,10 +23,12 @@ import (
 type Inputs struct {
 	follow func(describe func(*engine.Watch))
 	// locate returns where on this disk a path of the program leads.
-	locate   func(path string) (string, error)
-	contents map[string]answer[[]byte]
-	listings map[string]answer[[]string]
-	presence map[string]answer[bool]
+	locate func(path string) (string, error)
+	// isComplete is [Options.IsComplete].
+	isComplete func(Glob) bool
+	contents   map[string]answer[[]byte]
+	listings   map[string]answer[[]string]
+	presence   map[string]answer[bool]
 	// differs holds, for each answer, a test of whether it is out of date.
 	differs []func() bool
 }
@@ -84,6 +87,36 @@ func (in *Inputs) Found() (paths []string) {
 	return slices.Compact(paths)
 }
 
+// Glob is the files below a directory that match a pattern. With no pattern it is just that path.
+type Glob struct{ Dir, Pattern string }
+
+// Searched returns the paths that were found missing, and the globs that were matched.
+func (in *Inputs) Searched() (missing []string, globs []Glob) {
+	for path, a := range in.contents {
+		if errors.Is(a.err, fs.ErrNotExist) {
+			missing = append(missing, path)
+		}
+	}
+	for path, a := range in.presence {
+		if a.err == nil && !a.value {
+			missing = append(missing, path)
+		}
+	}
+	for key := range in.listings {
+		if dir, pattern, matched := strings.Cut(key, "\x00"); matched {
+			globs = append(globs, Glob{dir, pattern})
+		}
+	}
+	return missing, globs
+}
+
+func (in *Inputs) checkComplete(glob Glob) error {
+	if in.isComplete == nil || in.isComplete(glob) {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", filepath.Join(glob.Dir, glob.Pattern), funcs.ErrLeftOut)
+}
+
 // at returns a question about what a path leads to.
 func at[T any](in *Inputs, path string, ask func(string) (T, error)) func() (T, error) {
 	return func() (none T, _ error) {
@@ -117,13 +150,21 @@ func remember[T any](in *Inputs, answers map[string]answer[T], key string, watch
 // Read returns the content of a file.
 func (in *Inputs) Read(path string) ([]byte, error) {
 	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
-	return remember(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
+	content, err := remember(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = cmp.Or(in.checkComplete(Glob{Dir: path}), err)
+	}
+	return content, err
 }
 
 // Exists reports whether a regular file is at path.
 func (in *Inputs) Exists(path string) (bool, error) {
 	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
-	return remember(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
+	found, err := remember(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
+	if err == nil && !found {
+		err = in.checkComplete(Glob{Dir: path})
+	}
+	return found, err
 }
 
 // Glob returns the files below dir that match a pattern.
@@ -134,6 +175,9 @@ func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 		} else {
 			w.Children(unicodepath.Find(dir))
 		}
+	}
+	if err := in.checkComplete(Glob{dir, pattern}); err != nil {
+		return nil, err
 	}
 	glob := func(dir string) ([]string, error) { return funcs.Glob(dir, pattern) }
 	return remember(in, in.listings, dir+"\x00"+pattern, watch, at(in, dir, glob), slices.Equal)

@@ -50,6 +50,9 @@ type Options struct {
 
 	// Inputs records the files that are read. It may be nil.
 	Inputs *Inputs
+	// IsComplete, if set, reports whether this host has all that the author had of some paths.
+	// Where it may not, that a file is missing is an error.
+	IsComplete func(Glob) bool
 	// Previous is the program that this one replaces. The outputs of resources
 	// that have not changed carry over.
 	Previous *Program
@@ -139,6 +142,7 @@ func evaluateProgram(ctx context.Context, path string, options Options, inherite
 	if p.inputs == nil {
 		p.inputs = NewInputs(nil)
 	}
+	p.inputs.isComplete = options.IsComplete
 	p.options.Scrubber = cmp.Or(options.Scrubber, &p.scrubber)
 	p.options.Previous = nil // or every program would keep all before it alive
 	problems := p.read(ctx, path)

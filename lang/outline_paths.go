@@ -84,13 +84,21 @@ func (o *outliner) carryNamed(at site, argument config.Argument, value cty.Value
 
 // carryCalled bundles what the functions in expressions may read once all is known.
 func (o *outliner) carryCalled(at site, written []hclsyntax.Expression, depth int) (digests []string) {
-	for _, call := range fileCalls(written) {
-		for _, text := range o.patterns(at, call.Args[0]) {
+	calls, probed := fileCalls(at, written), map[string]bool{}
+	for _, call := range calls {
+		if call.Name == "fileexists" {
+			for _, text := range o.patterns(call.at, call.Args[0]) {
+				probed[text] = true
+			}
+		}
+	}
+	for _, call := range calls {
+		for _, text := range o.patterns(call.at, call.Args[0]) {
 			use := PathUse{Text: text, Dir: at.scope.module.Dir, Access: MayRead, Place: placeOf(call.Range())}
-			switch call.Name {
-			case "fileset":
-				use.Text, use.Access = text+"/"+o.filesetPattern(at, call), Probes
-			case "fileexists":
+			switch {
+			case call.Name == "fileset":
+				use.Text, use.Access = text+"/"+o.filesetPattern(call.at, call.FunctionCallExpr), Probes
+			case call.Name == "fileexists", probed[text] && text != Wildcard:
 				use.Access = Probes
 			}
 			paths, digest, err := o.bundle.Carry(use)
@@ -134,13 +142,30 @@ func (o *outliner) templates(paths []string) (parsed []hclsyntax.Expression) {
 	return parsed
 }
 
-func fileCalls(written []hclsyntax.Expression) (calls []*hclsyntax.FunctionCallExpr) {
+// fileCall is a call of a function that reads files.
+type fileCall struct {
+	*hclsyntax.FunctionCallExpr
+	at site
+}
+
+func fileCalls(at site, written []hclsyntax.Expression) (calls []fileCall) {
 	for _, expr := range written {
+		var loops []*hclsyntax.ForExpr
 		_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics { // it returns none
-			call, ok := node.(*hclsyntax.FunctionCallExpr)
-			if ok && len(call.Args) > 0 && (strings.HasPrefix(call.Name, "file") || call.Name == "templatefile") {
-				calls = append(calls, call)
+			if loop, ok := node.(*hclsyntax.ForExpr); ok {
+				loops = append(loops, loop)
 			}
+			call, ok := node.(*hclsyntax.FunctionCallExpr)
+			if !ok || len(call.Args) == 0 || !strings.HasPrefix(call.Name, "file") && call.Name != "templatefile" {
+				return nil
+			}
+			within := at
+			for _, loop := range loops { // the outer ones come first
+				if loop.Range().Overlaps(call.Range()) && !loop.CollExpr.Range().Overlaps(call.Range()) {
+					within = within.inLoop(loop)
+				}
+			}
+			calls = append(calls, fileCall{call, within})
 			return nil
 		})
 	}

@@ -16,6 +16,9 @@ const Wildcard = "\x00"
 // maxPatterns bounds what the parts of a template multiply out to.
 const maxPatterns = 256
 
+// passOn are the functions whose strings are among those of their arguments.
+var passOn = []string{"abspath", "coalesce", "compact", "concat", "distinct", "flatten", "pathexpand", "reverse", "sort", "tolist", "toset", "try"}
+
 // patterns returns texts that cover the strings which an expression may give.
 func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
 	value, diags := o.meter.Rewrite(expr).Value(at.ctx)
@@ -42,15 +45,20 @@ func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
 			values = append(values, item.ValueExpr)
 		}
 		return o.union(at, values...)
+	case *hclsyntax.ForExpr:
+		return o.patterns(at.inLoop(e), e.ValExpr)
 	case *hclsyntax.IndexExpr:
 		return o.patterns(at, e.Collection)
 	case *hclsyntax.FunctionCallExpr:
 		if e.Name == "lookup" && len(e.Args) >= 2 {
 			return o.union(at, slices.Delete(slices.Clone(e.Args), 1, 2)...)
-		} else if slices.Contains([]string{"abspath", "coalesce", "pathexpand", "try"}, e.Name) {
+		} else if slices.Contains(passOn, e.Name) {
 			return o.union(at, e.Args...)
 		}
 	case *hclsyntax.ScopeTraversalExpr:
+		if loop, ok := at.loops[e.Traversal.RootName()]; ok && len(e.Traversal) == 1 {
+			return o.patterns(loop.at, loop.expr)
+		}
 		if patterns := o.referred(at, e); patterns != nil {
 			return patterns
 		}

@@ -43,6 +43,23 @@ type site struct {
 	// block is the node whose instance each and count tell of, and element that instance.
 	block   *node
 	element element
+	// loops has the collections of the for expressions around it, by their value's variable.
+	loops map[string]collection
+}
+
+type collection struct {
+	at   site
+	expr hclsyntax.Expression
+}
+
+// inLoop returns the site of the body of a for expression.
+func (at site) inLoop(loop *hclsyntax.ForExpr) site {
+	loops := map[string]collection{}
+	maps.Copy(loops, at.loops)
+	delete(loops, loop.KeyVar)
+	loops[loop.ValVar] = collection{at, loop.CollExpr}
+	at.loops = loops
+	return at
 }
 
 func (o *outliner) siteOf(n *node) site {

@@ -26,10 +26,11 @@ type bundle struct {
 	inputs *lang.Inputs
 	key    *Key
 
-	entries map[string]content.Entry
-	chunks  content.Chunks
-	size    int64
-	carried map[lang.PathUse]carried
+	entries  map[string]content.Entry
+	chunks   content.Chunks
+	size     int64
+	carried  map[lang.PathUse]carried
+	coverage Coverage
 
 	warnings []string
 	// unknowable are the places that read a path of which nothing is known.
@@ -67,6 +68,7 @@ func (b *bundle) add(virtual string, stat func(string) (fs.FileInfo, error)) (ad
 		return nil, fmt.Errorf("%q cannot be bundled under that name", located)
 	case info.IsDir():
 		b.entries[virtual] = e
+		b.cover(virtual, "(?:/.*)?")
 		return b.addChildren(virtual, located)
 	case seen && known.Target == "":
 	case info.Mode().IsRegular():
@@ -84,11 +86,14 @@ func (b *bundle) addChildren(virtual, located string) ([]string, error) {
 	children, err := os.ReadDir(located)
 	added := []string{virtual}
 	for i := 0; i < len(children) && err == nil; i++ {
-		if name := children[i].Name(); !b.isVarFile(filepath.Join(located, name)) {
-			var more []string
-			more, err = b.add(virtual+"/"+name, os.Lstat)
-			added = append(added, more...)
+		name := children[i].Name()
+		if b.isVarFile(filepath.Join(located, name)) {
+			b.skip(virtual + "/" + name)
+			continue
 		}
+		var more []string
+		more, err = b.add(virtual+"/"+name, os.Lstat)
+		added = append(added, more...)
 	}
 	return added, err
 }
@@ -156,9 +161,12 @@ func (b *bundle) include(pattern string) error {
 	if err == nil && len(matches) == 0 {
 		err = fmt.Errorf("nothing matches")
 	}
+	b.coverGlob(path.Join(virtualRoot, base), rest)
 	for i := 0; i < len(matches) && err == nil; i++ {
-		if !b.isVarFile(filepath.Join(dir, matches[i])) {
-			_, err = b.add(path.Join(virtualRoot, base, matches[i]), os.Stat)
+		if virtual := path.Join(virtualRoot, base, matches[i]); b.isVarFile(filepath.Join(dir, matches[i])) {
+			b.skip(virtual)
+		} else {
+			_, err = b.add(virtual, os.Stat)
 		}
 	}
 	return err

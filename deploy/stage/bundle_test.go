@@ -63,6 +63,8 @@ func TestWhatIsBundled(t *testing.T) {
 		{"an unknown stem", fileWith(`content = file("${host.name}.conf")`), "a.conf b.conf", ""},
 		{"through a local", block("locals", `p = "${path.module}/${host.name}.conf"`) + fileWith(`source = local.p`), "a.conf b.conf", ""},
 		{"in a loop over the unknown", fileWith(`content = join("", [for a in host.addresses : file("a.conf")])`), "a.conf", ""},
+		{"a loop's variable", fileWith(`content = join("", [for f in ["a.conf", "c.conf", "files/${host.name}"] : file(f) if fileexists(f)])`), "a.conf files/sub/y files/x", ""},
+		{"loops in a local", block("locals", `all = [for n in concat(["a"], [host.name]) : "${n}.conf"]`) + fileWith(`content = join("", [for f in local.all : try(file(f), "")])`), "a.conf b.conf", ""},
 		{"nothing known", fileWith(`source = host.labels.source`), "", "list the files"},
 		{"included", fileWith(`source = host.labels.source`) + block("deployment", `include = ["files/sub", "a.*"]`), "a.conf files/sub/y", ""},
 		{"an undecided block", fileWith(someHosts, `source = "a.conf"`), "a.conf", ""},

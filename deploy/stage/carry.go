@@ -78,6 +78,9 @@ func (b *bundle) carryPath(use lang.PathUse) ([]string, error) {
 		return nil, nil
 	}
 	added, err := b.add(virtual, os.Stat)
+	if errors.Is(err, fs.ErrNotExist) {
+		b.cover(virtual, "(?:/.*)?")
+	}
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return added, err
@@ -135,7 +138,9 @@ func (b *bundle) addMatches(pattern, moduleDir string) (added []string, err erro
 	if deep {
 		anything = `.*`
 	}
-	matcher, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(rest), lang.Wildcard, anything) + "$")
+	expression := strings.ReplaceAll(regexp.QuoteMeta(rest), lang.Wildcard, anything)
+	b.cover(dir+"/", expression)
+	matcher, err := regexp.Compile("(?s)^" + expression + "$")
 	if err != nil {
 		return nil, err
 	}
@@ -145,6 +150,9 @@ func (b *bundle) addMatches(pattern, moduleDir string) (added []string, err erro
 		}
 		hidden := entry.Name()[0] == '.' && !strings.Contains("/"+rest, "/.") || b.isVarFile(filepath.Join(located, name))
 		matches := !hidden && matcher.MatchString(name) && (deep || !entry.IsDir() || rest[0] != lang.Wildcard[0])
+		if hidden && (matcher.MatchString(name) || entry.IsDir() && deep) {
+			b.skip(dir + "/" + name)
+		}
 		if matches {
 			var more []string
 			more, err = b.add(dir+"/"+name, os.Stat)

@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ type Description struct {
 	Labels    map[string]string  `json:"labels,omitempty"`
 	Parent    string             `json:"parent,omitempty"`
 	Rollouts  map[string]Rollout `json:"rollouts,omitempty"`
+	// Placements are those that every host will ask for, and that not every coordinator meets.
+	Placements []Placement `json:"placements,omitempty"`
 	// Uses holds, by deployment, the outputs that are read. [AnyOutput] stands for all.
 	Uses map[string][]string `json:"uses,omitempty"`
 }
@@ -45,6 +48,12 @@ type Resource struct {
 	// Shared says that it has cluster scope, or may have.
 	Shared    bool             `json:"shared,omitempty"`
 	Arguments map[string]Value `json:"arguments,omitempty"`
+}
+
+// Placement is the run_on of a resource with cluster scope.
+type Placement struct {
+	Address string `json:"address"`
+	engine.Placement
 }
 
 // Edge orders two blocks or modules.
@@ -177,8 +186,23 @@ func (d *describer) instance(in lang.Instance) {
 	if scope, given := in.Arguments["lifecycle.scope"]; given {
 		r.Shared = !scope.Value.RawEquals(cty.StringVal(string(engine.HostScope)))
 	}
-	if d.Resources = append(d.Resources, r); in.Kind.ID() == "data.deployment" {
+	d.Resources = append(d.Resources, r)
+	d.placement(in)
+	if in.Kind.ID() == "data.deployment" {
 		d.use(in)
+	}
+}
+
+func (d *describer) placement(in lang.Instance) {
+	runOn, given := in.Arguments["lifecycle.run_on"]
+	_, isConditional := in.Arguments["when"]
+	if !given || !runOn.Value.IsWhollyKnown() || isConditional || strings.Contains(in.Address, "[?]") {
+		return
+	}
+	p := Placement{Address: in.Address}
+	isSame := func(other Placement) bool { return reflect.DeepEqual(other.Placement, p.Placement) }
+	if p.DecodeValue(runOn.Value) == nil && (p.Group != "" || p.Labels != nil) && !slices.ContainsFunc(d.Placements, isSame) {
+		d.Placements = append(d.Placements, p)
 	}
 }
 

@@ -31,7 +31,7 @@ func (s Staged) Open(tree string, key *Key, added []Schedule) (path string, opti
 			return "", options, fmt.Errorf("the input %q: %w", name, err)
 		}
 	}
-	options.Extra = s.Description.scheduleFiles(added)
+	options.Extra, options.IsComplete = s.Description.scheduleFiles(added), s.Coverage.isComplete(tree)
 	options.Fetch = func(source string) (string, error) {
 		if i := slices.IndexFunc(s.Pins, func(p Pin) bool { return p.Source == sourceID(source) }); i >= 0 {
 			return filepath.Join(tree, s.Pins[i].Dir), nil

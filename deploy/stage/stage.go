@@ -53,6 +53,7 @@ type Options struct {
 // Staged is a revision of a program. Its JSON holds no sensitive input in the clear.
 type Staged struct {
 	Manifest content.Manifest `json:"manifest"`
+	Coverage *Coverage        `json:"coverage,omitempty"`
 	// File is the program's name if it is one file.
 	File string `json:"file,omitempty"`
 	// Pins are the modules from git.
@@ -147,7 +148,7 @@ func (o Options) assemble(program *lang.Program, files *bundle, modules *modules
 	for _, at := range outline.SecretsInSource {
 		files.warn(at, "the value of a sensitive variable is written here, and files are stored unencrypted: pass it as an input")
 	}
-	r.Chunks, r.Warnings = files.chunks, files.warnings
+	r.Chunks, r.Warnings, r.Coverage = files.chunks, files.warnings, files.finishCoverage()
 	return r, nil
 }
 

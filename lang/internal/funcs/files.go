@@ -123,3 +123,7 @@ func homeDir() (string, error) {
 	}
 	return current.HomeDir, nil
 }
+
+// ErrLeftOut says that a deployment's files cannot tell whether a path exists. try and can
+// pass it on, since their fallback is for a file that is known to be missing.
+const ErrLeftOut = safeError("it may have been left out of the deployment's files: list it under include in the deployment block")

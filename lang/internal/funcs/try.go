@@ -27,6 +27,9 @@ func try(closures []cty.Value) (cty.Value, error) {
 		v, diags := customdecode.ExpressionClosureFromVal(closure).Value()
 		if diags.HasErrors() {
 			failures = append(failures, diags...)
+			if meetsLeftOut(diags) {
+				break
+			}
 			continue
 		}
 		if !v.IsWhollyKnown() {
@@ -41,12 +44,19 @@ func try(closures []cty.Value) (cty.Value, error) {
 func can(closures []cty.Value) (cty.Value, error) {
 	v, diags := customdecode.ExpressionClosureFromVal(closures[0]).Value()
 	switch {
+	case meetsLeftOut(diags):
+		return cty.NilVal, allFailed(diags)
 	case diags.HasErrors():
 		return markIf(cty.False, failedOnSecret(diags)), nil
 	case !v.IsWhollyKnown():
 		return unknown(cty.Bool).WithSameMarks(v), nil
 	}
 	return cty.True.WithSameMarks(v), nil
+}
+
+// meetsLeftOut goes by the text, which is all that templates and nested calls keep of a cause.
+func meetsLeftOut(diags hcl.Diagnostics) bool {
+	return slices.ContainsFunc(diags, func(diag *hcl.Diagnostic) bool { return strings.Contains(diag.Detail, string(ErrLeftOut)) })
 }
 
 // failedOnSecret matters because that a call failed says something of its arguments.

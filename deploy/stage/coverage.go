@@ -1,0 +1,106 @@
+package stage
+
+import (
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tend/tend/lang"
+)
+
+// Coverage says where staging has looked. Only there does a file that a revision lacks not
+// exist: anywhere else it may have been left out. Its paths are those of the manifest.
+type Coverage struct {
+	// Patterns are regular expressions, and Globs are as for fileset.
+	Patterns []string `json:"patterns,omitempty"`
+	Globs    []string `json:"globs,omitempty"`
+	// Skipped are the hidden files and var files among those, with all that is below them.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// cover notes a path, and what a regular expression matches after it.
+func (b *bundle) cover(virtual, rest string) {
+	b.coverage.Patterns = append(b.coverage.Patterns, regexp.QuoteMeta(manifestPath(virtual))+rest)
+}
+
+func (b *bundle) coverGlob(virtualDir, pattern string) {
+	b.coverage.Globs = append(b.coverage.Globs, globOf(manifestPath(virtualDir), pattern))
+}
+
+func (b *bundle) skip(virtual string) {
+	b.coverage.Skipped = append(b.coverage.Skipped, manifestPath(virtual))
+}
+
+func globOf(dir, pattern string) string {
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+	return path.Join(escape.Replace(dir), pattern)
+}
+
+// finishCoverage adds what the program has asked for by known names.
+func (b *bundle) finishCoverage() *Coverage {
+	missing, globs := b.inputs.Searched()
+	for _, virtual := range missing {
+		if within(virtual, virtualTop) {
+			b.cover(virtual, "")
+		}
+	}
+	for _, glob := range globs {
+		if within(glob.Dir, virtualTop) {
+			b.coverGlob(glob.Dir, glob.Pattern)
+		}
+	}
+	c := &b.coverage
+	c.Skipped = slices.DeleteFunc(c.Skipped, func(name string) bool {
+		return b.entries[virtualTop+"/"+name].Mode.IsRegular() && b.entries[virtualTop+"/"+name].Path != ""
+	})
+	for _, list := range []*[]string{&c.Patterns, &c.Globs, &c.Skipped} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return c
+}
+
+// isComplete returns the [lang.Options.IsComplete] of a host that has the manifest in tree.
+func (c *Coverage) isComplete(tree string) func(lang.Glob) bool {
+	if c == nil { // the revision was stored without one
+		return nil
+	}
+	covers, err := regexp.Compile("(?s)^(?:" + strings.Join(c.Patterns, "|") + ")$")
+	return func(glob lang.Glob) bool {
+		name, ours := strings.CutPrefix(filepath.Clean(glob.Dir), tree+"/")
+		if !ours {
+			return true
+		}
+		pattern := globOf(name, glob.Pattern)
+		if slices.Contains(c.Globs, pattern) {
+			return true
+		}
+		sample := path.Join(name, sampleOf(glob.Pattern))
+		if slices.ContainsFunc(c.Skipped, func(skipped string) bool { return within(sample, skipped) || matches(pattern, skipped) }) {
+			return false
+		}
+		return err == nil && covers.MatchString(sample) || slices.ContainsFunc(c.Globs, func(glob string) bool { return matches(glob, sample) })
+	}
+}
+
+func matches(glob, name string) bool {
+	matched, _ := doublestar.Match(glob, name) // a bad one has failed the load
+	return matched
+}
+
+// sampleOf returns a path that stands for all that a glob matches: only a wildcard covers it.
+func sampleOf(glob string) string {
+	const special = `*?[]{}\`
+	first, last := strings.IndexAny(glob, special), strings.LastIndexAny(glob, special)
+	switch {
+	case first < 0:
+		return glob
+	case strings.Contains(glob[first:last+1], "/"), strings.Contains(glob, "**"):
+		return glob[:first] + "\x01/\x01" + glob[last+1:]
+	}
+	return glob[:first] + "\x01" + glob[last+1:]
+}
