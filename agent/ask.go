@@ -112,5 +112,8 @@ func (s *session) answer(w http.ResponseWriter, r *http.Request) {
 	}
 	a := s.observer.Answer(q)
 	a.Fail(err)
+	if doubt := s.member.Doubt(); doubt != nil {
+		a.Doubt = doubt.Error()
+	}
 	_ = json.NewEncoder(w).Encode(a) // the client has gone, or will find it cut short
 }

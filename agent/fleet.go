@@ -27,9 +27,9 @@ type Fleet struct {
 	LeaseTTL time.Duration
 
 	// These are what an agent registers. Capacity defaults to the number of CPUs.
-	Capacity        int
-	Groups, Accepts []string
-	NoPolicy        bool
+	Capacity                   int
+	Groups, Accepts            []string
+	NoPolicy, NeverCoordinates bool
 
 	// Kinds returns the kinds that need the store, for a host or, if that is nil, for
 	// their schemas alone.
@@ -169,7 +169,7 @@ func (o Options) registration(p purpose) etcd.Registration {
 	gathered, fleet := facts.Gather(o.HostName, o.Labels), o.Fleet
 	return etcd.Registration{
 		Facts: gathered, Capacity: cmp.Or(fleet.Capacity, gathered.CPUs),
-		Groups: fleet.Groups, NoPolicy: fleet.NoPolicy, Accepts: fleet.Accepts, OwnProgram: p.command == "run",
+		Groups: fleet.Groups, NoPolicy: fleet.NoPolicy, NeverCoordinates: fleet.NeverCoordinates, Accepts: fleet.Accepts, OwnProgram: p.command == "run",
 	}
 }
 

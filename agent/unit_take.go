@@ -52,6 +52,9 @@ func (u *unit) recall(from journal.Journal) error {
 	} else if t != nil { // a journal from before there were turns, whose update may be unfinished
 		follower = deploy.Follower{Release: deploy.Release{ID: t.ID, Revision: t.Revision, Uninstall: t.Changeover.Uninstall}, Changing: true}
 	}
+	if t != nil {
+		t.Changeover.Release = t.ID
+	}
 	u.established, u.taken = established != nil, t
 	u.setFollower(follower)
 	return nil
@@ -74,7 +77,7 @@ func recallTaken(from journal.Journal) (*taken, error) {
 func succession(had *taken, order deploy.Order, revision deploy.Revision) *taken {
 	t := &taken{ID: order.ID, Revision: order.Revision, Held: revision.HeldNew, Schedules: order.Schedules, stored: revision}
 	c := &t.Changeover
-	c.Uninstall, c.Leave = order.Uninstall, order.Leaves()
+	c.Release, c.Restores, c.Uninstall, c.Leave = order.ID, order.RestoresID, order.Uninstall, order.Leaves()
 	if had == nil {
 		c.KeepRemoved = order.SkipUninstall // its journal may stem from an earlier spell in the selection
 		return t

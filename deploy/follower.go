@@ -72,9 +72,9 @@ func (f Follower) Decide(b Brief) (Order, Action) {
 	order := Order{Release: f.Release, Tag: f.Tag, KeptAt: n.KeptAt, Schedules: n.Schedules}
 	isCurrent := n.Current != nil && (n.Current.Uninstall || b.selects(n.Current.Selection))
 	switch a, has := b.assignment, f.Release.ID != ""; {
-	case b.isAssigned() && a.Release.ID != "":
+	case b.isAssigned(f) && a.Release.ID != "":
 		order.Release, order.Tag, order.Awaited = a.Release, a.tag(), true
-	case b.isAssigned() && has:
+	case b.isAssigned(f) && has:
 		order.Tag, order.Awaited = a.tag(), true
 	case has && (isCurrent || f.Release.Uninstall || f.Release.Selection.IsZero() || b.selects(f.Release.Selection)):
 	case has:
@@ -93,9 +93,14 @@ func (f Follower) Decide(b Brief) (Order, Action) {
 	return order, Run
 }
 
-func (b Brief) isAssigned() bool {
+// isAssigned also holds for a host that has stopped matching in its turn. If it left by itself,
+// the coordinator might never hear that it had taken the release.
+func (b Brief) isAssigned(f Follower) bool {
 	a := b.assignment
-	return a != nil && a.Epoch == b.Epoch && (a.Release.ID == "" || a.Release.Uninstall || b.selects(a.Release.Selection))
+	if a == nil || a.Epoch != b.Epoch {
+		return false
+	}
+	return a.Release.ID == "" || a.Release.Uninstall || b.selects(a.Release.Selection) || f.Has(Order{Release: a.Release, Tag: a.tag()})
 }
 
 func (f Follower) decideForCluster(n notice) (Order, Action) {

@@ -46,12 +46,17 @@ func decodeRecords(snapshot etcd.Snapshot) (all []Deployment, err error) {
 
 // List returns the deployments that have not been deleted.
 func List(ctx context.Context, store *etcd.Store) ([]Deployment, error) {
+	all, err := ListWithDeleted(ctx, store)
+	return slices.DeleteFunc(all, Deployment.Deleted), err
+}
+
+// ListWithDeleted also returns those that only hosts which have yet to catch up still run.
+func ListWithDeleted(ctx context.Context, store *etcd.Store) ([]Deployment, error) {
 	snapshot, err := store.List(ctx, recordsPrefix)
 	if err != nil {
 		return nil, err
 	}
-	all, err := decodeRecords(snapshot)
-	return slices.DeleteFunc(all, Deployment.Deleted), err
+	return decodeRecords(snapshot)
 }
 
 // Find returns a deployment's record, even if it is deleted. Without one, only the name is set.

@@ -111,8 +111,13 @@ func (d *Draft) Relations(ctx context.Context) (Relations, error) {
 			others[other.Name] = other.running()
 		}
 	}
-	if r.Refusal = d.checkParent(others); !d.request.Force {
-		if err := errors.Join(unreadable, d.checkUses(others), d.checkDependents(r.Dependents)); err != nil {
+	unplaced, err := d.checkPlacements(ctx)
+	if err != nil {
+		return r, err
+	}
+	r.Refusal = d.checkParent(others)
+	if !d.request.Force {
+		if err := errors.Join(unreadable, unplaced, d.checkUses(others), d.checkDependents(r.Dependents)); err != nil {
 			r.Refusal = errors.Join(r.Refusal, fmt.Errorf("%w; --force overrides this", err))
 		}
 	}

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tend/tend/etcd"
@@ -40,17 +39,6 @@ func ReportsOf(reports etcd.Snapshot, host string) map[string]Report {
 		}
 	}
 	return all
-}
-
-// Failing returns the deployments that a host reports as failed, in a snapshot of [etcd.ReportsSpace].
-func Failing(reports etcd.Snapshot, host string) (names []string) {
-	for name, report := range ReportsOf(reports, host) {
-		if report.State == HostFailed {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // ReportOf returns a host's report in a snapshot of [etcd.ReportsSpace]. One that

@@ -291,6 +291,11 @@ func (s *sim) restore() {
 	s.states = []simState{*s.backup}
 	s.renewEpoch()
 	s.oracle.noteRestore()
+	for _, h := range s.hosts {
+		if h.follower.Changing { // no store knows of its wave any more
+			s.oracle.excuse(h.name)
+		}
+	}
 	s.counts["restores"]++
 	s.note("restore")
 }

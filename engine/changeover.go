@@ -15,6 +15,9 @@ import (
 // edit, a revision cannot be half saved, so what it removes is reverted at once, and
 // before anything else is done. It holds until the next one.
 type Changeover struct {
+	// Release identifies the revision across the fleet, and Restores the one that it is a copy of.
+	// The results of resources with cluster scope belong to them.
+	Release, Restores string
 	// Uninstall says that the graph is empty on purpose.
 	Uninstall bool
 	// Leave reverts only what has on_remove = "revert".
@@ -78,6 +81,8 @@ func (p *Program) changeOver(c *Changeover, now time.Time) (dirty []dirtied) {
 		for _, n := range slices.Concat(p.live, p.reverts) {
 			if p.mustReinstall(n) || n.departure != nil && n.state.Outcome() == sched.Failed {
 				dirty = append(dirty, dirtied{n, sched.Edit})
+			} else if n.departure == nil && n.vertex.isShared() && c.Release != "" && n.state.Started() {
+				dirty = append(dirty, dirtied{n, sched.Recheck}) // each release has a result of its own
 			}
 		}
 	}

@@ -36,6 +36,9 @@ func (r *Run) lead(seat Seat) error {
 	if err := r.readVerdicts(func(key string) ([]byte, error) { return r.ledger.get(journal.Outputs, key) }); err != nil {
 		return err
 	}
+	if err := r.adoptVerdict(); err != nil {
+		return err
+	}
 	r.takeCausesFromVerdict()
 	failure := protect(r.work)
 	if seat.Term.Err() != nil && !r.touched {
@@ -87,8 +90,11 @@ func (r *Run) passVerdict(seat Seat, failure error) error {
 		return err
 	case r.reverting && failure == nil:
 		r.ledger.put(journal.Outputs, journalKey(r.sharing.address), nil)
+		if s.verdict.Former != nil && !s.final { // hosts that a wave has yet to reach still have it
+			r.putVerdict(verdict{Release: s.release, Former: s.verdict.Former})
+		}
 		r.program.ledger.put(journal.Memos, heardKey(r.key), nil)
-	case r.asked && !r.dry || r.touched || !reflect.DeepEqual(next, s.verdict):
+	case r.asked && !r.dry || r.touched || s.adopted || !reflect.DeepEqual(next, s.verdict):
 		r.putVerdict(next)
 	}
 	for s.verdict = next; ; {
@@ -121,6 +127,7 @@ func (r *Run) verdictOn(failure error, seat Seat) (next verdict, err error) {
 		if r.outputs != nil && !next.Unread {
 			next.Outputs, err = schema.MarshalAll(r.outputs)
 		}
+		s.stamp(&next)
 	case !r.touched && (r.deferred || interrupted || isWait(failure)):
 	case interrupted || !r.job.Last:
 		next.Arguments, next.State, next.Error, next.Owed = s.arguments, verdictChanging, "", r.Refreshed()

@@ -27,10 +27,21 @@ type sharing struct {
 	verdict   verdict
 	heard     map[string]string
 	leading   bool
+
+	// release and restores are those of the [Changeover], and final says that it uninstalls.
+	release, restores string
+	final             bool
+	// adopted says that the stored verdict is for another release. restored is the result
+	// that the coordinator goes back to.
+	adopted  bool
+	restored *result
 }
 
 func (p *Program) newSharing(n *node) *sharing {
 	s := &sharing{address: n.vertex.Address}
+	if c := p.changeover; c != nil && n.vertex.Lifecycle.RunOn.Among == "" {
+		s.release, s.restores, s.final = c.Release, c.Restores, c.Uninstall
+	}
 	if live := p.nodes[s.address]; live != nil && live != n && !live.vertex.IsJoin() {
 		s.address = revertPrefix + s.address
 	}
@@ -63,6 +74,9 @@ func (r *Run) share() error {
 	}
 	if err := r.readVerdicts(seat.Follow); err != nil {
 		return err
+	}
+	if !r.reverting && !r.program.options.SharedOnly {
+		r.sharing.useOwnResult()
 	}
 	if r.program.options.DryRun && (seat.Coordinator == "" || r.awaitCoordinator(seat) != nil || r.Refreshed() || r.reverting) {
 		r.ledger = &ledger{Journal: seat.Journal, dry: true}
@@ -125,6 +139,11 @@ func (r *Run) awaitCoordinator(seat Seat) error {
 	s := r.sharing
 	changed, _ := s.news()
 	current := s.verdict.Arguments == s.arguments || r.reverting
+	// The driver of an update takes nothing for this revision's result but that.
+	if r.program.options.SharedOnly && s.release != "" && s.verdict.Release != s.release && seat.Coordinator != "" {
+		return wait(fmt.Sprintf("the coordinator, %s, has yet to run it for this revision", seat.Coordinator))
+	}
+	current = current && (!r.program.options.SharedOnly || s.verdict.Release == s.release)
 	switch {
 	case current && s.verdict.State == verdictFailed && (seat.Coordinator == "" || seat.Office == s.verdict.Office):
 		return errors.New(s.verdict.Error) // but a new coordinator is about to try again

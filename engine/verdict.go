@@ -22,6 +22,10 @@ type verdict struct {
 	Error     string          `json:"error,omitempty"`
 	Outputs   json.RawMessage `json:"outputs,omitempty"`
 
+	// Release is the deployment's that it is for, and Former has the results under others.
+	Release string  `json:"release,omitempty"`
+	Former  results `json:"former,omitempty"`
+
 	// Unread says that there are no outputs because nothing reads them. They may be secret.
 	Unread bool `json:"unread,omitempty"`
 	// Office is that of the coordinator under whom it failed.

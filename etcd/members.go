@@ -29,6 +29,8 @@ type Registration struct {
 	NoPolicy bool     `json:"no_policy,omitempty"`
 	// OwnProgram says that the agent runs a program from its disk, and no deployments.
 	OwnProgram bool `json:"own_program,omitempty"`
+	// NeverCoordinates says that its role cannot be elected.
+	NeverCoordinates bool `json:"never_coordinates,omitempty"`
 	// Accepts names the work that the host takes from coordinators.
 	Accepts []string `json:"accepts,omitempty"`
 }
@@ -107,6 +109,12 @@ func Members(snapshot Snapshot) []Member {
 	}
 	slices.SortFunc(members, func(a, b Member) int { return byName(a, b.Name) })
 	return members
+}
+
+// DoubtOf returns a host's in a snapshot of [HostsSpace], or nil.
+func DoubtOf(snapshot Snapshot, host string) *Doubt {
+	registration, _ := Decode[Registration](snapshot.Get(recordKey(host))) // then it is no member
+	return registration.Doubt
 }
 
 func byName(m Member, name string) int { return strings.Compare(m.Name, name) }

@@ -30,6 +30,8 @@ type Desk struct {
 	Host  string
 	// Program, if set, picks one by its name.
 	Program string
+	// By is who places a hold.
+	By string
 	// Warn is told of the hosts that a command for the whole fleet does not reach.
 	Warn func(message string)
 }

@@ -16,7 +16,7 @@ import (
 // everything needs no agent, and waits for the next.
 func (d Desk) Hold(ctx context.Context, h status.Hold) (placed status.Placed, covered int, err error) {
 	h.Source = d.source()
-	placed = status.Placed{Hold: h, Host: d.Host, Program: d.Program}
+	placed = status.Placed{Hold: h, Host: d.Host, Program: d.Program, By: d.By}
 	if h.Target == (status.Target{}) {
 		err = d.checkHost(ctx)
 	} else {

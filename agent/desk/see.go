@@ -18,6 +18,11 @@ import (
 // Status tells how the programs of one host stand.
 func (d Desk) Status(ctx context.Context, all bool) ([]status.Status, error) {
 	answers, err := d.askRunning(ctx, status.Question{Status: true, All: all})
+	for _, a := range answers {
+		if a.Doubt != "" {
+			d.Warn(a.Doubt)
+		}
+	}
 	return append([]status.Status{}, together(answers).Statuses...), err
 }
 
@@ -34,27 +39,43 @@ func (d Desk) Fleet(ctx context.Context) (fleet status.Fleet, err error) {
 			d.Warn(err.Error())
 		}
 		reports = slices.DeleteFunc(reports, func(r status.Report) bool { return d.Program != "" && d.Program != r.Name })
-		fleet.Hosts = append(fleet.Hosts, status.Host{Name: m.Name, Live: m.Live, Programs: reports})
+		fleet.Hosts = append(fleet.Hosts, status.Host{Name: m.Name, Live: m.Live, Doubts: m.Doubt != nil, Programs: reports})
 	}
 	list, err := etcd.Decode[holds.List](snapshot.Get(holds.Key))
 	fleet.Holds = append(fleet.Holds, list.Without(func(status.Placed) bool { return false })...)
 	return fleet, err
 }
 
-// Reports returns those of a host that can be read in a snapshot of [etcd.ReportsSpace], by name.
+// Reports returns those of a host that can be read in a snapshot of [etcd.ReportsSpace] and
+// [etcd.HostsSpace], by name.
 func Reports(snapshot etcd.Snapshot, host string) ([]status.Report, error) {
 	reports := []status.Report{}
 	stored, err := etcd.Reports(snapshot, host)
 	for _, r := range stored {
 		reports = append(reports, status.Report{Name: cmp.Or(r.Name, r.ID), Failed: r.Failed, Held: r.Held, Pending: r.Pending, Holds: len(r.Holds), Broken: r.Broken})
 	}
-	// A deployment that the agent has never loaded has no report of its own, or an old one.
-	for _, deployment := range deploy.Failing(snapshot, host) {
+	of := func(deployment string) *status.Report {
 		name := agent.ProgramOf(deployment)
-		if at := slices.IndexFunc(reports, func(r status.Report) bool { return r.Name == name }); at < 0 {
-			reports = append(reports, status.Report{Name: name, Broken: true})
-		} else if reports[at].Failed == nil {
-			reports[at].Broken = true
+		if at := slices.IndexFunc(reports, func(r status.Report) bool { return r.Name == name }); at >= 0 {
+			return &reports[at]
+		}
+		reports = append(reports, status.Report{Name: name})
+		return &reports[len(reports)-1]
+	}
+	doubt := etcd.DoubtOf(snapshot, host)
+	// A deployment that the agent has never loaded has no report of its own, or an old one.
+	for name, report := range deploy.ReportsOf(snapshot, host) {
+		if doubt == nil && (report.Revision != 0 || report.State == deploy.HostFailed) {
+			r := of(name)
+			r.Revision, r.Broken = report.Revision, r.Broken || report.State == deploy.HostFailed && r.Failed == nil
+		}
+	}
+	if doubt != nil {
+		for name, running := range doubt.Runs {
+			of(name).Revision = running.Revision
+		}
+		for i := range reports {
+			reports[i].Doubts = true
 		}
 	}
 	slices.SortFunc(reports, func(a, b status.Report) int { return strings.Compare(a.Name, b.Name) })

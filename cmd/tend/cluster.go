@@ -154,7 +154,7 @@ func (c *cli) useBundle(command *cobra.Command, b *bundle.Bundle) error {
 			warn(fmt.Sprintf("the label %s=%s was fixed when the certificate was issued, so --label cannot change it", key, b.Labels()[key]))
 		}
 	}
-	o.HostName = holder.Name
+	o.HostName, o.Fleet.NeverCoordinates = holder.Name, !holder.Role.Coordinates()
 	maps.Copy(o.Labels, b.Labels())
 	if command.Flags().Lookup("join") == nil { // an agent renews in the background
 		ctx, cancel := context.WithTimeout(command.Context(), renewalTime)

@@ -29,7 +29,7 @@ func (f *updateFlags) addCommonFlags(flags *pflag.FlagSet) {
 	r := &f.request
 	f.FlagSet, f.previewTimeout = flags, time.Minute
 	f.BoolVar(&f.detach, "detach", false, "do not wait for the outcome")
-	f.BoolVar(&r.Force, "force", false, "supersede an update that no coordinator drives, and disregard dependents")
+	f.BoolVar(&r.Force, "force", false, "supersede an update that no coordinator drives, and disregard dependents and a run_on that nobody meets")
 	f.BoolVar(&r.SkipUninstall, "skip-uninstall", false, "keep the resources that are removed, and stop managing them")
 	f.BoolVar(&r.IgnoreFailure, "ignore-failure", false, "go on if a removed resource cannot be reverted")
 	f.DurationVar(&f.pace.Timeout, "timeout", deploy.DefaultTimeout, "how long a wave, a command of the workflow or going back may take")

@@ -139,12 +139,6 @@ func (c *cli) storeCommands() *cobra.Command {
 		}
 		return render.Table(os.Stdout, []string{"EPOCH", "ACCEPTED", "REVISION"}, [][]string{{epoch.ID, render.Time(epoch.Accepted), fmt.Sprint(revision)}})
 	})
-	command.AddCommand(c.storeCommand("accept", "Have the hosts trust a store that was wiped, replaced or restored", cobra.NoArgs, writing,
-		func(ctx context.Context, store *etcd.Store, _ []string) error {
-			if err := store.RenewEpoch(ctx, true); err != nil {
-				return err
-			}
-			return c.done(map[string]string{"store": "accepted"}, "The hosts now take %s as it is.", store)
-		}))
+	command.AddCommand(c.acceptCommand())
 	return command
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/render"
@@ -50,22 +51,53 @@ type hostJSON struct {
 	Capacity int               `json:"capacity"`
 	Labels   map[string]string `json:"labels"`
 	Slots    []etcd.Slot       `json:"slots"`
+	// Doubts says that it takes nothing from the store.
+	Doubts      bool                   `json:"doubts"`
+	Deployments map[string]runningJSON `json:"deployments"`
 	// Facts is null for a host that holds a slot and has never run an agent.
 	Facts *facts.Facts `json:"facts"`
 }
 
+// runningJSON is a deployment on a host.
+type runningJSON struct {
+	Revision int              `json:"revision"`
+	State    deploy.HostState `json:"state"`
+	Serving  bool             `json:"serving"`
+}
+
+func newHostJSON(m etcd.Member) *hostJSON {
+	h := &hostJSON{
+		Name: m.Name, Live: m.Live, Ready: m.Live && m.Ready, Cordoned: m.Cordoned, NoPolicy: m.NoPolicy, Capacity: m.Capacity,
+		Labels: m.Facts.Labels, Slots: []etcd.Slot{}, Doubts: m.Doubt != nil, Deployments: map[string]runningJSON{}, Facts: &m.Facts,
+	}
+	if m.Doubt != nil { // the store may know nothing of them
+		for name, running := range m.Doubt.Runs {
+			h.Deployments[name] = runningJSON{running.Revision, deploy.HostDoubting, m.Live && slices.Contains(m.Serving, name)}
+		}
+	}
+	return h
+}
+
 func (c *cli) listHosts(ctx context.Context, store *etcd.Store, _ []string) error {
-	snapshot, err := store.List(ctx, etcd.HostsSpace, etcd.SlotsSpace)
+	snapshot, err := store.List(ctx, etcd.HostsSpace, etcd.SlotsSpace, etcd.ReportsSpace)
 	if err != nil {
 		return err
 	}
+	deployments, _ := deploy.ListWithDeleted(ctx, store) // one that cannot be read hides no host
 	byName := map[string]*hostJSON{}
 	for _, m := range etcd.Members(snapshot) {
-		byName[m.Name] = &hostJSON{m.Name, m.Live, m.Live && m.Ready, m.Cordoned, m.NoPolicy, m.Capacity, m.Facts.Labels, []etcd.Slot{}, &m.Facts}
+		byName[m.Name] = newHostJSON(m)
+	}
+	for _, d := range deployments {
+		for _, s := range d.Standings(snapshot) {
+			if s.Revision != 0 || s.State == deploy.HostFailed {
+				byName[s.Name].Deployments[d.Name] = runningJSON{s.Revision, s.State, s.Serving}
+			}
+		}
 	}
 	for _, slot := range etcd.Slots(snapshot) {
 		if byName[slot.Host] == nil {
-			byName[slot.Host] = &hostJSON{Name: slot.Host, Labels: map[string]string{}}
+			byName[slot.Host] = &hostJSON{Name: slot.Host, Labels: map[string]string{}, Deployments: map[string]runningJSON{}}
 		}
 		byName[slot.Host].Slots = append(byName[slot.Host].Slots, slot)
 	}
@@ -76,7 +108,7 @@ func (c *cli) listHosts(ctx context.Context, store *etcd.Store, _ []string) erro
 	if c.json {
 		return render.JSON(os.Stdout, hosts)
 	}
-	return render.Table(os.Stdout, []string{"HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS"}, rows)
+	return render.Table(os.Stdout, []string{"HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS", "DEPLOYMENTS"}, rows)
 }
 
 func (h *hostJSON) row() []string {
@@ -84,6 +116,8 @@ func (h *hostJSON) row() []string {
 	switch {
 	case h.Facts == nil:
 		state = "no agent"
+	case h.Live && h.Doubts:
+		state = "doubts the store"
 	case h.Ready:
 		state = "ready"
 	case h.Live:
@@ -99,7 +133,16 @@ func (h *hostJSON) row() []string {
 	for _, slot := range h.Slots {
 		slots = append(slots, fmt.Sprintf("%s (for %s, since %s)", slot.Semaphore, strings.Join(slot.For, ", "), render.Time(slot.Since)))
 	}
-	return []string{h.Name, state, address, strconv.Itoa(h.Capacity), labelsText(h.Labels), strings.Join(slots, "; ")}
+	var runs []string
+	for _, name := range slices.Sorted(maps.Keys(h.Deployments)) {
+		d := h.Deployments[name]
+		text := fmt.Sprint(name, " ", d.Revision)
+		if d.State != deploy.HostUpdated && d.State != deploy.HostDoubting {
+			text += " (" + string(d.State) + ")"
+		}
+		runs = append(runs, text)
+	}
+	return []string{h.Name, state, address, strconv.Itoa(h.Capacity), labelsText(h.Labels), strings.Join(slots, "; "), strings.Join(runs, ", ")}
 }
 
 func (c *cli) releaseSlots(ctx context.Context, store *etcd.Store, args []string) error {

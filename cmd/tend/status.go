@@ -36,7 +36,7 @@ func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func
 			} else if !fleet {
 				return run(ctx, d, args)
 			}
-			d.Store = agent.OpenStore(c.options, true)
+			d.Store, d.By = agent.OpenStore(c.options, true), c.operator()
 			return errors.Join(run(ctx, d, args), d.Store.Close())
 		},
 	}

@@ -13,6 +13,9 @@ func (w *page) hold(opening string, h status.Placed) {
 	if w.paint(cyan, opening, h.String()); !h.Until.IsZero() {
 		w.add(" until ", Time(h.Until), " (", span(time.Until(h.Until)), ")")
 	}
+	if h.By != "" {
+		w.paint(plain, " by ", h.By)
+	}
 	if h.Reason != "" {
 		w.paint(plain, ": ", h.Reason)
 	}

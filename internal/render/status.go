@@ -132,7 +132,9 @@ func Fleet(out io.Writer, fleet status.Fleet) error {
 			}
 			rows = append(rows, []string{h.Name, r.Name, state, strings.Join(which, ", ")})
 		}
-		if len(h.Programs) == 0 {
+		if len(h.Programs) == 0 && h.Live && h.Doubts {
+			rows = append(rows, []string{h.Name, "", "doubting", "the host doubts the store"})
+		} else if len(h.Programs) == 0 {
 			rows = append(rows, []string{h.Name, "", map[bool]string{true: "idle", false: "offline"}[h.Live], ""})
 		}
 	}
@@ -149,6 +151,9 @@ func Fleet(out io.Writer, fleet status.Fleet) error {
 // reportState calls it pending, since a report does not tell what waits from what is changing.
 func reportState(r status.Report) (string, []string) {
 	state, which := r.Worst()
+	if r.Doubts {
+		return "doubting", which
+	}
 	if state == engine.StateWaiting {
 		return "pending", which
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tend/tend/engine"
@@ -12,6 +13,8 @@ type Placed struct {
 	// Host and Program, if set, name the only ones that it is for.
 	Host    string `json:"host,omitempty"`
 	Program string `json:"program,omitempty"`
+	// By is who placed it.
+	By string `json:"by,omitempty"`
 }
 
 func (p Placed) String() string {
@@ -39,8 +42,10 @@ type Fleet struct {
 
 // Host is one of them.
 type Host struct {
-	Name     string   `json:"name"`
-	Live     bool     `json:"live"`
+	Name string `json:"name"`
+	Live bool   `json:"live"`
+	// Doubts says that it takes nothing from the store.
+	Doubts   bool     `json:"doubts,omitempty"`
 	Programs []Report `json:"programs"`
 }
 
@@ -54,12 +59,20 @@ type Report struct {
 	Holds int `json:"holds,omitempty"`
 	// Broken says that the program has errors. The rest is then of an earlier version, if any.
 	Broken bool `json:"broken,omitempty"`
+	// Doubts says that the host takes nothing from the store. The rest may then be of the
+	// past, but for Revision, which is that of a deployment.
+	Doubts   bool `json:"doubts,omitempty"`
+	Revision int  `json:"revision,omitempty"`
 }
 
 // Worst returns the most urgent state in the report, and what is in it.
 func (r Report) Worst() (engine.State, []string) {
 	waiting := slices.DeleteFunc(slices.Clone(r.Pending), func(address string) bool { return slices.Contains(r.Held, address) })
 	switch {
+	case r.Doubts && r.Revision != 0:
+		return engine.StateFailed, []string{fmt.Sprintf("the host doubts the store, and runs revision %d", r.Revision)}
+	case r.Doubts:
+		return engine.StateFailed, []string{"the host doubts the store"}
 	case r.Broken:
 		return engine.StateFailed, append([]string{"the program has errors"}, r.Failed...)
 	case r.Failed != nil:
@@ -75,6 +88,6 @@ func (r Report) Worst() (engine.State, []string) {
 // Failed reports whether anything has failed on any host.
 func (f Fleet) Failed() bool {
 	return slices.ContainsFunc(f.Hosts, func(h Host) bool {
-		return slices.ContainsFunc(h.Programs, func(r Report) bool { return r.Failed != nil || r.Broken })
+		return h.Live && h.Doubts || slices.ContainsFunc(h.Programs, func(r Report) bool { return r.Failed != nil || r.Broken })
 	})
 }

@@ -57,13 +57,15 @@ type Answer struct {
 	Entries   []history.Entry `json:"entries,omitempty"`
 	Content   []byte          `json:"content,omitempty"`
 	Errors    []string        `json:"errors,omitempty"`
+	// Doubt says why the host takes nothing from the store.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // Add takes in the answer of another program.
 func (a *Answer) Add(other Answer) {
 	a.Running, a.Found, a.Hint = a.Running || other.Running, a.Found+other.Found, cmp.Or(a.Hint, other.Hint)
 	a.Statuses, a.Whys = append(a.Statuses, other.Statuses...), append(a.Whys, other.Whys...)
-	a.Graph = cmp.Or(a.Graph, other.Graph)
+	a.Graph, a.Doubt = cmp.Or(a.Graph, other.Graph), cmp.Or(a.Doubt, other.Doubt)
 	a.Freed, a.Entries = append(a.Freed, other.Freed...), append(a.Entries, other.Entries...)
 	a.Content, a.Errors = append(a.Content, other.Content...), append(a.Errors, other.Errors...)
 	for _, h := range other.Remaining {

@@ -102,6 +102,9 @@ func (r *random) CheckApply(_ context.Context, run *engine.Run) error {
 // has its arguments stored, by which the engine knows it again after a rename.
 func (*random) Revert(context.Context, *engine.Run) error { return nil }
 
+// Restore implements [engine.Restorer].
+func (*random) Restore(_, former []byte) ([]byte, error) { return former, nil }
+
 // recipe hashes all that a secret was made for. Were its form ever to change,
 // every host would replace its secrets.
 func (r *random) recipe() string {

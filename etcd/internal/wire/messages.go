@@ -24,6 +24,9 @@ const (
 // renew themselves, so that a person's ends when its issuer said.
 func (r Role) IsHost() bool { return r == Host || r == Coordinator }
 
+// Coordinates reports whether an agent with the role can be elected.
+func (r Role) Coordinates() bool { return r != Host && r != Viewer }
+
 // Holder is whom a certificate speaks for.
 type Holder struct {
 	Name string `json:"name"`

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tend/tend/deploy"
+	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/render"
+)
+
+func (c *cli) acceptCommand() *cobra.Command {
+	var noop bool
+	command := c.storeCommand("accept", "Have the hosts trust a store that was wiped, replaced or restored", cobra.NoArgs, writing,
+		func(ctx context.Context, store *etcd.Store, _ []string) error { return c.accept(ctx, store, noop) })
+	command.Flags().BoolVar(&noop, "noop", false, "only show what the hosts would then change")
+	return command
+}
+
+func (c *cli) accept(ctx context.Context, store *etcd.Store, noop bool) error {
+	changes, err := deploy.PreviewAcceptance(ctx, store)
+	if err != nil {
+		return err
+	}
+	if !c.json {
+		printAcceptance(changes)
+	}
+	outcome, text := "accepted", fmt.Sprintf("The hosts now take %s as it is.", store)
+	if noop {
+		outcome, text = "unchanged", "This was a preview: nothing has changed."
+	} else if err := store.RenewEpoch(ctx, true); err != nil {
+		return err
+	}
+	if c.json {
+		return render.JSON(os.Stdout, struct {
+			Store string `json:"store"`
+			deploy.Acceptance
+		}{outcome, changes})
+	}
+	_, err = fmt.Println(render.Text(text))
+	return err
+}
+
+func printAcceptance(a deploy.Acceptance) {
+	for _, move := range a.Moves {
+		fmt.Println(render.Text(fmt.Sprintf("%s on %s: %s.", move.Deployment, listHosts(move.Hosts), move.What)))
+	}
+	for _, name := range a.Updating {
+		fmt.Println(render.Text(fmt.Sprintf("%s has an update under way, which goes on.", name)))
+	}
+	if len(a.Moves) > 0 {
+		fmt.Println("Hosts move in waves, at the pace of each deployment.")
+	} else {
+		fmt.Println("No host that doubts the store runs another revision than it has.")
+	}
+	if len(a.Offline) > 0 {
+		fmt.Println(render.Text(fmt.Sprintf("Offline, so what they run is not known: %s.", listHosts(a.Offline))))
+	}
+}
