@@ -107,7 +107,7 @@ func TestDeclarationsAndTheKeeperUndoNothing(t *testing.T) {
 		var declaring sync.WaitGroup
 		for i := range 6 {
 			declaring.Go(func() {
-				if err := f.tryDeclare(fmt.Sprint("g", i), &groups.Spec{Minimum: 1}); err != nil {
+				if err := f.tryDeclare(fmt.Sprint("g", i), &groups.Spec{Rebalance: true, Minimum: 1}); err != nil {
 					t.Error(err)
 				}
 			})
