@@ -40,9 +40,10 @@ func (c *crew) preview(ctx context.Context, q deploy.Question) (plan deploy.Plan
 func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFiles, emit func(engine.Event)) error {
 	name, running := q.Revision.Deployment, map[string]*engine.Vertex{}
 	var had *taken
+	var replaced *engine.Program
 	if u := c.unit(name); u != nil {
 		if program := u.program.Load(); program != nil {
-			had = &taken{Final: true}
+			had, replaced = &taken{Final: true}, program
 			for _, v := range program.Vertices() {
 				running[v.Address] = v
 			}
@@ -63,10 +64,27 @@ func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFi
 		if err != nil {
 			return err
 		}
+		if err := c.checkConflicts(ctx, *l, replaced); err != nil {
+			return err
+		}
 		s.changeover = &next.Changeover
 		return s.install(evaluated)
 	})
 	return err
+}
+
+// checkConflicts holds a program against the host's other deployments. It loads it with
+// their kinds, since resources that are alike must also have the same helpers.
+func (c *crew) checkConflicts(ctx context.Context, l loader, replaced *engine.Program) error {
+	l.Kinds = c.Kinds
+	evaluated, err := l.load(ctx, lang.Options{})
+	if err != nil {
+		return err
+	}
+	if conflicts := c.engine.Conflicts(evaluated.Graph().Vertices, replaced); conflicts != nil {
+		return evaluated.Annotate(conflicts)
+	}
+	return nil
 }
 
 // portable leaves out what would tell two like hosts apart.

@@ -220,7 +220,9 @@ func (s surroundings) isReserved(thing Thing) bool {
 	return s.program != nil && slices.ContainsFunc(s.program.engine.reserved, func(r Thing) bool { return r == thing || r.holds(thing) })
 }
 
-func (s surroundings) hasOthers() bool { return s.program != nil && len(s.program.engine.programs) > 1 }
+func (s surroundings) hasOthers() bool {
+	return s.program != nil && slices.ContainsFunc(s.program.engine.programs, func(other *Program) bool { return other != s.program })
+}
 
 func (s surroundings) others(thing Thing) (holders []Holder) {
 	if !s.hasOthers() {

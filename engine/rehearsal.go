@@ -24,6 +24,20 @@ func (r *Run) rehearse(running *Vertex) {
 	}
 }
 
+// Conflicts returns how a graph would disagree with the engine's programs, in the place of
+// one of them or, if that is nil, beside them all. It changes nothing.
+func (e *Engine) Conflicts(vertices []*Vertex, replaced *Program) Diagnostics {
+	claims := claimsOf(vertices)
+	links := surveyLinks(claims)
+	if replaced == nil {
+		replaced = &Program{engine: e}
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	w, _ := wire(vertices, claims, surroundings{program: replaced, links: links}) // a cycle is no conflict
+	return w.conflictList()
+}
+
 var errUntried = errors.New("a preview runs no new or edited command")
 
 func takesCommands(resource Resource) bool {
