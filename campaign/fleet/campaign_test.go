@@ -48,6 +48,8 @@ func TestFleetOutlastsFaultsAndARestore(t *testing.T) {
 		}
 		f.converge()
 	}
+	t.Log("hold")
+	f.hold()
 	t.Log("restore")
 	f.restore()
 	f.endLife()

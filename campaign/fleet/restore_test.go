@@ -19,6 +19,7 @@ func (f *fleet) restore() {
 	f.succeed(app)
 	f.converge()
 	lost := labelOf(f.recorder.State().Deployment(app).Current, history.ReleaseLabel)
+	lostRevision := f.recorder.State().Deployment(app).Current.Revision
 	carryOn := func() {
 		f.drift(f.agents...)
 		for _, m := range f.agents {
@@ -40,6 +41,7 @@ func (f *fleet) restore() {
 	f.agents[len(f.agents)-1].kill()() // its doubt has to outlast that
 	carryOn()
 
+	f.checkAcceptance(lostRevision)
 	f.tend("store", "accept")
 	f.converge()
 	if now := labelOf(f.recorder.State().Deployment(app).Current, history.ReleaseLabel); now == lost {
