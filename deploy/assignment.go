@@ -78,8 +78,12 @@ func (d Deployment) rescue(o observation, progress map[string]Progress, wanted m
 	for name, host := range o.hosts {
 		p, listed := progress[name]
 		isTried := !d.Update.State.Ended() && d.Update.Phase != RollbackPhase && host.report.Release == d.Update.ID
-		if host.live && host.report.Changing && (!listed || p.State == HostOffline) && !isTried && d.isAstray(name, host) {
-			wanted[name] = Assignment{Release: d.target(name, host), Epoch: o.epoch, Turn: d.Turns}
+		if !host.live || !host.report.Changing || listed && p.State != HostOffline || isTried {
+			continue
+		}
+		a := Assignment{Release: d.target(name, host), Epoch: o.epoch, Turn: d.Turns}
+		if d.isAstray(name, host) || host.report.Tag == a.tag() {
+			wanted[name] = a
 		}
 	}
 }

@@ -122,12 +122,13 @@ func (s step) nextCatchUp() {
 // reviewStrays forgets what hosts had to undo, once they have nothing left. And a host that
 // a hold has spared a release which then failed goes back, and does not get it after all.
 func (s step) reviewStrays() {
-	for name, stray := range s.d.Strays {
-		host := s.hosts[name]
-		wasSpared := !stray.Uninstall && host.report.Release == stray.ID && host.report.Deferred && host.report.WantsTurn
+	for name, host := range s.hosts {
+		stray, strayed := s.d.Strays[name]
+		isStranded := strayed && !stray.Uninstall && host.report.Release == stray.ID
+		wasSpared := host.report.Deferred && host.report.WantsTurn && (isStranded || s.d.target(name, host).ID == "" && host.report.Release != leaveID)
 		switch {
 		case wasSpared && !host.current:
-			s.d.Strays[name] = stray.undoing()
+			s.d.stray(name, Release{ID: host.report.Release}.undoing())
 		case wasSpared, stray.Undoes() && host.live && host.report == Report{}:
 			delete(s.d.Strays, name)
 		}

@@ -93,14 +93,14 @@ func (f Follower) Decide(b Brief) (Order, Action) {
 	return order, Run
 }
 
-// isAssigned also holds for a host that has stopped matching in its turn. If it left by itself,
-// the coordinator might never hear that it had taken the release.
+// isAssigned also holds for a host that has the release, and has stopped matching it. If that
+// left by itself, the coordinator might never hear that it had taken the release.
 func (b Brief) isAssigned(f Follower) bool {
 	a := b.assignment
 	if a == nil || a.Epoch != b.Epoch {
 		return false
 	}
-	return a.Release.ID == "" || a.Release.Uninstall || b.selects(a.Release.Selection) || f.Has(Order{Release: a.Release, Tag: a.tag()})
+	return a.Release.ID == "" || a.Release.Uninstall || a.Release.ID == f.Release.ID || b.selects(a.Release.Selection)
 }
 
 func (f Follower) decideForCluster(n notice) (Order, Action) {

@@ -78,7 +78,8 @@ func TestAnUpdateThatNoHostCanRunWaitsAndThenFails(t *testing.T) {
 		t.Fatalf("got %+v", d.Update)
 	}
 	o.elapsed = DefaultTimeout
-	if d = d.next(o); d.Current != nil || d.Update.Phase != RollbackPhase {
+	d = d.next(o)
+	if d.Current != nil || d.Update.Phase != RollbackPhase {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -87,7 +88,8 @@ func TestARevisionThatFailsEverywhereIsNotCommitted(t *testing.T) {
 	d, o := updating(Rollout{MaxFailures: 2}, "a", "b")
 	answer(d, o, "a", Report{State: HostFailed})
 	answer(d, o, "b", Report{State: HostFailed})
-	if d = d.next(o); d.Current != nil || d.Update.Phase != RollbackPhase {
+	d = d.next(o)
+	if d.Current != nil || d.Update.Phase != RollbackPhase {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -113,5 +115,30 @@ func TestAHostThatLeavesIsNotWaitedFor(t *testing.T) {
 	answer(d, o, "b", Report{State: HostUpdated})
 	if u := d.next(o).Update; u.State != Finalizing || u.Hosts["a"].State != HostLeft {
 		t.Errorf("got %+v", u)
+	}
+}
+
+// The record is as the first release wrote it, with no turns.
+func TestAnUpdateOfTheFirstReleaseGoesOn(t *testing.T) {
+	const stored = `{"name":"app","current":{"revision":1,"id":"ONE","selection":{"all":true}},"rollout":{"canary":1,"batch":"1"},
+		"update":{"revision":2,"id":"TWO","selection":{"all":true},"rollout":{"canary":1,"batch":"1"},"from":1,"state":"updating","phase":"wave","wave":2,
+		"hosts":{"a":{"state":"updated","wave":1},"b":{"state":"updating","wave":2},"c":{"state":"pending"}}}}`
+	var d Deployment
+	if err := json.Unmarshal([]byte(stored), &d); err != nil {
+		t.Fatal(err)
+	}
+	o := observation{hosts: map[string]sighting{}}
+	for name, release := range map[string]string{"a": "TWO", "b": "TWO", "c": "ONE"} {
+		o.hosts[name] = sighting{live: true, selected: true, current: true, report: Report{Release: release, State: HostUpdated}}
+	}
+	for _, name := range []string{"b", "c"} {
+		if assigned := d.decide(o, nil).assign; len(assigned) != 1 || assigned[name].Release.ID != "TWO" {
+			t.Fatalf("the wave of %s has %v", name, assigned)
+		}
+		answer(d, o, name, Report{State: HostUpdated})
+		d = d.next(o)
+	}
+	if d.Current.ID != "TWO" {
+		t.Errorf("got %+v", d)
 	}
 }

@@ -105,10 +105,15 @@ func (s *sim) checkChange(h *simHost, release Release, value int) {
 }
 
 // isInWave reports whether a host's change counts against the pace. It does not if the host
-// served nothing before, was down before its turn, or has been given up as lost, late or broken.
+// served nothing before, was down before its turn, or is not among those that are to be
+// served. Nor does it once the host has been given up as lost, late or broken.
 func (s *sim) isInWave(h *simHost) bool {
+	d, release := s.store().record, h.follower.Release
 	isFirst := h.follower.Changing && h.follower.Tag == ""
-	return !isFirst && !h.wasDown && !h.follower.Release.Leaves() && !s.oracle.excused[h.name]
+	hasLeft := release.Leaves() || !release.Uninstall && !simSelects(release.Selection, h.role)
+	isOutside := d.Update.State == Updating && !d.Update.Hosts[h.name].given() && !simSelects(d.Update.Selection, h.role)
+	hasFailed := d.Update.State == Updating && d.Update.Hosts[h.name].State == HostFailed || d.CatchUp.Hosts[h.name].State == HostFailed
+	return !isFirst && !h.wasDown && !hasLeft && !isOutside && !hasFailed && !s.oracle.excused[h.name]
 }
 
 // checkCommit comes after each step of the coordinator.
@@ -188,8 +193,11 @@ func TestSimulation(t *testing.T) {
 	counts := map[string]int{}
 	for seed := *seedFlag; seed < *seedFlag+*seedsFlag; seed++ {
 		s := simulate(seed, simFault{}, false)
+		if s.violation != "" && *seedsFlag == 1 {
+			t.Log(strings.Join(simulate(seed, simFault{}, true).trace, "\n"))
+		}
 		if s.violation != "" {
-			t.Fatalf("seed %d:\n%s\n%s", seed, strings.Join(simulate(seed, simFault{}, true).trace, "\n"), s.violation)
+			t.Errorf("%s: see -seed %d -seeds 1", s.violation, seed)
 		}
 		for what, count := range s.counts {
 			counts[what] += count

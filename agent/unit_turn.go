@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/tend/tend/agent/internal/cluster"
+	"github.com/tend/tend/engine"
+)
+
+// admit reports whether a change may be made now. If not, the run hears of the next turn,
+// and changed is called whenever the number of those that wait changes.
+func (s *standing) admit(run *engine.Run, impact engine.Impact, changed func()) bool {
+	refused := false // guarded by the lock
+	run.Subscribe(func(turn func()) func() {
+		cancel := s.turns.Listen(func() {
+			s.mu.Lock()
+			waits := refused
+			s.mu.Unlock()
+			if waits {
+				turn()
+			}
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		refused = !s.follower.Permits(run.Address(), impact.Paced)
+		if !refused {
+			s.noteChange(run.Address())
+			return cancel
+		}
+		s.waiting++
+		changed()
+		return func() {
+			cancel()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.waiting--
+			changed()
+		}
+	})
+	return !refused
+}
+
+// noteChange needs the lock. A turn cannot end before the next summary.
+func (s *standing) noteChange(address string) {
+	if !s.follower.Changing {
+		return
+	}
+	if s.begun == nil {
+		s.begun = map[string]bool{}
+	}
+	s.summary, s.begun[address] = nil, true
+}
+
+// turnWait is the wait of a change for its host's turn.
+type turnWait struct{}
+
+func (turnWait) Error() string {
+	return "it keeps to the deployment's pace, and this host's turn has yet to come"
+}
+
+// WaitUntil makes it a wait without end.
+func (turnWait) WaitUntil() time.Time { return time.Time{} }
+
+// Admit implements [engine.Pacer].
+func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact) error {
+	if u.crew.part == cluster.ClusterPart {
+		return nil
+	}
+	if !u.standing.admit(run, impact, u.waiter.Wake) {
+		return turnWait{}
+	}
+	if impact.Disruptive {
+		run.Idle(func() { u.crew.member.StopServing(ctx, u.name) })
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/tend/tend/etcd"
+)
+
+// changesNothing compares the draft with the current release, which all hosts are to be on.
+func (d *Draft) changesNothing() bool {
+	before, u := d.Before, d.Update
+	if u.From == 0 || !before.Update.State.Ended() || before.hasStrays() || u.Reinstall != nil {
+		return false
+	}
+	holdsBack := len(d.Previous.HeldNew)+len(d.Previous.HeldModified) > 0
+	return !holdsBack && reflect.DeepEqual(u.Selection, before.Current.Selection) && d.Revision.Staged.Same(d.Previous.Staged, d.store.SecretKey())
+}
+
+// hasStrays reports whether an update has left hosts on another release than the current one.
+func (d Deployment) hasStrays() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.Strays)), func(r Release) bool { return !r.Undoes() })
+}
+
+// DraftRollback copies a revision that succeeded, with its inputs, as the next. For 0
+// that is the one before the current, or the current if hosts were left on another.
+func DraftRollback(ctx context.Context, store *etcd.Store, r Request, number int) (*Draft, error) {
+	before, err := Get(ctx, store, r.Name)
+	if err != nil {
+		return nil, err
+	}
+	history, err := History(ctx, store, r.Name)
+	if err == nil {
+		number, err = before.rollbackTarget(history, number)
+	}
+	if err != nil {
+		return nil, err
+	}
+	target, err := GetRevision(ctx, store, r.Name, number)
+	if err != nil {
+		return nil, err
+	}
+	d, err := newDraft(ctx, store, before, r)
+	if err != nil {
+		return nil, err
+	}
+	if _, has := target.Staged.Description.Rollouts[d.Update.Rollout.Workflow]; !has {
+		d.Update.Rollout.Workflow = ""
+	}
+	d.Update.Restores, d.Update.RestoresID = number, target.ID
+	err = d.complete(target.Staged)
+	d.Unchanged = number == before.Current.Revision && d.changesNothing()
+	return d, err
+}
+
+func (d Deployment) rollbackTarget(history []Update, number int) (int, error) {
+	byNumber := map[int]Update{}
+	for _, u := range history {
+		byNumber[u.Revision] = u
+	}
+	// A rollback stands where the revision that it copied stood, so that the next goes further back.
+	original := func(number int) Update {
+		u := byNumber[number]
+		for u.Restores != 0 && u.Restores < u.Revision {
+			u = byNumber[u.Restores]
+		}
+		return u
+	}
+	switch u, known := byNumber[number]; {
+	case number != 0 && !known:
+		return 0, fmt.Errorf("%s has no revision %d", d.Name, number)
+	case number != 0 && (u.State != Successful || u.Uninstall):
+		return 0, fmt.Errorf("revision %d of %s is no program that succeeded: deploy it again instead", number, d.Name)
+	case number != 0:
+		return number, nil
+	case d.Current == nil:
+	case d.hasStrays():
+		return d.Current.Revision, nil
+	case original(d.Current.Revision).From != 0:
+		return original(d.Current.Revision).From, nil
+	}
+	return 0, fmt.Errorf("%s has no earlier revision that succeeded", d.Name)
+}
