@@ -47,15 +47,29 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 			return nil, err
 		}
 		diff.Private = diff.Text && s.isPrivate()
-		if diff.Before != "" || diff.After != "" {
+		if diff.Before != diff.After || diff.After != "" && !s.want.relink {
 			diffs = append(diffs, diff)
 		}
+	}
+	if s.want.relink {
+		diffs = append(diffs, hardLinkDiff(s))
 	}
 	diffs = append(diffs, d.attributeDiffs(before.attributes, s.want)...)
 	for i := range diffs {
 		diffs[i].Item = s.have.at.rel
 	}
 	return diffs, nil
+}
+
+func hardLinkDiff(s *step) engine.Diff {
+	diff := engine.Diff{Field: "inode", Before: "its own", After: "its own"}
+	if s.have.sharedInode() != "" {
+		diff.Before = "shared"
+	}
+	if s.want.sameAs != (place{}) {
+		diff.After = "that of " + s.want.sameAs.String()
+	}
+	return diff
 }
 
 func stateDiff(before, after kind) engine.Diff {

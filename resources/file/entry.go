@@ -52,6 +52,8 @@ type entry struct {
 	device     uint64 // that a device node stands for
 
 	filesystem, inode uint64
+	// links counts the names of the inode.
+	links uint64
 	// changed is the time of the inode's last change, in nanoseconds.
 	changed int64
 }
@@ -69,6 +71,7 @@ func newEntry(at place, stat *unix.Stat_t) entry {
 		device:     uint64(stat.Rdev),
 		filesystem: uint64(stat.Dev),
 		inode:      stat.Ino,
+		links:      uint64(stat.Nlink),
 		changed:    stat.Ctim.Nano(),
 	}
 }
@@ -148,6 +151,16 @@ func (e entry) pin() (handle, error) {
 func (e entry) isSame(other entry) bool {
 	return e.kind == other.kind && e.filesystem == other.filesystem && e.inode == other.inode
 }
+
+// sharedInode identifies an entry that has hard links, and is empty for any other.
+func (e entry) sharedInode() string {
+	if e.links < 2 || e.kind == directoryKind {
+		return ""
+	}
+	return e.inodeID()
+}
+
+func (e entry) inodeID() string { return fmt.Sprintf("%d:%d", e.filesystem, e.inode) }
 
 func (e entry) replaced() error { return fmt.Errorf("%s: %w", e.at, errReplaced) }
 

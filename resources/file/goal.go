@@ -18,6 +18,11 @@ type goal struct {
 
 	target string // of a link
 	device uint64 // that a device node stands for
+
+	// sameAs, if set, is a place that meets this goal by then. A rewrite makes a hard link to it.
+	sameAs place
+	// relink says to rewrite an entry that may be right in all but its hard links.
+	relink bool
 }
 
 func absence() goal { return goal{kind: absentKind, attributes: unmanaged()} }
@@ -62,6 +67,8 @@ type step struct {
 	// done is set by the writer, with the digest of what it wrote.
 	done   bool
 	sha256 string
+	// unlinkable is set by the writer if the filesystem refused a hard link.
+	unlinkable bool
 }
 
 func (s *step) keepsKind() bool { return s.have.kind == s.want.kind }

@@ -18,6 +18,8 @@ type memo struct {
 	// Kept lists what tend has only ever carried over, and a revert leaves alone:
 	// any of "mode", "owner", "group" and "xattrs".
 	Kept []string `json:"kept,omitempty"`
+	// Unlinkable says that the entry is a copy, since the filesystem refused a hard link.
+	Unlinkable bool `json:"unlinkable,omitempty"`
 
 	// OnlyLines says that the content is the original but for lines.
 	OnlyLines bool `json:"only_lines,omitempty"`
@@ -31,6 +33,8 @@ const (
 	keptXattrs = "xattrs"
 	// inDoubt is the digest of what tend has set out to write or remove.
 	inDoubt = "?"
+	// madeFIFO is the digest of a FIFO, which has no content.
+	madeFIFO = "fifo"
 )
 
 func keptWhole() []string { return append(slices.Clone(attributeNames[:]), keptXattrs) }
@@ -56,7 +60,7 @@ func (m memo) after(s *step) memo {
 		return i >= 0 && s.want.attributes[i] != unset
 	})
 	if s.rewrites {
-		m = memo{Rewritten: true, SHA256: s.sha256, Kept: m.Kept}
+		m = memo{Rewritten: true, SHA256: s.sha256, Kept: m.Kept, Unlinkable: s.unlinkable}
 	}
 	if from, ok := s.want.content.(*remote); ok {
 		m.From = from.origin()
@@ -101,9 +105,12 @@ func (m memo) wrote(sha256 string) bool {
 	return !m.Edited && (sha256 == m.SHA256 || sha256 == m.Before)
 }
 
-// isOwnWork reports whether a file or link holds what tend last wrote there.
+// isOwnWork reports whether a file, link or FIFO is what tend last wrote there.
 func (j job) isOwnWork(have entry) (bool, error) {
 	last, err := j.recall(have.at)
+	if have.kind == fifoKind {
+		return last.SHA256 == madeFIFO, err
+	}
 	if err != nil || last.SHA256 == "" || have.kind != fileKind && have.kind != linkKind {
 		return false, err
 	}

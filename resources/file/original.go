@@ -26,6 +26,8 @@ type original struct {
 	Target string            `json:"target,omitempty"`
 	Device uint64            `json:"device,omitempty"`
 	Xattrs map[string][]byte `json:"xattrs,omitempty"`
+	// Inode is set for an entry that had hard links, and is the same for them all.
+	Inode string `json:"inode,omitempty"`
 	// Memo is set in a previous state, to return with it.
 	Memo *memo `json:"memo,omitempty"`
 }
@@ -81,6 +83,7 @@ func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, er
 func (j job) wholeOriginal(s *step) engine.Original {
 	was := newOriginal(s.have.kind, s.have.attributes)
 	was.Target, was.Device, was.Memo = escape(s.have.target), s.have.device, s.lastMemo()
+	was.Inode = s.have.sharedInode()
 	was.Xattrs = make(map[string][]byte, len(s.xattrs))
 	for attribute, value := range s.xattrs {
 		was.Xattrs[escape(attribute)] = []byte(value)

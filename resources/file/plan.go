@@ -141,7 +141,7 @@ func (p *plan) addStep(have entry, want goal, rewrites bool) (err error) {
 
 func (p *plan) needsRewrite(have entry, want goal) (bool, error) {
 	switch _, unreadable := want.content.(deferred); {
-	case have.kind != want.kind, unreadable:
+	case have.kind != want.kind, unreadable, want.relink:
 		return true, nil
 	case want.target != "":
 		return have.target != want.target, nil

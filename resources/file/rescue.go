@@ -55,7 +55,7 @@ func (p *plan) rescueEdits(s *step) error {
 	}
 	if s.want.kind == fileKind && s.keepsKind() {
 		if same, err := p.equal(have, s.want.content); same || err != nil {
-			s.rewrites = !maps.Equal(s.xattrs, s.finalXattrs())
+			s.rewrites = s.want.relink || !maps.Equal(s.xattrs, s.finalXattrs())
 			return err
 		}
 	}

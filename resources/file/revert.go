@@ -21,6 +21,8 @@ type reversion struct {
 	stranded []stranded
 	// settled are the restorations that will be done.
 	settled []*restoration
+	// firstNames has, for an undo, a place to link to for each inode of before.
+	firstNames map[string]place
 }
 
 // linesTurn says how far a resource has come with lines of its file.
@@ -92,6 +94,10 @@ func (r *reversion) orphanAbove(done []*restoration) (*restoration, error) {
 // describe plans removals from the leaves up, and then the rest from the top down.
 func (r *reversion) describe(restorations []*restoration) error {
 	slices.SortFunc(restorations, func(a, b *restoration) int { return strings.Compare(a.at.String(), b.at.String()) })
+	err := r.findKeptInodes(restorations)
+	if err != nil {
+		return err
+	}
 	for _, one := range slices.Backward(restorations) {
 		if err := r.clear(one); err != nil {
 			return err
@@ -104,6 +110,7 @@ func (r *reversion) describe(restorations []*restoration) error {
 			}
 		}
 	}
+	r.steps = hardLinksLast(r.steps)
 	return nil
 }
 
@@ -146,7 +153,7 @@ func (r *reversion) restore(one *restoration) error {
 		r.stranded = append(r.stranded, stranded{one, "it was purged, and something else has taken its place"})
 		return nil
 	}
-	planned, err := r.put(one, have, one.goalFor(have))
+	planned, err := r.put(one, have, r.withHardLinks(one, have))
 	r.directories[one.at.String()] = planned && one.goalFor(have).kind == directoryKind
 	return err
 }
@@ -194,6 +201,10 @@ func (r *reversion) waitsForOthers(one *restoration) bool {
 
 func (r *reversion) whyItStays(have entry) (reason string, err error) {
 	if have.kind.isSpecial() {
+		own, err := r.isOwnWork(have)
+		if own || err != nil {
+			return "", err
+		}
 		return "it is now a " + string(have.kind), nil
 	}
 	if mounted, err := have.at.isMountPoint(); mounted || err != nil {

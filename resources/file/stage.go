@@ -96,6 +96,10 @@ func (w *writer) replace(old entry, staged place, hasData bool) {
 		pending.file = staged
 	}
 	w.writes = append(w.writes, pending)
+	if w.staged == nil {
+		w.staged = map[place]place{}
+	}
+	w.staged[old.at] = staged
 }
 
 // stageFile writes and validates the candidate for a file, or leaves nothing.
@@ -145,7 +149,7 @@ func (w *writer) finishFile(h handle, s *step, size int64) error {
 	return h.sync() // here, where no batch of repairs waits for it
 }
 
-// stageNode stages a link, or a FIFO, socket or device that a revert brings back.
+// stageNode stages a link or a FIFO, or a socket or device that a revert brings back.
 func (w *writer) stageNode(s *step) (string, error) {
 	temporary := w.temporary(s.have.at)
 	err := createAnew(temporary, func() error {
@@ -166,6 +170,13 @@ func (w *writer) stageNode(s *step) (string, error) {
 		}
 	}
 	w.replace(s.have, temporary, false)
-	sum, err := w.digest(literal(s.want.target))
-	return sum.sha256, err
+	return nodeDigest(s.want.kind, s.want.target), nil
+}
+
+// nodeDigest is what a memo has for an entry that is not a file.
+func nodeDigest(k kind, target string) string {
+	if k == fifoKind {
+		return madeFIFO
+	}
+	return fingerprint(target)
 }

@@ -14,6 +14,8 @@ import (
 type writer struct {
 	*plan
 	writes []*write
+	// staged has the temporary of each place that is yet to be replaced.
+	staged map[place]place
 	// touched says that something managed has changed.
 	touched bool
 }
@@ -47,7 +49,15 @@ func (w *writer) take(s *step) (sha256 string, err error) {
 		return "", w.remove(s.have)
 	case s.want.kind == directoryKind:
 		return "", w.makeDirectory(s)
-	case s.want.kind == fileKind:
+	case s.want.sameAs != place{}:
+		return w.stageHardLink(s)
+	}
+	return w.writeCopy(s)
+}
+
+// writeCopy gives an entry an inode of its own.
+func (w *writer) writeCopy(s *step) (sha256 string, err error) {
+	if s.want.kind == fileKind {
 		return w.writeFile(s)
 	}
 	return w.stageNode(s)
