@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tend/tend/engine"
@@ -27,11 +28,15 @@ const plainTree = `
 const richTree = plainTree + `
 	cd src/app
 	ln -s bin/run link; ln -s /etc/hostname absolute; ln -s ../../up dangling; ln bin/run hard; ln -P link hardlink
+	ln bin/run private/third; ln nothing void
 	echo s >setuid; chmod 6777 setuid; mkdir sticky; chmod 1777 sticky
 	echo latin >"$(printf 'caf\351')"; echo line >"$(printf 'two\nlines')"
 	truncate -s 70000 sparse; echo middle >>sparse; truncate -s 200000 sparse
 	cd ../..
 `
+
+// fifos are more than the oldest format can hold.
+const fifos = "mkfifo -m 666 src/app/pipe; mkfifo -m 600 src/app/private/pipe; ln src/app/pipe src/pipe;"
 
 const longNames = `long=src/app/$(printf %0120d 1)/$(printf %0200d 2); mkdir -p $long; echo x >$long/f; ln -s $long src/far; ln $long/f src/near;`
 
@@ -79,8 +84,9 @@ func tarPackings() map[string]packing {
 		"link replaced":  {"", richTree + "tar -cf a src; rm src/app/hard; echo new >src/app/hard; tar -rf a src/app/hard", untar, 0},
 		"through a link": {"", plainTree + "ln -s app/bin src/bin; tar -cf a src; : >src/bin/new; tar -rf a src/bin/new", untar, 0},
 		"second level":   {"", richTree + "tar -cf a -g snapshot src; echo new >src/new; tar -cf a -g snapshot src", untar, 0},
+		"bsdtar fifos":   {"bsdtar", richTree + fifos + "bsdtar -cf a src", untar, 0},
 		"git archive":    {"git", plainTree + gitArchive + "--format=tar.gz", untar, 0},
-		"python tarfile": {"python3", richTree + longNames + "python3 -m tarfile -c a src", untar, 0},
+		"python tarfile": {"python3", richTree + longNames + fifos + "python3 -m tarfile -c a src", untar, 0},
 		"7z tar":         {"7zz", plainTree + "7zz a -ttar a.tar src; mv a.tar a", untar, 0},
 	}
 	for _, options := range []string{"-H v7", "-H ustar", "-H oldgnu -S"} {
@@ -91,7 +97,7 @@ func tarPackings() map[string]packing {
 		"-V label", "-V label -z", "-H posix -V label", "-G", "-g snapshot", "-H posix -g snapshot", "-b 1", "-b 2048",
 		"--xattrs --acls", "--hard-dereference", "--owner=big:3000000 --mtime=@-1000", "--mode=a+rwx",
 	} {
-		all["tar "+options] = packing{"", richTree + longNames + "tar -cf a " + options + " src", untar, 0}
+		all["tar "+options] = packing{"", richTree + longNames + fifos + "tar -cf a " + options + " src", untar, 0}
 	}
 	for _, options := range []string{"--format=pax", "--format=paxr -z", "--format=gnutar -j", "--format=ustar -J", "--format=v7tar", "--lzip"} {
 		all["bsdtar "+options] = packing{"bsdtar lzip xz bzip2", richTree + "bsdtar -cf - " + options + " src | cat >a", untar, 0}
@@ -142,15 +148,20 @@ func zipPackings() map[string]packing {
 	return all
 }
 
-// shell skips the test unless the programs are installed.
-func (h *host) shell(needs, script string) {
-	h.Helper()
-	for program := range strings.FieldsSeq(needs) {
+// needPrograms skips the test unless the programs are installed.
+func needPrograms(t testing.TB, programs string) {
+	t.Helper()
+	for program := range strings.FieldsSeq(programs) {
 		_, err := exec.LookPath(program)
 		if err != nil {
-			h.Skipf("%s is not installed", program)
+			t.Skipf("%s is not installed", program)
 		}
 	}
+}
+
+func (h *host) shell(needs, script string) {
+	h.Helper()
+	needPrograms(h, needs)
 	command := exec.Command("/bin/sh", "-ec", "umask 022;"+script)
 	command.Dir = h.dir
 	command.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "GIT_CONFIG_GLOBAL=/dev/null")
@@ -165,17 +176,27 @@ func (h *host) needGNUTar() {
 	if !strings.Contains(string(version), "GNU tar") {
 		h.Skip("GNU tar is not installed")
 	}
+	needPrograms(h, "gzip find cat chmod cp dd head ln mkdir mkfifo mv rm rmdir seq split truncate yes")
 }
 
-// below describes what a directory holds.
+// below describes what a directory holds. Each later name of an inode is described by the first.
 func (h *host) below(dir string) snapshot {
-	found := snapshot{}
+	found, firstNames := snapshot{}, map[uint64]string{}
 	h.must(filepath.Walk(h.path(dir), func(path string, info fs.FileInfo, err error) error {
 		if err != nil || path == h.path(dir) {
 			return err
 		}
 		name := strings.TrimPrefix(path, h.path(dir)+"/")
+		inode := info.Sys().(*syscall.Stat_t).Ino
+		if firstNames[inode] != "" {
+			found[name] = "= " + firstNames[inode]
+			return nil
+		}
+		firstNames[inode] = name
 		found[name], err = describeForTest(path, info)
+		if info.Mode().Type() == fs.ModeNamedPipe {
+			found[name] += " FIFO"
+		}
 		return err
 	}))
 	return found

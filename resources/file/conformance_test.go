@@ -12,6 +12,7 @@ import (
 
 // inDirectory makes the case of a program that works in "host", beside it.
 func inDirectory(t *testing.T, program, before, drift string, converged map[string]string) conformance.Case {
+	needPrograms(t, "mkdir mv rm ln chmod")
 	dir := conformance.Program(t, program)
 	conformance.Shell(t, dir, "umask 022; mkdir host; "+before)
 	return conformance.Case{
@@ -79,12 +80,13 @@ func TestDownloadConforms(t *testing.T) {
 }
 
 func TestArchiveConforms(t *testing.T) {
+	needPrograms(t, "tar gzip")
 	conformance.Check(t, "archive", inDirectory(t, `
 		resource "archive" "it" {
 		  source = "a.tgz"
 		  path   = "host"
 		}`,
-		"mkdir -p tree/sub; printf a > tree/sub/a; printf new > tree/old; ln -s sub/a tree/link; tar czf a.tgz -C tree .; printf original > host/old",
+		"mkdir -p tree/sub; printf a > tree/sub/a; printf new > tree/old; ln -s sub/a tree/link; ln tree/sub/a tree/hard; tar czf a.tgz -C tree .; printf original > host/old",
 		"rm host/sub/a; printf NEW > host/old",
-		map[string]string{"sub": "755 ", "sub/a": "644 a", "old": "644 new", "link": "-> sub/a"}))
+		map[string]string{"sub": "755 ", "sub/a": "644 a", "hard": "644 a", "old": "644 new", "link": "-> sub/a"}))
 }

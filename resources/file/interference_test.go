@@ -11,6 +11,7 @@ import (
 )
 
 func TestLinkSwappedInMidRunSteersNothing(t *testing.T) {
+	needPrograms(t, "mv ln")
 	const swapDirectory, swapFile = "mv d/sub moved && ln -s ../outside d/sub", "ln -sf ../../outside/f d/sub/f"
 	for name, given := range map[string]arguments{
 		"recurse": {"path": "d", "recurse": true, "mode": "0777"},
@@ -37,6 +38,7 @@ func TestLinkSwappedInMidRunSteersNothing(t *testing.T) {
 }
 
 func TestFileReplacedInMidRunIsCheckedAgain(t *testing.T) {
+	needPrograms(t, "mv")
 	h := newHost(t)
 	h.write("f", "first", 0o644)
 	h.write("next", "second", 0o600)

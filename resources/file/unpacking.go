@@ -23,6 +23,7 @@ type unpacking struct {
 	gone  map[place]bool
 	// yielded has the directories that are another's, with all below them.
 	yielded map[place]bool
+	hardLinks
 }
 
 func (u *unpacking) describe() (err error) {
@@ -38,6 +39,10 @@ func (u *unpacking) describe() (err error) {
 		return err
 	}
 	u.yielded = map[place]bool{}
+	err = u.findHardLinks()
+	if err != nil {
+		return err
+	}
 	if err := u.put(u.root.at, rootMember); err != nil {
 		return err
 	}
@@ -104,7 +109,7 @@ func (u *unpacking) takeBack(at place) error {
 
 func (u *unpacking) isDisposable(have entry) (bool, error) {
 	switch have.kind {
-	case fileKind, linkKind:
+	case fileKind, linkKind, fifoKind:
 		return u.isOwnWork(have)
 	case directoryKind:
 		children, err := have.children()
@@ -128,9 +133,12 @@ func (u *unpacking) put(at place, m unpack.Member) error {
 		return err
 	}
 	share, err := u.shareOf(have, brought, asked)
-	if err != nil || share.yielded {
-		u.yielded[at] = true
+	if err != nil {
 		return err
+	}
+	if share.yielded {
+		u.yielded[at] = true
+		return u.separateYielded(have)
 	}
 	if _, whole := share.content.(packedFile); whole {
 		if same, err := u.holds(have, m); err != nil {
@@ -143,7 +151,8 @@ func (u *unpacking) put(at place, m unpack.Member) error {
 		return err
 	}
 	brought.attributes = asked.or(brought.attributes)
-	if err := u.addShare(have, share, brought); err != nil || have.exists() {
+	err = u.addName(have, m, share, brought)
+	if err != nil || have.exists() {
 		return err
 	}
 	added := u.steps[len(u.steps)-1]
@@ -175,6 +184,8 @@ func memberGoal(m unpack.Member, contents *unpack.Reader) goal {
 		want.kind, want.target = linkKind, m.Target
 	case fs.ModeDir:
 		want.kind, want.attributes[modeBits] = directoryKind, permissions|ownAccess(0o700)
+	case fs.ModeNamedPipe:
+		want.kind, want.attributes[modeBits] = fifoKind, permissions
 	default:
 		want.kind, want.attributes[modeBits] = fileKind, permissions|ownAccess(0o400)
 		want.field, want.content = "source", packedFile{m, contents}

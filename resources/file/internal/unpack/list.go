@@ -23,7 +23,7 @@ const (
 	maxPathLength = 4095
 )
 
-// Member is a file, directory or symbolic link of an archive.
+// Member is a file, directory, symbolic link or FIFO of an archive.
 type Member struct {
 	// Name is relative and clean, and all of its parents are directories of the list.
 	Name     string
@@ -32,7 +32,7 @@ type Member struct {
 	SHA256   string
 	Target   string
 	Modified time.Time
-	// HardLink, if set, names an earlier regular file of the list that is the same
+	// HardLink, if set, names the first member of the list that is the same
 	// file. The member has that one's content and attributes too.
 	HardLink string
 
@@ -111,8 +111,8 @@ func (l *listing) add(h header, content io.Reader) error {
 		if m.Target == "" || len(m.Target) > maxPathLength || strings.Contains(m.Target, "\x00") {
 			err = errors.New("the link has no usable target")
 		}
-	case !m.Mode.IsDir():
-		err = errors.New("it is not a file, a directory or a link, so it cannot be unpacked")
+	case !m.Mode.IsDir() && m.Mode.Type() != fs.ModeNamedPipe:
+		err = errors.New("it is not a file, a directory, a link or a FIFO, so it cannot be unpacked")
 	}
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func split(name string) ([]string, error) {
 	return names, nil
 }
 
-// link makes a member the same as an earlier file or symbolic link.
+// link makes a member the same as an earlier file, symbolic link or FIFO.
 func (l *listing) link(m *Member, name string) error {
 	first := l.linkable[path.Clean(name)]
 	if first == nil {
@@ -190,7 +190,7 @@ func (l *listing) sorted() []Member {
 	}
 	slices.SortFunc(all, func(a, b Member) int { return cmp.Or(a.index-b.index, strings.Compare(a.Name, b.Name)) })
 	for i := 1; i < len(all); i++ {
-		if all[i].Mode.IsRegular() && all[i].index == all[i-1].index {
+		if !all[i].Mode.IsDir() && all[i].index == all[i-1].index {
 			all[i].HardLink = cmp.Or(all[i-1].HardLink, all[i-1].Name)
 		}
 	}

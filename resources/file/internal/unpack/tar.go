@@ -94,6 +94,8 @@ func (c *tarCursor) next() (header, error) {
 	case tar.TypeSymlink:
 		found.Mode |= fs.ModeSymlink
 		found.Target = h.Linkname
+	case tar.TypeFifo:
+		found.Mode |= fs.ModeNamedPipe
 	case tar.TypeLink:
 		found.hardLink = h.Linkname
 	case typeContinuation:

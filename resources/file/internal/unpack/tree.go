@@ -60,7 +60,7 @@ func (t tree) directory(name string, links *int) (string, error) {
 		return "", errors.New("no file can have such a name")
 	case known.Mode.IsDir():
 		return name, nil
-	case known.Mode.IsRegular():
+	case known.Mode.Type() != fs.ModeSymlink:
 		return "", fmt.Errorf("it lies below %.200q, which is a file", name)
 	}
 	*links++
