@@ -14,7 +14,31 @@ func (w *Wiring) automaticLinks() []Link {
 			links = w.appendNeeded(links, id)
 		}
 	}
-	return slices.Concat(links, w.linksFromFillers(), w.linksFromWriters(), w.readingLinks())
+	links = slices.Concat(links, w.linksFromFillers(), w.linksFromWriters(), w.readingLinks())
+	return append(links, w.linksFromGates(links)...)
+}
+
+// linksFromGates keeps what follows a block from building on a change that may be undone.
+func (w *Wiring) linksFromGates(links []Link) (more []Link) {
+	var gates map[string]graph.ID
+	for _, link := range links {
+		from := w.Node(link.From)
+		if from.Gate == "" || from.Gate == w.Node(link.To).Gate {
+			continue
+		}
+		if gates == nil {
+			gates = map[string]graph.ID{}
+			for id := range graph.ID(w.Len()) {
+				if w.Node(id).isGate() {
+					gates[w.Node(id).Address] = id
+				}
+			}
+		}
+		if gate, ok := gates[from.Gate]; ok {
+			more = append(more, automatic(gate, link.To))
+		}
+	}
+	return more
 }
 
 func automatic(from, to graph.ID) Link {
@@ -38,9 +62,12 @@ func (w *Wiring) appendNeeded(links []Link, id graph.ID) []Link {
 		}
 		links = w.appendFromOwners(links, real, id)
 	}
-	if s := w.sets[id]; s.follows && s.real != s.written {
+	if s := w.sets[id]; s.real != s.written {
 		dir, _ := Path(s.real).parent()
 		links = w.appendFromOwners(links, dir, id)
+		if !slices.ContainsFunc(s.all[:s.owned], Claim.IsPath) {
+			links = w.appendFromOwners(links, Path(s.real), id)
+		}
 	}
 	return links
 }
@@ -61,7 +88,7 @@ func (w *Wiring) appendFromOwners(links []Link, thing Thing, id graph.ID) []Link
 	}
 	for _, h := range all {
 		switch {
-		case !h.owner || h.id == id || h.id != nearest.id && slices.Equal(h.claims, nearest.claims):
+		case !h.owner || h.id == id || !w.reversed && h.id != nearest.id && slices.Equal(h.claims, nearest.claims):
 		case w.claims[h.id].Removes:
 			links = append(links, automatic(id, h.id))
 		default:

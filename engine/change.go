@@ -13,8 +13,9 @@ type Change struct {
 	Diff []Diff
 	// Paths are all that Apply makes, changes or removes.
 	Paths []string
-	// Replaced are those of them that become another type of entry, or lead elsewhere.
-	Replaced []string
+	// Replaced are those of them that become another type of entry, or lead elsewhere, and
+	// Removed those that go.
+	Replaced, Removed []string
 	// Stops says that the change leaves nothing running that could become ready.
 	Stops bool
 	// Originals describe what Apply replaces.
@@ -44,6 +45,7 @@ func (r *Run) Change(c Change) error {
 	r.asked = true
 	if r.dry {
 		r.paths, r.replaced = append(r.paths, c.Paths...), append(r.replaced, c.Replaced...)
+		r.removed = append(r.removed, c.Removed...)
 		r.changes, r.changed, r.predicted = append(r.changes, c.Diff...), true, c.Outputs
 		return nil
 	}

@@ -138,9 +138,9 @@ func (p *Program) appendDeclared(list []Holder, thing Thing, except *node) []Hol
 }
 
 // appendDeparted appends those that have left it.
-func (p *Program) appendDeparted(list []Holder, thing Thing, except *departure) []Holder {
+func (p *Program) appendDeparted(list []Holder, thing Thing, except *node) []Holder {
 	for _, h := range p.departed[thing] {
-		if d := h.departure; d != except && !d.done && p.departures[d.key] == d {
+		if d := h.departure; d != except.departure && (!d.done || except.undoing) && p.departures[d.key] == d {
 			list = append(list, Holder{
 				Address: d.record.Address, Resource: d.vertex.Resource, Claims: h.claims, Owner: h.owner,
 				Tenure: d.tenure(), Sensitive: d.record.Sensitive, program: p, key: d.identity(),
@@ -162,7 +162,7 @@ func (e *Engine) declared(thing Thing, except *node) (list []Holder) {
 func (e *Engine) holders(thing Thing, except *node) []Holder {
 	list := e.declared(thing, except)
 	for _, p := range e.programs {
-		list = p.appendDeparted(list, thing, except.departure)
+		list = p.appendDeparted(list, thing, except)
 	}
 	return list
 }

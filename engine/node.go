@@ -30,6 +30,8 @@ type node struct {
 	departure *departure
 	// formerGate is set on a node that runs the verify of what has left.
 	formerGate *departure
+	// undoing is set during an undo, for which a revert that awaits its gate may yet return.
+	undoing bool
 	// plan is what a dry run found to change.
 	plan []Diff
 	// hold is the longest of those that cover it, if any.

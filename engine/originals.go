@@ -179,6 +179,14 @@ func touchEntry(key string, thing Thing) entryKey {
 	return entryKey{journal.Touched, partKey(key, thing.key())}
 }
 
+// TouchedBy reports whether another resource has changed a thing that is not its identity,
+// or has taken it over.
+func (r *Run) TouchedBy(other Holder, thing Thing) (bool, error) {
+	at := touchEntry(other.key, thing)
+	value, err := other.program.ledger.get(at.table, at.key)
+	return value != nil, err
+}
+
 var emptyEntry = []byte("{}")
 
 // noteTouch lets the resource's revert find a thing that is not its identity.

@@ -6,7 +6,7 @@ import "slices"
 type plannedChange struct {
 	by *node
 	// replaces says that the path would become another type of entry, or lead elsewhere.
-	replaces bool
+	replaces, removes bool
 }
 
 // notePlan keeps what a dry run would change, for those that are planned after it.
@@ -26,6 +26,19 @@ func (r *Run) notePlan() {
 	for _, path := range r.replaced {
 		p.planned[Path(path)] = plannedChange{by: r.node, replaces: true}
 	}
+	for _, path := range r.removed {
+		p.planned[Path(path)] = plannedChange{by: r.node, replaces: true, removes: true}
+	}
+}
+
+// WouldBeGone reports whether this is a plan, in which another resource removes a path first.
+func (r *Run) WouldBeGone(thing Thing) bool {
+	if !r.program.options.DryRun {
+		return false
+	}
+	r.program.engine.mu.Lock()
+	defer r.program.engine.mu.Unlock()
+	return r.program.planned[thing].removes
 }
 
 // awaitPlace ends a plan that would rest on an entry which another resource changes first.

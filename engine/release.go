@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -14,7 +15,7 @@ func (r *Run) release() error {
 	for i := 0; i < len(things) && err == nil; i++ {
 		err = r.releaseThing(things[i])
 	}
-	if err != nil {
+	if err = cmp.Or(err, r.releaseParents(things)); err != nil {
 		return err
 	}
 	if heir, held := r.identityHeir(); held {
@@ -35,7 +36,10 @@ func (r *Run) release() error {
 // identityHeir returns another resource that has the same identity, one of the same
 // program if there is any.
 func (r *Run) identityHeir() (heir Holder, ok bool) {
-	for _, h := range r.Holders(r.claims.identity) {
+	if r.claims.identity == (Thing{}) {
+		return heir, false
+	}
+	for _, h := range r.Holders(r.claims.all[0].Thing) {
 		if h.key == r.key && (!ok || h.program == r.program) {
 			heir, ok = h, true
 		}
@@ -83,9 +87,9 @@ func (r *Run) releaseThing(thing Thing) error {
 		}
 	}
 	if len(heirs) == 0 || slices.ContainsFunc(heirs, func(h Holder) bool { return h.program == r.program }) {
-		return r.releaseParents(thing)
+		return nil
 	}
-	return errors.Join(r.ledger.handOver(r.ledgerOf(heirs[0]), journal.Things, journalKey(thing.key())), r.releaseParents(thing))
+	return r.ledger.handOver(r.ledgerOf(heirs[0]), journal.Things, journalKey(thing.key()))
 }
 
 // heirsOf returns one holder of a thing, since any other finds it by its own claim. If it
@@ -115,24 +119,39 @@ func (e *Engine) treesAround(thing Thing, except *node) (trees []Holder) {
 	return trees
 }
 
-// releaseParents passes on the originals of the directories above a path, if only
-// another program has anything left in them.
-func (r *Run) releaseParents(thing Thing) error {
-	for dir, more := thing.parent(); more && r.peers != nil; dir, more = dir.parent() {
-		key := journalKey(dir.key())
-		originals, err := r.ledger.savedUnder(journal.Things, key)
-		if err != nil || len(originals) == 0 {
-			return err
-		}
-		heir, ok := r.heirBelow(dir)
-		if !ok {
-			return nil
-		}
-		if err := r.ledger.handOver(r.ledgerOf(heir), journal.Things, key); err != nil {
-			return err
+// releaseParents passes on the originals of the directories that were made above some paths.
+func (r *Run) releaseParents(things []Thing) error {
+	seen := make(map[Thing]bool, len(things))
+	for _, thing := range things {
+		seen[thing] = true
+	}
+	for _, thing := range things {
+		for dir, more := thing.parent(); more && !seen[dir]; dir, more = dir.parent() {
+			seen[dir] = true
+			if left, err := r.hasOriginals(dir); err != nil {
+				return err
+			} else if !left {
+				break
+			}
+			if err := cmp.Or(r.releaseThing(dir), r.leaveToOthersBelow(dir)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// leaveToOthersBelow moves the originals of a directory to another program that has
+// something in it, since this one may go before that does.
+func (r *Run) leaveToOthersBelow(dir Thing) error {
+	if r.peers == nil {
+		return nil
+	}
+	heir, ok := r.heirBelow(dir)
+	if !ok {
+		return nil
+	}
+	return r.ledger.handOver(r.ledgerOf(heir), journal.Things, journalKey(dir.key()))
 }
 
 func (r *Run) heirBelow(dir Thing) (Holder, bool) {

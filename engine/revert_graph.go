@@ -153,7 +153,7 @@ func (p *Program) wireReversed(nodes []*node) *Wiring {
 	for i, n := range nodes {
 		vertices[i] = n.vertex
 	}
-	w := &Wiring{Graph: graph.New(vertices), claims: claimsOf(vertices)}
+	w := &Wiring{Graph: graph.New(vertices), claims: claimsOf(vertices), reversed: true}
 	w.order, _ = w.Order()
 	around := surroundings{links: p.links, located: map[string]string{}}
 	for _, n := range nodes {

@@ -59,6 +59,7 @@ type Run struct {
 	newData   bool
 	changes   []Diff
 	paths     []string
+	removed   []string
 	replaced  []string
 	notes     []string
 	warnings  []string

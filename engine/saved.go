@@ -15,6 +15,9 @@ import (
 // maxInlineContent is the largest content kept in the journal's tables.
 const maxInlineContent = 32 << 10
 
+// ErrForgotten says that another resource has just brought an original back.
+var ErrForgotten = errors.New("another revert has been quicker")
+
 // Saved is an [Original] from the journal.
 type Saved struct {
 	Of   Thing
@@ -57,10 +60,13 @@ func (s Saved) inlineContent() ([]byte, error) {
 		return nil, nil
 	}
 	content, err := s.ledger.get(journal.Contents, s.at.contentKey())
-	if err == nil && content == nil {
-		err = errors.New("the saved content is missing from the state")
+	if err != nil || content != nil {
+		return content, err
 	}
-	return content, err
+	if _, saved, _ := s.ledger.saved(s.at); !saved {
+		return nil, ErrForgotten
+	}
+	return nil, errors.New("the saved content is missing from the state")
 }
 
 func (s Saved) isPending() bool {

@@ -16,6 +16,8 @@ type Wiring struct {
 	claims   []Claims
 	sets     []claimSet
 	holdings holdings
+	// reversed says that the links will be turned round, for reverts.
+	reversed bool
 	// resolver is nil if no path leads through a link.
 	resolver *resolver
 	// conflicts holds, for each vertex whose claims cannot hold, the error.

@@ -73,7 +73,7 @@ func (m memo) after(s *step) memo {
 func interim(steps []*step) (memos []engine.Memo) {
 	for _, s := range steps {
 		last := s.last
-		if !last.Rewritten && (!s.rewrites || !s.have.exists()) {
+		if !last.Rewritten && (!s.rewrites || !s.have.exists()) || isTemporary(s.have.at.name()) {
 			continue
 		}
 		next := last

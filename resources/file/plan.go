@@ -83,7 +83,7 @@ func converge(j job, follow bool, describe func(*plan) error) error {
 // middle of the work. That is how editors save, and no failure.
 func retryIfDisturbed(work func() error) (err error) {
 	for range maxTries {
-		if err = work(); !errors.Is(err, errReplaced) && !errors.Is(err, errVanished) {
+		if err = work(); !errors.Is(err, errReplaced) && !errors.Is(err, errVanished) && !errors.Is(err, engine.ErrForgotten) {
 			break
 		}
 	}
@@ -177,7 +177,7 @@ func (p *plan) makeWay(have entry, want goal) error {
 		return err
 	}
 	children, err := have.children()
-	if len(children) > 0 {
+	if slices.ContainsFunc(children, func(child entry) bool { return !p.run.WouldBeGone(child.at.thing()) }) {
 		return &obstacle{have.at, "a directory that is not empty"}
 	}
 	return err

@@ -220,8 +220,9 @@ func (r *reversion) limit(one *restoration) error {
 	if staying.needEntry() || len(staying.lines()) > 0 {
 		return r.rebase(one, staying)
 	}
-	one.shared = false
-	return nil
+	have, err := one.at.inspect()
+	one.shared = have.kind == want.kind && slices.Contains(one.keeps[:], true)
+	return err
 }
 
 // leaveTreesAttributes gives back only what the resource itself has set. The rest may be

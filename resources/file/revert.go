@@ -211,7 +211,7 @@ func (r *reversion) whyItStays(have entry) (reason string, err error) {
 		return "it is a mount point", err
 	}
 	children, err := have.children()
-	stays := func(child entry) bool { return !r.gone[child.at.String()] }
+	stays := func(child entry) bool { return !r.gone[child.at.String()] && !r.run.WouldBeGone(child.at.thing()) }
 	if have.kind == directoryKind && (r.needed[have.at.String()] || slices.ContainsFunc(children, stays)) {
 		return "it is a directory that is not empty", err
 	}
@@ -246,8 +246,8 @@ func (r *reversion) carryOut() error {
 	}
 	if len(r.steps) > 0 || len(made) > 0 || slices.ContainsFunc(r.stranded, stranded.hasContent) {
 		err = r.run.Change(engine.Change{
-			Diff: diffsOf(r.steps), Paths: append(pathsOf(missing, r.steps), pathsOfChains(made)...), Replaced: replacedBy(r.steps),
-			Originals: r.previousStates(), Interim: interim(r.steps), Apply: func() error { return r.apply(missing, made) },
+			Diff: diffsOf(r.steps), Paths: append(pathsOf(missing, r.steps), pathsOfChains(made)...), Replaced: replacedBy(r.steps), Removed: r.removed(made),
+			Originals: r.previousStates(made), Interim: interim(r.steps), Apply: func() error { return r.apply(missing, made) },
 		})
 	} else {
 		err = r.settle()
@@ -267,7 +267,13 @@ func (r *reversion) carryOut() error {
 func (s stranded) hasContent() bool { return s.entry != nil && s.entry.content != nil }
 
 // previousStates are what an undo of the revert would need.
-func (r *reversion) previousStates() (all []engine.Original) {
+func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
+	for _, dir := range slices.Concat(made...) {
+		if have, err := dir.inspect(); err == nil && have.exists() {
+			last, _ := r.recall(dir) // without it, the directory is only not known for tend's
+			all = append(all, r.wholeOriginal(&step{have: have, last: last}))
+		}
+	}
 	for _, s := range r.steps {
 		switch {
 		case isTemporary(s.have.at.name()):
@@ -302,6 +308,17 @@ func (r *reversion) parentsToRemove() (chains [][]place, err error) {
 	return chains, nil
 }
 
+// removed returns the paths that go, or may.
+func (r *reversion) removed(made [][]place) []string {
+	paths := pathsOfChains(made)
+	for _, s := range r.steps {
+		if s.want.kind == absentKind {
+			paths = append(paths, s.have.at.String())
+		}
+	}
+	return paths
+}
+
 func pathsOfChains(chains [][]place) (paths []string) {
 	for _, chain := range chains {
 		for _, dir := range chain {
@@ -331,13 +348,25 @@ func (r *reversion) apply(missing []parent, made [][]place) error {
 	return r.settle()
 }
 
-func (r *reversion) rescueAll() error {
-	for _, s := range r.steps {
-		now, err := s.have.at.inspect()
-		if err == nil && now.exists() && !now.isSame(s.have) && s.have.exists() {
-			err = s.have.replaced() // another revert may have been quicker
+// confirmOriginals finds out another revert that has been quicker.
+func (r *reversion) confirmOriginals() error {
+	for _, one := range r.settled {
+		if one.entry == nil || r.run.Undoing() {
+			continue
 		}
-		if err = cmp.Or(err, r.rescueEdits(s)); err != nil {
+		if _, saved, err := r.run.OriginalOf(one.thing, wholePart); err != nil || !saved {
+			return cmp.Or(err, engine.ErrForgotten)
+		}
+	}
+	return nil
+}
+
+func (r *reversion) rescueAll() error {
+	if err := r.confirmOriginals(); err != nil {
+		return err
+	}
+	for _, s := range r.steps {
+		if err := r.rescueEdits(s); err != nil {
 			return err
 		}
 	}

@@ -100,11 +100,21 @@ func (p *plan) supplierOf(at place, here holders, chosen func(engine.Holder) boo
 		if !chosen(t.Holder) {
 			continue
 		}
-		if want, err := t.supply(p.job, at); err != nil || want.kind != absentKind {
+		if t.brings(p.job, at) {
 			return t, true
 		}
 	}
 	return otherTree{}, false
+}
+
+// brings goes by the journal for a tree that has left, whose source may have changed or gone.
+func (t otherTree) brings(j job, at place) bool {
+	if !t.Active() {
+		touched, err := j.run.TouchedBy(t.Holder, at.thing())
+		return touched || err != nil
+	}
+	want, err := t.supply(j, at)
+	return err != nil || want.kind != absentKind
 }
 
 // inherited returns the attributes that a directory with recurse asks of an entry, and

@@ -74,7 +74,8 @@ func (j job) endLines(l Lines) error {
 			return nil, err
 		}
 		all, err := r.run.OriginalsOf(one.thing)
-		if err != nil || slices.ContainsFunc(all, isPast) {
+		mayReturn := func(h engine.Holder) bool { return !h.Stays() }
+		if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) {
 			return nil, err
 		}
 		have, err := at.inspect()
