@@ -147,6 +147,14 @@ func claimsOn(list []Claim, things []Thing, part string) []Claim {
 	return list
 }
 
+// exclusionKey is the same for all owners of a path, however they have written it.
+func (s claimSet) exclusionKey(identity string) string {
+	if s.identity.IsPath() && s.real != s.written {
+		return Path(s.real).key()
+	}
+	return identity
+}
+
 // leadingTo returns the set with its path at another place.
 func (s claimSet) leadingTo(real string) claimSet {
 	if real == s.real {

@@ -164,7 +164,7 @@ func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
 func (n *node) own(id graph.ID, claims claimSet) {
 	n.id, n.claims = id, claims
 	n.key = identity(n.vertex, claims)
-	n.state.Spec.Key = n.key
+	n.state.Spec.Key = claims.exclusionKey(n.key)
 }
 
 // retire releases what a node holds, or has its job do that when it ends.

@@ -124,7 +124,7 @@ func (p *Program) revertNode(d *departure) *node {
 	p.scrubber.Add(d.record.secrets()...)
 	n := p.newNode(revertPrefix+d.key, d.record.vertex(p.engine.kinds), sched.Start)
 	n.departure, n.claims, n.record = d, d.claims, d.key
-	n.key, n.state.Spec.Key = d.identity(), d.identity()
+	n.key, n.state.Spec.Key = d.identity(), d.claims.exclusionKey(d.identity())
 	n.state.Spec.Placeholder = false
 	return n
 }

@@ -16,10 +16,13 @@ type pastLines struct {
 	lines.Past
 	// Wrote is the digest of what tend first put in their place.
 	Wrote string `json:"wrote,omitempty"`
+	// File is set in the previous state of a revert, which may go on to remove the file or
+	// to open it to others.
+	File *original `json:"file,omitempty"`
 }
 
 func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) engine.Original {
-	return engine.Original{Of: at.thing(), Part: l.part(), State: pastLines{text.Remember(found), fingerprint(lines.Join(wrote))}}
+	return engine.Original{Of: at.thing(), Part: l.part(), State: pastLines{Past: text.Remember(found), Wrote: fingerprint(lines.Join(wrote))}}
 }
 
 // An amendment is a change that a shared file needs.
@@ -28,6 +31,10 @@ type amendment struct {
 	Lines
 	// found is what was seen in place of the wanted lines, and is saved.
 	found []string
+	// result is what is to stand in their place.
+	result []string
+	// attributes, if set, are those that the file is to have.
+	attributes *attributes
 	// rewrite changes the text, given where those lines are now.
 	rewrite func(text *lines.Text, at []int)
 	// past is set for a revert, and forgotten with the write.
@@ -70,7 +77,7 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	if len(at) == 0 && l.Anchored {
 		l.Place = outsideOfBlocks(l.Place, others.lines())
 	}
-	a := &amendment{plan: p, Lines: l, found: f.text.Lines(at)}
+	a := &amendment{plan: p, Lines: l, found: f.text.Lines(at), result: l.Want}
 	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(l.Rule, at) }
 	a.originals = []engine.Original{l.original(f.at, f.text, at, l.Want)}
 	if !f.exists() {
@@ -118,7 +125,10 @@ func (a *amendment) describe(f sharedFile, at []int) {
 // goalFor has the attributes of a file that is made, and leaves those of any other.
 func (a *amendment) goalFor(have entry) goal {
 	want := goal{kind: fileKind, attributes: unmanaged(), validate: a.Validate, secret: a.isSecret(a.run)}
-	if have.exists() || a.Create == nil {
+	if a.attributes != nil {
+		want.attributes = *a.attributes
+	}
+	if have.exists() || a.Create == nil || a.attributes != nil {
 		return want
 	}
 	others := a.holdersOf(have.at).active()

@@ -61,6 +61,8 @@ type step struct {
 	diffs  []engine.Diff
 	// last is the memo from before it.
 	last memo
+	// shared says that other resources have claims on the path.
+	shared bool
 	// restores says that the goal is the original, which is then forgotten.
 	restores bool
 

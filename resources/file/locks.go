@@ -18,6 +18,9 @@ type pathLocks struct {
 // lock takes all of the steps' paths at once. After a wait it takes none and fails, since
 // the steps then rest on what is no longer there.
 func (l *pathLocks) lock(run *engine.Run, steps []*step) (unlock func(), err error) {
+	if run.Dry() {
+		return func() {}, nil
+	}
 	released := make(chan struct{})
 	if other, taken := l.take(steps, released); taken != nil {
 		run.Idle(func() { <-other })
@@ -45,4 +48,27 @@ func (l *pathLocks) take(steps []*step, released chan struct{}) (other <-chan st
 		l.held[s.have.at.String()] = released
 	}
 	return nil, nil
+}
+
+// changeInTurn makes a change with its paths locked, from before the originals are saved.
+// Others may have had their turn since the check, so what that found is confirmed first.
+func (j job) changeInTurn(steps []*step, c engine.Change) error {
+	unlock, err := writing.lock(j.run, steps)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, s := range steps {
+		if !s.shared || j.run.Dry() {
+			continue
+		}
+		now, err := s.have.at.inspect()
+		if err != nil {
+			return err
+		}
+		if !now.isSame(s.have) || now.attributes != s.have.attributes {
+			return s.have.replaced()
+		}
+	}
+	return j.run.Change(c)
 }

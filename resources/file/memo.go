@@ -23,6 +23,8 @@ type memo struct {
 
 	// OnlyLines says that the content is the original but for lines.
 	OnlyLines bool `json:"only_lines,omitempty"`
+	// MadeForLines says that there was no file when they were first written.
+	MadeForLines bool `json:"made_for_lines,omitempty"`
 	// Before is the digest from before the last edit of lines, which a crash may have left.
 	Before string `json:"before,omitempty"`
 	// Edited says that such an edit has carried over the work of others.

@@ -15,7 +15,7 @@ const (
 	maxStepsPerChange = 4096
 	// quickEntries is how many entries a run may look at before it counts as slow.
 	quickEntries = 256
-	maxTries     = 4
+	maxTries     = 8
 )
 
 // A job is one run of the resource at a path.
@@ -127,6 +127,7 @@ func (p *plan) addStep(have entry, want goal, rewrites bool) (err error) {
 		return nil
 	}
 	s := &step{have: have, want: want, rewrites: rewrites}
+	s.shared = len(p.holdersOf(have.at)) > 0
 	s.dropSetIDBits()
 	if s.xattrs, err = have.xattrs(); err != nil {
 		return err
@@ -229,7 +230,7 @@ func (p *plan) change(steps []*step) error {
 	if err != nil {
 		return err
 	}
-	return p.run.Change(engine.Change{
+	return p.changeInTurn(steps, engine.Change{
 		Diff:       diffsOf(steps),
 		Paths:      pathsOf(parents, steps),
 		Replaced:   replacedBy(steps),
@@ -242,16 +243,11 @@ func (p *plan) change(steps []*step) error {
 }
 
 func (p *plan) apply(parents []parent, strays []entry, steps []*step) error {
-	unlock, err := writing.lock(p.run, steps)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if err := p.rescueStrays(strays); err != nil {
 		return engine.Untouched(err)
 	}
 	w := &writer{plan: p}
-	err = w.finish(w.perform(parents, steps))
+	err := w.finish(w.perform(parents, steps))
 	if !w.touched {
 		return err
 	}

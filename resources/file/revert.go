@@ -190,10 +190,16 @@ func (r *reversion) put(one *restoration, have entry, want goal) (planned bool, 
 // waitsForOthers reports whether what is in the way of an original is another resource's,
 // so that the last of those brings it back.
 func (r *reversion) waitsForOthers(one *restoration) bool {
-	for at := (place{root: one.at.String()}); at.root != "/" && !r.run.Undoing(); at = at.parent() {
+	if r.run.Undoing() {
+		return false
+	}
+	if slices.ContainsFunc(r.treesOver(one.at, r.holdersOf(one.at)), otherTree.mayTakeOver) {
+		return true
+	}
+	for at := (place{root: one.at.String()}); at.root != "/"; at = at.parent() {
 		if found, err := at.inspect(); err == nil && found.exists() {
-			return r.isHeld(at) && (found.kind != directoryKind || at.root == one.at.String()) ||
-				at.root == one.at.String() && r.run.HeldBelow(at.thing())
+			itself := at.root == one.at.String()
+			return r.isHeld(at) && (found.kind != directoryKind || itself) || itself && r.run.HeldBelow(at.thing())
 		}
 	}
 	return false
@@ -245,7 +251,7 @@ func (r *reversion) carryOut() error {
 		return err
 	}
 	if len(r.steps) > 0 || len(made) > 0 || slices.ContainsFunc(r.stranded, stranded.hasContent) {
-		err = r.run.Change(engine.Change{
+		err = r.changeInTurn(r.steps, engine.Change{
 			Diff: diffsOf(r.steps), Paths: append(pathsOf(missing, r.steps), pathsOfChains(made)...), Replaced: replacedBy(r.steps), Removed: r.removed(made),
 			Originals: r.previousStates(made), Interim: interim(r.steps), Apply: func() error { return r.apply(missing, made) },
 		})
@@ -277,6 +283,8 @@ func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
 	for _, s := range r.steps {
 		switch {
 		case isTemporary(s.have.at.name()):
+		case r.turn.edits && s.keepsKind(): // each resource with lines brings back its own
+			all = append(all, attributeOriginals(s)...)
 		case s.rewrites:
 			all = append(all, r.wholeOriginal(s))
 		default:
@@ -329,16 +337,11 @@ func pathsOfChains(chains [][]place) (paths []string) {
 }
 
 func (r *reversion) apply(missing []parent, made [][]place) error {
-	unlock, err := writing.lock(r.run, r.steps)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if err := r.rescueAll(); err != nil {
 		return engine.Untouched(err)
 	}
 	w := &writer{plan: r.plan}
-	err = w.perform(missing, r.steps)
+	err := w.perform(missing, r.steps)
 	for i := 0; i < len(made) && err == nil; i++ {
 		err = w.removeParents(made[i])
 	}

@@ -49,6 +49,12 @@ func (w *writer) amend(group []*amendment) error {
 		if err != nil {
 			return err
 		}
+		if a.attributes != nil {
+			s.want.attributes = *a.attributes
+		}
+		if slices.Equal(f.text.Lines(at), a.result) {
+			continue // another resource wants the same, and was quicker
+		}
 		if !slices.Equal(f.text.Lines(at), a.found) || !f.exists() && (a.Create == nil || a.root.exists()) {
 			return f.replaced() // what was saved is not what would be lost
 		}
@@ -108,10 +114,10 @@ func (m memo) afterLines(f sharedFile, s *step) memo {
 	switch {
 	case !m.Rewritten && f.exists():
 		m = memo{Rewritten: true, OnlyLines: true, Kept: keptWhole()}
-	case !m.Rewritten, m.SHA256 == "":
-		m = memo{Rewritten: true, OnlyLines: !m.Rewritten}
 	case after == m.SHA256:
 		return m
+	case !f.exists():
+		m = memo{Rewritten: true, OnlyLines: !m.Rewritten || m.OnlyLines, Edited: m.OnlyLines && m.Kept != nil, MadeForLines: true}
 	case !m.wrote(before):
 		m.Edited = true
 	}

@@ -107,6 +107,12 @@ func (p *plan) supplierOf(at place, here holders, chosen func(engine.Holder) boo
 	return otherTree{}, false
 }
 
+// mayTakeOver reports whether its revert brings back the originals that it is left.
+func (t otherTree) mayTakeOver() bool {
+	_, reverts := t.Resource.(supplier)
+	return reverts
+}
+
 // brings goes by the journal for a tree that has left, whose source may have changed or gone.
 func (t otherTree) brings(j job, at place) bool {
 	if !t.Active() {

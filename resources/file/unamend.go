@@ -39,7 +39,7 @@ func (l Lines) Revert(ctx context.Context, run *engine.Run) error {
 func (j job) undoLines(l Lines) error {
 	previous, err := j.run.Originals()
 	if err == nil && j.run.Reverting() {
-		err = revert(j)
+		err = j.revertEntries(linesTurn{}, (*reversion).gatherRemoved)
 	}
 	first := false
 	for i := 0; i < len(previous) && err == nil; i++ {
@@ -57,6 +57,15 @@ func (j job) undoLines(l Lines) error {
 	return j.endLines(l)
 }
 
+// gatherRemoved leaves alone a file that the undo of other lines has made again.
+func (r *reversion) gatherRemoved() ([]*restoration, error) {
+	all, err := r.gatherPrevious()
+	return slices.DeleteFunc(all, func(one *restoration) bool {
+		have, _ := one.at.inspect() // then its restoration fails
+		return one.entry != nil && one.entry.kind == fileKind && have.kind == fileKind
+	}), err
+}
+
 // endLines forgets a first change that has been undone. If no other has lines in the file,
 // that is as it was, or gone if tend made it.
 func (j job) endLines(l Lines) error {
@@ -69,27 +78,38 @@ func (j job) endLines(l Lines) error {
 		return err
 	}
 	return j.revertEntries(linesTurn{edits: true, ends: true, undoes: true}, func(r *reversion) ([]*restoration, error) {
-		one, err := r.restorationAt(at)
-		if err != nil || one.whole == nil || !one.last.OnlyLines {
-			return nil, err
-		}
-		all, err := r.run.OriginalsOf(one.thing)
-		mayReturn := func(h engine.Holder) bool { return !h.Stays() }
-		if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) {
-			return nil, err
-		}
-		have, err := at.inspect()
-		if err != nil {
-			return nil, err
-		}
-		own, err := r.isOwnWork(have)
-		one.keeps, one.shared, one.dissolves = [...]bool{true, true, true}, one.whole.Type != absentKind, !own
-		if own {
-			want, failure := one.whole.goal()
-			one.entry, err = &want, failure
-		}
-		return []*restoration{one}, err
+		return r.gatherUnlined(at)
 	})
+}
+
+func (r *reversion) gatherUnlined(at place) ([]*restoration, error) {
+	one, err := r.restorationAt(at)
+	if err != nil || one.whole == nil {
+		return nil, err
+	}
+	all, err := r.run.OriginalsOf(one.thing)
+	mayReturn := func(h engine.Holder) bool { return !h.Stays() }
+	if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) && !one.last.MadeForLines {
+		return nil, err
+	}
+	have, err := at.inspect()
+	if err != nil {
+		return nil, err
+	}
+	own, err := r.isOwnWork(have)
+	one.keeps, one.shared = [...]bool{true, true, true}, one.whole.Type != absentKind
+	switch {
+	case one.last.MadeForLines && have.size == 0:
+		one.entry = new(absence())
+	case !one.last.OnlyLines:
+		return nil, err
+	case own:
+		want, failure := one.whole.goal()
+		one.entry, err = &want, errors.Join(err, failure)
+	default:
+		one.dissolves = true
+	}
+	return []*restoration{one}, err
 }
 
 // putBack reports whether no other revert of the file's lines was written along with it,
@@ -129,10 +149,16 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 		return nil, j.run.Forget(saved)
 	}
 	f, err := readShared(p.root)
-	if err != nil || !f.exists() {
+	if err != nil || !f.exists() && past.File == nil {
 		return nil, err
 	}
-	a := &amendment{plan: p, Lines: l}
+	a := &amendment{plan: p, Lines: l, result: past.Lines()}
+	if past.File != nil {
+		a.attributes, a.Create = new(past.File.attributes()), &Creation{}
+		if a.parents, err = p.missingAbove(f.at); err != nil {
+			return nil, err
+		}
+	}
 	held := others.lines()
 	if l.AnyCopy {
 		a.Find = lines.Outside(l.Find, blocksAmong(held))
@@ -216,7 +242,9 @@ func (a *amendment) restoring(f sharedFile, at []int, past pastLines) (*amendmen
 		return nil, nil
 	}
 	previous := a.original(f.at, f.text, at, past.Lines())
-	previous.Passing = true
+	state := previous.State.(pastLines)
+	state.File = new(newOriginal(fileKind, f.attributes))
+	previous.State, previous.Passing = state, true
 	a.originals = []engine.Original{previous}
 	a.rewrite = func(text *lines.Text, at []int) { text.Restore(past.Past, at) }
 	a.before = func() error { return a.rescueEdits(f, past) }
