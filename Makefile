@@ -62,6 +62,7 @@ fixture:
 SEED     ?= 1
 SEEDS    ?= 200
 ROLLOUTS ?= 100000
+PROGRAMS ?= 10000
 KILLS    ?= 1000
 STORM    ?= 10m
 FUZZTIME ?= 30s
@@ -71,11 +72,14 @@ HOSTS    ?= 1000
 ASGS     ?= 5000
 campaign := CGO_ENABLED=0 go test -count 1 -timeout 3h -v
 
-.PHONY: campaign-random campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale campaign-rollouts campaign-asg
+.PHONY: campaign-random campaign-combine campaign-kills campaign-shortage campaign-storm campaign-fuzz campaign-limits campaign-fleet campaign-scale campaign-rollouts campaign-asg
 
 campaign-random:
 	go test -race -timeout 1h ./engine/internal/sched -run Random -seeds $$((100 * $(SEEDS)))
 	go test -race -timeout 1h ./engine ./lang -run 'Random|Deltas' -seeds $(SEEDS)
+
+campaign-combine:
+	$(campaign) ./campaign/combine -seed $(SEED) -programs $(PROGRAMS)
 
 campaign-kills:
 	$(campaign) ./campaign/host -seed $(SEED) -run Kills -kills $(KILLS) -hosts 3

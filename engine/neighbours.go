@@ -18,9 +18,20 @@ func (r *Run) Holders(thing Thing) []Holder {
 	return e.holders(thing, r.node)
 }
 
-// Claimed reports whether the resource itself claims a part of a thing, or did.
+// Wanted returns what the resource itself wants of a part of a thing, if it claims that or did.
+func (r *Run) Wanted(thing Thing, part string) (want string, claimed bool) {
+	for _, claim := range r.claims.all {
+		if claim.Thing == thing && claim.Part == part {
+			return claim.Want, true
+		}
+	}
+	return "", false
+}
+
+// Claimed reports whether it claims the part.
 func (r *Run) Claimed(thing Thing, part string) bool {
-	return slices.ContainsFunc(r.claims.all, func(c Claim) bool { return c.Thing == thing && c.Part == part })
+	_, claimed := r.Wanted(thing, part)
+	return claimed
 }
 
 // Path returns where the resource's path was last found to lead.
@@ -34,26 +45,26 @@ func (r *Run) Managed(thing Thing) bool {
 	return r.Reserved(thing) || slices.ContainsFunc(r.Holders(thing), Holder.Active)
 }
 
-// HeldBelow reports whether another resource has a claim on a path below a directory.
-// It costs a pass over all of them.
-func (r *Run) HeldBelow(dir Thing) bool {
+// HeldBelow reports whether another resource with at least some tenure has a claim on a
+// path below a directory. It costs a pass over all of them.
+func (r *Run) HeldBelow(dir Thing, least Tenure) bool {
 	e := r.program.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return slices.ContainsFunc(e.programs, func(p *Program) bool {
-		_, found := p.holderBelow(dir, r.node)
+		_, found := p.holderBelow(dir, r.node, least)
 		return found
 	})
 }
 
-func (p *Program) holderBelow(dir Thing, except *node) (Holder, bool) {
+func (p *Program) holderBelow(dir Thing, except *node, least Tenure) (Holder, bool) {
 	for _, n := range p.live {
 		if n != except && dir.holds(Path(n.claims.real)) {
 			return Holder{program: p, key: n.key}, true
 		}
 	}
 	for _, d := range p.departures {
-		if d != except.departure && !d.done && dir.holds(Path(d.claims.real)) {
+		if d != except.departure && !d.done && d.tenure() <= least && dir.holds(Path(d.claims.real)) {
 			return Holder{program: p, key: d.identity()}, true
 		}
 	}

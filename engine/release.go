@@ -39,8 +39,12 @@ func (r *Run) identityHeir() (heir Holder, ok bool) {
 	if r.claims.identity == (Thing{}) {
 		return heir, false
 	}
-	for _, h := range r.Holders(r.claims.all[0].Thing) {
-		if h.key == r.key && (!ok || h.program == r.program) {
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// One that awaits its gate counts, since it may yet return.
+	for _, h := range e.holders(r.claims.all[0].Thing, &node{departure: r.node.departure, undoing: true}) {
+		if h.key == r.key && h.node != r.node && (!ok || h.program == r.program) {
 			heir, ok = h, true
 		}
 	}
@@ -162,7 +166,7 @@ func (r *Run) heirBelow(dir Thing) (Holder, bool) {
 		if p == r.program {
 			continue
 		}
-		if heir, ok := p.holderBelow(dir, r.node); ok {
+		if heir, ok := p.holderBelow(dir, r.node, Leaving); ok {
 			return heir, true
 		}
 	}
@@ -181,4 +185,18 @@ func (l *ledger) handOver(to *ledger, table journal.Table, key string) error {
 		}
 	}
 	return err
+}
+
+// forgetIdentity is for the last of several with one identity to be accepted by its gate,
+// to which the others have left what the journal has.
+func (p *Program) forgetIdentity(d *departure) error {
+	key := d.identity()
+	if d.claims.identity == (Thing{}) || !p.sharesRecords {
+		return nil
+	}
+	if slices.ContainsFunc(p.engine.holders(d.claims.all[0].Thing, &node{departure: d, undoing: true}), func(h Holder) bool { return h.key == key }) {
+		return nil
+	}
+	p.ledger.put(journal.Memos, key, nil)
+	return errors.Join(p.ledger.forgetUnder(journal.Touched, key), p.ledger.forgetUnder(journal.Originals, key))
 }

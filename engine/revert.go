@@ -101,7 +101,7 @@ func (p *Program) finishRevert(n *node, now time.Time) {
 		p.recheckAround(d, now)
 	}
 	if n.state.Debt()&sched.Untold == 0 {
-		_ = p.ledger.forgetPrevious(d.key) // at worst it stays until the key is used again
+		_ = errors.Join(p.ledger.forgetPrevious(d.key), p.forgetIdentity(d)) // at worst they stay until the key is used again
 		p.forget(d)
 	}
 }
@@ -109,12 +109,14 @@ func (p *Program) finishRevert(n *node, now time.Time) {
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
 // path holds one of the node's or lies within it. It may be what is in the way.
 func (p *Program) plannedRevertNear(n *node) string {
-	own := Path(n.claims.real)
+	near := func(own, gone Thing) bool {
+		return own.Name != "" && gone.Name != "" && (own == gone || own.holds(gone) || gone.holds(own))
+	}
 	for _, revert := range p.reverts {
 		if revert.departure == nil || revert == n || revert.state.Outcome() != sched.WouldChange {
 			continue
 		}
-		if gone := Path(revert.claims.real); own.Name != "" && gone.Name != "" && (own == gone || own.holds(gone) || gone.holds(own)) {
+		if gone := Path(revert.claims.real); near(Path(n.claims.real), gone) || near(Path(n.claims.written), gone) {
 			return revert.vertex.Address
 		}
 	}

@@ -239,7 +239,8 @@ func (r *reversion) contentReturns(one *restoration, others holders) (bool, erro
 	if one.whole == nil || others.staying().holdData() {
 		return false, nil
 	}
-	claimed := one.at.String() != r.path || r.run.Claimed(one.thing, engine.PartContent) || r.run.Claimed(one.thing, engine.PartTarget) ||
+	state, _ := r.run.Wanted(one.thing, engine.PartState)
+	claimed := one.at.String() != r.path || state == engine.WantAbsent || r.run.Claimed(one.thing, engine.PartContent) || r.run.Claimed(one.thing, engine.PartTarget) ||
 		r.run.Claimed(one.thing, engine.PartTree)
 	counts := engine.Holder.Active
 	if !claimed {

@@ -197,9 +197,13 @@ func (r *reversion) waitsForOthers(one *restoration) bool {
 		return true
 	}
 	for at := (place{root: one.at.String()}); at.root != "/"; at = at.parent() {
-		if found, err := at.inspect(); err == nil && found.exists() {
-			itself := at.root == one.at.String()
-			return r.isHeld(at) && (found.kind != directoryKind || itself) || itself && r.run.HeldBelow(at.thing())
+		found, err := at.inspect()
+		itself := at.root == one.at.String()
+		if err == nil && (found.kind != directoryKind || itself) && r.isHeld(at) {
+			return true
+		}
+		if found.exists() {
+			return itself && r.run.HeldBelow(at.thing(), engine.Leaving)
 		}
 	}
 	return false

@@ -246,7 +246,7 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 		if _, inherits := other.Resource.(supplier); inherits {
 			return false, nil
 		}
-	} else if goes && emptied && len(here) == 0 {
+	} else if goes && emptied && len(here) == 0 && !t.leadsToOthers(have) {
 		return true, t.add(have, absence())
 	}
 	want := t.goalFor(have.kind)
@@ -265,4 +265,10 @@ func (t *tree) sweepBelow(dir entry, purge bool) (emptied bool, err error) {
 		emptied = emptied && goes
 	}
 	return emptied, err
+}
+
+// leadsToOthers reports whether another resource has a path in a directory, even one
+// that is missing.
+func (t *tree) leadsToOthers(have entry) bool {
+	return have.kind == directoryKind && t.run.HeldBelow(have.at.thing(), engine.Spared)
 }

@@ -89,7 +89,7 @@ func (r *reversion) gatherUnlined(at place) ([]*restoration, error) {
 	}
 	all, err := r.run.OriginalsOf(one.thing)
 	mayReturn := func(h engine.Holder) bool { return !h.Stays() }
-	if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) && !one.last.MadeForLines {
+	if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) {
 		return nil, err
 	}
 	have, err := at.inspect()
@@ -154,7 +154,7 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	}
 	a := &amendment{plan: p, Lines: l, result: past.Lines()}
 	if past.File != nil {
-		a.attributes, a.Create = new(past.File.attributes()), &Creation{}
+		a.attributes, a.Create = new(past.File.attributesOver(f.entry)), &Creation{}
 		if a.parents, err = p.missingAbove(f.at); err != nil {
 			return nil, err
 		}
@@ -268,4 +268,18 @@ func (a *amendment) rescueEdits(f sharedFile, past pastLines) error {
 		a.run.Note("the lines in %s were changed since tend wrote them, and are saved as %s", a.path, where)
 	}
 	return err
+}
+
+// attributesOver returns all of the original's for a file that is gone. One that is there is
+// only closed to others again, before its secret returns.
+func (o original) attributesOver(have entry) attributes {
+	was := o.attributes()
+	if !have.exists() {
+		return was
+	}
+	closed := unmanaged()
+	if was[modeBits]&otherBits == 0 {
+		closed[modeBits] = have.attributes[modeBits] &^ otherBits
+	}
+	return closed
 }

@@ -86,7 +86,7 @@ func (u *unpacking) takeBack(at place) error {
 		return err
 	}
 	last, err := u.recall(at)
-	if err != nil || !last.Rewritten {
+	if err != nil || !last.Rewritten || last.OnlyLines {
 		return err
 	}
 	want := absence()
