@@ -191,5 +191,8 @@ func (f Follower) Report(h Health) Report {
 func (f Follower) Answer(order Order, h Health) Report {
 	report := f.Take(order).Report(h)
 	report.Revision = f.Release.Revision
+	if h.State == HostFailed { // a refusal takes nothing down
+		report.Changing = f.Report(h).Changing
+	}
 	return report
 }

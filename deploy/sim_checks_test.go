@@ -112,7 +112,8 @@ func (s *sim) isInWave(h *simHost) bool {
 	isFirst := h.follower.Changing && h.follower.Tag == ""
 	hasLeft := release.Leaves() || !release.Uninstall && !simSelects(release.Selection, h.role)
 	isOutside := d.Update.State == Updating && !d.Update.Hosts[h.name].given() && !simSelects(d.Update.Selection, h.role)
-	hasFailed := d.Update.State == Updating && d.Update.Hosts[h.name].State == HostFailed || d.CatchUp.Hosts[h.name].State == HostFailed
+	progress := d.Update.Hosts[h.name]
+	hasFailed := d.Update.State == Updating && (progress.State == HostFailed || progress.Back && progress.Detail != "") || d.CatchUp.Hosts[h.name].State == HostFailed
 	return !isFirst && !h.wasDown && !hasLeft && !isOutside && !hasFailed && !s.oracle.excused[h.name]
 }
 
