@@ -41,7 +41,7 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 	if s.rewrites && s.want.kind == linkKind {
 		diffs = append(diffs, engine.Diff{Field: "target", Before: before.target, After: s.want.target})
 	}
-	if s.rewrites && s.want.content != nil {
+	if s.rewrites && s.want.content != nil && (!s.want.relink || s.want.field != "") {
 		diff, err := d.contentDiff(j, before, s.want)
 		if err != nil {
 			return nil, err

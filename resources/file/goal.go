@@ -11,7 +11,7 @@ type goal struct {
 	xattrs       xattrs
 
 	content content
-	// field is the argument that the content came from.
+	// field is the argument that the content came from. A relink that keeps the content has none.
 	field    string
 	secret   bool
 	validate engine.Command

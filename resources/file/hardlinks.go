@@ -71,8 +71,8 @@ func (u *unpacking) addName(have entry, m unpack.Member, s share, brought goal) 
 		if source != nil {
 			s.sameAs = source.have.at
 			s.relink = have.kind == s.kind && (source.rewritten || !have.isSame(source.have))
-			if s.relink {
-				s.content = brought.content
+			if s.relink && s.content == nil {
+				s.field, s.content = "", brought.content
 			}
 			return u.addShare(have, s, brought)
 		}
@@ -134,7 +134,7 @@ func losesXattrs(have, source entry) (bool, error) {
 func separated(have entry, want goal) goal {
 	want.relink = true
 	if have.kind == fileKind && want.content == nil {
-		want.field, want.content = "source", have
+		want.field, want.content = "", have
 	}
 	return want
 }
