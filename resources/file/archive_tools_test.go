@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/internal/conformance"
 )
 
 // plainTree fits every format. text repeats at a distance that only deflate64 can span.
@@ -148,20 +149,9 @@ func zipPackings() map[string]packing {
 	return all
 }
 
-// needPrograms skips the test unless the programs are installed.
-func needPrograms(t testing.TB, programs string) {
-	t.Helper()
-	for program := range strings.FieldsSeq(programs) {
-		_, err := exec.LookPath(program)
-		if err != nil {
-			t.Skipf("%s is not installed", program)
-		}
-	}
-}
-
 func (h *host) shell(needs, script string) {
 	h.Helper()
-	needPrograms(h, needs)
+	conformance.Need(h, needs)
 	command := exec.Command("/bin/sh", "-ec", "umask 022;"+script)
 	command.Dir = h.dir
 	command.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "GIT_CONFIG_GLOBAL=/dev/null")
@@ -176,7 +166,7 @@ func (h *host) needGNUTar() {
 	if !strings.Contains(string(version), "GNU tar") {
 		h.Skip("GNU tar is not installed")
 	}
-	needPrograms(h, "gzip find cat chmod cp dd head ln mkdir mkfifo mv rm rmdir seq split truncate yes")
+	conformance.Need(h, "gzip find cat chmod cp dd head ln mkdir mkfifo mv rm rmdir seq split truncate yes")
 }
 
 // below describes what a directory holds. Each later name of an inode is described by the first.

@@ -12,7 +12,7 @@ import (
 
 // inDirectory makes the case of a program that works in "host", beside it.
 func inDirectory(t *testing.T, program, before, drift string, converged map[string]string) conformance.Case {
-	needPrograms(t, "mkdir mv rm ln chmod")
+	conformance.Need(t, "mkdir mv rm ln chmod")
 	dir := conformance.Program(t, program)
 	conformance.Shell(t, dir, "umask 022; mkdir host; "+before)
 	return conformance.Case{
@@ -80,7 +80,7 @@ func TestDownloadConforms(t *testing.T) {
 }
 
 func TestArchiveConforms(t *testing.T) {
-	needPrograms(t, "tar gzip")
+	conformance.Need(t, "tar gzip")
 	conformance.Check(t, "archive", inDirectory(t, `
 		resource "archive" "it" {
 		  source = "a.tgz"

@@ -8,10 +8,11 @@ import (
 	"testing"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/internal/conformance"
 )
 
 func TestLinkSwappedInMidRunSteersNothing(t *testing.T) {
-	needPrograms(t, "mv ln")
+	conformance.Need(t, "mv ln")
 	const swapDirectory, swapFile = "mv d/sub moved && ln -s ../outside d/sub", "ln -sf ../../outside/f d/sub/f"
 	for name, given := range map[string]arguments{
 		"recurse": {"path": "d", "recurse": true, "mode": "0777"},
@@ -38,7 +39,7 @@ func TestLinkSwappedInMidRunSteersNothing(t *testing.T) {
 }
 
 func TestFileReplacedInMidRunIsCheckedAgain(t *testing.T) {
-	needPrograms(t, "mv")
+	conformance.Need(t, "mv")
 	h := newHost(t)
 	h.write("f", "first", 0o644)
 	h.write("next", "second", 0o600)

@@ -2,7 +2,6 @@ package git_test
 
 import (
 	"maps"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,9 +20,7 @@ const makeOrigin = `
 	done`
 
 func TestConformance(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip(err)
-	}
+	conformance.Need(t, "git mkdir")
 	for force, drift := range map[string]string{"false": "git -C host/made/app checkout -q HEAD^", "true": "printf edited > host/made/app/sub/f"} {
 		t.Run("force="+force, func(t *testing.T) {
 			dir := conformance.Program(t, `
@@ -48,7 +45,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestCheckoutOfAnotherUser(t *testing.T) {
-	sandbox.Run(t, sandbox.Host{}, func() {
+	sandbox.Run(t, sandbox.Host{Needs: []string{"git"}}, func() {
 		dir := conformance.Program(t, `
 			resource "git" "app" {
 			  url  = "/run/origin"

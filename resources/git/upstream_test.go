@@ -75,10 +75,7 @@ type upstream struct {
 }
 
 func newUpstream(t *testing.T) *upstream {
-	_, err := exec.LookPath("git")
-	if err != nil {
-		t.Skip(err)
-	}
+	conformance.Need(t, "git basename sed uname cat cut grep head ln ls mkdir rm tee touch") // git submodule is a script, and runs some
 	t.Parallel()
 	u := &upstream{Operator: conformance.Operate(t, git.Kinds)}
 	u.Sh(prelude + makeUpstream)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -17,6 +18,17 @@ func Program(t *testing.T, text string) (dir string) {
 		t.Fatal(err)
 	}
 	return dir
+}
+
+// Need skips the test unless the programs, with blanks between them, are installed.
+func Need(t testing.TB, programs string) {
+	t.Helper()
+	for program := range strings.FieldsSeq(programs) {
+		_, err := exec.LookPath(program)
+		if err != nil {
+			t.Skipf("%s is not installed", program)
+		}
+	}
 }
 
 // Shell runs a script that must succeed.
