@@ -145,6 +145,7 @@ func (e *Engine) dispatch() (runs []*Run) {
 		}
 	}
 	e.pool.signalLull()
+	e.watchForStuck()
 	return runs
 }
 
@@ -153,7 +154,7 @@ func (e *Engine) work(run *Run) {
 	for run != nil {
 		run.execute()
 		e.mu.Lock()
-		e.pool.finish(run.lane)
+		e.pool.finish(run)
 		run.finish(time.Now())
 		run = e.unlockForWork()
 	}

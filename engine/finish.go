@@ -29,7 +29,7 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 		}
 		n.departure.done = false
 	}
-	n.undoing = job.Undo
+	r.working, n.undoing = r.started, job.Undo
 	r.advisory = n.formerGate != nil && p.revertsAll()
 	if job.Undo {
 		r.failure = cmp.Or(n.rejection, errors.New("verify failed"))

@@ -17,8 +17,15 @@ type pool struct {
 	free [sched.Lanes]int
 	jobs int
 	// waiting holds the jobs that want a worker back: repairs, then the rest.
-	waiting [sched.Lanes][2][]chan struct{}
+	waiting [sched.Lanes][2][]workerRequest
 	lull    chan struct{}
+	// watchdog is set while the quick lane is full.
+	watchdog *time.Timer
+}
+
+type workerRequest struct {
+	run     *Run
+	granted chan struct{}
 }
 
 func newPool(size int) pool { return pool{size: size, free: [sched.Lanes]int{size, size}} }
@@ -30,12 +37,43 @@ func (p *pool) start(lane sched.Lane) {
 	p.jobs++
 }
 
-func (p *pool) finish(lane sched.Lane) {
-	p.free[lane]++
+func (p *pool) finish(r *Run) {
+	p.takeBack(r)
 	p.jobs--
 }
 
-func (p *pool) queue(lane sched.Lane, bulk bool) *[]chan struct{} {
+// takeBack frees the run's worker, if it has one.
+func (p *pool) takeBack(r *Run) {
+	if !r.working.IsZero() {
+		r.working = time.Time{}
+		p.free[r.lane]++
+	}
+}
+
+// stuckAfter is how long a quick job may keep its worker while others need one. One that
+// takes longer hangs, as on a network mount, and must not hold up the repairs elsewhere.
+const stuckAfter = time.Second
+
+// watchForStuck comes after each dispatch.
+func (e *Engine) watchForStuck() {
+	if e.pool.free[sched.Quick] > 0 || e.pool.watchdog != nil || !e.isAgent() {
+		return
+	}
+	e.pool.watchdog = time.AfterFunc(stuckAfter, func() {
+		e.mu.Lock()
+		defer e.unlock()
+		e.pool.watchdog = nil
+		for _, p := range e.programs {
+			for r := range p.runs {
+				if r.lane == sched.Quick && time.Since(r.working) >= stuckAfter {
+					e.pool.takeBack(r)
+				}
+			}
+		}
+	})
+}
+
+func (p *pool) queue(lane sched.Lane, bulk bool) *[]workerRequest {
 	if bulk {
 		return &p.waiting[lane][1]
 	}
@@ -43,10 +81,10 @@ func (p *pool) queue(lane sched.Lane, bulk bool) *[]chan struct{} {
 }
 
 // request returns a channel that is closed once the caller holds a worker.
-func (p *pool) request(lane sched.Lane, bulk bool) <-chan struct{} {
+func (p *pool) request(r *Run, bulk bool) <-chan struct{} {
 	granted := make(chan struct{})
-	queue := p.queue(lane, bulk)
-	*queue = append(*queue, granted)
+	queue := p.queue(r.lane, bulk)
+	*queue = append(*queue, workerRequest{r, granted})
 	return granted
 }
 
@@ -54,7 +92,8 @@ func (p *pool) resume(lane sched.Lane, bulk bool) {
 	queue := p.queue(lane, bulk)
 	for ; p.free[lane] > 0 && len(*queue) > 0; *queue = (*queue)[1:] {
 		p.free[lane]--
-		close((*queue)[0])
+		(*queue)[0].run.working = time.Now()
+		close((*queue)[0].granted)
 	}
 }
 
@@ -79,7 +118,7 @@ func (p *pool) signalLull() {
 func (r *Run) withoutWorker(lane sched.Lane, wait func()) {
 	e := r.program.engine
 	e.mu.Lock()
-	e.pool.free[r.lane]++
+	e.pool.takeBack(r)
 	e.unlock()
 
 	wait()
@@ -87,7 +126,7 @@ func (r *Run) withoutWorker(lane sched.Lane, wait func()) {
 	defer r.pauseTimeout()()
 	e.mu.Lock()
 	r.lane = lane
-	granted := e.pool.request(lane, !r.isRepair())
+	granted := e.pool.request(r, !r.isRepair())
 	e.unlock()
 	<-granted
 }

@@ -46,6 +46,9 @@ type Run struct {
 	cancel  context.CancelCauseFunc
 	timeout *deadline
 
+	// working is since when it has had its worker, or zero. The engine's lock guards it.
+	working time.Time
+
 	permitted bool // guarded by the engine's lock
 	deferred  bool // leave was refused, whatever the resource makes of that error
 	asked     bool // it found something to change

@@ -121,3 +121,19 @@ func wantDuration(h *host, want time.Duration, work func()) {
 		h.Errorf("it took %s, want %s", got, want)
 	}
 }
+
+func TestChecksThatHangHoldUpNoRepair(t *testing.T) {
+	onHost(t, func(h *host) {
+		s := h.start(settings{parallelism: 2, agent: true})
+		s.load(h.item("nfs/a", "1"), h.item("nfs/b", "1"), h.item("local", "1"))
+		h.forgetSteps()
+		for _, path := range []string{"/nfs/a", "/nfs/b"} {
+			h.on("check "+path, hanging)
+			h.write(path, "drift")
+		}
+		h.forgetSteps()
+		h.write("/local", "drift")
+		pass(2 * time.Second)
+		h.wantValue("/local", "1")
+	})
+}

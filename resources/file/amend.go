@@ -156,6 +156,19 @@ func (a *amendment) planFile() (err error) {
 	return err
 }
 
+// overwrites lists the lines that a repair destroys, where they may be a person's work.
+func (a *amendment) overwrites() []engine.Overwrite {
+	if !a.run.WantsOverwrites() || len(a.found) == 0 {
+		return nil
+	}
+	text := literal(lines.Join(a.found))
+	var last linesMemo
+	if _, err := a.run.Recall(&last); err == nil && last.Wrote == fingerprint(string(text)) {
+		return nil
+	}
+	return []engine.Overwrite{{Size: text.length(), Secret: a.isSecret(a.run), Open: text.open}}
+}
+
 func (a *amendment) paths() []string { return pathsOf(a.parents, []*step{{have: a.root}}) }
 
 func (a *amendment) apply(t *ticket) error {

@@ -28,7 +28,7 @@ func (j job) change(live *liveChange, stored *amendment) error {
 	}
 	ticket := edits.expect(stored)
 	defer ticket.release()
-	c := engine.Change{Diff: stored.diffs, Paths: stored.paths(), Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
+	c := engine.Change{Diff: stored.diffs, Paths: stored.paths(), Overwrites: stored.overwrites(), Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
 	if live != nil {
 		c.Diff, c.Originals = slices.Concat(live.diffs, c.Diff), slices.Concat(live.originals, c.Originals)
 		c.Paths = slices.Concat(live.paths, c.Paths)
