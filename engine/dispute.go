@@ -115,10 +115,14 @@ func (w *Wiring) judgeThing(thing Thing, s surroundings) {
 
 func arbiterAmong(holders []Holder) func([]Holder) []Dispute {
 	for _, h := range holders {
-		if claimer, ok := h.Resource.(Claimer); ok && !h.Owner {
-			if arbiter := claimer.Claims().Arbiter; arbiter != nil {
-				return arbiter
-			}
+		claimer, ok := h.Resource.(Claimer)
+		if !ok || h.Owner && h.Claims[0].IsPath() {
+			continue
+		}
+		// One that edits a file judges that, and any other its own thing.
+		c := claimer.Claims()
+		if c.Arbiter != nil && h.Owner == (len(c.Edits) == 0) {
+			return c.Arbiter
 		}
 	}
 	return nil

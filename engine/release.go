@@ -113,7 +113,23 @@ func (r *Run) heirsOf(thing Thing, hasOriginals bool) (heirs []Holder) {
 	for dir, more := thing.parent(); more && hasOriginals && len(heirs) == 0; dir, more = dir.parent() {
 		heirs = slices.DeleteFunc(e.holders(dir, r.node), func(h Holder) bool { return !h.Owner })
 	}
+	if hasOriginals && len(heirs) == 0 && !thing.IsPath() {
+		return r.successors()
+	}
 	return heirs
+}
+
+// successors returns one holder of something that the resource owns. That takes over what it
+// changed and no longer claims, such as a name that has left its list.
+func (r *Run) successors() []Holder {
+	for _, thing := range r.claims.ownedThings() {
+		for _, h := range r.program.engine.holders(thing, r.node) {
+			if h.Owner {
+				return []Holder{h}
+			}
+		}
+	}
+	return nil
 }
 
 func (e *Engine) treesAround(thing Thing, except *node) (trees []Holder) {

@@ -24,6 +24,8 @@ type Former struct {
 	Resource            Resource
 	Originals, Previous []Saved
 	Memo                json.RawMessage
+
+	key string
 }
 
 // upgrade finds nothing to do in a journal that has been through it.
@@ -55,8 +57,30 @@ func (u *Upgrade) Formers(space string) (formers []Former, err error) {
 	return formers, err
 }
 
+// FormersByAddress returns what is stored of the resources of a kind that have a memo, and
+// whose identity is their address. They have no Key.
+func (u *Upgrade) FormersByAddress(kind string) (formers []Former, err error) {
+	var keys []string
+	err = u.ledger.Scan(journal.Memos, "", func(key string, _ []byte) error {
+		if strings.HasPrefix(key, kind+".") || strings.HasPrefix(key, "module.") && strings.Contains(key, "."+kind+".") {
+			keys = append(keys, key)
+		}
+		return nil
+	})
+	for _, key := range keys {
+		r, missing := u.program.readRecord(key)
+		if missing != nil || r.Kind != kind {
+			continue
+		}
+		former, failure := u.former(key)
+		former.Key = Thing{}
+		formers, err = append(formers, former), errors.Join(err, failure)
+	}
+	return formers, err
+}
+
 func (u *Upgrade) former(key string) (f Former, err error) {
-	f.Key = thingOf(key)
+	f.Key, f.key = thingOf(key), key
 	if r, missing := u.program.readRecord(key); missing == nil { // the cluster's journal has no records
 		f.Resource = r.vertex(u.program.engine.kinds).Resource
 	}
@@ -73,7 +97,7 @@ func (u *Upgrade) former(key string) (f Former, err error) {
 func (u *Upgrade) Move(f Former, saved Saved, as Original) (err error) {
 	at := thingEntry(as.Of, as.Part)
 	if saved.at.table == journal.Previous {
-		at = previousEntry(f.Key.key(), as.Of, as.Part)
+		at = previousEntry(f.key, as.Of, as.Part)
 	}
 	if err := u.ledger.forget(at); err != nil {
 		return err
@@ -102,7 +126,7 @@ func (u *Upgrade) Drop(saved Saved) { saved.forget() }
 
 // Touch notes that a former has changed a thing.
 func (u *Upgrade) Touch(f Former, thing Thing) {
-	if at := touchEntry(f.Key.key(), thing); thing != f.Key {
+	if at := touchEntry(f.key, thing); thing != f.Key {
 		u.ledger.put(at.table, at.key, emptyEntry)
 	}
 }
@@ -114,8 +138,8 @@ func (u *Upgrade) Remember(thing Thing, memo any) error {
 
 // SetMemo replaces a former's own memo, or drops it for nil.
 func (u *Upgrade) SetMemo(f Former, memo json.RawMessage) {
-	u.ledger.put(journal.Memos, f.Key.key(), memo)
-	if stashed, _ := u.ledger.get(journal.Previous, f.Key.key()); stashed != nil && memo == nil {
-		u.ledger.put(journal.Previous, f.Key.key(), noMemo)
+	u.ledger.put(journal.Memos, f.key, memo)
+	if stashed, _ := u.ledger.get(journal.Previous, f.key); stashed != nil && memo == nil {
+		u.ledger.put(journal.Previous, f.key, noMemo)
 	}
 }
