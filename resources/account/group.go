@@ -41,8 +41,24 @@ func (g *group) Validate() error {
 	return found.Err()
 }
 
+func (g *group) thing() engine.Thing { return engine.Group(g.Name) }
+
 func (g *group) Claims() engine.Claims {
-	return engine.Claims{Owns: []engine.Thing{engine.Group(g.Name)}, Removes: g.State == absent}
+	claims := engine.Claims{Removes: g.State == absent}
+	claims.Parts = []engine.Claim{{Thing: g.thing(), Part: engine.PartState, Want: g.State}}
+	if g.GID != nil && g.State == present {
+		claims.Parts = append(claims.Parts, engine.Claim{Thing: g.thing(), Part: "gid", Want: numeral(g.GID)})
+	}
+	return claims
+}
+
+// asMade returns the block with what the others say of a new group.
+func (g *group) asMade(run *engine.Run) *group {
+	joint := *g
+	for _, other := range makers[*group](run, g.thing()) {
+		joint.GID, joint.System = cmp.Or(joint.GID, other.arguments.GID), joint.System || other.arguments.System
+	}
+	return &joint
 }
 
 func (g *group) Watch(w *engine.Watch) { w.Target(groupFile) }
@@ -81,6 +97,9 @@ func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
 	}
 	if err != nil {
 		return err
+	}
+	if !have.Exists {
+		g = g.asMade(run)
 	}
 	return g.reach(ctx, run, have, groupState{Exists: g.State == present, GID: g.GID})
 }
@@ -134,8 +153,16 @@ func (g *group) Revert(ctx context.Context, run *engine.Run) error {
 	if was.Members = slices.DeleteFunc(was.Members, func(name string) bool { return users[name] == nil }); len(was.Members) == 0 {
 		was.Members = nil
 	}
+	others := stayersOf(run, g.thing())
+	if others.hold(engine.PartState) && (others.hold("gid") || !was.Exists || !have.Exists) {
+		return nil // a group that tend made keeps its id, which files may have
+	}
 	if was.Exists || !have.Exists {
-		return g.reach(ctx, run, have, was)
+		err = g.reach(ctx, run, have, was)
+		if err != nil {
+			return err
+		}
+		return forgetOriginals(run, everyPart)
 	}
 	if stays {
 		run.Note("the group stays, since it was there before tend")

@@ -24,7 +24,7 @@ type user struct {
 	UID          *int     `tend:"uid" doc:"The numeric id. When it changes, so does the owner of the user's files in the home."`
 	Group        string   `tend:"group" doc:"The primary group, by name or numeric id. A new user otherwise gets a group of the same name."`
 	Groups       []string `tend:"groups" doc:"Further groups to be a member of, by name."`
-	ExactGroups  bool     `tend:"exact_groups" doc:"Leave every group that is not in groups."`
+	ExactGroups  bool     `tend:"exact_groups" doc:"Leave every group that is not in groups. No other block may then add one."`
 	Home         string   `tend:"home" doc:"The home directory. A change moves no files."`
 	CreateHome   *bool    `tend:"create_home" doc:"Whether a new user's home is made. The default is true, but for a system account."`
 	Shell        string   `tend:"shell" doc:"The login shell. A new system account otherwise gets nologin."`
@@ -33,6 +33,8 @@ type user struct {
 	System       bool     `tend:"system" doc:"Give a new user an id from the range for system accounts."`
 
 	host *host
+	// leavesHome says that the home is another block's to make, which waits for its parent.
+	leavesHome bool
 }
 
 type userOutputs struct {
@@ -61,17 +63,6 @@ func (u *user) Validate() error {
 	found.If(u.PasswordHash != nil && strings.IndexAny(fields[passwordField], "$!*") != 0,
 		passwordField, `it must be a hash, which starts with "$", or "!" for no password: never the password itself`)
 	return found.Err()
-}
-
-func (u *user) Claims() engine.Claims {
-	claims := engine.Claims{Owns: []engine.Thing{engine.User(u.Name)}, Removes: u.State == absent}
-	for _, name := range append([]string{u.Group, u.Name}, u.Groups...) {
-		claims.Needs = append(claims.Needs, engine.Group(name))
-	}
-	if u.Home != "" && u.State != absent {
-		claims.Needs = append(claims.Needs, engine.Path(path.Dir(path.Clean(u.Home))))
-	}
-	return claims
 }
 
 func (u *user) Watch(w *engine.Watch) {
@@ -131,11 +122,21 @@ func (u *user) CheckApply(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	if u.State == present {
-		if err := run.Await(engine.Group(u.Group)); err != nil {
-			return err // its id may change
-		}
+		err = run.Await(engine.Group(u.Group)) // its id may change
 	}
-	want, err := u.goal(have)
+	if err == nil && u.State == present && have == nil {
+		err = run.Await(u.thing())
+	}
+	if err != nil {
+		return err
+	}
+	if u.State == present && have == nil {
+		u, err = u.asMade(run)
+	}
+	var want properties
+	if err == nil {
+		want, err = u.goal(have)
+	}
 	if err == nil {
 		err = noteSighting(run, sighting{Existed: have != nil})
 	}

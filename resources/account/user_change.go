@@ -47,11 +47,14 @@ func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties
 	if err != nil {
 		return err
 	}
-	change.Interim = []engine.Memo{{State: sighting{Existed: memo.Existed, Unfinished: u.homeWork(have, changes)}}}
+	work := u.homeWork(have, changes)
+	owed := homeWork{Make: work.Make && u.leavesHome || memo.Unfinished.Make && have != nil}
+	work.Make = work.Make || owed.Make
+	change.Interim = []engine.Memo{{State: sighting{Existed: memo.Existed, Unfinished: work}}}
 	change.Apply = func() error {
 		err := u.host.perform(ctx, run, calls...)
 		if err == nil {
-			err = run.Remember(sighting{Existed: memo.Existed})
+			err = run.Remember(sighting{Existed: memo.Existed, Unfinished: owed})
 		}
 		if err != nil {
 			return err
@@ -88,7 +91,7 @@ func (u *user) creation(want properties, groups table) (calls []call) {
 			options = append(options, "--shell="+noLogin())
 		}
 	}
-	if u.makesHome() {
+	if u.makesHome() && !u.leavesHome {
 		options = append(options, "--create-home")
 	} else {
 		options = append(options, "--no-create-home")
@@ -136,55 +139,8 @@ func (u *user) afterRemoval(ctx context.Context, run *engine.Run, had properties
 }
 
 func (u *user) isWantedGroup(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Others(), func(other engine.Resource) bool {
-		g, ok := other.(*group)
-		return ok && g.Name == u.Name && g.State == present
+	return slices.ContainsFunc(run.Holders(engine.Group(u.Name)), func(h engine.Holder) bool {
+		state, _ := h.Want(engine.PartState)
+		return h.Active() && state == present
 	})
-}
-
-// formerUser returns whether the user existed, if tend changed that, and the old
-// values of the properties that it changed.
-func formerUser(run *engine.Run) (was *existence, values properties, err error) {
-	saved, err := run.Originals()
-	values = properties{}
-	for i := 0; err == nil && i < len(saved); i++ {
-		var value string
-		if saved[i].Part == "" {
-			err = saved[i].Decode(&was)
-		} else if err = saved[i].Decode(&value); err == nil {
-			values[saved[i].Part] = value
-		}
-	}
-	return was, values, err
-}
-
-func (u *user) Revert(ctx context.Context, run *engine.Run) error {
-	was, want, err := formerUser(run)
-	if err != nil || was == nil && len(want) == 0 {
-		return err
-	}
-	have, lookErr := u.look(run, false)
-	stays, memoErr := wasThereBefore(run)
-	groups, groupsErr := u.host.groups.Get()
-	if err := cmp.Or(lookErr, memoErr, groupsErr); err != nil {
-		return err
-	}
-	switch {
-	case was != nil && was.User == nil && !stays:
-		return u.reach(ctx, run, have, nil)
-	case was != nil && was.User == nil:
-		run.Note("the user stays, having been there before tend")
-	case was != nil && have == nil:
-		want = was.User.with(want)
-	}
-	if have == nil && (was == nil || was.User == nil) {
-		return nil // somebody else has removed it
-	}
-	for _, name := range want.groups() {
-		if groups[name] == nil {
-			run.Warn("the group %s is gone, so the user is not put back in it", name)
-			delete(want, memberOf+name)
-		}
-	}
-	return u.reach(ctx, run, have, want)
 }

@@ -48,12 +48,16 @@ func (u *user) finishHome(ctx context.Context, run *engine.Run, have, want prope
 	if err != nil || memo.Unfinished == (homeWork{}) || have == nil || want == nil {
 		return err
 	}
+	joint, err := u.asMade(run)
+	if err != nil || joint.leavesHome {
+		return err
+	}
 	home, owner := cmp.Or(want["home"], have["home"]), have["uid"]+":"+have["group"]
 	change := engine.Change{Paths: []string{home}, Outputs: have.outputs()}
 	calls := memo.Unfinished.ownerChanges(home, have)
 	_, missing := os.Stat(home)
 	switch {
-	case memo.Unfinished.Make && missing != nil && u.makesHome():
+	case memo.Unfinished.Make && missing != nil && joint.makesHome():
 		change.Diff = []engine.Diff{{Field: "home", Item: home, Before: absent, After: present}}
 		change.Apply = func() error { return u.makeHome(ctx, run, home, owner) }
 	case calls != nil:
