@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tend/tend/engine"
 )
@@ -33,10 +34,33 @@ func (v *visit) noteSighting(goal) error {
 }
 
 func (s *service) Revert(ctx context.Context, run *engine.Run) error {
-	want, err := formerState(run)
-	if err != nil || want.State == "" && want.Enabled == nil && want.Masked == nil {
+	saved, err := s.released(run)
+	if err != nil || len(saved) == 0 {
 		return err
 	}
+	want, err := formerState(run, saved)
+	if err == nil {
+		err = s.restore(ctx, run, want)
+	}
+	for i := 0; err == nil && i < len(saved) && !run.Undoing(); i++ {
+		err = run.Forget(saved[i])
+	}
+	return err
+}
+
+// released returns the originals to bring back: while others hold the unit, those of the
+// properties that only this block has.
+func (s *service) released(run *engine.Run) ([]engine.Saved, error) {
+	saved, err := run.Originals()
+	for _, h := range run.Holders(s.claim()) {
+		if h.Stays() && !run.Undoing() {
+			saved = slices.DeleteFunc(saved, func(o engine.Saved) bool { return h.Holds(o.Part) || !run.Claimed(s.claim(), o.Part) })
+		}
+	}
+	return saved, err
+}
+
+func (s *service) restore(ctx context.Context, run *engine.Run, want goal) error {
 	v, err := s.visit(ctx, run)
 	if err != nil {
 		return err
@@ -55,8 +79,7 @@ func (s *service) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 // formerState has only the properties that tend has changed.
-func formerState(run *engine.Run) (want goal, err error) {
-	saved, err := run.Originals()
+func formerState(run *engine.Run, saved []engine.Saved) (want goal, err error) {
 	for i := 0; err == nil && i < len(saved); i++ {
 		err = saved[i].Decode(&want) // each has one property
 	}

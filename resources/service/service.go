@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tend/tend/engine"
@@ -84,11 +85,38 @@ func (s *service) claim() engine.Thing {
 	return own
 }
 
+// parts starts with one that all blocks of a unit agree on, since a block may only refresh it.
+func (s *service) parts() (parts []engine.Claim) {
+	claim := func(part, want string) { parts = append(parts, engine.Claim{Thing: s.claim(), Part: part, Want: want}) }
+	claim("unit", "")
+	if s.State != "" {
+		claim(engine.PartState, s.State)
+	}
+	if s.Enabled != nil {
+		claim("enabled", strconv.FormatBool(*s.Enabled))
+	}
+	if s.Masked != nil || s.needsUnit() {
+		claim("masked", strconv.FormatBool(is(s.Masked, true)))
+	}
+	return parts
+}
+
+// needsUnit reports whether the block asks for what a mask rules out.
+func (s *service) needsUnit() bool { return s.State == running || is(s.Enabled, true) }
+
+// isUnmaskedByAnother spares a block from failing because it runs before that one.
+func (s *service) isUnmaskedByAnother(run *engine.Run) bool {
+	return slices.ContainsFunc(run.Holders(s.claim()), func(h engine.Holder) bool {
+		other, ok := h.Resource.(*service)
+		return ok && h.Tenure == engine.Declared && is(other.Masked, false)
+	})
+}
+
 func (s *service) Claims() (claims engine.Claims) {
 	if s.Name == "" {
 		return claims
 	}
-	claims.Owns = []engine.Thing{s.claim()}
+	claims.Parts = s.parts()
 	claims.Needs = []engine.Thing{engine.User(s.User), engine.Package(strings.TrimSuffix(s.Name, ".service"))}
 	for _, file := range s.files() {
 		claims.Needs = append(claims.Needs, engine.Path(file), engine.Path(file+".d"))
@@ -125,6 +153,9 @@ func (s *service) CheckApply(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	want := goal{State: s.State, Enabled: s.Enabled, Masked: s.Masked}
+	if v.unit.Masked() && s.needsUnit() && s.isUnmaskedByAnother(run) {
+		want.Masked = new(false)
+	}
 	if want.refresh = systemd.Job(s.OnRefresh); run.ReloadSuffices() {
 		want.refresh = systemd.Reload
 	} else if !run.Refreshed() {

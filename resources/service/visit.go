@@ -79,7 +79,8 @@ func (v *visit) settle() error {
 
 // change makes one change, and looks at the result.
 func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func() error) error {
-	return v.run.Change(engine.Change{Diff: []engine.Diff{diff}, Originals: originals, Apply: func() (err error) {
+	stops := diff.Field == "state" && diff.After == stopped
+	return v.run.Change(engine.Change{Diff: []engine.Diff{diff}, Stops: stops, Originals: originals, Apply: func() (err error) {
 		if err := admin.NeedRoot("the system's services"); err != nil && v.needsRoot {
 			return err
 		}
