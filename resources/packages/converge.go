@@ -19,7 +19,8 @@ type convergence struct {
 	ctx       context.Context
 	run       *engine.Run
 	reverting bool
-	memo      memo
+	// tidy has the dependencies that came with what a revert removes.
+	tidy []string
 
 	db       *manager.Database
 	resolved []goal
@@ -32,15 +33,16 @@ type convergence struct {
 
 func (r *resource) begin(ctx context.Context, run *engine.Run) (c *convergence, err error) {
 	c = &convergence{resource: r, ctx: ctx, run: run}
-	if c.host, err = r.shared.host(); err == nil {
-		_, err = run.Recall(&c.memo)
-	}
+	c.host, err = r.shared.host()
 	return c, err
 }
 
 func (c *convergence) reach(goals []goal) (err error) {
 	if c.db, err = c.settledDatabase(goals); err != nil {
 		return err
+	}
+	for i, g := range goals {
+		goals[i] = c.joined(g)
 	}
 	order := &order{ctx: c.ctx}
 	if c.resolved = goals; !c.allMet(goals) {
@@ -154,7 +156,10 @@ func (c *convergence) change(o *order) error {
 		change.Diff = append(change.Diff, s.diffs()...)
 		change.Originals = append(change.Originals, s.originals()...)
 	}
-	c.addDisplaced(&change)
+	err := c.addDisplaced(&change)
+	if err != nil {
+		return err
+	}
 	if !slices.ContainsFunc(c.steps, func(s *step) bool { return s.installs() && s.version == "" && s.expected == "" }) {
 		change.Outputs = c.outputs(c.steps)
 	}
@@ -171,9 +176,7 @@ func (c *convergence) apply(o *order) (err error) {
 	if err := admin.NeedRoot("packages"); err != nil {
 		return err
 	}
-	if o.steps, o.wanted = c.steps, c.wanted; c.reverting {
-		o.tidy = c.memo.Brought
-	}
+	o.steps, o.wanted, o.tidy = c.steps, c.wanted, c.tidy
 	c.run.Report(engine.Step{Status: "running", Detail: "the package manager"})
 	c.run.Idle(func() { c.host.queue.place(o) })
 	if c.db, err = c.host.database.Get(); err != nil {

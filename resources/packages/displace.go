@@ -135,7 +135,7 @@ func (c *convergence) cannotReturn(cause error) error {
 	return refusal(fmt.Sprintf("%s, which tend removed, cannot come back, so nothing is reverted: %v", strings.Join(c.returning, ", "), cause))
 }
 
-func (c *convergence) addDisplaced(change *engine.Change) {
+func (c *convergence) addDisplaced(change *engine.Change) error {
 	for _, name := range c.displaced {
 		have := c.db.Get(name)
 		diff := engine.Diff{Field: "state", Item: name, Before: have.Version, After: absent}
@@ -146,8 +146,28 @@ func (c *convergence) addDisplaced(change *engine.Change) {
 			diff.After = purged
 		}
 		change.Diff = append(change.Diff, diff)
-		if !slices.Contains(c.memo.Brought, name) && !c.takes(name) {
-			change.Originals = append(change.Originals, engine.Original{Part: name, State: original{Package: have, Displaced: true}})
+		own, err := c.isOwnWork(name)
+		if err != nil {
+			return err
+		}
+		for _, s := range c.steps {
+			if s.movesFiles() && !own && !c.takes(name) {
+				change.Originals = append(change.Originals, engine.Original{Of: claim(s.name), Part: displacedPart + name, State: have})
+			}
 		}
 	}
+	return nil
+}
+
+// isOwnWork reports whether a package came with one of the resource's, so that no revert wants it back.
+func (c *convergence) isOwnWork(name string) (bool, error) {
+	things, err := c.run.Things()
+	for i := 0; err == nil && i < len(things); i++ {
+		var m memo
+		m, err = c.recall(things[i].Name)
+		if slices.Contains(m.Brought, name) {
+			return true, err
+		}
+	}
+	return false, err
 }

@@ -20,7 +20,7 @@ var doc string
 func Kinds() []*engine.Kind {
 	var shared detector
 	return []*engine.Kind{{
-		Name: "package", Doc: doc, Outputs: outputs{}, Timeout: time.Hour,
+		Name: "package", Doc: doc, Outputs: outputs{}, Timeout: time.Hour, Upgrade: upgrade,
 		New: func() engine.Resource { return &resource{shared: &shared} },
 	}}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,34 +86,6 @@ func isVersion(text string) bool {
 }
 
 func madeOf(text, characters string) bool { return text != "" && strings.Trim(text, characters) == "" }
-
-// claim drops an architecture that is the host's own. It cannot ask the database,
-// as a program is also checked where there is none.
-func claim(name string) engine.Thing {
-	native := map[string][]string{"amd64": {"amd64", "x86_64"}, "arm64": {"arm64", "aarch64"}}[runtime.GOARCH]
-	if bare, architecture, _ := strings.Cut(name, ":"); slices.Contains(append(native, "all", "noarch", "native"), architecture) {
-		name = bare
-	}
-	return engine.Package(name)
-}
-
-func (r *resource) Claims() engine.Claims {
-	claims := engine.Claims{Removes: r.removes(), List: r.Name == ""}
-	for _, name := range r.names() {
-		claims.Owns = append(claims.Owns, claim(name))
-	}
-	if r.removes() {
-		return claims
-	}
-	claims.Needs = []engine.Thing{engine.Path(r.Source), engine.Path("/etc/apt/sources.list")}
-	for _, dir := range []string{
-		"/etc/apt/sources.list.d", "/etc/apt/trusted.gpg.d", "/etc/apt/keyrings", "/usr/share/keyrings",
-		"/etc/apt/preferences.d", "/etc/apt/apt.conf.d", "/etc/yum.repos.d", "/etc/pki/rpm-gpg",
-	} {
-		claims.Reads = append(claims.Reads, engine.Path(dir))
-	}
-	return claims
-}
 
 func (r *resource) Watch(w *engine.Watch) {
 	h, err := r.shared.host()

@@ -344,14 +344,16 @@ func TestInvalidArguments(t *testing.T) {
 func TestOnePackageUnderTwoNames(t *testing.T) {
 	withRepository(t, []pkg{{Name: "app"}, {Name: "only", Control: "Provides: mailer"}}, func(o *operator) {
 		qualified := fmt.Sprintf(`resource "package" "qualified" { name = "app:%s" }`+"\n", o.Says("dpkg --print-architecture"))
-		o.Write(block("app", "") + qualified).Plan("error .*Only one resource may")
+		o.Write(block("app", `state = "absent"`) + qualified).Plan("error .*disagree about its state")
 		o.Write(qualified).Apply("changed package.qualified")
 		o.Prune = true
 		o.Write(block("app", "")).Apply()
 		o.Write(block("app", "") + block("only", "")).Apply("changed package.only")
 		o.Write(block("app", "") + block("mailer", "") + block("only", `state = "absent"`))
 		o.Apply("failed package.only .*nothing else provides mailer")
-		o.Write(block("app", "")+block("mailer", "")).Apply("reverted package.only", "warning package.only .*the program wants installed")
+		o.Write(block("app", "")+block("mailer", "")).Apply("reverted package.only")
 		o.Expect(list, "ii app 1.0,ii only 1.0")
+		o.Revert("reverted package.app", "reverted package.mailer state only")
+		o.Expect(list, "")
 	})
 }

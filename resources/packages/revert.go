@@ -3,6 +3,7 @@ package packages
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,137 +11,142 @@ import (
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
-// holdPart ends the part of an original that is about the hold alone.
-const holdPart = " hold"
-
-// memo is what a revert must know beyond the originals.
-type memo struct {
-	// Found says of each package whether it was there when tend first looked. Such a
-	// one is not tend's to remove, even if tend has had to install it again.
-	Found map[string]bool `json:"found,omitempty"`
-	// Brought are the others that its transactions installed.
-	Brought []string `json:"brought,omitempty"`
-	// Displaced are others that they removed, and of which no original was kept.
-	Displaced []string `json:"displaced,omitempty"`
-}
-
-type original struct {
-	manager.Package
-	// Displaced says that the package was removed for the sake of another.
-	Displaced bool `json:"displaced,omitempty"`
-}
-
-func (s *step) originals() (originals []engine.Original) {
-	if s.movesFiles() {
-		originals = append(originals, engine.Original{Part: s.name, State: s.have})
-	}
-	if s.movesHold() {
-		originals = append(originals, engine.Original{Part: s.name + holdPart, State: s.have})
-	}
-	return originals
-}
-
-func (c *convergence) noteSightings() error {
-	known := len(c.memo.Found)
-	for _, g := range c.resolved {
-		have := c.db.Get(g.name)
-		if _, seen := c.memo.Found[have.Name]; !seen && !c.reverting {
-			if c.memo.Found == nil {
-				c.memo.Found = map[string]bool{}
-			}
-			c.memo.Found[have.Name] = have.Present()
-		}
-	}
-	if len(c.memo.Found) == known {
-		return nil
-	}
-	return c.run.Remember(c.memo)
-}
-
-// noteOutcome also drops the originals of the steps that failed and changed nothing,
-// or a revert would remove what somebody then installs by hand.
-func (c *convergence) noteOutcome(o *order) error {
-	if c.reverting {
-		return nil
-	}
-	saved, err := c.run.Originals()
-	for _, original := range saved {
-		var was manager.Package
-		if original.Decode(&was) == nil && sameState(was, c.db.Get(was.Name)) {
-			c.run.Forget(original)
-		}
-	}
-	c.memo.Brought = union(c.memo.Brought, o.brought)
-	return errors.Join(err, c.run.Remember(c.memo))
-}
-
-func sameState(a, b manager.Package) bool {
-	return a.Status == b.Status && a.Version == b.Version && a.Held == b.Held
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+// reversal gathers what a revert brings back.
+type reversal struct {
+	*convergence
+	goals map[string]goal
+	// spent are the originals that have no use afterwards.
+	spent []engine.Saved
+	// ousted are the packages that were removed for the sake of one that goes, and
+	// barred those that were for one that stays.
+	ousted map[string]manager.Package
+	barred map[string]bool
+	// lost are those of which no original was kept.
+	lost []string
 }
 
 func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
-	saved, err := run.Originals()
-	if err != nil || len(saved) == 0 {
-		return err
-	}
 	c, err := r.begin(ctx, run)
 	if err != nil {
 		return err
 	}
 	c.reverting = true
-	if c.db, err = c.host.database.Get(); err != nil {
+	c.db, err = c.host.database.Get()
+	if err != nil {
 		return err
 	}
-	var goals []goal
-	for _, kept := range saved { // in order, so a hold follows its package
-		var was original
-		err := kept.Decode(&was)
-		if err != nil {
-			return err
-		}
-		if was.Displaced && c.db.Get(was.Name).Present() {
-			continue // somebody has brought it back
-		} else if was.Displaced {
-			c.returning = append(c.returning, was.Name)
-		}
-		if len(goals) == 0 || goals[len(goals)-1].name != was.Name {
-			goals = append(goals, goal{name: was.Name})
-		}
-		if g := &goals[len(goals)-1]; strings.HasSuffix(kept.Part, holdPart) {
-			g.hold = &was.Held
-		} else {
-			c.restore(g, was.Package)
-		}
+	saved, err := c.originals()
+	v := &reversal{convergence: c, goals: map[string]goal{}, ousted: map[string]manager.Package{}, barred: map[string]bool{}}
+	for i := 0; err == nil && i < len(saved); i++ {
+		err = v.consider(saved[i])
 	}
-	goals = slices.DeleteFunc(goals, func(g goal) bool { return run.Managed(engine.Package(g.name)) })
-	err = c.reach(goals)
-	if missing := slices.DeleteFunc(c.memo.Displaced, func(name string) bool { return c.db.Get(name).Present() }); len(missing) > 0 {
-		run.Warn("the transaction also removed %s, which a revert does not bring back", strings.Join(missing, ", "))
+	if err != nil || len(saved) == 0 {
+		return err
 	}
-	return err
+	v.addOusted()
+	err = c.reach(slices.SortedFunc(maps.Values(v.goals), func(a, b goal) int { return strings.Compare(a.name, b.name) }))
+	if err != nil {
+		return err
+	}
+	return v.finish()
 }
 
-// restore never purges: that may destroy data which the package has made since.
-func (c *convergence) restore(g *goal, was manager.Package) {
+// originals adds those of the package that meets a virtual name, which another block may have installed.
+func (c *convergence) originals() ([]engine.Saved, error) {
+	saved, err := c.run.Originals()
+	for _, name := range c.names() {
+		if c.run.Undoing() || c.removes() || c.db.Get(name).Present() {
+			continue
+		}
+		providers := c.db.Providers(name)
+		if len(providers) == 1 && !slices.ContainsFunc(saved, func(s engine.Saved) bool { return s.Of == claim(providers[0]) }) {
+			more, failure := c.run.OriginalsOf(claim(providers[0]))
+			saved, err = append(saved, more...), errors.Join(err, failure)
+		}
+	}
+	return saved, err
+}
+
+// consider takes the originals in their order, so that a package's state follows its hold.
+func (v *reversal) consider(saved engine.Saved) error {
+	var was manager.Package
+	m, err := v.recall(saved.Of.Name)
+	err = errors.Join(err, saved.Decode(&was))
+	if err != nil {
+		return err
+	}
+	others := v.stayersOf(saved.Of.Name)
+	stays := others.hold(engine.PartState)
+	released := func(part string) bool { return !stays || v.run.Claimed(saved.Of, part) && !others.hold(part) }
+	g := v.goals[was.Name]
+	g.name = was.Name
 	switch {
-	case was.Status == manager.Installed && c.db.Get(was.Name).Older != "":
-		c.run.Note("the versions of %s stay side by side, since one may be the running kernel", was.Name)
+	case strings.HasPrefix(saved.Part, displacedPart) && stays:
+		v.barred[was.Name] = true
+		return nil
+	case strings.HasPrefix(saved.Part, displacedPart):
+		v.ousted[was.Name] = was
+	case saved.Part == holdPart && released(holdPart):
+		g.hold = &was.Held
+		v.goals[g.name] = g
+	case saved.Part == engine.PartState && !stays:
+		v.goals[g.name] = v.restored(g, was, m)
+		v.tidy, v.lost = union(v.tidy, m.Brought), union(v.lost, m.Displaced)
+	case saved.Part == engine.PartState && released(versionPart) && was.Status == manager.Installed && others.want(present):
+		g = v.restored(g, was, m)
+		if others.hold(holdPart) {
+			g.hold = new(v.db.Get(g.name).Held)
+		}
+		v.goals[g.name] = g
+	default:
+		return nil
+	}
+	v.spent = append(v.spent, saved)
+	return nil
+}
+
+// addOusted leaves a package that has an original of its own to that.
+func (v *reversal) addOusted() {
+	for _, name := range slices.Sorted(maps.Keys(v.ousted)) {
+		if v.barred[name] || v.goals[name].state == absent || v.db.Get(name).Present() || v.stayersOf(name).want(absent) {
+			continue
+		}
+		v.returning = append(v.returning, name)
+		if v.goals[name].state == "" {
+			v.goals[name] = v.restored(goal{name: name}, v.ousted[name], memo{})
+		}
+	}
+}
+
+// restored never purges: that may destroy data which the package has made since.
+func (v *reversal) restored(g goal, was manager.Package, m memo) goal {
+	switch {
+	case was.Status == manager.Installed && v.db.Get(was.Name).Older != "":
+		v.run.Note("the versions of %s stay side by side, since one may be the running kernel", was.Name)
 	case was.Status == manager.Installed:
 		g.state, g.version = present, was.Version
-	case was.Present(), c.memo.Found[was.Name] && !c.run.Undoing():
-		c.run.Note("%s stays, since it was there before tend", was.Name)
+	case was.Present(), m.Found && !v.run.Undoing():
+		v.run.Note("%s stays, since it was there before tend", was.Name)
 	default:
 		g.state = absent
 	}
-	if was.Status != manager.Gone && c.db.Get(was.Name).Status == manager.Gone && c.State == purged {
-		c.run.Warn("the configuration of %s was purged, which cannot be undone", was.Name)
+	if was.Status != manager.Gone && v.db.Get(was.Name).Status == manager.Gone && v.State == purged {
+		v.run.Warn("the configuration of %s was purged, which cannot be undone", was.Name)
 	}
 	// A hold that tend has kept all along, or that it is about to release, is no obstacle.
-	if c.Hold != nil {
+	if v.Hold != nil && g.hold == nil {
 		g.hold = &was.Held
 	}
+	return g
+}
+
+func (v *reversal) finish() (err error) {
+	missing := slices.DeleteFunc(v.lost, func(name string) bool { return v.db.Get(name).Present() })
+	if len(missing) > 0 {
+		v.run.Warn("the transaction also removed %s, which a revert does not bring back", strings.Join(missing, ", "))
+	}
+	for i := 0; err == nil && i < len(v.spent) && !v.run.Undoing(); i++ {
+		err = v.run.Forget(v.spent[i])
+	}
+	return err
 }

@@ -1,0 +1,123 @@
+package packages
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tend/tend/engine"
+)
+
+// The parts of a package, besides [engine.PartState].
+const (
+	versionPart = "version"
+	holdPart    = "hold"
+)
+
+var nativeArchitectures = append(map[string][]string{"amd64": {"amd64", "x86_64"}, "arm64": {"arm64", "aarch64"}}[runtime.GOARCH], "all", "noarch", "native")
+
+// claim drops an architecture that is the host's own. It cannot ask the database,
+// as a program is also checked where there is none.
+func claim(name string) engine.Thing {
+	bare, architecture, _ := strings.Cut(name, ":")
+	if slices.Contains(nativeArchitectures, architecture) {
+		name = bare
+	}
+	return engine.Package(name)
+}
+
+func (r *resource) choosesVersion() bool {
+	return r.Version != "" || r.Source != "" || r.State == latest
+}
+
+func (r *resource) parts(thing engine.Thing) []engine.Claim {
+	if r.removes() {
+		return []engine.Claim{{Thing: thing, Part: engine.PartState, Want: absent}}
+	}
+	parts := []engine.Claim{{Thing: thing, Part: engine.PartState, Want: present}}
+	if r.choosesVersion() {
+		parts = append(parts, engine.Claim{Thing: thing, Part: versionPart, Want: cmp.Or(r.Version, r.Source, latest)})
+	}
+	if r.Hold != nil || r.State == latest { // which a hold would defeat
+		parts = append(parts, engine.Claim{Thing: thing, Part: holdPart, Want: strconv.FormatBool(r.Hold != nil && *r.Hold)})
+	}
+	return parts
+}
+
+func (r *resource) Claims() engine.Claims {
+	claims := engine.Claims{Removes: r.removes(), List: r.Name == ""}
+	for _, name := range r.names() {
+		claims.Parts = append(claims.Parts, r.parts(claim(name))...)
+		if !r.removes() && !r.choosesVersion() {
+			claims.Needs = append(claims.Needs, claim(name)) // a block that chooses the version goes first
+		}
+	}
+	if r.removes() {
+		return claims
+	}
+	claims.Needs = append(claims.Needs, engine.Path(r.Source), engine.Path("/etc/apt/sources.list"))
+	for _, dir := range []string{
+		"/etc/apt/sources.list.d", "/etc/apt/trusted.gpg.d", "/etc/apt/keyrings", "/usr/share/keyrings",
+		"/etc/apt/preferences.d", "/etc/apt/apt.conf.d", "/etc/yum.repos.d", "/etc/pki/rpm-gpg",
+	} {
+		claims.Reads = append(claims.Reads, engine.Path(dir))
+	}
+	return claims
+}
+
+// joined gives a goal that moves files the version and the hold of the other blocks, so that
+// none has to downgrade what this one installs, and their hold is no obstacle.
+func (c *convergence) joined(g goal) goal {
+	have := c.db.Get(g.name)
+	if c.reverting || !g.installs() || g.stateIsMet(have) {
+		return g
+	}
+	for _, h := range c.run.Holders(claim(g.written)) {
+		other, ok := h.Resource.(*resource)
+		if !ok || h.Tenure != engine.Declared {
+			continue
+		}
+		g.version = cmp.Or(g.version, other.Version)
+		if g.hold == nil && other.Hold != nil && have.Held {
+			g.hold = other.Hold
+		}
+	}
+	return g
+}
+
+// providedBy returns the virtual names that only this package meets.
+func (c *convergence) providedBy(name string) (virtuals []string) {
+	for provided := range strings.SplitSeq(c.db.Get(name).Provides, ",") {
+		virtual, _, _ := strings.Cut(strings.TrimSpace(provided), " ")
+		if virtual != "" && !c.db.Get(virtual).Present() && len(c.db.Providers(virtual)) == 1 {
+			virtuals = append(virtuals, virtual)
+		}
+	}
+	return virtuals
+}
+
+// stayers are the holders whose parts a revert must leave.
+type stayers []engine.Holder
+
+// stayersOf includes the holders of a virtual name that only this package meets. It finds
+// none for an undo, which takes back all of one change.
+func (c *convergence) stayersOf(name string) stayers {
+	all := c.run.Holders(claim(name))
+	for _, virtual := range c.providedBy(name) {
+		all = append(all, slices.DeleteFunc(c.run.Holders(claim(virtual)), func(h engine.Holder) bool { return !stayers{h}.want(present) })...)
+	}
+	return slices.DeleteFunc(all, func(h engine.Holder) bool { return !h.Stays() || c.run.Undoing() })
+}
+
+func (all stayers) hold(part string) bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(part) })
+}
+
+func (all stayers) want(state string) bool {
+	return slices.ContainsFunc(all, func(h engine.Holder) bool {
+		wanted, _ := h.Want(engine.PartState)
+		return wanted == state
+	})
+}
