@@ -85,7 +85,11 @@ func (c *crew) run(ctx context.Context) {
 }
 
 // resume starts what ran before, ahead of anything that may claim the same things.
+// No job starts until all are loaded, or one would purge the files of another.
 func (c *crew) resume(ctx context.Context) {
+	if c.engine != nil {
+		defer c.engine.Pause()()
+	}
 	entries, _ := os.ReadDir(c.root()) // there is none at first
 	var resumed []*unit
 	for _, entry := range entries {
