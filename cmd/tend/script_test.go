@@ -60,7 +60,9 @@ func TestScripts(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, dir := range dirs {
-		t.Run(dir.Name(), func(t *testing.T) { runScripts(t, dir.Name(), etcdtest.Embedded) })
+		if dir.Name() != hostScripts {
+			t.Run(dir.Name(), func(t *testing.T) { runScripts(t, dir.Name(), etcdtest.Embedded) })
+		}
 	}
 }
 

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/internal/throwaway"
+	"github.com/tend/tend/internal/throwaway/debs"
+)
+
+// hostScripts is the directory of those that change their host, and so run on a throwaway one.
+// That can install the packages tend-a and tend-b.
+const hostScripts = "host"
+
+func TestScriptsOnAThrowawayHost(t *testing.T) {
+	if throwaway.Inside() {
+		const repository = "/srv/repository"
+		err := debs.Build(repository, debs.Package{Name: "tend-a"}, debs.Package{Name: "tend-b"})
+		if err == nil {
+			err = debs.Use(repository)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		runScripts(t, hostScripts, etcdtest.Embedded)
+		return
+	}
+	t.Parallel()
+	host := throwaway.Host{Needs: []string{"apt-get", "dpkg-deb"}}
+	err := host.Missing()
+	if err != nil {
+		t.Skip(err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var output strings.Builder
+	err = host.Run(t.Context(), []string{self, "-test.v", "-test.run=^" + t.Name() + "$"}, &output, &output)
+	if err != nil || !strings.Contains(output.String(), "--- PASS: "+t.Name()+"/") {
+		t.Fatalf("%v\n| %s", err, strings.ReplaceAll(output.String(), "\n", "\n| "))
+	}
+}
