@@ -172,5 +172,9 @@ func (k *kv) Revert(ctx context.Context, run *engine.Run) error {
 		}
 		writes = append(writes, restore)
 	}
-	return k.commit(ctx, run, s, change, writes)
+	err = k.commit(ctx, run, s, change, writes)
+	if err != nil || run.Undoing() {
+		return err
+	}
+	return run.Forget(saved[0]) // a block like this one has nothing left to revert
 }

@@ -58,6 +58,9 @@ func (h *host) emit(e engine.Event) {
 	for _, c := range e.Changes {
 		line += fmt.Sprintf("[%s: %s -> %s]", c.Item, c.Before, c.After)
 	}
+	for _, path := range e.Paths {
+		line += "<" + path + ">"
+	}
 	h.events = append(h.events, strings.ReplaceAll(line, h.Dir, "DIR"))
 }
 

@@ -67,7 +67,8 @@ func (p *pippet) CheckApply(ctx context.Context, run *engine.Run) error {
 
 func (p *pippet) Revert(ctx context.Context, run *engine.Run) error {
 	var past memo
-	if _, err := run.Recall(&past); err != nil || !past.Changed {
+	_, err := run.Recall(&past)
+	if err != nil || !past.Changed {
 		return err
 	}
 	switch {
@@ -77,9 +78,12 @@ func (p *pippet) Revert(ctx context.Context, run *engine.Run) error {
 		run.Warn("what Puppet changed cannot be undone, since there are no revert_params")
 	default:
 		defer p.pool.Hold(p.ModulePath)()
-		return p.converge(ctx, run, "revert_params", *p.RevertParams, func() error { return nil })
+		err = p.converge(ctx, run, "revert_params", *p.RevertParams, func() error { return nil })
 	}
-	return nil
+	if err != nil || run.Undoing() {
+		return err
+	}
+	return run.Remember(memo{}) // a block like this one has nothing left to revert
 }
 
 // converge asks Puppet twice: under noop for what it would change, and then to do so.
@@ -108,7 +112,7 @@ func (p *pippet) converge(ctx context.Context, run *engine.Run, argument string,
 		return err
 	}
 	request.Noop, request.Spare = false, spared
-	return run.Change(engine.Change{Diff: diffs(argument, changes), Apply: func() error {
+	return run.Change(engine.Change{Diff: diffs(argument, changes), Paths: p.pathsOf(given, changes), Apply: func() error {
 		if err := before(); err != nil {
 			return engine.Untouched(err)
 		}

@@ -120,6 +120,29 @@ func (p *pippet) Watch(w *engine.Watch) {
 	}
 }
 
+// pathsOf returns the files that changes are about, as far as Puppet names them.
+func (p *pippet) pathsOf(given params, changes []receiver.Change) (paths []string) {
+	for _, c := range changes {
+		typeName, name, inner := strings.Cut(c.Name, ":")
+		switch {
+		case inner && typeName == "file":
+			paths = append(paths, name)
+		case inner:
+		case p.typeName() == "file":
+			paths = append(paths, cmp.Or(given.text("path"), p.Title))
+		case p.typeName() == "file_line":
+			paths = append(paths, given.text("path"))
+		case p.typeName() == "host":
+			paths = append(paths, cmp.Or(given.text("target"), "/etc/hosts"))
+		}
+	}
+	for i, path := range paths {
+		paths[i] = pathClaim(path).Name
+	}
+	slices.Sort(paths)
+	return slices.Compact(slices.DeleteFunc(paths, func(path string) bool { return path == "" }))
+}
+
 // spareManaged keeps a purge or a recursion off what other resources manage, as
 // Puppet does within one catalog. A class that declares such a thing is a second owner.
 func spareManaged(run *engine.Run, all []receiver.Change) (changes []receiver.Change, spared []string, err error) {
