@@ -7,7 +7,7 @@ import (
 )
 
 func TestLikeBlocksAreRevertedOnce(t *testing.T) {
-	h := newHost(t).keepPuppet()
+	h := newHost(t)
 	h.options.Prune = true
 	like := func(name string) string {
 		return block(name, "exec", "it", `{ command = "/bin/echo do >>DIR/log", creates = "DIR/log", provider = "shell" }`,
@@ -23,7 +23,7 @@ func TestLikeBlocksAreRevertedOnce(t *testing.T) {
 }
 
 func TestPlanNamesPaths(t *testing.T) {
-	h := newHost(t).keepPuppet()
+	h := newHost(t)
 	h.write("tree/stray", "")
 	h.program(block("file", "file", "it", `{ path = "DIR/new", content = "x" }`),
 		block("tree", "file", "DIR/tree/", `{ ensure = "directory", recurse = true, purge = true }`))
