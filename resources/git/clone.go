@@ -28,9 +28,14 @@ func (w *worktree) clone(want string) error {
 	if err != nil {
 		return err
 	}
+	originals := []engine.Original{{State: original{Made: made}}}
+	for _, dir := range w.upwards(made)[min(made, 1):] {
+		originals = append(originals, madeParent(dir))
+	}
 	return w.run.Change(engine.Change{
+		Paths: w.upwards(max(made, 1)), Replaced: []string{w.root},
 		Diff:      []engine.Diff{{Field: "url", After: w.client.Address}, {Field: "commit", After: want}},
-		Originals: []engine.Original{{State: original{Made: made}}},
+		Originals: originals,
 		Outputs:   predicted(want),
 		Apply: func() error {
 			err := w.create(made, want)
@@ -74,7 +79,7 @@ func (w *worktree) missingDirectories() (count int, err error) {
 
 // upwards returns the checkout's directory and those above it.
 func (w *worktree) upwards(count int) (dirs []string) {
-	for dir := w.Path; len(dirs) < count; dir = filepath.Dir(dir) {
+	for dir := w.root; len(dirs) < count; dir = filepath.Dir(dir) {
 		dirs = append(dirs, dir)
 	}
 	return dirs
@@ -82,7 +87,7 @@ func (w *worktree) upwards(count int) (dirs []string) {
 
 func (w *worktree) create(missing int, commit string) error {
 	for _, dir := range slices.Backward(w.upwards(missing)) {
-		if err := w.makeDirectory(dir); err != nil && (dir == w.Path || !errors.Is(err, fs.ErrExist)) {
+		if err := w.makeDirectory(dir); err != nil && (dir == w.root || !errors.Is(err, fs.ErrExist)) {
 			return err
 		}
 	}
@@ -99,20 +104,22 @@ func (w *worktree) makeDirectory(path string) error {
 	if err != nil {
 		return err
 	}
-	if err = dir.Chmod(0o755); err == nil && path == w.Path && w.User != "" {
+	if err = dir.Chmod(0o755); err == nil && path == w.root && w.User != "" {
 		err = dir.Chown(w.uid, w.gid)
 	}
 	return errors.Join(err, dir.Close())
 }
 
-// removeDirectories goes up until one is in use.
+// removeDirectories goes up until one is in use, also through those that were made for others.
 func (w *worktree) removeDirectories(count int) {
-	for _, dir := range w.upwards(count) {
-		if dir != w.Path && w.run.Managed(engine.Path(dir)) {
+	for dir := w.root; count > 0 || dir != w.root && isMadeParent(w.run, dir); dir, count = filepath.Dir(dir), count-1 {
+		if slices.ContainsFunc(w.run.Holders(engine.Path(dir)), func(h engine.Holder) bool { return h.Owner && h.Stays() }) {
 			return
 		}
-		if err := syscall.Rmdir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := syscall.Rmdir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return
 		}
+		_ = w.forget(dir) // at worst the state goes on saying that it was missing
 	}
 }

@@ -30,11 +30,16 @@ func (w *worktree) converge() error {
 	if !w.have.Repository {
 		return w.clone(want)
 	}
+	err = w.takeBack()
+	if err != nil {
+		return err
+	}
 	diffs, err := w.differences(want, last)
 	if err != nil || diffs == nil {
 		return err
 	}
 	return w.run.Change(engine.Change{
+		Paths: []string{w.root}, Replaced: []string{w.root}, // which files change is known only after the fetch
 		Diff: diffs, Originals: []engine.Original{{State: original{state: w.have, ListsSubmodules: true}}}, Outputs: predicted(want),
 		Apply: func() error { return w.update(want) },
 	})
@@ -117,7 +122,7 @@ func (w *worktree) drift(want string) (diffs []engine.Diff, err error) {
 		diffs = append(diffs, engine.Diff{Field: "commit", Before: w.have.Commit, After: want})
 	}
 	if w.Force {
-		changes, err := w.status()
+		changes, _, err := w.localChanges()
 		if err != nil {
 			return nil, err
 		}

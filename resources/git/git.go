@@ -17,9 +17,10 @@ var doc string
 
 // Kinds returns git.
 func Kinds() []*engine.Kind {
+	shared := &listings{byPath: map[string]listing{}}
 	return []*engine.Kind{{
 		Name: "git", Doc: doc, Outputs: outputs{}, Slow: true, Timeout: time.Hour, Poll: 5 * time.Minute,
-		New: func() engine.Resource { return &checkout{} },
+		New: func() engine.Resource { return &checkout{listings: shared} },
 	}}
 }
 
@@ -30,6 +31,8 @@ type checkout struct {
 	Force      bool   `tend:"force" default:"false" doc:"Discard changes to tracked files, leave local commits behind, and take over a checkout of another repository or of none."`
 	Submodules bool   `tend:"submodules" default:"true" doc:"Also check out its submodules, and theirs."`
 	User       string `tend:"user" doc:"The user who owns the checkout, and whom git runs as, with their keys and configuration."`
+
+	listings *listings
 }
 
 type outputs struct {
@@ -80,6 +83,9 @@ func (c *checkout) CheckApply(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	w, err := c.open(ctx, run, remote)
+	if err == nil {
+		err = run.Locate(w.root)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,7 +94,7 @@ func (c *checkout) CheckApply(ctx context.Context, run *engine.Run) error {
 
 func (c *checkout) Revert(ctx context.Context, run *engine.Run) error {
 	originals, err := run.Originals()
-	if err != nil || len(originals) == 0 {
+	if err != nil || len(originals) == 0 || originals[0].Of != (engine.Thing{}) { // the others are those of paths
 		return err
 	}
 	var was original

@@ -30,6 +30,7 @@ func (w *worktree) revert(was original) error {
 	}
 	return w.run.Change(engine.Change{
 		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit, After: was.Commit}},
+		Paths: []string{w.root},
 		Apply: func() error { return w.returnTo(was.state) },
 	})
 }
@@ -100,7 +101,8 @@ func (w *worktree) remove(made int) error {
 		return w.leave(work, err)
 	}
 	return w.run.Change(engine.Change{
-		Diff: []engine.Diff{{Field: "commit", Before: w.have.Commit}},
+		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit}},
+		Paths: []string{w.root},
 		Apply: func() error {
 			err := w.removeFiles()
 			if err != nil {

@@ -106,7 +106,7 @@ func (w *worktree) hashAsCheckedOut(entry indexEntry) (string, error) {
 
 // workAtRisk says what leaving the present commit would lose, if anything.
 func (w *worktree) workAtRisk() (string, error) {
-	changes, err := w.status()
+	changes, _, err := w.localChanges()
 	if len(changes.local) > 0 || err != nil || w.have.Commit == "" {
 		return prefixed("local changes to ", changes.String()), err
 	}

@@ -14,8 +14,12 @@ var conversionAttributes = []string{"text", "crlf", "eol", "ident", "filter", "w
 // switchTo checks out a commit by a target, which is its name or a branch with any
 // options. Unforced, git itself refuses to overwrite an untracked file.
 func (w *worktree) switchTo(commit string, target ...string) error {
-	if w.have.Commit == "" || w.have.Commit == commit {
-		return w.checkOut(target)
+	checkOut := func() error { return w.checkOut(target) }
+	switch w.have.Commit {
+	case "":
+		return checkOut()
+	case commit:
+		return w.sparing(commit, nil, checkOut)
 	}
 	changed, err := w.filter(nil, "diff-tree", "-r", "--name-only", "--no-renames", w.have.Commit, commit)
 	if err != nil {
@@ -34,7 +38,7 @@ func (w *worktree) switchTo(commit string, target ...string) error {
 	}
 	removed, err := w.removeUnnormalized(changed)
 	if err == nil {
-		err = w.checkOut(target)
+		err = w.sparing(commit, changed, checkOut)
 	}
 	if err != nil {
 		return errors.Join(err, w.rewrite(removed), w.restoreSubmodules())
@@ -69,7 +73,7 @@ func (w *worktree) removeUnnormalized(changing []string) ([]indexEntry, error) {
 	slices.Sort(changing)
 	entries := slices.DeleteFunc(found.unnormalized, func(e indexEntry) bool {
 		_, changes := slices.BinarySearch(changing, e.path)
-		return !changes
+		return !changes || slices.ContainsFunc(w.claimants(e.path), holdsData)
 	})
 	if len(entries) == 0 || err != nil {
 		return nil, err
@@ -141,7 +145,7 @@ func (w *worktree) reconvert(before map[indexEntry]string) error {
 	}
 	var stale []indexEntry
 	for entry, attributes := range after {
-		if before[entry] != "" && before[entry] != attributes {
+		if before[entry] != "" && before[entry] != attributes && !slices.ContainsFunc(w.claimants(entry.path), holdsData) {
 			stale = append(stale, entry)
 		}
 	}

@@ -22,6 +22,8 @@ const ownRef = "refs/tend/checkout"
 // A worktree is a checkout's directory during one run.
 type worktree struct {
 	*checkout
+	// root is where its path really leads.
+	root     string
 	ctx      context.Context
 	run      *engine.Run
 	client   git.Client
@@ -46,38 +48,46 @@ type state struct {
 	Submodules string `json:"submodules,omitempty"`
 }
 
-func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote) (w *worktree, err error) {
+func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote) (*worktree, error) {
+	w, isRepository, err := c.find(ctx, run, remote)
+	if err != nil || !isRepository {
+		return w, err
+	}
+	return w, w.inspect()
+}
+
+// find refuses a repository in which git may not run.
+func (c *checkout) find(ctx context.Context, run *engine.Run, remote git.Remote) (w *worktree, isRepository bool, err error) {
 	w = &worktree{checkout: c, ctx: ctx, run: run, uid: os.Geteuid(), gid: -1}
 	w.client = c.clientOf(remote)
 	if c.User != "" {
-		if w.uid, w.gid, err = proc.LookupUser(c.User); err != nil {
-			return nil, err
-		}
+		w.uid, w.gid, err = proc.LookupUser(c.User)
 	}
-	dir, err := links.Resolve(c.Path)
+	if err == nil {
+		w.root, err = links.Resolve(c.Path)
+	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	info, err := os.Lstat(w.client.GitDir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return w, nil
+		return w, false, nil
 	case err != nil:
-		return nil, err
+		return nil, false, err
 	case !info.IsDir():
-		return nil, fmt.Errorf("%s is not a directory: a linked worktree or a submodule cannot be managed", w.client.GitDir)
+		return nil, false, fmt.Errorf("%s is not a directory: a linked worktree or a submodule cannot be managed", w.client.GitDir)
 	}
-	if err := w.checkOwner(w.client.GitDir, info); err != nil {
-		return nil, err
+	err = w.checkOwner(w.client.GitDir, info)
+	if err != nil {
+		return nil, false, err
 	}
 	// The directory's owner could put another repository in the place of this one.
-	if info, err = os.Lstat(dir); err == nil && ownerOf(info) != 0 {
+	info, err = os.Lstat(w.root)
+	if err == nil && ownerOf(info) != 0 {
 		err = w.checkOwner(c.Path, info)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return w, w.inspect()
+	return w, true, err
 }
 
 func (c *checkout) clientOf(remote git.Remote) git.Client {
