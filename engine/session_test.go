@@ -36,6 +36,7 @@ type settings struct {
 	agent, prune, dry bool
 	targets           []string
 	parallelism       int
+	pacer             engine.Pacer
 }
 
 func (h *host) start(flags settings) *session {
@@ -49,7 +50,7 @@ func (h *host) open(e *engine.Engine, name string, state *flakyJournal, flags se
 	var err error
 	s.Program, err = e.Open(engine.ProgramOptions{
 		Name: name, Journal: state, Emit: s.emit,
-		DryRun: flags.dry, Prune: flags.prune, Targets: flags.targets, RevertDelay: revertDelay,
+		DryRun: flags.dry, Prune: flags.prune, Targets: flags.targets, RevertDelay: revertDelay, Pacer: flags.pacer,
 	})
 	h.must(err)
 	h.Cleanup(func() { _ = s.kill() })

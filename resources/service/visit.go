@@ -95,7 +95,7 @@ func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func
 // job fails with the unit's last log lines if it does not end as it should.
 func (v *visit) job(job systemd.Job, diff engine.Diff, originals ...engine.Original) error {
 	own := false
-	if job == systemd.Restart && v.unit.Running() {
+	if (job == systemd.Restart || job == systemd.Reload && !v.unit.CanReload) && v.unit.Running() {
 		v.run.Expect(engine.Restarts)
 	} else if job != systemd.Stop && !v.unit.Running() {
 		v.run.Expect(engine.Starts)

@@ -25,6 +25,8 @@ type Unit struct {
 	Also []string
 	// InitScript says that the unit was generated from one.
 	InitScript bool
+	// CanReload is false for a unit that a [Reload] restarts.
+	CanReload bool
 
 	activity
 }
@@ -78,8 +80,9 @@ func (l *link) inspect(ctx context.Context, name string, seen []string) (Unit, e
 	}
 	u := Unit{
 		Name: property[string](properties, "Id"), LoadState: property[string](properties, "LoadState"),
-		Outdated: property[bool](properties, "NeedDaemonReload"),
-		activity: activityOf(properties),
+		Outdated:  property[bool](properties, "NeedDaemonReload"),
+		CanReload: property[bool](properties, "CanReload"),
+		activity:  activityOf(properties),
 	}
 	if cause := property[[]any](properties, "LoadError"); len(cause) == 2 {
 		u.LoadError, _ = cause[1].(string)
