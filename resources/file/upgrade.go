@@ -122,12 +122,22 @@ func (u *upgrading) entries(f engine.Former) error {
 		}
 		m.Rewritten = true
 		byPath[path] = m
-		if _, known := u.memos[path]; !known || m.SHA256 == digestOnDisk(path) {
-			u.memos[path] = m
-		}
+		u.addMemo(path, m)
 		u.Touch(f, engine.Path(path))
 	}
 	return u.moveEntries(f, root, byPath)
+}
+
+// addMemo keeps the memo of the last writer. An attribute was only ever carried over if all say so.
+func (u *upgrading) addMemo(path string, m memo) {
+	if other, known := u.memos[path]; known {
+		kept := slices.DeleteFunc(slices.Clone(m.Kept), func(name string) bool { return !slices.Contains(other.Kept, name) })
+		if m.SHA256 != digestOnDisk(path) {
+			m = other
+		}
+		m.Kept = kept
+	}
+	u.memos[path] = m
 }
 
 func digestOnDisk(path string) string {
