@@ -351,7 +351,7 @@ func TestOnePackageUnderTwoNames(t *testing.T) {
 		o.Write(block("app", "") + block("only", "")).Apply("changed package.only")
 		o.Write(block("app", "") + block("mailer", "") + block("only", `state = "absent"`))
 		o.Apply("failed package.only .*nothing else provides mailer")
-		o.Write(block("app", "")+block("mailer", "")).Apply("reverted package.only")
+		o.Write(block("app", "") + block("mailer", "")).Apply("reverted package.only")
 		o.Expect(list, "ii app 1.0,ii only 1.0")
 		o.Revert("reverted package.app", "reverted package.mailer state only")
 		o.Expect(list, "")

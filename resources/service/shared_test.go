@@ -24,7 +24,7 @@ func TestBlocksHoldPartsOfAUnit(t *testing.T) {
 		o.Write(part("a", "2", up)+part("b", "1", "enabled = true")).Apply("changed file.a", "changed service.a state: running -> restarted")
 		o.Expect(takeLog+";"+look, "start start start\nactive enabled")
 
-		o.Write(part("a", "2", up)+fileBlock("b", "/srv/b", "1")).Apply("reverted service.b enabled: true -> false\n")
+		o.Write(part("a", "2", up) + fileBlock("b", "/srv/b", "1")).Apply("reverted service.b enabled: true -> false\n")
 		o.Expect(look, "active disabled")
 		o.Write(part("a", "2", up) + share("c", up)).Apply("reverted file.b")
 		o.Write(share("c", up) + fileBlock("a", "/srv/a", "2")).Apply()
