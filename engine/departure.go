@@ -50,6 +50,8 @@ type departure struct {
 	// succeeded says that resources of the program hold all that it did, and done that
 	// it has been reverted.
 	succeeded, done bool
+	// yielded says that its revert, which may still run, leaves to others all that is left.
+	yielded bool
 }
 
 type departedHolding struct {

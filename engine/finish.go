@@ -27,9 +27,9 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 		if holder, covered := p.coveredBy(n.departure, Holder.Stays); covered {
 			r.heldBy = holder.nameFrom(p)
 		}
-		n.departure.done = false
+		n.departure.done, n.departure.yielded = false, false
 	}
-	r.working, n.undoing = r.started, job.Undo
+	r.working, r.shared, n.undoing = r.started, n.state.Spec.Shared, job.Undo
 	r.advisory = n.formerGate != nil && p.revertsAll()
 	if job.Undo {
 		r.failure = cmp.Or(n.rejection, errors.New("verify failed"))

@@ -30,6 +30,8 @@ type Holder struct {
 	Owner bool
 	// Unknown says that some arguments are, so that it may yet claim any part.
 	Unknown bool
+	// Untargeted says that it stays, but does nothing while others are reverted.
+	Untargeted bool
 	// Sensitive names the arguments that are.
 	Sensitive []string
 
@@ -140,10 +142,11 @@ func (p *Program) appendDeclared(list []Holder, thing Thing, except *node) []Hol
 // appendDeparted appends those that have left it.
 func (p *Program) appendDeparted(list []Holder, thing Thing, except *node) []Holder {
 	for _, h := range p.departed[thing] {
-		if d := h.departure; d != except.departure && (!d.done || except.undoing) && p.departures[d.key] == d {
+		if d := h.departure; d != except.departure && (!d.done && !d.yielded || except.undoing) && p.departures[d.key] == d {
 			list = append(list, Holder{
 				Address: d.record.Address, Resource: d.vertex.Resource, Claims: h.claims, Owner: h.owner,
 				Tenure: d.tenure(), Sensitive: d.record.Sensitive, program: p, key: d.identity(),
+				Untargeted: p.revertAll && !p.isTargeted(d.record.Address),
 			})
 		}
 	}

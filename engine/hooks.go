@@ -21,7 +21,7 @@ const (
 // with 0. The error calls the command by the name of its argument.
 func (r *Run) Require(ctx context.Context, argument string, command Command) error {
 	r.Slow()
-	result, err := proc.Run(ctx, proc.Command{Argv: command.Args(), Dir: r.Dir()})
+	result, err := proc.Run(ctx, proc.Command{Argv: command.Args(), Dir: r.CommandDir()})
 	if err == nil && result.ExitCode != 0 {
 		err = fmt.Errorf("exit status %d", result.ExitCode)
 	}

@@ -64,7 +64,7 @@ func (p *Program) holderBelow(dir Thing, except *node, least Tenure) (Holder, bo
 		}
 	}
 	for _, d := range p.departures {
-		if d != except.departure && !d.done && d.tenure() <= least && dir.holds(Path(d.claims.real)) {
+		if d != except.departure && !d.done && !d.yielded && d.tenure() <= least && dir.holds(Path(d.claims.real)) {
 			return Holder{program: p, key: d.identity()}, true
 		}
 	}

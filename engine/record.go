@@ -166,6 +166,9 @@ func (r *record) supplement(v *Vertex) error {
 	}
 	r.OnRemove, r.Noop = cmp.Or(current.OnRemove, r.OnRemove), r.Noop || current.Noop
 	r.Hooks = cmp.Or(r.Hooks, current.Hooks)
+	if isGone(r.Dir) {
+		r.Dir = current.Dir // the program has moved
+	}
 	var arguments map[string]json.RawMessage
 	if json.Unmarshal(current.Arguments, &arguments) == nil && json.Unmarshal(r.Arguments, &arguments) == nil {
 		r.Arguments, _ = json.Marshal(arguments) // it was just parsed

@@ -184,6 +184,11 @@ func (p *Program) reportUnmanaged(d *departure, reason string) {
 	if p.nodes[r.Address] != nil && d.claims.identity != (Thing{}) {
 		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claims.identity), reason}
 	}
+	if r.OnRemove != onRemoveKeep {
+		for _, tree := range p.engine.fillersAround(Path(d.claims.real), nil) {
+			event.Source = cmp.Or(event.Source, tree.Address)
+		}
+	}
 	p.scrubber.Add(r.secrets()...)
 	p.emit(event)
 	if d.reported = true; !p.revertAll {

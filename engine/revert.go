@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -18,7 +19,7 @@ func (r *Run) revert() error {
 	wasUnready := r.note.Unready
 	var err error
 	if r.heldBy == "" {
-		err = r.revertChanges()
+		err = r.revertBesideOthers()
 	}
 	if err == nil || r.permitted && !r.changed && !wasUnready {
 		err = errors.Join(err, r.serveAgain())
@@ -31,6 +32,42 @@ func (r *Run) revert() error {
 		return err
 	}
 	return r.release()
+}
+
+// revertBesideOthers minds that reverts which run at once may each leave a path to the
+// other. The last to end looks again.
+func (r *Run) revertBesideOthers() error {
+	if r.dry {
+		return r.revertChanges()
+	}
+	shared := r.setYielded(false, r.claims.subjects())
+	if err := r.revertChanges(); err != nil {
+		return err
+	}
+	still := r.setYielded(true, shared)
+	for _, thing := range shared {
+		if slices.Contains(still, thing) {
+			continue
+		}
+		if left, err := r.hasOriginals(thing); err != nil || left {
+			return cmp.Or(err, r.revertChanges())
+		}
+	}
+	return nil
+}
+
+// setYielded returns those of some paths that others are yet to give up.
+func (r *Run) setYielded(yielded bool, things []Thing) (shared []Thing) {
+	e := r.program.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r.node.departure.yielded = yielded
+	for _, thing := range things {
+		if thing.IsPath() && slices.ContainsFunc(e.holders(thing, r.node), func(h Holder) bool { return !h.Stays() }) {
+			shared = append(shared, thing)
+		}
+	}
+	return shared
 }
 
 // serveAgain runs the hooks that follow a revert. What is gone may never be ready, so
@@ -61,7 +98,7 @@ func (r *Run) explainIdleRevert(err error) {
 
 // coveredBy returns a holder that leaves a departure nothing to revert: every part that
 // this claimed is claimed by one that counts.
-func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (last Holder, covered bool) {
+func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (first Holder, covered bool) {
 	covered = d.claims.owned > 0
 	d.claims.byThing(func(claims []Claim, _ bool) {
 		if !covered {
@@ -70,13 +107,13 @@ func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (last Holder
 		holders := p.engine.holders(claims[0].Thing, &node{departure: d})
 		for _, claim := range claims {
 			i := slices.IndexFunc(holders, func(h Holder) bool { return counts(h) && d.yieldsTo(h, claim.Part) })
-			if i >= 0 {
-				last = holders[i]
+			if i >= 0 && first.Address == "" {
+				first = holders[i]
 			}
 			covered = covered && (i >= 0 || claim.Part == PartUse)
 		}
 	})
-	return last, covered
+	return first, covered
 }
 
 // yieldsTo minds that two trees in one place may bring different entries.

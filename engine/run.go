@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -33,13 +35,15 @@ type Run struct {
 	reverting bool
 	heldBy    string // who holds all that a revert would give up
 	gated     bool
-	advisory  bool   // a gate that fails only warns
-	awaits    string // the ancestor that would change first, in a dry program
-	failure   error  // known before the run began
-	note      note
-	dir       string // if it is not the vertex's
-	untried   bool   // a preview may not even check it
-	effect    Effect
+	// shared says that other resources own what this one does.
+	shared   bool
+	advisory bool   // a gate that fails only warns
+	awaits   string // the ancestor that would change first, in a dry program
+	failure  error  // known before the run began
+	note     note
+	dir      string // if it is not the vertex's
+	untried  bool   // a preview may not even check it
+	effect   Effect
 	changingOver
 
 	ctx     context.Context
@@ -97,6 +101,19 @@ func (r *Run) isRepair() bool { return !r.Started() && !r.reverting }
 
 // Dir returns the directory of the module that holds the resource.
 func (r *Run) Dir() string { return cmp.Or(r.dir, r.vertex.Dir) }
+
+// CommandDir is [Run.Dir], or the root if the module has left with the resource.
+func (r *Run) CommandDir() string {
+	if (r.reverting || r.node.formerGate != nil) && isGone(r.Dir()) {
+		return "/"
+	}
+	return r.Dir()
+}
+
+func isGone(dir string) bool {
+	_, err := os.Stat(dir)
+	return errors.Is(err, fs.ErrNotExist)
+}
 
 // Program returns a name for the program's state that no other program has.
 func (r *Run) Program() string { return r.program.options.Name }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tend/tend/engine/journal"
 )
 
 // verify is the job of a gate.
@@ -30,6 +32,9 @@ func (p *Program) revertsAll() bool {
 // undo takes back a change that a gate rejected. It always fails, with the
 // gate's error, and leaves changed set only if the previous state is back.
 func (r *Run) undo() error {
+	if tried, err := r.ledger.get(journal.Previous, r.record); r.shared && tried == nil && err == nil {
+		return fmt.Errorf("%w\nthe change stays, since another resource that wants the same has made it", r.failure)
+	}
 	err := r.revertChanges()
 	if err == nil {
 		err = r.restoreJournal()

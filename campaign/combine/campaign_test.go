@@ -149,6 +149,7 @@ func (tr *trial) failVerify(v version, whole, prune bool) error {
 	if strings.Contains(a.JSON, "verify: exit status") {
 		tr.counts["failed verifies"]++
 	}
+	maps.DeleteFunc(before, func(path string, _ entry) bool { return isTemporary(path) && tr.now[path].Type == "" }) // a killed run's
 	if changes := before.describeChanges(tr.now); err == nil && whole && !tr.unsettled && changes != "" {
 		err = errors.New("the module's verify fails, and these have not returned:" + changes)
 	}

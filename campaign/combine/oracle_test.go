@@ -89,7 +89,7 @@ func (r *reach) trespass(before, after tree) error {
 		}
 		sameBut := was.UID == is.UID && was.GID == is.GID && (was.Mode^is.Mode)&^0o007 == 0
 		switch {
-		case inTree, r.entries[path], strings.HasPrefix(filepath.Base(path), ".tend-"):
+		case inTree, r.entries[path], isTemporary(path):
 		case r.parents[path] && r.first[path].Type == "" && len(without(was.Data+is.Data, r.lines[path])) == 0:
 		case r.lines[path] != nil && sameBut && slices.Equal(without(was.Data, r.lines[path]), without(is.Data, r.lines[path])):
 		default:
@@ -206,6 +206,7 @@ var refusal = regexp.MustCompile(strings.Join([]string{
 	`they disagree about`, `their arguments differ`, `so it is left alone`, `does not exist`, `cannot be made, since`,
 	`cannot be removed, since`, `in different sections`, `^verify: exit status 1\n.*previous state was restored`,
 	`is a link, which is not followed`, `a link that a user controls`, `is not a regular file`, `not a directory$`,
+	`leaves no directory at`,
 }, "|"))
 
 func undeserved(a answer) error {
@@ -226,7 +227,7 @@ func mispredicted(plan, apply answer, changed []string) error {
 	sure := !slices.ContainsFunc(plan.events(), func(e event) bool { return string(e.Unknown) == "true" })
 	for _, path := range changed {
 		switch {
-		case strings.HasPrefix(filepath.Base(path), ".tend-"):
+		case isTemporary(path):
 		case !named[path]:
 			return fmt.Errorf("no event of the apply names %s", path)
 		case sure && !planned[path]:
@@ -240,3 +241,5 @@ func mispredicted(plan, apply answer, changed []string) error {
 	}
 	return nil
 }
+
+func isTemporary(path string) bool { return strings.HasPrefix(filepath.Base(path), ".tend-") }

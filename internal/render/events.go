@@ -136,6 +136,9 @@ func headlineOf(e *engine.Event) headline {
 	case engine.Reverted:
 		return headline{"-", red, "reverted"}
 	case engine.Unmanaged:
+		if e.Source != "" {
+			return headline{"=", cyan, "unmanaged, and left to " + e.Source}
+		}
 		return headline{"=", cyan, "unmanaged, and kept as it is"}
 	case engine.Planned:
 		return plannedHeadline(e)

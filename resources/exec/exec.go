@@ -117,11 +117,7 @@ func (e *exec) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 func (e *exec) undo(ctx context.Context, run *engine.Run) error {
-	dir := run.Dir()
-	if there, _ := exists(dir); !there {
-		dir = "/" // the module may have left with the resource
-	}
-	result, err := e.setting().run(ctx, dir, e.RevertCommand, "")
+	result, err := e.setting().run(ctx, run.CommandDir(), e.RevertCommand, "")
 	failure := blame("revert_command", judge(run, result, err, nil))
 	if neverStarted(err) {
 		return engine.Untouched(failure)

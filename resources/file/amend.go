@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -112,7 +113,7 @@ func (a *amendment) describe(f sharedFile, at []int) {
 	}
 	diff := engine.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
 	diff.Private = (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
-	if diff.Private && a.Public {
+	if diff.Private && a.Public || !diff.Private && a.holdersOf(f.at).holdSecret() { // the lines around may be old secrets
 		now, _ := a.findIn(f) // it was just written
 		diff = engine.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
 	}
@@ -145,6 +146,11 @@ func (a *amendment) goalFor(have entry) goal {
 }
 
 func (a *amendment) planFile() (err error) {
+	for _, other := range a.holdersOf(a.root.at).active().lines() {
+		if other.Want != nil {
+			a.Create = cmp.Or(a.Create, other.Create) // it is to be made, whichever comes first
+		}
+	}
 	if a.Create == nil {
 		return fmt.Errorf("%s does not exist; create = true would make it", a.root.at)
 	}

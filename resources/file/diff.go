@@ -46,7 +46,7 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 		if err != nil {
 			return nil, err
 		}
-		diff.Private = diff.Text && s.isPrivate()
+		diff.Private = diff.Text && (s.isPrivate() || j.holdersOf(s.have.at).holdSecret())
 		if diff.Before != diff.After || diff.After != "" && !s.want.relink {
 			diffs = append(diffs, diff)
 		}

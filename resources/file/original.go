@@ -69,7 +69,11 @@ func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, er
 		switch {
 		case isTemporary(s.have.at.name()):
 		case !s.rewrites:
-			all = append(all, attributeOriginals(s)...)
+			whole, err := p.wholeOriginalOf(s.have.at) // lines from the first release have none
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, attributeOriginals(s, s.last.Rewritten && whole != nil)...)
 		default:
 			if err := p.renewOriginal(s); err != nil {
 				return nil, err
@@ -111,14 +115,14 @@ func (s *step) lastMemo() *memo {
 const quickOriginal = 32 << 10
 
 // attributeOriginals are no originals once the entry has been saved whole.
-func attributeOriginals(s *step) (all []engine.Original) {
+func attributeOriginals(s *step, savedWhole bool) (all []engine.Original) {
 	for i, attribute := range attributeNames {
 		if s.want.attributes.changes(s.have.attributes, i) {
 			one := unmanaged()
 			one[i] = s.have.attributes[i]
 			was := newOriginal(s.have.kind, one)
 			was.Memo = s.lastMemo()
-			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: s.last.Rewritten})
+			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: savedWhole})
 		}
 	}
 	return all

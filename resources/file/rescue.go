@@ -91,7 +91,8 @@ func (p *plan) overwrites(steps []*step) (all []engine.Overwrite) {
 	for _, s := range steps {
 		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Started() || p.wasEdited(s.have)) {
 			open := func() (io.ReadCloser, error) { return p.openOld(s) }
-			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: s.want.secret, Open: open})
+			secret := s.want.secret || p.holdersOf(s.have.at).holdSecret()
+			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: secret, Open: open})
 		}
 	}
 	return all

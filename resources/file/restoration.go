@@ -2,6 +2,7 @@ package file
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -206,7 +207,10 @@ func (r *reversion) limit(one *restoration) error {
 	if staying.holdSecret() || others.holdSecret() && !returns && !one.dissolves {
 		one.keeps[modeBits] = true
 	}
-	if _, supplied := r.supplierOf(one.at, others, engine.Holder.Stays); supplied && !returns {
+	if tree, supplied := r.supplierOf(one.at, others, engine.Holder.Stays); supplied && !returns {
+		if tree.Untargeted && ownPath && !r.turn.edits && one.whole != nil {
+			return fmt.Errorf("only %s can give back what it brings to %s: name it with --target too, or remove this block and apply with --prune", tree.Address, one.at)
+		}
 		r.leaveTreesAttributes(one)
 	}
 	if !returns {
@@ -269,6 +273,9 @@ func (r *reversion) linesReturn(one *restoration, others holders, claimed bool) 
 	if err != nil {
 		return false, err
 	}
+	if have.exists() && have.kind != fileKind && others.staying().needEntry() {
+		return false, nil // another has replaced the file, and was killed before it could say so
+	}
 	own, err := r.isOwnWork(have)
 	if r.turn.edits && r.run.Dry() && one.whole.Type == fileKind {
 		return false, err // its diff says it all
@@ -304,7 +311,7 @@ func (r *reversion) rebase(one *restoration, staying holders) error {
 	}
 	one.shared = true
 	if have.kind != fileKind {
-		if have.kind != one.entry.kind && staying.needEntry() {
+		if have.kind != one.entry.kind && staying.needEntry() && !awaitsLines(have, one.entry, staying) {
 			one.entry = nil
 		}
 		return nil
@@ -320,6 +327,11 @@ func (r *reversion) rebase(one *restoration, staying holders) error {
 	}
 	one.entry.content, one.rebased, err = r.carryLines(one.entry.content, have, staying.lines())
 	return err
+}
+
+// awaitsLines reports whether a missing file may return, since all that others want is lines in it.
+func awaitsLines(have entry, was *goal, staying holders) bool {
+	return !have.exists() && was.kind == fileKind && len(staying.owners()) == 0
 }
 
 // settleOne forgets the originals that have returned, and keeps those that others need.
@@ -399,5 +411,13 @@ func (r *reversion) restoreMemo(one *restoration) error {
 			was = *saved.Memo
 		}
 	}
-	return r.run.RememberOf(one.thing, was)
+	if one.entry != nil {
+		return r.run.RememberOf(one.thing, was)
+	}
+	now, err := r.recall(place{root: one.thing.Name})
+	if err != nil || !was.Rewritten || !now.Rewritten {
+		return err
+	}
+	now.Kept = was.Kept // the rest is about the content, which stays
+	return r.run.RememberOf(one.thing, now)
 }

@@ -203,10 +203,20 @@ func (r *reversion) waitsForOthers(one *restoration) bool {
 			return true
 		}
 		if found.exists() {
-			return itself && r.run.HeldBelow(at.thing(), engine.Leaving)
+			return itself && (r.run.HeldBelow(at.thing(), engine.Leaving) || r.holdsOthersWork(found))
 		}
 	}
 	return false
+}
+
+// holdsOthersWork reports whether a directory has an entry that another revert may take out.
+func (r *reversion) holdsOthersWork(dir entry) bool {
+	children, _ := dir.children() // if it cannot be read, no other revert gets further
+	return slices.ContainsFunc(children, func(child entry) bool {
+		path := child.at.String()
+		was, _ := r.wholeOriginalOf(child.at)
+		return was != nil && was.Type == absentKind && !r.gone[path] && !slices.ContainsFunc(r.stranded, func(s stranded) bool { return s.at.String() == path })
+	})
 }
 
 func (r *reversion) whyItStays(have entry) (reason string, err error) {
@@ -288,11 +298,11 @@ func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
 		switch {
 		case isTemporary(s.have.at.name()):
 		case r.turn.edits && s.keepsKind(): // each resource with lines brings back its own
-			all = append(all, attributeOriginals(s)...)
+			all = append(all, attributeOriginals(s, true)...)
 		case s.rewrites:
 			all = append(all, r.wholeOriginal(s))
 		default:
-			all = append(all, attributeOriginals(s)...)
+			all = append(all, attributeOriginals(s, true)...)
 		}
 	}
 	for i := range all {

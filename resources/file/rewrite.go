@@ -121,6 +121,7 @@ func (m memo) afterLines(f sharedFile, s *step) memo {
 	case !m.wrote(before):
 		m.Edited = true
 	}
+	m.MadeForLines = m.MadeForLines && (!f.exists() || f.content != "")
 	m.Before, m.SHA256, m.From = before, after, ""
 	return m
 }

@@ -57,13 +57,16 @@ func (j job) undoLines(l Lines) error {
 	return j.endLines(l)
 }
 
-// gatherRemoved leaves alone a file that the undo of other lines has made again.
+// gatherRemoved gives only its attributes to a file that other lines have made again.
 func (r *reversion) gatherRemoved() ([]*restoration, error) {
 	all, err := r.gatherPrevious()
-	return slices.DeleteFunc(all, func(one *restoration) bool {
+	for _, one := range all {
 		have, _ := one.at.inspect() // then its restoration fails
-		return one.entry != nil && one.entry.kind == fileKind && have.kind == fileKind
-	}), err
+		if one.entry != nil && one.entry.kind == fileKind && have.kind == fileKind {
+			one.entry = nil
+		}
+	}
+	return all, err
 }
 
 // endLines forgets a first change that has been undone. If no other has lines in the file,
@@ -101,7 +104,7 @@ func (r *reversion) gatherUnlined(at place) ([]*restoration, error) {
 	switch {
 	case one.last.MadeForLines && have.size == 0:
 		one.entry = new(absence())
-	case !one.last.OnlyLines:
+	case !one.last.OnlyLines, !one.last.MadeForLines && one.whole.Type == absentKind:
 		return nil, err
 	case own:
 		want, failure := one.whole.goal()

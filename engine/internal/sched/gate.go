@@ -51,9 +51,15 @@ func (s *Scheduler) orderUndos() {
 	for _, v := range s.undoing {
 		deepest = max(deepest, v.depth)
 	}
+	latest := map[string]int{}
+	for _, v := range s.undoing {
+		if v.depth == deepest {
+			latest[v.Spec.Key] = max(latest[v.Spec.Key], v.permit)
+		}
+	}
 	s.undosDue = 0
 	for _, v := range s.undoing {
-		v.undoWaits = v.depth < deepest
+		v.undoWaits = v.depth < deepest || v.permit < latest[v.Spec.Key]
 		if !v.undoWaits {
 			s.undosDue++
 			s.touch(v)

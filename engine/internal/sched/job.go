@@ -98,6 +98,8 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 	if outdated || v.isBeingVerified() || s.space(v, now) || !s.acquire(v) {
 		return false
 	}
+	s.permits++
+	v.permit = s.permits
 	// From here on a crash may leave a change behind that nobody was told of.
 	v.untold = v.untold || v.heard || v.Spec.Shared || len(s.placeholders) > 0
 	return true
@@ -126,7 +128,8 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 		s.endUndo()
 		return s.fail(v, true, now)
 	}
-	v.untold = job.Untold || result.Changed
+	v.untold = job.Untold || result.Changed || v.relayed
+	v.relayed = v.relayed && !result.Changed
 	if result.Changed && result.Touched {
 		s.noteChange(v, job.Causes, now)
 	}

@@ -32,9 +32,10 @@ func (s *Scheduler) tell(v *Vertex) {
 	for _, listener := range v.listeners {
 		s.refresh(listener, v)
 	}
-	if v.Spec.Shared {
+	if v.Spec.Shared && !v.relayed {
 		s.told = append(s.told, v)
 	}
+	v.relayed = false
 }
 
 // TakeTold returns the shared vertices whose changes were told since the last call.
@@ -45,11 +46,20 @@ func (s *Scheduler) TakeTold() []*Vertex {
 }
 
 // Relay refreshes the listeners of a vertex, for a change that another has made for it.
+// Its gates judge that change first.
 func (s *Scheduler) Relay(v *Vertex) {
-	for _, listener := range v.listeners {
-		s.refresh(listener, v)
+	defer s.settle()
+	if !v.Gated() {
+		for _, listener := range v.listeners {
+			s.refresh(listener, v)
+		}
+		return
 	}
-	s.settle()
+	v.relayed, v.untold = v.relayed || !v.untold, true
+	s.touch(v)
+	if v.awaitsGate() {
+		s.announce(v)
+	}
 }
 
 func (s *Scheduler) refresh(v, source *Vertex) {

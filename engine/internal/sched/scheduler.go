@@ -31,6 +31,8 @@ type Scheduler struct {
 	// undoing has the vertices that are to be undone, of which undosDue may start.
 	undoing  []*Vertex
 	undosDue int
+	// permits counts the changes that have been allowed.
+	permits int
 
 	busy    [stages]int
 	running int

@@ -105,6 +105,7 @@ type Vertex struct {
 	gates             []*Vertex       // from the inside out
 	passed            int             // how many of them have accepted its change
 	depth             int             // how long the longest way to it is
+	permit            int             // the number of its last change among all
 	parentsIn         [statuses]int32 // settled ones are not counted
 	// blame is the nearest ancestor, or the vertex itself, that failed (while the
 	// status is broken) or that would change (while it is planned).
@@ -129,6 +130,7 @@ type Vertex struct {
 	standsIn                  bool // it was a placeholder at the last rewiring
 	undo, rejected            bool // its gate failed: to be undone, and undone
 	undoWaits                 bool // for the undos of what came after it
+	relayed                   bool // what is untold is another vertex's change
 	reportedBlocked           bool
 
 	failures, streak int32
