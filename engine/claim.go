@@ -54,7 +54,7 @@ type Claims struct {
 	// Makes lists paths that come of the resource's work, which does not manage them.
 	Makes []Thing
 	// Arbiter finds the disagreements that a comparison of wants cannot, as between
-	// patterns. It is given all holders of the file in Edits.
+	// patterns. It is given all holders of the file in Edits, or else of the resource's own thing.
 	Arbiter func([]Holder) []Dispute
 
 	// Needs lists what must be there first. Its owners get an automatic edge, and for

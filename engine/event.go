@@ -38,7 +38,8 @@ type Event struct {
 	// Deployment is set by an agent that runs the program as one.
 	Deployment string
 	// Cause is why the resource ran, and Source the resource behind that: the one
-	// that refreshed it, gave it new arguments, blocks it, or must change before its plan is known.
+	// that refreshed it, gave it new arguments, blocks it, must change before its plan is known,
+	// or is left what it no longer manages.
 	Cause, Source string
 	// Unknown marks a plan that cannot be made yet.
 	Unknown bool

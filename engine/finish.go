@@ -24,7 +24,7 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 	}
 	if r.reverting {
 		r.dir, r.note.Unready = n.departure.dir, p.notes[journalKey(n.state.Name)].Unready
-		if holder, covered := p.coveredBy(n.departure, Holder.Stays); covered {
+		if holder, covered := p.coveredBy(n.departure, n.outlastedBy); covered {
 			r.heldBy = holder.nameFrom(p)
 		}
 		n.departure.done, n.departure.yielded = false, false

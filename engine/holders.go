@@ -38,7 +38,8 @@ type Holder struct {
 	place   Place
 	program *Program
 	key     string
-	node    *node // nil if it has left
+	record  string // the key of its record, if it has left
+	node    *node  // nil if it has left
 }
 
 // Tenure is how firmly a [Holder] holds.
@@ -145,7 +146,7 @@ func (p *Program) appendDeparted(list []Holder, thing Thing, except *node) []Hol
 		if d := h.departure; d != except.departure && (!d.done && !d.yielded || except.undoing) && p.departures[d.key] == d {
 			list = append(list, Holder{
 				Address: d.record.Address, Resource: d.vertex.Resource, Claims: h.claims, Owner: h.owner,
-				Tenure: d.tenure(), Sensitive: d.record.Sensitive, program: p, key: d.identity(),
+				Tenure: d.tenure(), Sensitive: d.record.Sensitive, program: p, key: d.identity(), record: d.key,
 				Untargeted: p.revertAll && !p.isTargeted(d.record.Address),
 			})
 		}

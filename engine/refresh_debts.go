@@ -109,3 +109,24 @@ func (p *Program) keepListener(listener string, was, is []Edge) {
 		}
 	}
 }
+
+// passListening is for a listener that leaves while another holds the same thing. What
+// leaves with it refreshes that one.
+func (p *Program) passListening(d *departure) {
+	if d.claims.identity == (Thing{}) || d.claims.identity.IsPath() {
+		return
+	}
+	for _, heir := range p.appendDeclared(nil, d.claims.all[0].Thing, nil) {
+		if heir.key != d.identity() {
+			continue
+		}
+		sources := slices.Clone(d.record.After)
+		for _, other := range p.departures {
+			if slices.Contains(other.record.Before, Edge{Address: d.record.Address, Refresh: true}) {
+				sources = append(sources, Edge{Address: other.record.Address, Refresh: true})
+			}
+		}
+		p.keepListener(heir.Address, sources, nil)
+		return
+	}
+}

@@ -152,6 +152,9 @@ func (p *Program) cover(d *departure, covered bool, now time.Time) {
 // same resource under another name.
 func (p *Program) decide(d *departure, heir string, now time.Time) {
 	_, d.succeeded = p.coveredBy(d, func(h Holder) bool { return h.Tenure == Declared && h.program == p })
+	if d.state == undecided {
+		p.passListening(d)
+	}
 	reason := p.whyKept(d)
 	if reason != "" && (heir == "" || !d.mayBeRenamed()) {
 		p.reportUnmanaged(d, reason)

@@ -116,6 +116,16 @@ func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (first Holde
 	return first, covered
 }
 
+// outlastedBy reports whether a holder stays, or is a twin whose revert is yet to start.
+// What depends on that twin may still need the thing.
+func (n *node) outlastedBy(h Holder) bool {
+	if h.Stays() || h.program != n.program || h.key != n.key {
+		return h.Stays()
+	}
+	twin := n.program.nodes[revertPrefix+h.record]
+	return twin != nil && !twin.state.Started()
+}
+
 // yieldsTo minds that two trees in one place may bring different entries.
 func (d *departure) yieldsTo(h Holder, part string) bool {
 	if _, claimed := h.Want(part); !claimed || h.Unknown || part != PartTree {

@@ -40,8 +40,8 @@ func OpenRegister(ctx context.Context, path string, warn func(string)) (*Registe
 	}
 	for line := range bytes.Lines(stored) {
 		var left entry
-		if json.Unmarshal(line, &left) != nil || left.Kernel != kernelID() {
-			continue // a free line, or one from before a reboot
+		if json.Unmarshal(line, &left) != nil || left.Kernel != kernelID() || left.Starter == processID {
+			continue // a free line, one from before a reboot, or one that this process sees to
 		}
 		err = left.await(ctx, warn)
 		if err != nil {
@@ -89,6 +89,7 @@ const markVariable = "TEND_COMMAND_ID"
 type entry struct {
 	Mark    string    `json:"mark"`
 	Kernel  string    `json:"kernel"`
+	Starter string    `json:"starter"`
 	Program string    `json:"program"`
 	Due     time.Time `json:"due,omitzero"`
 	// Leader is zero until the command has started.
@@ -97,6 +98,9 @@ type entry struct {
 	Nested  bool `json:"nested,omitempty"`
 	Drained bool `json:"drained,omitempty"`
 }
+
+// processID tells this process from any other that has had its pid.
+var processID = rand.Text()
 
 // kernelID tells the boots and the namespaces apart in which pids mean different things.
 var kernelID = sync.OnceValue(func() string {
@@ -138,7 +142,7 @@ func (j job) list(ctx context.Context) *listing {
 	r.taken[line] = true
 	due, _ := ctx.Value(dueKey{}).(time.Time)
 	program := fmt.Sprintf("%.32s", filepath.Base(j.Argv[0]))
-	l := &listing{entry{Mark: rand.Text(), Kernel: kernelID(), Program: program, Due: due, Nested: j.Nested}, r, line}
+	l := &listing{entry{Mark: rand.Text(), Kernel: kernelID(), Starter: processID, Program: program, Due: due, Nested: j.Nested}, r, line}
 	l.save()
 	return l
 }

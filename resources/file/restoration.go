@@ -415,9 +415,14 @@ func (r *reversion) restoreMemo(one *restoration) error {
 		return r.run.RememberOf(one.thing, was)
 	}
 	now, err := r.recall(place{root: one.thing.Name})
-	if err != nil || !was.Rewritten || !now.Rewritten {
+	if err != nil || !now.Rewritten {
 		return err
 	}
-	now.Kept = was.Kept // the rest is about the content, which stays
+	for i, name := range attributeNames { // the rest is about the content, which stays
+		wasKept := !was.Rewritten || slices.Contains(was.Kept, name)
+		if (one.singles[i] != nil || one.whole != nil) && wasKept && !slices.Contains(now.Kept, name) {
+			now.Kept = append(now.Kept, name)
+		}
+	}
 	return r.run.RememberOf(one.thing, now)
 }

@@ -35,6 +35,18 @@ func TestBlocksHoldPartsOfAUnit(t *testing.T) {
 	})
 }
 
+func TestWhatLeavesWithOneBlockRefreshesTheOther(t *testing.T) {
+	withSystemd(t, func(o *operator) {
+		part := func(label string) string {
+			return fileBlock(label, "/srv/"+label, "1") + share(label, up, "refresh_on = [file."+label+"]")
+		}
+		o.Prune = true
+		o.Write(part("a")).Apply("changed file", "changed service")
+		o.Write(part("a")+part("b")).Apply("changed file", "changed service")
+		o.Write(part("a")).Apply("reverted file.b", "changed service.a state: running -> restarted")
+	})
+}
+
 func TestMaskReturnsWhenNoBlockNeedsTheUnit(t *testing.T) {
 	withSystemd(t, func(o *operator) {
 		o.Prune = true
