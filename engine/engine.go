@@ -169,7 +169,7 @@ func (e *Engine) relay() {
 				continue
 			}
 			for _, sharer := range n.sharers() {
-				sharer.program.scheduler.Relay(sharer.state)
+				sharer.program.scheduler.Relay(sharer.state, state)
 			}
 		}
 	}

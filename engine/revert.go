@@ -154,7 +154,7 @@ func (p *Program) finishRevert(n *node, now time.Time) {
 }
 
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
-// path holds one of the node's or lies within it. It may be what is in the way.
+// path holds one of the node's, lies within it or may lead to it. It may be what is in the way.
 func (p *Program) plannedRevertNear(n *node) string {
 	near := func(own, gone Thing) bool {
 		return own.Name != "" && gone.Name != "" && (own == gone || own.holds(gone) || gone.holds(own))
@@ -163,7 +163,9 @@ func (p *Program) plannedRevertNear(n *node) string {
 		if revert.departure == nil || revert == n || revert.state.Outcome() != sched.WouldChange {
 			continue
 		}
-		if gone := Path(revert.claims.real); near(Path(n.claims.real), gone) || near(Path(n.claims.written), gone) {
+		gone := Path(revert.claims.real)
+		_, isLink := p.links[gone.Name]
+		if near(Path(n.claims.real), gone) || near(Path(n.claims.written), gone) || isLink && n.claims.real != n.claims.written {
 			return revert.vertex.Address
 		}
 	}

@@ -206,7 +206,7 @@ var refusal = regexp.MustCompile(strings.Join([]string{
 	`they disagree about`, `their arguments differ`, `so it is left alone`, `does not exist`, `cannot be made, since`,
 	`cannot be removed, since`, `in different sections`, `^verify: exit status 1\n.*previous state was restored`,
 	`is a link, which is not followed`, `a link that a user controls`, `is not a regular file`, `not a directory$`,
-	`leaves no directory at`,
+	`leaves no directory at`, `^verify: exit status 1\nthe change stays, since another resource`,
 }, "|"))
 
 func undeserved(a answer) error {

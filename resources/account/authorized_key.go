@@ -145,10 +145,11 @@ func (a *authorizedKey) CheckApply(ctx context.Context, run *engine.Run) error {
 	if strings.Contains(strings.Join(have, ""), "\r") {
 		return fmt.Errorf("%s has lines that end in a carriage return alone, which sshd reads as one: convert them to line feeds", keys.Path)
 	}
-	if err := noteSighting(run, sighting{Existed: have != nil}); err != nil {
+	l := a.linesOf(keys.Path)
+	added, err := l.WereAdded(run) // perhaps by a block that names the file another way
+	if err = cmp.Or(err, noteSighting(run, sighting{Existed: have != nil && !added})); err != nil {
 		return err
 	}
-	l := a.linesOf(keys.Path)
 	if run.Sensitive("options") {
 		l.Field = "options" // by which it is hidden
 	}

@@ -34,6 +34,16 @@ func (l Lines) Revert(ctx context.Context, run *engine.Run) error {
 	return j.revertEntries(linesTurn{edits: true, ends: led}, (*reversion).gather)
 }
 
+// WereAdded reports whether tend has put the lines where there were none.
+func (l Lines) WereAdded(run *engine.Run) (bool, error) {
+	saved, ok, err := run.OriginalOf(engine.Path(realPath(l.Path)), l.part())
+	var past pastLines
+	if ok {
+		err = saved.Decode(&past)
+	}
+	return ok && past.Lines() == nil, err
+}
+
 // undoLines goes backwards: a change closes the file and then writes, and a revert does
 // the opposite.
 func (j job) undoLines(l Lines) error {

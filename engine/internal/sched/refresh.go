@@ -1,5 +1,7 @@
 package sched
 
+import "slices"
+
 // A change travels as a token. It appears at its vertex (untold) before the
 // change is made, rests at each join until that has settled, and ends as a
 // refresh owed by a listener. Each move is one atomic update of debts, so a crash
@@ -46,10 +48,10 @@ func (s *Scheduler) TakeTold() []*Vertex {
 }
 
 // Relay refreshes the listeners of a vertex, for a change that another has made for it.
-// Its gates judge that change first.
-func (s *Scheduler) Relay(v *Vertex) {
+// Its gates judge that change first, unless all have.
+func (s *Scheduler) Relay(v, maker *Vertex) {
 	defer s.settle()
-	if !v.Gated() {
+	if !slices.ContainsFunc(v.gates, func(gate *Vertex) bool { return !slices.Contains(maker.gates, gate) }) {
 		for _, listener := range v.listeners {
 			s.refresh(listener, v)
 		}
