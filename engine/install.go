@@ -50,9 +50,7 @@ func (p *Program) install(w *Wiring, why changeCause) (dirty []dirtied) {
 	p.findDepartures(old, why)
 	p.adopt(changed)
 	p.passOwedRefreshes(changed)
-	for _, n := range changed {
-		p.record(n)
-	}
+	p.record(changed...)
 	p.removeRetired(old)
 	for _, n := range reclaimed {
 		dirty = append(dirty, recheck(p.engine.fillersAround(Path(n.claims.real), n))...)

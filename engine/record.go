@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"hash/maphash"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -73,8 +70,6 @@ func (r record) lifecycle() *Lifecycle {
 	return l
 }
 
-var hashSeed = maphash.MakeSeed()
-
 func newRecord(v *Vertex) (record, error) {
 	r := record{Address: v.Address, After: v.After, Before: v.Before}
 	if v.isGate() {
@@ -99,63 +94,6 @@ func newRecord(v *Vertex) (record, error) {
 	return r, err
 }
 
-func (p *Program) readRecords() error {
-	p.records = map[string]uint64{}
-	return p.ledger.Scan(journal.Records, "", func(key string, value []byte) error {
-		p.records[key] = maphash.Bytes(hashSeed, value)
-		p.sharesRecords = p.sharesRecords || strings.Contains(key, sharedRecord)
-		return nil
-	})
-}
-
-func (p *Program) readRecord(key string) (record, error) {
-	var r record
-	value, err := p.ledger.get(journal.Records, key)
-	if err == nil {
-		err = json.Unmarshal(value, &r)
-	}
-	return r, err
-}
-
-// record brings a node's record up to date. It writes only a difference, so a
-// run of an unchanged program syncs nothing.
-func (p *Program) record(n *node) {
-	v := n.vertex
-	if v.Unknown || v.isPlaceholder() || n.conflict != nil || n.state.Spec.Skip {
-		return
-	}
-	if v.Sensitive != nil {
-		p.amendNote(v.Address, func(n *note) { n.Sensitive = true })
-	}
-	r, err := newRecord(v)
-	if err != nil {
-		n.conflict = fmt.Errorf("it cannot be journaled: %w", err)
-		return
-	}
-	r.noteClaims(n.claims)
-	p.writeRecord(n.record, r, n)
-	p.takeOverRevert(n)
-}
-
-// writeRecord stores r. If that renames a record, owner inherits its note.
-func (p *Program) writeRecord(key string, r record, owner *node) {
-	value, _ := json.Marshal(r) // strings and valid JSON
-	hash := maphash.Bytes(hashSeed, value)
-	known, had := p.records[key]
-	if had && known == hash {
-		return
-	}
-	if had && owner != nil && len(p.notes)+len(p.departures) > 0 {
-		old, err := p.readRecord(key)
-		if err == nil && old.Address != r.Address {
-			p.passNote(old.Address, owner)
-		}
-		p.keepListener(r.Address, old.After, r.After)
-	}
-	p.records[key] = hash
-	p.ledger.put(journal.Records, key, value)
-}
-
 // supplement takes from a vertex how it is to be removed, and the arguments that
 // the record lacks. It replaces none: the vertex may have been evaluated with other
 // variables than were applied, and would then revert something else.
@@ -175,11 +113,6 @@ func (r *record) supplement(v *Vertex) error {
 		r.Sensitive = append(r.Sensitive, current.Sensitive...)
 	}
 	return nil
-}
-
-func (p *Program) deleteRecord(key string) {
-	delete(p.records, key)
-	p.ledger.put(journal.Records, key, nil)
 }
 
 // vertex rebuilds enough of a vertex to revert it.
@@ -239,42 +172,4 @@ func (r record) claims(v *Vertex) claimSet {
 	c.Makes = nil
 	s := c.set()
 	return s.leadingTo(cmp.Or(r.Real, s.written))
-}
-
-// sharedRecord joins an identity and an address, in the key of each record but one of
-// those that have the same identity.
-const sharedRecord = "\x01"
-
-// assignRecords gives each node the key of its record, the one that it had if possible.
-// It returns those whose key is another than before.
-func (p *Program) assignRecords() (moved []*node) {
-	first := make(map[string]*node, len(p.live))
-	own := func(n *node) string { return n.key + sharedRecord + journalKey(n.vertex.Address) }
-	keepsOwn := func(n *node) bool {
-		_, recorded := p.records[own(n)]
-		return recorded
-	}
-	for _, n := range p.live {
-		switch other := first[n.key]; {
-		case p.sharesRecords && keepsOwn(n):
-		case other == nil:
-			first[n.key] = n
-		default:
-			p.sharesRecords = true
-			if r, err := p.readRecord(n.key); err == nil && r.Address == n.vertex.Address {
-				first[n.key] = n
-			}
-		}
-	}
-	for _, n := range p.live {
-		key := n.key
-		if first[key] != n {
-			key = own(n)
-		}
-		if n.record != "" && n.record != key {
-			moved = append(moved, n)
-		}
-		n.record = key
-	}
-	return moved
 }

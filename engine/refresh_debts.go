@@ -105,7 +105,7 @@ func (p *Program) keepListener(listener string, was, is []Edge) {
 	for _, d := range p.departures {
 		if lost[d.record.Address] && !slices.Contains(d.record.Before, heard) {
 			d.record.Before = append(d.record.Before, heard)
-			p.writeRecord(d.key, d.record, nil)
+			p.writeRecord(d.key, d.record)
 		}
 	}
 }

@@ -196,7 +196,7 @@ func (p *Program) reportUnmanaged(d *departure, reason string) {
 	p.emit(event)
 	if d.reported = true; !p.revertAll {
 		r.Left = true
-		p.writeRecord(d.key, *r, nil)
+		p.writeRecord(d.key, *r)
 	}
 }
 
