@@ -70,6 +70,9 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, ctx *hcl.Ev
 		plain = converted
 	}
 	value, err := field.Set(into.target, plain, v.scope.module.Dir)
+	if err == nil {
+		err = v.checkBundled(field, value)
+	}
 	if err != nil {
 		v.invalid(argument.Range(), field.Name, err.Error(), sensitive)
 		value = cty.DynamicVal

@@ -88,7 +88,11 @@ func (in *Inputs) Found() (paths []string) {
 }
 
 // Glob is the files below a directory that match a pattern. With no pattern it is just that path.
-type Glob struct{ Dir, Pattern string }
+type Glob struct {
+	Dir, Pattern string
+	// Tree stands, in place of a pattern, for all below Dir: its links and directories too.
+	Tree bool
+}
 
 // Searched returns the paths that were found missing, and the globs that were matched.
 func (in *Inputs) Searched() (missing []string, globs []Glob) {
@@ -104,7 +108,7 @@ func (in *Inputs) Searched() (missing []string, globs []Glob) {
 	}
 	for key := range in.listings {
 		if dir, pattern, matched := strings.Cut(key, "\x00"); matched {
-			globs = append(globs, Glob{dir, pattern})
+			globs = append(globs, Glob{Dir: dir, Pattern: pattern})
 		}
 	}
 	return missing, globs
@@ -176,7 +180,7 @@ func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 			w.Children(unicodepath.Find(dir))
 		}
 	}
-	if err := in.checkComplete(Glob{dir, pattern}); err != nil {
+	if err := in.checkComplete(Glob{Dir: dir, Pattern: pattern}); err != nil {
 		return nil, err
 	}
 	glob := func(dir string) ([]string, error) { return funcs.Glob(dir, pattern) }

@@ -77,11 +77,15 @@ func (b *bundle) carryPath(use lang.PathUse) ([]string, error) {
 	case use.Access == lang.Probes && holdsModule(virtual, use.Dir):
 		return nil, nil
 	}
+	skipped := len(b.coverage.Skipped)
 	added, err := b.add(virtual, os.Stat)
 	if errors.Is(err, fs.ErrNotExist) {
 		b.cover(virtual, "(?:/.*)?")
 	}
 	switch {
+	case err == nil && use.Access == lang.Reads && len(b.coverage.Skipped) > skipped:
+		return nil, fmt.Errorf("%s/%s would be left out of the deployment's files, as every var file is: move it out of %s",
+			virtualTop, b.coverage.Skipped[skipped], virtual)
 	case !errors.Is(err, fs.ErrNotExist):
 		return added, err
 	case use.Access == lang.Reads:
@@ -152,6 +156,8 @@ func (b *bundle) addMatches(pattern, moduleDir string) (added []string, err erro
 		matches := !hidden && matcher.MatchString(name) && (deep || !entry.IsDir() || rest[0] != lang.Wildcard[0])
 		if hidden && (matcher.MatchString(name) || entry.IsDir() && deep) {
 			b.skip(dir + "/" + name)
+		} else if !matches && matcher.MatchString(name) {
+			b.coverage.Directories = append(b.coverage.Directories, manifestPath(dir+"/"+name))
 		}
 		if matches {
 			var more []string

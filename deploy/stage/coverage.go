@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -20,6 +21,10 @@ type Coverage struct {
 	Globs    []string `json:"globs,omitempty"`
 	// Skipped are the hidden files and var files among those, with all that is below them.
 	Skipped []string `json:"skipped,omitempty"`
+	// Directories match a pattern that takes only files.
+	Directories []string `json:"directories,omitempty"`
+	// Links are bundled, but what they lead to is not.
+	Links []string `json:"links,omitempty"`
 }
 
 // cover notes a path, and what a regular expression matches after it.
@@ -54,14 +59,39 @@ func (b *bundle) finishCoverage() *Coverage {
 		}
 	}
 	c := &b.coverage
-	c.Skipped = slices.DeleteFunc(c.Skipped, func(name string) bool {
-		return b.entries[virtualTop+"/"+name].Mode.IsRegular() && b.entries[virtualTop+"/"+name].Path != ""
-	})
-	for _, list := range []*[]string{&c.Patterns, &c.Globs, &c.Skipped} {
+	isBundled := func(name string) bool { return b.entries[virtualTop+"/"+name].Path != "" }
+	c.Skipped = slices.DeleteFunc(c.Skipped, isBundled)
+	c.Directories = slices.DeleteFunc(c.Directories, isBundled)
+	for virtual, e := range b.entries {
+		if b.leadsOut(virtual) {
+			c.Links = append(c.Links, e.Path)
+		}
+	}
+	for _, list := range []*[]string{&c.Patterns, &c.Globs, &c.Skipped, &c.Directories, &c.Links} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
 	return c
+}
+
+// leadsOut reports whether an entry is a link to something of the author's that is not bundled.
+func (b *bundle) leadsOut(virtual string) bool {
+	located, err := b.locate(virtual)
+	if err != nil || b.entries[virtual].Target == "" {
+		return false
+	}
+	_, err = os.Stat(located)
+	if err != nil { // it leads nowhere for the author either
+		return false
+	}
+	for range len(b.entries) {
+		e, bundled := b.entries[virtual]
+		if e.Target == "" || path.IsAbs(e.Target) {
+			return !bundled
+		}
+		virtual = path.Join(path.Dir(virtual), e.Target)
+	}
+	return true
 }
 
 // isComplete returns the [lang.Options.IsComplete] of a host that has the manifest in tree.
@@ -75,16 +105,31 @@ func (c *Coverage) isComplete(tree string) func(lang.Glob) bool {
 		if !ours {
 			return true
 		}
+		if glob.Tree {
+			return err == nil && c.hasTree(covers, name)
+		}
 		pattern := globOf(name, glob.Pattern)
 		if slices.Contains(c.Globs, pattern) {
 			return true
 		}
 		sample := path.Join(name, sampleOf(glob.Pattern))
-		if slices.ContainsFunc(c.Skipped, func(skipped string) bool { return within(sample, skipped) || matches(pattern, skipped) }) {
+		meets := func(gap string) bool { return within(sample, gap) || matches(pattern, gap) }
+		if slices.ContainsFunc(c.Skipped, meets) || slices.ContainsFunc(c.Links, meets) || slices.Contains(c.Directories, sample) {
 			return false
 		}
 		return err == nil && covers.MatchString(sample) || slices.ContainsFunc(c.Globs, func(glob string) bool { return matches(glob, sample) })
 	}
+}
+
+// hasTree reports whether all below a directory is bundled. A glob cannot tell, since that
+// of a fileset takes only files. The links in a tree are copied, wherever they lead.
+func (c *Coverage) hasTree(covers *regexp.Regexp, dir string) bool {
+	isAbove := func(gap string) bool { return within(dir, gap) }
+	overlaps := func(gap string) bool { return within(dir, gap) || within(gap, dir) }
+	if slices.ContainsFunc(c.Skipped, overlaps) || slices.ContainsFunc(c.Links, isAbove) {
+		return false
+	}
+	return covers.MatchString(path.Join(dir, sampleOf("*"))) && covers.MatchString(path.Join(dir, sampleOf("**")))
 }
 
 func matches(glob, name string) bool {

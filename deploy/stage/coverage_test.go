@@ -25,6 +25,33 @@ func evaluate(t *testing.T, path string, options lang.Options, name string) (str
 	return program.Outputs()["v"].GoString(), nil
 }
 
+// install stages a program, and lays out its files as a host does.
+func install(t *testing.T, dir string) (string, lang.Options) {
+	t.Helper()
+	tree := t.TempDir()
+	result, err := try(t, dir, stage.Options{})
+	must(t, err)
+	for _, e := range result.Manifest {
+		path := filepath.Join(tree, e.Path)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		switch {
+		case e.Mode.IsDir():
+			must(t, os.MkdirAll(path, 0o700))
+		case e.Target != "":
+			must(t, os.Symlink(e.Target, path))
+		default:
+			relative, err := filepath.Rel(stage.Root(""), e.Path)
+			must(t, err)
+			content, err := os.ReadFile(filepath.Join(dir, relative))
+			must(t, err)
+			must(t, os.WriteFile(path, content, 0o600))
+		}
+	}
+	path, options, err := result.Open(tree, nil, nil)
+	must(t, err)
+	return path, options
+}
+
 // The oracle is the program among all of its author's files.
 func TestAHostGetsTheAuthorsValueOrAnError(t *testing.T) {
 	for _, c := range []struct{ expression, include, fails string }{
@@ -42,18 +69,8 @@ func TestAHostGetsTheAuthorsValueOrAnError(t *testing.T) {
 		if c.include != "" {
 			program += block("deployment", "include = ["+c.include+"]")
 		}
-		dir, tree := write(t, program+lyingAround), t.TempDir()
-		result, err := try(t, dir, stage.Options{})
-		must(t, err)
-		for _, e := range result.Manifest {
-			relative, _ := filepath.Rel(stage.Root(""), e.Path)
-			if content, err := os.ReadFile(filepath.Join(dir, relative)); err == nil {
-				must(t, os.MkdirAll(filepath.Dir(filepath.Join(tree, e.Path)), 0o700))
-				must(t, os.WriteFile(filepath.Join(tree, e.Path), content, 0o600))
-			}
-		}
-		path, options, err := result.Open(tree, nil, nil)
-		must(t, err)
+		dir := write(t, program+lyingAround)
+		path, options := install(t, dir)
 		for _, name := range []string{"x", "a", "sub/y", "nobody", ".hidden", "prod.vars.hcl"} {
 			want, _ := evaluate(t, dir, lang.Options{}, name)
 			got, err := evaluate(t, path, options, name)
@@ -61,5 +78,55 @@ func TestAHostGetsTheAuthorsValueOrAnError(t *testing.T) {
 				t.Errorf("%s on %s gives %s and the error %v, where its author has %s", c.expression, name, got, err, want)
 			}
 		}
+	}
+}
+
+// Each host is named for the path that it reads.
+func TestAnArgumentNeverNamesWhatWasLeftOut(t *testing.T) {
+	data := func(path string) string { return block(`data "file" "d"`, "path = "+path) }
+	mirror := func(path string) string {
+		return block(`resource "directory" "d"`, `path = "/d"`, "purge = true", "source = "+path)
+	}
+	exec := func(argument string) string { return block(`resource "exec" "e"`, `command = "true"`, argument) }
+	include := func(patterns string) string { return block("deployment", "include = ["+patterns+"]") }
+	const site = "-- site/a.html --\n-- site/.htaccess --\n-- site/css/a.css --\n-- web.d/a --\n"
+	for _, c := range []struct{ name, program, accepted, refused string }{
+		{"data", data("host.name"), "main.hcl /no/such", "a.conf nobody files/x ../shared/own"},
+		{"included data", data("host.name") + include(`"*.conf"`), "a.conf c.conf", "run.sh"},
+		{"data below a directory", data(`"files/${host.name}"`), "x sub/y nobody", ".hidden prod.vars.hcl"},
+		{"data known to be missing", data(`"c.conf"`), "any", ""},
+		{"data behind a link", data("host.name") + include(`"site"`), "site/in site/none", "site/out site/chain site/dir/y"},
+		{"a source", fileWith("source = host.name") + include(`"a.conf"`), "a.conf /no/such", "b.conf"},
+		{"an archive", block(`resource "archive" "a"`, `path = "/a"`, "source = host.name"), "/no/such", "a.conf"},
+		{"a whole tree", mirror("host.name") + include(`"site"`), "site site/css /no/such", ". files site/dir"},
+		{"a known tree", mirror(`"site"`), "any", ""},
+		{"all by a glob", mirror("host.name") + include(`"site/**"`), "site site/css", "files"},
+		{"the whole program", mirror("host.name") + include(`"**"`), "site files/sub", ". files"},
+		{"a part of a tree", mirror("host.name") + include(`"site/*.html", "site/*/*.css"`), "", "site site/css"},
+		{"one level of a tree", mirror("host.name") + include(`"files/*/*"`), "", "files"},
+		{"a tree without its hidden file", mirror(`"site/${host.name}"`), "css", "."},
+		{"a tree beside the program", mirror(`"${host.name}.d"`), "none", "web"},
+		{"a place to start", exec("cwd = host.name") + include(`"files", "site/*.html"`), ". .. files /no/such", "site web.d"},
+		{"a list", exec(`watch_paths = ["a.conf", host.name]`), "a.conf .", "b.conf"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			dir := write(t, c.program+block(`output "v"`, "value = 1")+lyingAround+site)
+			for name, target := range map[string]string{"in": "a.html", "out": "../a.conf", "chain": "out", "dir": "../files/sub"} {
+				must(t, os.Symlink(target, filepath.Join(dir, "site", name)))
+			}
+			path, options := install(t, dir)
+			for name := range strings.FieldsSeq(c.accepted) {
+				_, err := evaluate(t, path, options, name)
+				if err != nil {
+					t.Errorf("%s is refused: %v", name, err)
+				}
+			}
+			for name := range strings.FieldsSeq(c.refused) {
+				_, err := evaluate(t, path, options, name)
+				if err == nil || !strings.Contains(err.Error(), "left out") {
+					t.Errorf("%s gives the error %v, want that it may have been left out", name, err)
+				}
+			}
+		})
 	}
 }
