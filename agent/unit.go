@@ -147,7 +147,8 @@ func (u *unit) observe() (deploy.Follower, deploy.Health) {
 		return before, health
 	}
 	summary := u.standing.lastSummary()
-	follower, health := u.standing.observe(summary, u.runner.program.Withheld())
+	held, reverts := u.runner.program.Withheld()
+	follower, health := u.standing.observe(summary, held, reverts)
 	if !reflect.DeepEqual(follower, before) {
 		u.remember(follower, u.taken, false)
 	}
@@ -228,9 +229,9 @@ func (u *unit) label() string {
 func (u *unit) emit(event engine.Event) {
 	event.Deployment = u.label()
 	u.crew.Emit(event)
-	if sum := event.Summary; event.Type == engine.Converged && (sum.Failed > 0 || sum.Blocked == 0) {
+	if event.Type == engine.Converged && event.Summary.Failed+event.Summary.Blocked == 0 {
 		follower, _ := u.standing.current()
-		u.setServing(sum.Failed == 0 && !follower.Release.Uninstall)
+		u.setServing(!follower.Release.Uninstall)
 	}
 	if u.standing.note(event) {
 		u.wake()

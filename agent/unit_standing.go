@@ -96,13 +96,13 @@ func (s *standing) setFollower(f deploy.Follower) {
 }
 
 // observe lets the follower end its turn, unless the program has moved on since the
-// summary, to which withheld belongs.
-func (s *standing) observe(summary *engine.Summary, withheld []string) (deploy.Follower, deploy.Health) {
+// summary, to which the results of [engine.Program.Withheld] belong.
+func (s *standing) observe(summary *engine.Summary, held, reverts []string) (deploy.Follower, deploy.Health) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	health := s.health()
-	health.Withheld = withheld
-	health.Interrupted = slices.ContainsFunc(withheld, func(address string) bool { return s.begun[address] })
+	health.Withheld = slices.Concat(held, reverts)
+	health.Interrupted = slices.ContainsFunc(held, func(address string) bool { return s.begun[address] })
 	if s.summary == summary {
 		s.follower = s.follower.Observe(health)
 	}

@@ -75,3 +75,7 @@ func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact)
 	}
 	return nil
 }
+
+// Damaged implements [engine.Pacer]. Other failures leave the host serving: bad data brings
+// them to all hosts at once, outside any wave.
+func (u *unit) Damaged() { u.setServing(false) }

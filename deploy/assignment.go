@@ -59,6 +59,9 @@ func (d Deployment) assignments(o observation) map[string]Assignment {
 		if !registered || p.State != HostUpdating && p.State != HostFailed || u.Phase == RollbackPhase && !p.Back {
 			continue
 		}
+		if u.State.Ended() && p.Turn == 0 { // see [step.retryFailed]
+			continue
+		}
 		a := Assignment{Release: u.Release, Epoch: o.epoch, Turn: p.Turn}
 		if !forward {
 			a.Release = d.target(name, host)

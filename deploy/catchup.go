@@ -13,9 +13,40 @@ type CatchUp struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// suspended returns what is left while an update's waves take the hosts over: the failures,
+// without their turns. They count again unless the update succeeds.
+func (c CatchUp) suspended() (left CatchUp) {
+	for _, name := range inState(c.Hosts, HostFailed) {
+		left.addFailure(name, c.Hosts[name].Detail)
+	}
+	return left
+}
+
+func (c *CatchUp) addFailure(name, detail string) {
+	if c.Hosts == nil {
+		c.Hosts = map[string]Progress{}
+	}
+	c.Hosts[name] = Progress{State: HostFailed, Wave: c.Wave, Detail: detail}
+}
+
+// inheritFailures counts the hosts that an update which did not succeed has left down.
+// What broke them may be the very data that the others wait to take.
+func (s step) inheritFailures() {
+	if s.u.State == Successful {
+		return
+	}
+	for name, host := range s.hosts {
+		_, listed := s.d.CatchUp.Hosts[name]
+		if !listed && host.live && host.report.Changing && host.report.State == HostFailed {
+			s.d.CatchUp.addFailure(name, host.report.Detail)
+		}
+	}
+}
+
 func (s step) catchUp() {
 	c := &s.d.CatchUp
 	s.reviewStrays()
+	s.inheritFailures()
 	before, ran := maps.Clone(c.Hosts), false
 	for name, progress := range before {
 		progress, stays := s.followTurn(name, progress)
@@ -48,6 +79,8 @@ func (s step) followTurn(name string, p Progress) (_ Progress, stays bool) {
 		return p, false
 	case host.report == Report{}: // it has let the deployment go
 		return p, p.ranIt()
+	case host.live && p.Turn == 0: // its failure dates from before these waves
+		return p, host.report.Changing || host.report.State == HostFailed
 	case host.live:
 		return s.judge(p, host.report, answered), true
 	case p.State == HostUpdating && !answered:
@@ -58,12 +91,13 @@ func (s step) followTurn(name string, p Progress) (_ Progress, stays bool) {
 	return Progress{State: HostFailed, Wave: p.Wave, Turn: p.Turn, Detail: "it went offline in its turn"}, true
 }
 
-// retryFailed gives a turn to each host that has failed and wants one. It is down already,
-// and what it waits for may be the fix.
+// retryFailed gives a turn to each host that has failed, and wants one or has none. It is down
+// already, and what it waits for may be the fix.
 func (s step) retryFailed() {
 	hosts := s.d.CatchUp.Hosts
 	for _, name := range inState(hosts, HostFailed) {
-		if p := hosts[name]; s.hosts[name].live && s.hosts[name].report.WantsTurn && s.answered(name, p) {
+		p, host := hosts[name], s.hosts[name]
+		if host.live && (p.Turn == 0 || host.report.WantsTurn && s.answered(name, p)) {
 			s.openWave([]string{name}, 1, func(_ string, turn int) { p.Turn = turn })
 			hosts[name] = p
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/deploy/stage"
+	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -100,7 +101,7 @@ func DraftDeploy(ctx context.Context, store *etcd.Store, r Request, program stag
 }
 
 // DraftDelete makes an update that uninstalls. If it fails, nothing is installed again.
-func DraftDelete(ctx context.Context, store *etcd.Store, r Request) (*Draft, error) {
+func DraftDelete(ctx context.Context, store *etcd.Store, r Request, kinds []*engine.Kind) (*Draft, error) {
 	before, err := Get(ctx, store, r.Name)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,9 @@ func DraftDelete(ctx context.Context, store *etcd.Store, r Request) (*Draft, err
 	}
 	d.Update.Uninstall = true
 	d.Update.Rollout.NoRollback, d.Update.Rollout.Workflow = true, ""
-	return d, d.complete(stage.Staged{})
+	err = d.complete(stage.Staged{})
+	d.markKept(kinds)
+	return d, err
 }
 
 // complete works out all that follows from the program.

@@ -39,7 +39,7 @@ func (d Deployment) next(o observation) Deployment {
 	d.Update.Hosts, d.Strays = maps.Clone(d.Update.Hosts), maps.Clone(d.Strays)
 	d.CatchUp.Hosts = maps.Clone(d.CatchUp.Hosts)
 	if !d.Update.State.Ended() {
-		d.CatchUp = CatchUp{} // the update's waves take its hosts over
+		d.CatchUp = d.CatchUp.suspended()
 	}
 	s := step{&d, &d.Update, d.pace(), o}
 	switch u := s.u; {
@@ -176,6 +176,7 @@ func (s step) followCluster() {
 func (s step) commit() {
 	d, u := s.d, s.u
 	u.State, u.Phase, d.Current = Finalizing, "", new(u.Release)
+	d.CatchUp = CatchUp{}
 	maps.DeleteFunc(d.Strays, func(host string, release Release) bool {
 		_, selected := u.Hosts[host]
 		return selected || !release.Undoes() || host == etcd.Fleet

@@ -142,3 +142,22 @@ func TestAnUpdateOfTheFirstReleaseGoesOn(t *testing.T) {
 		t.Errorf("got %+v", d)
 	}
 }
+
+func TestAnUpdateThatFailuresWillStopIsNotStalled(t *testing.T) {
+	failed, held := Progress{State: HostFailed}, Progress{State: HostHeld, Deferred: true}
+	for _, test := range []struct {
+		hosts       map[string]Progress
+		maxFailures int
+		want        bool
+	}{
+		{map[string]Progress{"a": held}, 0, true},
+		{map[string]Progress{"a": failed, "b": held}, 1, true},
+		{map[string]Progress{"a": failed, "b": held}, 0, false},
+		{map[string]Progress{"a": failed}, 1, false},
+	} {
+		u := Update{Phase: WavePhase, Hosts: test.hosts, Rollout: Rollout{MaxFailures: test.maxFailures}}
+		if u.IsStalled() != test.want {
+			t.Errorf("%+v: it is the other way", test)
+		}
+	}
+}

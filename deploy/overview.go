@@ -89,6 +89,18 @@ func (o Overview) Lacking() []string {
 	return hosts
 }
 
+// StillPassedOver returns the hosts that the latest update has passed over, and that have yet to take it.
+func (o Overview) StillPassedOver() (hosts []string) {
+	passed := o.Update.PassedOver()
+	for _, s := range o.Hosts {
+		_, wasPassed := slices.BinarySearch(passed, s.Name)
+		if wasPassed && (!s.Current || s.Deferred) {
+			hosts = append(hosts, s.Name)
+		}
+	}
+	return hosts
+}
+
 // Survey returns the overview of a deployment.
 func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, err error) {
 	o.Deployment, err = Get(ctx, store, name)

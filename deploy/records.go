@@ -170,14 +170,17 @@ type Progress struct {
 // given reports whether the host has been told to take the release, and may have.
 func (p Progress) given() bool { return p.Wave > 0 }
 
-// IsStalled reports whether the waves are through, and no host has run the release.
+// IsStalled reports whether the waves are through, no host has run the release, and the
+// update waits for one that can. It does not if failures are about to stop it.
 func (u Update) IsStalled() bool {
 	for _, p := range u.Hosts {
 		if p.ranIt() || p.State == HostPending || p.State == HostUpdating {
 			return false
 		}
 	}
-	return u.Phase == WavePhase
+	failed := len(u.in(HostFailed))
+	stops := failed > u.Rollout.MaxFailures || failed > 0 && u.in(HostUpdated, HostHeld) == nil
+	return u.Phase == WavePhase && !u.Uninstall && !stops
 }
 
 // PassedOver returns the selected hosts that have not run the release, being offline or held.

@@ -23,6 +23,9 @@ type simOracle struct {
 	excused map[string]bool
 	// everWell has the releases that some host has been well on.
 	everWell map[string]bool
+	// down are the hosts that are known to have failed in a turn between updates, and have not
+	// been well since. An update that succeeds wipes the slate.
+	down     map[string]bool
 	restored bool
 }
 
@@ -41,6 +44,7 @@ func (o *simOracle) notePace(release string, pace Rollout) {
 
 func (o *simOracle) noteRestore() {
 	o.restored = true
+	clear(o.down)
 	for _, hosts := range o.ran {
 		clear(hosts)
 	}
@@ -129,9 +133,7 @@ func (s *sim) checkCommit(before, after Deployment, elapsed time.Duration) {
 	if u := after.Update; u.State.Ended() && !before.Update.State.Ended() {
 		s.counts["updates "+string(u.State)]++
 	}
-	if after.CatchUp.Wave > before.CatchUp.Wave {
-		s.counts["waves to catch up"]++
-	}
+	s.checkStop(before, after)
 	if after.Update.State != Finalizing || before.Update.State == Finalizing || after.Update.Uninstall {
 		return
 	}
@@ -140,6 +142,29 @@ func (s *sim) checkCommit(before, after Deployment, elapsed time.Duration) {
 		s.violate("%s is called successful, and no host has been well on it", after.Update.ID)
 	}
 }
+
+// checkStop expects no wave between updates while too many hosts are down from an earlier one.
+func (s *sim) checkStop(before, after Deployment) {
+	down := s.oracle.down
+	if after.Update.State == Finalizing {
+		clear(down)
+	}
+	if after.CatchUp.Wave > before.CatchUp.Wave {
+		s.counts["waves to catch up"]++
+		if len(down) > after.Rollout.MaxFailures {
+			s.violate("a wave opens while %v are down from an earlier one", slices.Sorted(maps.Keys(down)))
+		}
+	}
+	for _, h := range s.hosts {
+		isNews := before.CatchUp.Hosts[h.name].State == HostUpdating && after.CatchUp.Hosts[h.name].State == HostFailed
+		if isNews && s.isDown(h) && s.store().epoch == s.trusted {
+			down[h.name] = true
+		}
+	}
+}
+
+// isDown is false under a hold, which hides a failure.
+func (s *sim) isDown(h *simHost) bool { return h.follower.Changing && s.isBroken(h) && !h.held }
 
 // checkAtRest expects the hosts' reports to be true, and nobody to wait for no reason.
 func (s *sim) checkAtRest() {

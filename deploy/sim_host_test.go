@@ -98,6 +98,11 @@ func (s *sim) register(h *simHost) {
 
 // run is one step of a host: it looks at the store, or works.
 func (s *sim) run(h *simHost) {
+	defer func() {
+		if !s.isDown(h) {
+			delete(s.oracle.down, h.name)
+		}
+	}()
 	if h.down || h.cut {
 		s.expire(h)
 	}

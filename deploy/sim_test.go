@@ -97,7 +97,7 @@ func newSim(seed uint64, fault simFault, tracing bool) *sim {
 		s.fault.report = func(r Report) Report { return r }
 	}
 	s.states = []simState{{epoch: s.trusted, record: Deployment{Name: "app"}}}
-	s.oracle = simOracle{ran: map[string]map[string]bool{}, allowed: map[string]int{}}
+	s.oracle = simOracle{ran: map[string]map[string]bool{}, allowed: map[string]int{}, down: map[string]bool{}}
 	for range 2 + s.IntN(7) {
 		s.join()
 	}

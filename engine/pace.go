@@ -16,6 +16,9 @@ type Pacer interface {
 	// Admit comes before the first change of a run. To refuse, it subscribes the run and
 	// returns an error that makes it wait.
 	Admit(ctx context.Context, run *Run, impact Impact) error
+	// Damaged comes before a summary that counts a failure which has left the host other than
+	// it was. It is called under the engine's lock.
+	Damaged()
 }
 
 // Impact is what a change means for those whom the host serves.
@@ -52,10 +55,12 @@ type pacing struct {
 	withheld map[string]bool
 	// failed has those that have not converged since they failed.
 	failed map[string]bool
+	// damaged has the nodes among them that have left the host other than it was.
+	damaged map[*node]bool
 }
 
 func (p *Program) readPacing() error {
-	p.pacing = pacing{moved: map[string]bool{}, withheld: map[string]bool{}, failed: map[string]bool{}}
+	p.pacing = pacing{moved: map[string]bool{}, withheld: map[string]bool{}, failed: map[string]bool{}, damaged: map[*node]bool{}}
 	if p.options.Pacer == nil {
 		return nil
 	}
@@ -84,6 +89,11 @@ func (r *Run) notePacing(outcome sched.Outcome) {
 	if p.options.Pacer == nil {
 		return
 	}
+	if outcome == sched.Failed && r.leavesDamage() {
+		p.damaged[r.node] = true
+	} else if outcome == sched.Converged {
+		delete(p.damaged, r.node)
+	}
 	if r.newData && !p.moved[address] {
 		p.moved[address] = true
 		encoded, _ := json.Marshal(p.moved) // strings
@@ -98,11 +108,25 @@ func (r *Run) notePacing(outcome sched.Outcome) {
 	}
 }
 
+// leavesDamage reports whether a run that failed has left the host other than it was.
+func (r *Run) leavesDamage() bool {
+	if r.job.Undo {
+		_, reverts := r.vertex.Resource.(Reverter)
+		return !reverts || !r.changed
+	}
+	// What a module's second gate rejects follows from changes that stay.
+	return r.touched && r.changed || r.note.Unready || r.vertex.Verifies.Second
+}
+
 // expires tells a person's hold from that of a revision, which only the next revision lifts.
 func (h *Hold) expires() bool { return h != nil && !h.Until.IsZero() }
 
 // settlePacing is called with each summary.
 func (p *Program) settlePacing(summary Summary) {
+	maps.DeleteFunc(p.damaged, func(n *node, _ bool) bool { return n.retired || summary.Failed == 0 })
+	if len(p.damaged) > 0 {
+		p.options.Pacer.Damaged()
+	}
 	if len(p.moved) > 0 && summary.Blocked+summary.Held == 0 {
 		clear(p.moved)
 		p.ledger.put(journal.Outputs, movedKey, nil)
@@ -111,19 +135,23 @@ func (p *Program) settlePacing(summary Summary) {
 }
 
 // Withheld returns the addresses whose changes, other than repairs, a person's hold has
-// kept back, and which have not been made since.
-func (p *Program) Withheld() []string {
+// kept back, and which have not been made since. reverts are those still to be reverted
+// with no hold in their way.
+func (p *Program) Withheld() (held, reverts []string) {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	maps.DeleteFunc(p.withheld, func(address string, _ bool) bool { return p.nodes[address] == nil })
-	addresses := slices.Collect(maps.Keys(p.withheld))
+	held = slices.Collect(maps.Keys(p.withheld))
 	for _, d := range p.departures {
-		if d.hold.expires() || d.state == reverting && !p.reverted {
-			addresses = append(addresses, d.record.Address)
+		if d.hold.expires() {
+			held = append(held, d.record.Address)
+		} else if d.state == reverting && !p.reverted {
+			reverts = append(reverts, d.record.Address)
 		}
 	}
-	slices.Sort(addresses)
-	return addresses
+	slices.Sort(held)
+	slices.Sort(reverts)
+	return held, reverts
 }
 
 // awaitTurn asks the pacer.

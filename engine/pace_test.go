@@ -16,6 +16,8 @@ func (i *impacts) Admit(_ context.Context, run *engine.Run, impact engine.Impact
 	return nil
 }
 
+func (*impacts) Damaged() {}
+
 // affecting is a task that says what its change does to a service.
 type affecting struct {
 	*task

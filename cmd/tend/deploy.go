@@ -57,7 +57,7 @@ func (c *cli) rollbackCommand() *cobra.Command {
 func (c *cli) deleteCommand() *cobra.Command {
 	command, _ := c.updateCommand("delete NAME", "Uninstall a deployment from its hosts", cobra.ExactArgs(1),
 		func(ctx context.Context, store *etcd.Store, request deploy.Request, _ []string) (*deploy.Draft, error) {
-			return deploy.DraftDelete(ctx, store, request)
+			return deploy.DraftDelete(ctx, store, request, resources.All())
 		})
 	return command
 }
@@ -137,6 +137,14 @@ func (c *cli) unchanged(ctx context.Context, store *etcd.Store, draft *deploy.Dr
 	return statusPartial
 }
 
+func printSteps(draft *deploy.Draft) error {
+	err := stage.PrintSteps(os.Stdout, draft.Steps)
+	if err == nil && stage.Addresses(draft.Steps, deploy.Keep) != nil {
+		_, err = fmt.Printf("What is kept stays as it is, secrets included, and a new deployment named %s takes it over.\n", draft.Before.Name)
+	}
+	return err
+}
+
 func (c *cli) begin(ctx context.Context, store *etcd.Store, draft *deploy.Draft, detach bool) error {
 	upload, err := draft.Begin(ctx)
 	if err != nil {
@@ -144,7 +152,7 @@ func (c *cli) begin(ctx context.Context, store *etcd.Store, draft *deploy.Draft,
 	}
 	name, update := draft.Before.Name, draft.Update
 	if !c.json {
-		if err := stage.PrintSteps(os.Stdout, draft.Steps); err != nil {
+		if err := printSteps(draft); err != nil {
 			return err
 		}
 		if !update.Uninstall {

@@ -43,7 +43,7 @@ func (c *cli) preview(ctx context.Context, draft *deploy.Draft, timeout time.Dur
 }
 
 func printPreview(draft *deploy.Draft, preview deploy.Preview, dependents []deploy.Dependent) error {
-	err := stage.PrintSteps(os.Stdout, draft.Steps)
+	err := printSteps(draft)
 	if dependents != nil {
 		fmt.Printf("\nThese depend on %s: %s.\n", draft.Before.Name, render.Text(listDependents(dependents)))
 	}

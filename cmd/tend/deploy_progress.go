@@ -38,7 +38,7 @@ func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update 
 			PassedOver []string `json:"passed_over"`
 		}{name, update, update.PassedOver()})
 	} else {
-		_, err = fmt.Println(render.Text(outcomeOf(name, update)))
+		_, err = fmt.Println(render.Text(outcomeOf(name, update, update.PassedOver())))
 	}
 	switch {
 	case err != nil || detach:
@@ -51,7 +51,8 @@ func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update 
 	return nil
 }
 
-func outcomeOf(name string, u deploy.Update) string {
+// outcomeOf names, of the hosts that the update has passed over, those that are still behind.
+func outcomeOf(name string, u deploy.Update, behind []string) string {
 	counts := map[deploy.HostState]int{}
 	for _, host := range u.Hosts {
 		counts[host.State]++
@@ -71,7 +72,12 @@ func outcomeOf(name string, u deploy.Update) string {
 		text += ", as " + u.Reason
 	}
 	if passed := u.PassedOver(); u.State == deploy.Successful && len(passed) > 0 {
-		text += fmt.Sprintf(". It passed over %d of %d hosts, which will take it in waves: %s", len(passed), len(u.Hosts)-counts[deploy.HostLeft], listHosts(passed))
+		text += fmt.Sprintf(". It passed over %d of %d hosts", len(passed), len(u.Hosts)-counts[deploy.HostLeft])
+		if len(behind) == len(passed) {
+			text += ", which will take it in waves: " + listHosts(behind)
+		} else if len(behind) > 0 {
+			text += ", of which these will take it in waves: " + listHosts(behind)
+		}
 	}
 	return text + "."
 }

@@ -73,7 +73,7 @@ func overviewLines(o deploy.Overview) [][2]string {
 		rollout += ", no rollback"
 	}
 	lines := [][2]string{
-		{"Name", o.Name}, {"Revision", currentRevision(o.Deployment)}, {"Last update", outcomeOf(o.Name, o.Update)}, {"Phase", headingOf(o.Update)},
+		{"Name", o.Name}, {"Revision", currentRevision(o.Deployment)}, {"Last update", outcomeOf(o.Name, o.Update, o.StillPassedOver())}, {"Phase", headingOf(o.Update)},
 		{"Catching up", catchUpText(o.CatchUp)},
 		{"Created", render.Time(o.Created)}, {"Updated", render.Time(o.Updated())},
 		{"Hosts", release.Selection.String()}, {"Rollout", rollout}, {"Workflow", pace.Workflow},
