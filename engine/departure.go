@@ -197,9 +197,9 @@ func (u unknowns) first() (address string) {
 
 // recheckAround checks the neighbours of a resource that has let go of its path: they
 // may purge what they have spared so far, or have a part of it to set.
-func (p *Program) recheckAround(d *departure, now time.Time) {
-	thing := Path(d.claims.real)
-	around := slices.DeleteFunc(p.engine.declared(thing, nil), func(h Holder) bool { return !h.Owner && d.claims.editsFile() })
+func (p *Program) recheckAround(claims claimSet, now time.Time) {
+	thing := Path(claims.real)
+	around := slices.DeleteFunc(p.engine.declared(thing, nil), func(h Holder) bool { return !h.Owner && claims.editsFile() })
 	for dir, more := thing.parent(); more; dir, more = dir.parent() {
 		around = append(around, p.engine.declared(dir, nil)...)
 	}

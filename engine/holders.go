@@ -16,6 +16,8 @@ type claiming struct {
 	// located has, by address and written path, where checks have found paths to lead.
 	located map[string]string
 	planned map[Thing]plannedChange
+	// inherited has, by key, the things that the reverts of a plan would pass on.
+	inherited map[string][]Thing
 }
 
 // Holder is a resource with claims on a thing.

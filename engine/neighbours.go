@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
 )
@@ -132,8 +133,12 @@ func (p *Program) relocate(n *node, moved claimSet) {
 		p.located = map[string]string{}
 	}
 	p.located[n.vertex.Address+moved.written] = moved.real
+	left := n.claims
 	p.reclaim(n, moved)
 	p.record(n)
+	if !p.options.DryRun {
+		p.recheckAround(left, time.Now())
+	}
 }
 
 // errAwaiting ends a dry run whose result depends on a change not yet made.

@@ -51,7 +51,7 @@ func (r *Run) Originals() ([]Saved, error) {
 // Things returns those that the resource claims, has changed, or has taken over.
 func (r *Run) Things() ([]Thing, error) {
 	touched, err := r.ledger.savedUnder(journal.Touched, r.key)
-	things := r.claims.subjects()
+	things := slices.Concat(r.claims.subjects(), r.plannedInheritance())
 	if r.claims.identity != (Thing{}) {
 		things = append(things, r.claims.identity)
 	}

@@ -78,3 +78,44 @@ func (r *Run) dependsOn(other *node) bool {
 func (s claimSet) editsFile() bool {
 	return s.follows && !slices.ContainsFunc(s.all[:s.owned], Claim.IsPath)
 }
+
+// planRelease tells the heirs in a plan what [Run.release] would leave to them.
+func (r *Run) planRelease() error {
+	p := r.program
+	if !p.options.DryRun {
+		return nil
+	}
+	things, err := r.Things()
+	returned := make(map[string]bool, len(r.paths))
+	for _, path := range r.paths {
+		returned[path] = true
+	}
+	for i := 0; i < len(things) && err == nil; i++ {
+		var left bool
+		if left, err = r.hasOriginals(things[i]); left && things[i].IsPath() && !returned[things[i].Name] {
+			p.planHeirs(things[i], r.heirsOf(things[i], true))
+		}
+	}
+	return err
+}
+
+func (p *Program) planHeirs(thing Thing, heirs []Holder) {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	if p.inherited == nil {
+		p.inherited = map[string][]Thing{}
+	}
+	for _, heir := range heirs {
+		p.inherited[heir.key] = append(p.inherited[heir.key], thing)
+	}
+}
+
+// plannedInheritance returns what the reverts of a plan would have left to the resource.
+func (r *Run) plannedInheritance() []Thing {
+	if !r.program.options.DryRun {
+		return nil
+	}
+	r.program.engine.mu.Lock()
+	defer r.program.engine.mu.Unlock()
+	return r.program.inherited[r.key]
+}

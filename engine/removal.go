@@ -171,7 +171,7 @@ func (p *Program) decide(d *departure, heir string, now time.Time) {
 		return
 	case d.state == undecided:
 		d.state = unmanaged
-		p.recheckAround(d, now)
+		p.recheckAround(d.claims, now)
 	}
 	d.hold = nil
 }

@@ -28,8 +28,11 @@ func (r *Run) revert() error {
 		return nil
 	}
 	r.explainIdleRevert(err)
-	if err != nil || r.dry {
+	switch {
+	case err != nil:
 		return err
+	case r.dry:
+		return r.planRelease()
 	}
 	return r.release()
 }
@@ -145,7 +148,7 @@ func (p *Program) finishRevert(n *node, now time.Time) {
 	p.reverted = true
 	if !d.done {
 		d.done = true
-		p.recheckAround(d, now)
+		p.recheckAround(d.claims, now)
 	}
 	if n.state.Debt()&sched.Untold == 0 {
 		_ = errors.Join(p.ledger.forgetPrevious(d.key), p.forgetIdentity(d)) // at worst they stay until the key is used again

@@ -188,7 +188,8 @@ func replacedBy(steps []*step) (paths []string) {
 
 // isPrivate reports whether others cannot read one side of a step's content.
 func (s *step) isPrivate() bool {
-	closed := func(a attributes) bool { return a[modeBits] != unset && a[modeBits]&unix.S_IROTH == 0 }
 	source, copies := s.want.content.(entry)
-	return s.have.kind == fileKind && closed(s.have.attributes) || closed(s.finalAttributes()) || copies && closed(source.attributes)
+	return s.have.kind == fileKind && s.have.attributes.closed() || s.finalAttributes().closed() || copies && source.attributes.closed() || s.want.wasClosed
 }
+
+func (a attributes) closed() bool { return a[modeBits] != unset && a[modeBits]&unix.S_IROTH == 0 }

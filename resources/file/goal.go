@@ -15,6 +15,8 @@ type goal struct {
 	field    string
 	secret   bool
 	validate engine.Command
+	// wasClosed says that other users could not read the original which it brings back.
+	wasClosed bool
 
 	target string // of a link
 	device uint64 // that a device node stands for

@@ -20,6 +20,8 @@ type memo struct {
 	Kept []string `json:"kept,omitempty"`
 	// Unlinkable says that the entry is a copy, since the filesystem refused a hard link.
 	Unlinkable bool `json:"unlinkable,omitempty"`
+	// Remade says that a directory which tend had removed is there again only as a parent.
+	Remade bool `json:"remade,omitempty"`
 
 	// OnlyLines says that the content is the original but for lines.
 	OnlyLines bool `json:"only_lines,omitempty"`

@@ -181,7 +181,7 @@ func (o savedOriginal) goal() (want goal, err error) {
 	if o.Type != absentKind && o.Type.format() == 0 {
 		return want, fmt.Errorf("the state holds an original of the unknown type %q", o.Type)
 	}
-	want = goal{kind: o.Type, attributes: o.attributes(), device: o.Device}
+	want = goal{kind: o.Type, attributes: o.attributes(), device: o.Device, wasClosed: o.attributes().closed()}
 	if o.Type == fileKind {
 		want.field, want.content = "content", savedContent{o.saved, o.Size}
 		if o.saved.IsLarge() {

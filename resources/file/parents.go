@@ -73,8 +73,21 @@ func (w *writer) makeParents(parents []parent) error {
 		if err != nil && !errors.Is(err, unix.EEXIST) { // a sibling may be quicker
 			return err
 		}
+		if err := w.noteRemade(dir.at, true); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// noteRemade lets an undo remove a parent whose original is not an absence.
+func (j job) noteRemade(dir place, remade bool) error {
+	last, err := j.recall(dir)
+	if err != nil || !last.Rewritten {
+		return err
+	}
+	last.Remade = remade
+	return j.run.RememberOf(dir.thing(), last)
 }
 
 // madeParents returns the directories above a place that tend made and nothing holds,
@@ -82,7 +95,10 @@ func (w *writer) makeParents(parents []parent) error {
 func (p *plan) madeParents(at place) (made []place, err error) {
 	for dir := (place{root: at.String()}).parent(); dir.root != "/"; dir = dir.parent() {
 		was, err := p.wholeOriginalOf(dir)
-		if err != nil || was == nil || was.Type != absentKind || p.isHeld(dir) {
+		if err != nil || was == nil || p.isHeld(dir) && !p.holdersOf(dir).wantNothing() {
+			return made, err
+		}
+		if last, err := p.recall(dir); err != nil || was.Type != absentKind && (!last.Remade || !p.run.Undoing()) {
 			return made, err
 		}
 		made = append(made, dir)
@@ -106,8 +122,19 @@ func (w *writer) removeParents(made []place) (err error) {
 	}
 	// The innermost is forgotten last, since after a crash the others are found by way of it.
 	for _, dir := range slices.Backward(made[:removed]) {
-		err = errors.Join(err, w.forgetAll(dir))
+		err = errors.Join(err, w.forgetParent(dir))
 		w.changedDirectory(dir.parent())
 	}
 	return err
+}
+
+func (j job) forgetParent(dir place) error {
+	was, err := j.wholeOriginalOf(dir)
+	if err != nil {
+		return err
+	}
+	if was != nil && was.Type != absentKind {
+		return j.noteRemade(dir, false)
+	}
+	return j.forgetAll(dir)
 }

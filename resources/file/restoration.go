@@ -50,6 +50,7 @@ func (one *restoration) goalFor(have entry) goal {
 	for i, single := range one.singles {
 		if single != nil && single.Type == want.kind {
 			want.attributes = single.attributes().or(want.attributes)
+			want.wasClosed = want.wasClosed || single.attributes().closed()
 		}
 		if one.keeps[i] && want.kind == have.kind {
 			want.attributes[i] = unset
