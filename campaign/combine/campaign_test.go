@@ -26,6 +26,25 @@ var (
 )
 
 func TestRandomPrograms(t *testing.T) {
+	var seeds []uint64
+	for n := range *programs {
+		seeds = append(seeds, *seed+n)
+	}
+	counts := tryAll(t, seeds)
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%s: %d", name, counts[name])
+	}
+	if *programs >= 40 && counts["versions that converged"] == 0 {
+		t.Error("all programs were refused, which proves nothing")
+	}
+}
+
+func TestProgramsThatHaveFoundFaults(t *testing.T) {
+	tryAll(t, []uint64{1601, 1657, 2161, 2221, 2288, 2453, 2518, 2599, 2981, 3044, 3190, 3617, 3910, 4205, 4637, 4793, 4805, 4819, 4892, 5783, 6011})
+}
+
+// tryAll gives up after 20 faults.
+func tryAll(t *testing.T, seeds []uint64) (counts map[string]int) {
 	if _, err := user.Current(); err != nil {
 		t.Skip("this user has no account, which cron and authorized_key need")
 	}
@@ -33,7 +52,8 @@ func TestRandomPrograms(t *testing.T) {
 	defer server.Close()
 	w, counts, dir := &worker{}, map[string]int{}, t.TempDir()
 	defer w.stop()
-	for n := *seed; n < *seed+*programs && counts["faults"] < 20; n++ {
+	for i := 0; i < len(seeds) && counts["faults"] < 20; i++ {
+		n := seeds[i]
 		tr := &trial{site: site{filepath.Join(dir, fmt.Sprint(n)), server.URL}, dice: dice{rand.New(rand.NewPCG(n, 0))}, worker: w, counts: counts}
 		if err := errors.Join(tr.run(n), os.RemoveAll(tr.dir)); err != nil {
 			counts["faults"]++
@@ -43,12 +63,7 @@ func TestRandomPrograms(t *testing.T) {
 			w.stop() // it has learnt many secrets
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		t.Logf("%s: %d", name, counts[name])
-	}
-	if *programs >= 40 && counts["versions that converged"] == 0 {
-		t.Error("all programs were refused, which proves nothing")
-	}
+	return counts
 }
 
 // trial is the life of one program.

@@ -297,7 +297,7 @@ func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
 	for _, s := range r.steps {
 		switch {
 		case isTemporary(s.have.at.name()):
-		case r.turn.edits && s.keepsKind(): // each resource with lines brings back its own
+		case r.turn.edits && s.keepsKind() && (s.last.OnlyLines || !s.rewrites): // each resource with lines brings back its own
 			all = append(all, attributeOriginals(s, true)...)
 		case s.rewrites:
 			all = append(all, r.wholeOriginal(s))

@@ -67,13 +67,19 @@ func (j job) undoLines(l Lines) error {
 	return j.endLines(l)
 }
 
-// gatherRemoved gives only its attributes to a file that other lines have made again.
+// gatherRemoved minds that the undos of other lines may have been quicker. A file that is
+// there keeps their work.
 func (r *reversion) gatherRemoved() ([]*restoration, error) {
 	all, err := r.gatherPrevious()
-	for _, one := range all {
+	for i := 0; i < len(all) && err == nil; i++ {
+		one := all[i]
 		have, _ := one.at.inspect() // then its restoration fails
-		if one.entry != nil && one.entry.kind == fileKind && have.kind == fileKind {
+		switch {
+		case one.entry == nil || one.entry.kind != fileKind || have.kind != fileKind:
+		case one.whole.Memo == nil || one.whole.Memo.OnlyLines:
 			one.entry = nil
+		default:
+			one.entry.content, _, err = r.carryLines(one.entry.content, have, r.holdersOf(one.at).lines())
 		}
 	}
 	return all, err

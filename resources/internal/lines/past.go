@@ -84,6 +84,7 @@ func Unplaced(lines []string) (past Past) {
 // Restore puts the past in place of the lines found. What was replaced returns to the very
 // place of its replacement, and what was removed to its old neighbours.
 func (t *Text) Restore(past Past, found []int) {
+	atEnd := slices.Contains(found, len(t.lines)-1) // only then can the last ending be tend's
 	t.remove(found)
 	for i, r := range past.Runs {
 		var at int
@@ -92,9 +93,10 @@ func (t *Text) Restore(past Past, found []int) {
 		} else {
 			at = r.bestPlace(hashes(t.lines))
 		}
+		atEnd = atEnd || r.Ending == ""
 		t.insert(at, r.lines(), cmp.Or(r.Ending, t.usual))
 	}
-	if last := len(t.lines) - 1; last >= 0 && past.Unterminated != nil && hash(t.lines[last]) == *past.Unterminated {
+	if last := len(t.lines) - 1; atEnd && last >= 0 && past.Unterminated != nil && hash(t.lines[last]) == *past.Unterminated {
 		t.endings[last] = ""
 	}
 }
