@@ -40,7 +40,7 @@ func TestRandomPrograms(t *testing.T) {
 }
 
 func TestProgramsThatHaveFoundFaults(t *testing.T) {
-	tryAll(t, []uint64{1601, 1657, 2161, 2221, 2288, 2453, 2518, 2599, 2981, 3044, 3190, 3617, 3910, 4205, 4637, 4793, 4805, 4819, 4892, 5783, 6011})
+	tryAll(t, []uint64{1601, 1657, 2161, 2221, 2288, 2453, 2518, 2599, 2981, 3044, 3190, 3617, 3910, 4205, 4637, 4793, 4805, 4819, 4892, 5783, 6011, 6532, 6537})
 }
 
 // tryAll gives up after 20 faults.

@@ -102,14 +102,6 @@ func (all holders) holdData() bool {
 // needEntry reports whether any decides what kind of entry there is.
 func (all holders) needEntry() bool { return all.hold(engine.PartState) || all.hold(engine.PartTree) }
 
-// wantNothing reports whether they have all asked for the entry to be absent.
-func (all holders) wantNothing() bool {
-	return len(all) > 0 && !slices.ContainsFunc(all, func(h engine.Holder) bool {
-		state, _ := h.Want(engine.PartState)
-		return state != engine.WantAbsent
-	})
-}
-
 // mode returns the one that they claim, or unset.
 func (all holders) mode() int {
 	for _, h := range all {

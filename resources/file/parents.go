@@ -94,16 +94,24 @@ func (j job) noteRemade(dir place, remade bool) error {
 // innermost first.
 func (p *plan) madeParents(at place) (made []place, err error) {
 	for dir := (place{root: at.String()}).parent(); dir.root != "/"; dir = dir.parent() {
-		was, err := p.wholeOriginalOf(dir)
-		if err != nil || was == nil || p.isHeld(dir) && !p.holdersOf(dir).wantNothing() {
-			return made, err
-		}
-		if last, err := p.recall(dir); err != nil || was.Type != absentKind && (!last.Remade || !p.run.Undoing()) {
+		if goes, err := p.goesIfEmpty(dir); !goes || err != nil {
 			return made, err
 		}
 		made = append(made, dir)
 	}
 	return made, nil
+}
+
+func (p *plan) goesIfEmpty(dir place) (bool, error) {
+	was, err := p.wholeOriginalOf(dir)
+	if err != nil || was == nil {
+		return false, err
+	}
+	last, err := p.recall(dir)
+	if here := p.holdersOf(dir); p.run.Undoing() && (last.Remade || !last.Rewritten && was.Type == absentKind) && len(here) > 0 && len(here.active()) == 0 {
+		return true, err // one that has left the program did not make it
+	}
+	return (was.Type == absentKind || last.Remade && p.run.Undoing()) && !p.isHeld(dir), err
 }
 
 // isHeld reports whether another resource claims a place, or brings it.

@@ -52,10 +52,13 @@ func (w *writer) amend(group []*amendment) error {
 		if a.attributes != nil {
 			s.want.attributes = *a.attributes
 		}
+		if !f.exists() && (a.Create == nil || a.root.exists()) {
+			return f.replaced()
+		}
 		if slices.Equal(f.text.Lines(at), a.result) {
 			continue // another resource wants the same, and was quicker
 		}
-		if !slices.Equal(f.text.Lines(at), a.found) || !f.exists() && (a.Create == nil || a.root.exists()) {
+		if !slices.Equal(f.text.Lines(at), a.found) {
 			return f.replaced() // what was saved is not what would be lost
 		}
 		a.rewrite(f.text, at)
