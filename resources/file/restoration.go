@@ -281,7 +281,7 @@ func (r *reversion) linesReturn(one *restoration, others holders, claimed bool) 
 	if r.turn.edits && r.run.Dry() && one.whole.Type == fileKind {
 		return false, err // its diff says it all
 	}
-	returns := own || one.whole.Type == absentKind && have.size == 0 || claimed && !have.exists()
+	returns := own || one.whole.Type == absentKind && have.size == 0 || claimed && have.kind != fileKind
 	one.dissolves, one.forgetsLines = !returns, !returns
 	return returns, err
 }
