@@ -131,12 +131,15 @@ func (w *Wiring) linksFromFillers() (links []Link) {
 	return links
 }
 
-// placesOf returns the real paths that a vertex claims or needs.
+// placesOf returns the real paths that a vertex claims or needs, and the links on the way.
 func (w *Wiring) placesOf(id graph.ID) []Thing {
 	places := []Thing{Path(w.sets[id].real)}
 	for _, need := range w.claims[id].Needs {
-		real, _ := w.resolved(need)
+		real, links := w.resolved(need)
 		places = append(places, real)
+		for _, link := range links {
+			places = append(places, Path(link))
+		}
 	}
 	return places
 }

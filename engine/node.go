@@ -59,8 +59,8 @@ type node struct {
 	trouble *trouble
 	// reported is a hash of the last plan or stale read, which is not repeated.
 	reported uint64
-	// unverified is the event of a change that its gate has yet to accept.
-	unverified *Event
+	// unverified has the events of the changes that its gate has yet to accept.
+	unverified []Event
 	// rejection is the error of the gate that had this node undone.
 	rejection error
 }

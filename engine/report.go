@@ -60,10 +60,10 @@ func (p *Program) obeyFor(n *node, command sched.Command) {
 		if err := p.ledger.forgetPrevious(n.record); err != nil {
 			warn(err.Error())
 		}
-		if n.unverified != nil {
-			p.emit(*n.unverified)
-			n.unverified = nil
+		for _, event := range n.unverified {
+			p.emit(event)
 		}
+		n.unverified = nil
 	case sched.Flapping:
 		warn("it is flapping: another tool keeps rewriting it, or the change does not stick and it is not converging; repairs go on, more slowly")
 	case sched.Spaced:

@@ -57,7 +57,7 @@ func (r *Run) report(outcome sched.Outcome, final bool) {
 	switch {
 	case event.Type == "", r.repeated, r.err == nil && r.reverting && n.departure.succeeded:
 	case (event.Type == Changed || event.Type == Reverted) && r.changed && n.state.Gated() && !n.retired:
-		n.unverified = &event
+		n.unverified = append(n.unverified[:min(len(n.unverified), maxUnverified-1)], event)
 	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
 		return
 	default:
@@ -135,3 +135,6 @@ func (n *node) repeats(event Event) bool {
 	n.reported = hash
 	return same
 }
+
+// maxUnverified bounds the events that wait for a gate which is blocked for long.
+const maxUnverified = 16

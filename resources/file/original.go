@@ -69,11 +69,11 @@ func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, er
 		switch {
 		case isTemporary(s.have.at.name()):
 		case !s.rewrites:
-			whole, err := p.wholeOriginalOf(s.have.at) // lines from the first release have none
+			whole, err := p.wholeOriginalOf(s.have.at)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, attributeOriginals(s, s.last.Rewritten && whole != nil)...)
+			all = append(all, attributeOriginals(s, whole)...)
 		default:
 			if err := p.renewOriginal(s); err != nil {
 				return nil, err
@@ -114,15 +114,16 @@ func (s *step) lastMemo() *memo {
 // quickOriginal is the most content that the engine saves without calling it slow.
 const quickOriginal = 32 << 10
 
-// attributeOriginals are no originals once the entry has been saved whole.
-func attributeOriginals(s *step, savedWhole bool) (all []engine.Original) {
+// attributeOriginals are no originals where the whole one, if there is any, has them.
+func attributeOriginals(s *step, whole *savedOriginal) (all []engine.Original) {
 	for i, attribute := range attributeNames {
 		if s.want.attributes.changes(s.have.attributes, i) {
 			one := unmanaged()
 			one[i] = s.have.attributes[i]
 			was := newOriginal(s.have.kind, one)
 			was.Memo = s.lastMemo()
-			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: savedWhole})
+			known := whole != nil && s.last.Rewritten && (!slices.Contains(s.last.Kept, attribute) || whole.attributes()[i] == one[i])
+			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: known})
 		}
 	}
 	return all

@@ -298,11 +298,11 @@ func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
 		switch {
 		case isTemporary(s.have.at.name()):
 		case r.turn.edits && s.keepsKind() && (s.last.OnlyLines || !s.rewrites): // each resource with lines brings back its own
-			all = append(all, attributeOriginals(s, true)...)
+			all = append(all, attributeOriginals(s, nil)...)
 		case s.rewrites:
 			all = append(all, r.wholeOriginal(s))
 		default:
-			all = append(all, attributeOriginals(s, true)...)
+			all = append(all, attributeOriginals(s, nil)...)
 		}
 	}
 	for i := range all {
@@ -351,7 +351,7 @@ func pathsOfChains(chains [][]place) (paths []string) {
 }
 
 func (r *reversion) apply(missing []parent, made [][]place) error {
-	if err := r.rescueAll(); err != nil {
+	if err := cmp.Or(r.rescueAll(), r.saveReturned()); err != nil {
 		return engine.Untouched(err)
 	}
 	w := &writer{plan: r.plan}
@@ -363,6 +363,26 @@ func (r *reversion) apply(missing []parent, made [][]place) error {
 		return err
 	}
 	return r.settle()
+}
+
+// saveReturned comes before a revert is undone. Another may since have dropped the whole
+// original, with the attributes that had returned.
+func (r *reversion) saveReturned() error {
+	if !r.run.Undoing() || !r.run.Reverting() {
+		return nil
+	}
+	for _, s := range r.steps {
+		whole, err := r.wholeOriginalOf(s.have.at)
+		if whole == nil && !s.rewrites {
+			for _, original := range attributeOriginals(s, nil) {
+				err = errors.Join(err, r.run.Preserve(original))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // confirmOriginals finds out another revert that has been quicker.

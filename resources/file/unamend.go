@@ -179,8 +179,8 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 		}
 	}
 	held := others.lines()
-	if l.AnyCopy {
-		a.Find = lines.Outside(l.Find, blocksAmong(held))
+	if !l.Block {
+		a.Find = lines.Outside(l.Find, blocksAmong(j.holdersOf(f.at).lines()))
 	}
 	at, err := a.findIn(f)
 	if err != nil {
