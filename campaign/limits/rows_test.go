@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -64,6 +66,8 @@ var rows = []row{
 		{name: "size of an archive", prepare: archive(1, 1<<40), program: unpacking, want: "max_size, which is 4294967296 bytes"},
 		{name: "entries of an archive", prepare: archive(1e6+1, 0), program: unpacking, want: "limit of 1000000", caps: caps{1024, 60}},
 	}},
+	{"Copies in a program's", []refusal{{name: "rescued copies", prepare: fullRescue, want: "may hold 1 GiB",
+		program: resource("directory", `path = "d"`, `purge = true`)}}},
 	{"A shared value", []refusal{
 		{name: "shared value", program: resource("kv", `key = "k"`, `value = "${format("%999999s", "")}${format("%999999s", "")}"`), want: "limit is 1048576"},
 		{name: "shared key", command: "kv put " + strings.Repeat("k", 1025) + " v", want: "limit is 1024"},
@@ -162,6 +166,19 @@ func archive(files int, size int64) func(dir) {
 		d.must(compressor.Close())
 		d.write("archive", packed.String())
 	}
+}
+
+// fullRescue leaves a second stray of one name, and no room for its copy.
+func fullRescue(d dir) {
+	d.write("d/stray", "first")
+	d.tend(0, "apply")
+	d.write("d/stray", "second")
+	d.must(filepath.WalkDir(d.path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "journal.db" {
+			d.sparse(strings.TrimPrefix(filepath.Dir(path), d.path)+"/rescued/full", 1<<30)
+		}
+		return err
+	}))
 }
 
 // besideAServer is needed since with no store named the journal is the host's, which has no limit.
