@@ -69,12 +69,13 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func serveSites(t *testing.T) *site {
 	near, far := &site{}, &site{}
-	for _, s := range []*site{near, far} {
-		server := httptest.NewServer(s)
-		t.Cleanup(server.Close)
-		s.self = server.Listener.Addr().String()
-	}
+	servers := []*httptest.Server{httptest.NewUnstartedServer(near), httptest.NewUnstartedServer(far)}
+	near.self, far.self = servers[0].Listener.Addr().String(), servers[1].Listener.Addr().String()
 	near.other, far.other = far.self, near.self
+	for _, server := range servers {
+		server.Start()
+		t.Cleanup(server.Close)
+	}
 	return near
 }
 

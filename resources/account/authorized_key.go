@@ -89,7 +89,7 @@ func (a *authorizedKey) Lines() file.Lines { return a.linesOf(a.likelyPath()) }
 
 func (a *authorizedKey) linesOf(path string) file.Lines {
 	key := a.key()
-	l := file.Lines{Path: path, Name: "with the key " + key.fingerprint(), Field: "key", Public: true, MarkIsText: true}
+	l := file.Lines{Path: path, Name: "with the key " + key.fingerprint(), Field: "key", Public: true, Raw: true}
 	l.Same = func(found, want string) bool { return strings.Trim(found, blanks) == want }
 	l.Find = lines.Where(key.isOn)
 	l.Clues = func() []string { return []string{key.data[len(key.data)/2:]} } // the type in front may be spelt otherwise

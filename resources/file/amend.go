@@ -95,8 +95,10 @@ func dictates(h engine.Holder) bool {
 }
 
 func (l Lines) findIn(f sharedFile) ([]int, error) {
-	if l.MarkIsText {
+	if l.Raw {
 		f.text.KeepMarkInLine()
+	} else if f.hasNUL() {
+		return nil, fmt.Errorf("%s: %w", f.at, lines.ErrNUL)
 	}
 	return f.find(l.Rule)
 }
@@ -217,7 +219,7 @@ func (p *plan) renewOriginal(s *step) error {
 		return err
 	}
 	f, unreadable := readShared(s.have)
-	if unreadable != nil {
+	if unreadable != nil || f.hasNUL() {
 		return nil // it has no lines now, and what was saved stands
 	}
 	if err := p.putLinesBack(f, p.holdersOf(f.at).lines()); err != nil {

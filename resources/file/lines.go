@@ -28,8 +28,8 @@ type Lines struct {
 	OneSection bool
 	// Public says that the lines may be shown even if the rest of the file may not.
 	Public bool
-	// MarkIsText says that the file's reader takes a byte order mark for a part of the first line.
-	MarkIsText bool
+	// Raw says that the file's reader takes a byte order mark or a NUL for a part of a line.
+	Raw bool
 	// Outlasts keeps a revert from removing them.
 	Outlasts bool
 }

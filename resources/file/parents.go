@@ -111,6 +111,9 @@ func (p *plan) goesIfEmpty(dir place) (bool, error) {
 	if here := p.holdersOf(dir); p.run.Undoing() && (last.Remade || !last.Rewritten && was.Type == absentKind) && len(here) > 0 && len(here.active()) == 0 {
 		return true, err // one that has left the program did not make it
 	}
+	if here := p.holdersOf(dir); p.run.Dry() && len(here) > 0 && len(here.lines()) == len(here) && len(here.staying()) == 0 {
+		return was.Type == absentKind, err // their reverts would be done by then
+	}
 	return (was.Type == absentKind || last.Remade && p.run.Undoing()) && !p.isHeld(dir), err
 }
 

@@ -2,6 +2,7 @@ package file
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tend/tend/resources/internal/lines"
 )
@@ -33,11 +34,13 @@ func readShared(have entry) (f sharedFile, err error) {
 	if !whole {
 		return f, fmt.Errorf("%s is larger than 64 MiB, the limit for editing lines", path)
 	}
-	if f.text, err = lines.Parse(f.content); err != nil {
+	if f.text, err = lines.ParseWithNUL(f.content); err != nil {
 		return f, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
 }
+
+func (f sharedFile) hasNUL() bool { return strings.Contains(f.content, "\x00") }
 
 func (f sharedFile) find(rule lines.Rule) ([]int, error) {
 	found, err := f.text.Find(rule)

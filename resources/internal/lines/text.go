@@ -18,13 +18,23 @@ type Text struct {
 	usual string
 }
 
+// ErrNUL is why [Parse] refuses what [ParseWithNUL] takes.
+var ErrNUL = errors.New("it holds NUL bytes, so it is binary or UTF-16 and has no lines to edit")
+
 // Parse splits content into lines.
 func Parse(content string) (*Text, error) {
+	t, err := ParseWithNUL(content)
+	if err == nil && strings.Contains(content, "\x00") {
+		return nil, ErrNUL
+	}
+	return t, err
+}
+
+// ParseWithNUL is for a file whose reader finds lines in it whatever bytes they hold.
+func ParseWithNUL(content string) (*Text, error) {
 	switch {
 	case strings.HasPrefix(content, "\xff\xfe"), strings.HasPrefix(content, "\xfe\xff"):
 		return nil, errors.New("it is UTF-16, in which tend cannot edit lines")
-	case strings.Contains(content, "\x00"):
-		return nil, errors.New("it holds NUL bytes, so it is binary or UTF-16 and has no lines to edit")
 	case strings.Contains(content, "\r") && !strings.Contains(content, "\n"):
 		return nil, errors.New("its lines end in carriage returns alone, so all of it would count as one: convert them to line feeds")
 	}
