@@ -193,6 +193,10 @@ func (u *unit) tell(ctx context.Context, report deploy.Report) error {
 		u.crew.moved.Tell()
 		return nil
 	}
+	if u.runner != nil {
+		// A restart must not resume a turn that the coordinator has seen end.
+		_ = u.runner.program.Sync() // the engine warns of that, and a failure must still be told
+	}
 	return deploy.Tell(ctx, u.crew.member.Host, u.waiter, u.name, report)
 }
 

@@ -157,6 +157,9 @@ func (p *Program) StoreAll(values map[string][]byte) {
 	p.flushSoon()
 }
 
+// Sync makes durable all that has been stored.
+func (p *Program) Sync() error { return p.ledger.flush() }
+
 // Snapshot returns a copy of the journal with all that has been written to it.
 func (p *Program) Snapshot() (*journal.Snapshot, error) {
 	if err := p.ledger.flush(); err != nil {

@@ -69,6 +69,14 @@ func (id identifier) runs() bool {
 // members returns what is left of the command, oldest first, but for this process's own
 // session: the command may be what started it.
 func (e entry) members() []process {
+	found := e.scan()
+	if len(found) == 0 {
+		return e.scan() // a scan misses a child whose parent forks and ends meanwhile
+	}
+	return found
+}
+
+func (e entry) scan() []process {
 	self, _ := readProcess(os.Getpid())
 	first, taken := readProcess(e.Leader.PID)
 	ownsSession := e.Leader.PID != 0 && (!taken || first.identifier == e.Leader)

@@ -59,7 +59,13 @@ func (p *plan) clearAfterCrash() error {
 	return err
 }
 
-func discard(temporary place) { _ = temporary.remove(fileKind) } // or else the next write does
+// discard leaves to the next write what it cannot remove.
+func discard(temporary place) {
+	err := temporary.remove(fileKind)
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
+		_ = unix.Unlink(temporary.String()) // wherever the path leads now, the name is tend's own
+	}
+}
 
 // createAnew calls create, which must fail if the place is taken, and once more
 // after removing a leftover.

@@ -179,7 +179,7 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 		}
 	}
 	held := others.lines()
-	if !l.Block {
+	if l.AnyCopy || !l.Block && j.run.Undoing() && j.run.Reverting() {
 		a.Find = lines.Outside(l.Find, blocksAmong(j.holdersOf(f.at).lines()))
 	}
 	at, err := a.findIn(f)
