@@ -44,6 +44,8 @@ test-loop:
 test-dist: dist
 	ARCHS="$(ARCHS)" go test -tags dist -count 1 -timeout 30m ./packaging
 
+# The linter's cache holds absolute paths, so each checkout needs its own.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
 	go mod tidy -diff
