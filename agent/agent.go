@@ -15,10 +15,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/internal/status"
 	"github.com/tend/tend/lang"
 )
 

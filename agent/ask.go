@@ -14,10 +14,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tend/tend/internal/history"
+	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/internal/private"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/internal/status"
 )
 
 const askRoute = "/v1/ask"

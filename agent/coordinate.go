@@ -13,7 +13,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/internal/secret"
 )
@@ -39,7 +39,7 @@ func Coordinate(o Options) func(context.Context, *etcd.Host) {
 type workshop struct {
 	*crew
 	isDriving atomic.Bool
-	office    bell.Bell
+	office    broadcast.Bell
 	// eligible is set once the store has said whether this role can be elected.
 	eligible atomic.Pointer[bool]
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 )
 
 // crew runs one part of every deployment that is ordered: the host's, or the cluster's.
@@ -29,7 +29,7 @@ type crew struct {
 
 	waiter *etcd.Waiter
 	// moved tells of a change in the units or their reports.
-	moved   bell.Bell
+	moved   broadcast.Bell
 	working sync.WaitGroup
 
 	mu    sync.Mutex

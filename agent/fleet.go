@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/status"
 )
 
 // Fleet says how a host takes part in a fleet. The zero value is a lone host, with

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent/internal/holds"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/ask"
-	"github.com/tend/tend/internal/status"
 )
 
 // rehold gives the program the holds that the state directory has for it.

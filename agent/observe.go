@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent/internal/cluster"
-	"github.com/tend/tend/internal/history"
-	"github.com/tend/tend/internal/status"
+	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/status"
 )
 
 // DefaultHistorySize is how many bytes of history a program keeps.

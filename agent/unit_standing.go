@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -30,7 +30,7 @@ type standing struct {
 	begun map[string]bool
 	// waiting counts the runs that wait for a turn, and turns tells them of one.
 	waiting int
-	turns   bell.Bell
+	turns   broadcast.Bell
 }
 
 // note reports whether the event may have changed the state. Events come under the

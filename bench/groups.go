@@ -8,7 +8,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/internal/simulated"
+	"github.com/tend/tend/etcd/simulated"
 )
 
 const (

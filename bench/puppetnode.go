@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/simulated"
 	"github.com/tend/tend/internal/puppetstub"
-	"github.com/tend/tend/internal/simulated"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
+	"github.com/tend/tend/etcd/simulated"
 	"github.com/tend/tend/internal/embedded"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/simulated"
 )
 
 // simulation is a real etcd with hosts that live in this process.

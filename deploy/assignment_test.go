@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 func commit(t *testing.T, store *etcd.Store, writes ...etcd.Write) {

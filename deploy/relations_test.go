@@ -11,7 +11,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 func TestTwoUpdatesCannotMakeACycleTogether(t *testing.T) {

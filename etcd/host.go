@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 )
 
 // Identity says who a host is.
@@ -51,7 +51,7 @@ type Host struct {
 	refused           chan error
 	tried             chan struct{} // closed once it has registered, or failed to
 	ready, readyKnown atomic.Bool
-	standing, edits   bell.Bell
+	standing, edits   broadcast.Bell
 	contention        contention
 
 	mu           sync.Mutex

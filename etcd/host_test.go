@@ -13,7 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/internal/facts"
 )
 

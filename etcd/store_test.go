@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // pausedMember takes a request, and gives no answer.

@@ -12,7 +12,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // A mark covers a whole string, though one line of it may be all that is secret. To find

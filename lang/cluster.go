@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // checkScope refuses facts in a block with cluster scope: every host must give it

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/gitmod"
 )
 

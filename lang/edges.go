@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // A block with many instances has joins around them, so that an edge to the block

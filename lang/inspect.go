@@ -4,7 +4,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )

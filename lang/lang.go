@@ -25,10 +25,10 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/gitmod"
-	"github.com/tend/tend/lang/internal/tame"
+	"github.com/tend/tend/lang/internal/safeexpr"
 )
 
 // Options are all that a program is given from outside.
@@ -82,7 +82,7 @@ type Program struct {
 	given   map[string]givenValue
 	tables  map[string]map[string]function.Function // by module directory
 	kinds   map[*config.Kind]*kindDefaults
-	meter   *tame.Meter
+	meter   *safeexpr.Meter
 	// inConstants holds the errors of the modules that have been checked without an instance.
 	inConstants map[*config.Module][]problem
 
@@ -135,7 +135,7 @@ func evaluateProgram(ctx context.Context, path string, options Options, inherite
 		inputs:  options.Inputs,
 		tables:  map[string]map[string]function.Function{},
 		kinds:   map[*config.Kind]*kindDefaults{},
-		meter:   &tame.Meter{},
+		meter:   &safeexpr.Meter{},
 
 		inConstants: map[*config.Module][]problem{},
 	}

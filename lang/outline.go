@@ -8,7 +8,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // Outline is what can be said of a program before any host has evaluated it.

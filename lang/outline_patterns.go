@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // Wildcard stands for the unknown parts of a text. No path can hold it.

@@ -18,7 +18,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
 )
 
 // A block with no instance here may have one on another host. Its body is not evaluated,

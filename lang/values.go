@@ -12,8 +12,8 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/lang/internal/config"
-	"github.com/tend/tend/lang/internal/tame"
+	"github.com/tend/tend/lang/config"
+	"github.com/tend/tend/lang/internal/safeexpr"
 )
 
 // eval evaluates an expression. With an error the value is unknown, so that one
@@ -171,5 +171,5 @@ func (v *visit) bounded(value cty.Value, expr *config.Expr) cty.Value {
 	if _, alias := expr.Expression.(*hclsyntax.ScopeTraversalExpr); alias || value.Type().IsPrimitiveType() {
 		return value
 	}
-	return v.unless(tame.CheckSize(value, expr.Range()), value)
+	return v.unless(safeexpr.CheckSize(value, expr.Range()), value)
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
-	"github.com/tend/tend/lang/internal/config"
+	"github.com/tend/tend/lang/config"
+	"github.com/tend/tend/lang/internal/safeexpr"
 	"github.com/tend/tend/lang/internal/source"
-	"github.com/tend/tend/lang/internal/tame"
 )
 
 const environmentPrefix = "TEND_VAR_"
@@ -221,7 +221,7 @@ func (v *visit) typed(given givenValue) cty.Value {
 	}
 	value, err := d.Convert(given.value)
 	if err == nil && v.scope.call == nil {
-		return v.unless(tame.CheckSize(value, *at), value)
+		return v.unless(safeexpr.CheckSize(value, *at), value)
 	} else if err == nil {
 		return value
 	}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // A worker is a process that runs one command after another, as tend's main does. To start
@@ -62,17 +62,17 @@ func (r request) run() answer {
 	if r.KillAfter > 0 {
 		defer killAfter(r.KillAfter, r.Watched)()
 	}
-	work, mode := agent.Apply, render.Apply
+	work, mode := agent.Apply, terminal.Apply
 	switch r.Command {
 	case "plan":
-		work, mode = agent.Plan, render.Plan
+		work, mode = agent.Plan, terminal.Plan
 	case "revert":
-		work, mode = agent.Revert, render.Revert
+		work, mode = agent.Revert, terminal.Revert
 	}
 	var asJSON, asText bytes.Buffer
-	printers := []*render.Printer{
-		render.New(render.Options{Mode: mode, JSON: true, Out: &asJSON, Err: io.Discard}),
-		render.New(render.Options{Mode: mode, Out: &asText, Err: &asText}),
+	printers := []*terminal.Printer{
+		terminal.New(terminal.Options{Mode: mode, JSON: true, Out: &asJSON, Err: io.Discard}),
+		terminal.New(terminal.Options{Mode: mode, Out: &asText, Err: &asText}),
 	}
 	emit := func(event engine.Event) {
 		for _, printer := range printers {

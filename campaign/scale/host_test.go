@@ -13,8 +13,8 @@ import (
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/outputs"
+	"github.com/tend/tend/etcd/simulated"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/simulated"
 )
 
 const deployment = "site"

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/campaign/internal/binary"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // store is a tend server, and so also the coordinator and the keeper of the groups.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/internal/reference"
 	"github.com/tend/tend/lang"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/reference"
 )
 
 // release is set by the Makefile. Without it, the module's version serves.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // span is a duration that may be given in days.
@@ -74,7 +74,7 @@ func (c *cli) issueCommand() *cobra.Command {
 			return err
 		}
 		value := map[string]string{"name": order.Name, "role": string(order.Role), "file": path, "expires": issued.Expires().Format(time.RFC3339)}
-		return c.done(value, "Wrote %s, for the %s %s. It expires %s.", path, order.Role, order.Name, render.Time(issued.Expires()))
+		return c.done(value, "Wrote %s, for the %s %s. It expires %s.", path, order.Role, order.Name, terminal.Time(issued.Expires()))
 	})
 	flags := command.Flags()
 	flags.StringVar((*string)(&order.Role), "role", "", "what it allows, as a `ROLE`: viewer, host, coordinator or admin")
@@ -104,9 +104,9 @@ func (c *cli) printToken(ctx context.Context, admin *bundle.Bundle, ttl time.Dur
 		return err
 	}
 	if c.json {
-		return render.JSON(os.Stdout, map[string]string{"token": text, "id": token.ID, "expires": token.Expires.Format(time.RFC3339)})
+		return terminal.JSON(os.Stdout, map[string]string{"token": text, "id": token.ID, "expires": token.Expires.Format(time.RFC3339)})
 	}
-	fmt.Fprintf(os.Stderr, "The token %s is good until %s, for: %s\n", token.ID, render.Time(token.Expires), use)
+	fmt.Fprintf(os.Stderr, "The token %s is good until %s, for: %s\n", token.ID, terminal.Time(token.Expires), use)
 	_, err = fmt.Println(text)
 	return err
 }
@@ -154,13 +154,13 @@ func (c *cli) listCredentials(ctx context.Context, admin *bundle.Bundle, _ []str
 		return err
 	}
 	if c.json {
-		return render.JSON(os.Stdout, credentialsOf(all))
+		return terminal.JSON(os.Stdout, credentialsOf(all))
 	}
 	var rows [][]string
 	for _, one := range credentialsOf(all) {
-		rows = append(rows, []string{one.Name, one.Kind, one.Role, one.State, render.Time(one.Expires), labelsText(one.Labels), one.Token})
+		rows = append(rows, []string{one.Name, one.Kind, one.Role, one.State, terminal.Time(one.Expires), labelsText(one.Labels), one.Token})
 	}
-	return render.Table(os.Stdout, []string{"NAME", "KIND", "ROLE", "STATE", "EXPIRES", "LABELS", "JOINED WITH"}, rows)
+	return terminal.Table(os.Stdout, []string{"NAME", "KIND", "ROLE", "STATE", "EXPIRES", "LABELS", "JOINED WITH"}, rows)
 }
 
 func labelsText(labels map[string]string) string {

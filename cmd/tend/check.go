@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) validateCommand() *cobra.Command {
@@ -33,8 +33,8 @@ func (c *cli) fmtCommand() *cobra.Command {
 		files, err := agent.Format(c.options.Path, check)
 		workDir, _ := os.Getwd() // without one, paths stay absolute
 		for i, file := range files {
-			if files[i] = render.ShortPath(file, workDir); !c.json {
-				fmt.Println(render.Text(files[i]))
+			if files[i] = terminal.ShortPath(file, workDir); !c.json {
+				fmt.Println(terminal.Text(files[i]))
 			}
 		}
 		if c.json {
@@ -51,9 +51,9 @@ func (c *cli) fmtCommand() *cobra.Command {
 
 // verdict is the JSON of a command that checks a program.
 type verdict struct {
-	Valid       bool                    `json:"valid"`
-	Diagnostics []render.DiagnosticJSON `json:"diagnostics"`
-	Files       []string                `json:"files,omitzero"`
+	Valid       bool                      `json:"valid"`
+	Diagnostics []terminal.DiagnosticJSON `json:"diagnostics"`
+	Files       []string                  `json:"files,omitzero"`
 }
 
 func printVerdict(err error, v verdict) error {
@@ -61,7 +61,7 @@ func printVerdict(err error, v verdict) error {
 	if !ok && err != nil {
 		problems = engine.Diagnostics{{Summary: err.Error()}}
 	}
-	v.Valid, v.Diagnostics = err == nil, render.DiagnosticsJSON(problems)
+	v.Valid, v.Diagnostics = err == nil, terminal.DiagnosticsJSON(problems)
 	if err := printJSON(v); err != nil || v.Valid {
 		return err
 	}

@@ -21,9 +21,9 @@ import (
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/server"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/seal"
 	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // cluster is the way to a tend server.
@@ -40,7 +40,7 @@ const asksOnly = "asks-only"
 const renewalTime = 5 * time.Second
 
 func warn(message string) {
-	fmt.Fprintln(os.Stderr, "Warning:", render.Text(secret.Process.Scrub(message)))
+	fmt.Fprintln(os.Stderr, "Warning:", terminal.Text(secret.Process.Scrub(message)))
 }
 
 func (c *cli) addJoinFlag(command *cobra.Command, usage string) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // heapAllowance spares a short run the many collections of a small heap. The
@@ -24,15 +24,15 @@ import (
 const heapAllowance = 48 << 20
 
 func (c *cli) planCommand() *cobra.Command {
-	return c.withExitCode(c.onceCommand("plan [PATH]", "Show what apply would change, and change nothing", render.Plan, agent.Plan))
+	return c.withExitCode(c.onceCommand("plan [PATH]", "Show what apply would change, and change nothing", terminal.Plan, agent.Plan))
 }
 
 func (c *cli) applyCommand() *cobra.Command {
-	return c.withExitCode(c.onceCommand("apply [PATH]", "Converge once and exit", render.Apply, agent.Apply))
+	return c.withExitCode(c.onceCommand("apply [PATH]", "Converge once and exit", terminal.Apply, agent.Apply))
 }
 
 func (c *cli) revertCommand() *cobra.Command {
-	command := c.onceCommand("revert [PATH]", "Put back what was there before the program changed it", render.Revert, agent.Revert)
+	command := c.onceCommand("revert [PATH]", "Put back what was there before the program changed it", terminal.Revert, agent.Revert)
 	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only show what would be reverted")
 	command.SuggestFor = []string{"destroy", "undo"}
 	revert := command.RunE
@@ -43,7 +43,7 @@ func (c *cli) revertCommand() *cobra.Command {
 		var lines bytes.Buffer
 		c.events = &lines
 		err := revert(command, args)
-		return errors.Join(err, render.Gather(os.Stdout, lines.Bytes()))
+		return errors.Join(err, terminal.Gather(os.Stdout, lines.Bytes()))
 	}
 	return command
 }
@@ -53,13 +53,13 @@ func (c *cli) withExitCode(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context.Context, agent.Options) (engine.Summary, error)) *cobra.Command {
+func (c *cli) onceCommand(use, short string, mode terminal.Mode, work func(context.Context, agent.Options) (engine.Summary, error)) *cobra.Command {
 	command := c.programCommand(use, short, func(command *cobra.Command, _ []string) error {
 		defer runtime.KeepAlive(make([]byte, heapAllowance))
 		ctx, abort := interruptible(command.Context(), syscall.SIGHUP)
 		shown := mode
 		if c.options.Noop {
-			shown = render.Plan
+			shown = terminal.Plan
 		}
 		var summary engine.Summary
 		err := c.reporting(shown, abort, func() (err error) {
@@ -67,7 +67,7 @@ func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context
 			return err
 		})
 		changes := summary.Changed + summary.Reverted
-		if mode == render.Plan {
+		if mode == terminal.Plan {
 			changes = summary.Planned + summary.Unknown
 		}
 		if err == nil && c.detailedExitCode && changes > 0 {
@@ -77,7 +77,7 @@ func (c *cli) onceCommand(use, short string, mode render.Mode, work func(context
 	})
 	c.addStopFlag(command)
 	c.addShowSensitiveFlag(command)
-	if mode != render.Plan {
+	if mode != terminal.Plan {
 		command.Flags().DurationVar(&c.options.WaitTimeout, "wait-timeout", engine.DefaultWaitTimeout, "how long a resource may wait for a slot, a coordinator or another host")
 	}
 	return c.usesStore(command)
@@ -87,7 +87,7 @@ func (c *cli) runCommand() *cobra.Command {
 	command := c.programCommand("run [PATH]", "Converge, then repair drift and load edits until stopped", func(command *cobra.Command, _ []string) error {
 		ctx, abort := interruptible(command.Context())
 		reload := onHangup()
-		return c.reporting(render.Run, abort, func() error { return agent.Run(ctx, c.options, reload) })
+		return c.reporting(terminal.Run, abort, func() error { return agent.Run(ctx, c.options, reload) })
 	})
 	command.Flags().BoolVar(&c.options.Noop, "noop", false, "only report drift")
 	command.Flags().DurationVar(&c.options.RevertDelay, "revert-delay", 5*time.Second, "revert only what has been gone from the program this long")
@@ -117,8 +117,8 @@ func onHangup() <-chan struct{} {
 }
 
 // reporting runs work with its events printed. Bad input becomes one of them.
-func (c *cli) reporting(mode render.Mode, abort <-chan struct{}, work func() error) error {
-	printer := render.New(render.Options{Mode: mode, JSON: c.json, Out: c.events, Err: os.Stderr, Log: c.log, Getenv: os.Getenv})
+func (c *cli) reporting(mode terminal.Mode, abort <-chan struct{}, work func() error) error {
+	printer := terminal.New(terminal.Options{Mode: mode, JSON: c.json, Out: c.events, Err: os.Stderr, Log: c.log, Getenv: os.Getenv})
 	emit := alsoTo(printer.Emit, c.listen)
 	c.options.Emit, c.options.Started, c.options.Abort = emit, printer.ShowProgress, abort
 	if !c.options.ShowSensitive {

@@ -12,8 +12,8 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) deployCommand() *cobra.Command {
@@ -120,7 +120,7 @@ func (c *cli) unchanged(ctx context.Context, store *etcd.Store, draft *deploy.Dr
 	}
 	revision, lacking := draft.Update.From, o.Lacking()
 	if c.json {
-		err = render.JSON(os.Stdout, struct {
+		err = terminal.JSON(os.Stdout, struct {
 			Deployment string       `json:"deployment"`
 			Revision   int          `json:"revision"`
 			State      deploy.State `json:"state"`

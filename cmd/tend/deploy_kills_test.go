@@ -13,7 +13,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // killScript holds an update at one point, kills the command, the coordinator and an

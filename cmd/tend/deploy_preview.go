@@ -14,7 +14,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // preview fails if any host's plan does.
@@ -45,12 +45,12 @@ func (c *cli) preview(ctx context.Context, draft *deploy.Draft, timeout time.Dur
 func printPreview(draft *deploy.Draft, preview deploy.Preview, dependents []deploy.Dependent) error {
 	err := printSteps(draft)
 	if dependents != nil {
-		fmt.Printf("\nThese depend on %s: %s.\n", draft.Before.Name, render.Text(listDependents(dependents)))
+		fmt.Printf("\nThese depend on %s: %s.\n", draft.Before.Name, terminal.Text(listDependents(dependents)))
 	}
 	for _, plan := range preview.Plans {
-		fmt.Printf("\nOn %s:\n", render.Text(listHosts(plan.Hosts)))
+		fmt.Printf("\nOn %s:\n", terminal.Text(listHosts(plan.Hosts)))
 		if err = errors.Join(err, printPlan(os.Stdout, plan.Events, false)); plan.Error != "" {
-			fmt.Println("Error:", render.Text(plan.Error))
+			fmt.Println("Error:", terminal.Text(plan.Error))
 		}
 		if plan.Omitted > 0 {
 			fmt.Printf("%d more did not fit.\n", plan.Omitted)
@@ -60,21 +60,21 @@ func printPreview(draft *deploy.Draft, preview deploy.Preview, dependents []depl
 		fmt.Printf("No live host is selected by %s.\n", textOf(draft.Update.Selection))
 	}
 	if preview.Offline != nil {
-		fmt.Printf("Offline: %s.\n", render.Text(listHosts(preview.Offline)))
+		fmt.Printf("Offline: %s.\n", terminal.Text(listHosts(preview.Offline)))
 	}
 	if preview.Leaving != nil {
-		fmt.Printf("No longer selected, and keeping what they have: %s.\n", render.Text(listHosts(preview.Leaving)))
+		fmt.Printf("No longer selected, and keeping what they have: %s.\n", terminal.Text(listHosts(preview.Leaving)))
 	}
 	fmt.Println("This was a preview: nothing has changed.")
 	return err
 }
 
 func printPlan(out io.Writer, events []engine.Event, asJSON bool) error {
-	options := render.Options{Mode: render.Plan, JSON: asJSON, Out: out, Err: out, Getenv: os.Getenv}
+	options := terminal.Options{Mode: terminal.Plan, JSON: asJSON, Out: out, Err: out, Getenv: os.Getenv}
 	if asJSON {
 		options.Err = io.Discard
 	}
-	printer := render.New(options)
+	printer := terminal.New(options)
 	for _, event := range events {
 		printer.Emit(event)
 	}
@@ -101,7 +101,7 @@ func printPreviewJSON(draft *deploy.Draft, preview deploy.Preview, dependents []
 		}
 		plans = append(plans, planJSON{plan.Hosts, events, plan.Omitted, plan.Error})
 	}
-	return render.JSON(os.Stdout, struct {
+	return terminal.JSON(os.Stdout, struct {
 		Steps      []stage.Step       `json:"steps"`
 		Plans      []planJSON         `json:"plans"`
 		Offline    []string           `json:"offline,omitempty"`

@@ -12,13 +12,13 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // undrivenNotice is how long an update may lack a coordinator before that is said.
 const undrivenNotice = 3 * time.Second
 
-func textOf(value fmt.Stringer) string { return render.Text(value.String()) }
+func textOf(value fmt.Stringer) string { return terminal.Text(value.String()) }
 
 // await shows an update until it ends, and fails unless it ends in one of the good states.
 func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update deploy.Update, detach bool, good ...deploy.State) (err error) {
@@ -32,13 +32,13 @@ func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update 
 		}
 	}
 	if c.json {
-		err = render.JSON(os.Stdout, struct {
+		err = terminal.JSON(os.Stdout, struct {
 			Deployment string `json:"deployment"`
 			deploy.Update
 			PassedOver []string `json:"passed_over"`
 		}{name, update, update.PassedOver()})
 	} else {
-		_, err = fmt.Println(render.Text(outcomeOf(name, update, update.PassedOver())))
+		_, err = fmt.Println(terminal.Text(outcomeOf(name, update, update.PassedOver())))
 	}
 	switch {
 	case err != nil || detach:
@@ -106,20 +106,20 @@ func (p *progress) show(view deploy.View) {
 		return
 	}
 	if view.Cluster.State == deploy.HostHeld && view.Cluster != p.cluster {
-		fmt.Println(render.Text("  the resources with cluster scope: held: " + view.Cluster.Detail))
+		fmt.Println(terminal.Text("  the resources with cluster scope: held: " + view.Cluster.Detail))
 	}
 	for p.wave < view.Wave { // a quick one may have come and gone between two views
 		p.wave++
 		p.showHosts(view.Update, p.wave-1)
 		hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(view.Hosts)), func(host string) bool { return view.Hosts[host].Wave != p.wave })
 		if len(hosts) > 0 {
-			fmt.Println(render.Text(fmt.Sprintf("Wave %d: %s.", p.wave, listHosts(hosts))))
+			fmt.Println(terminal.Text(fmt.Sprintf("Wave %d: %s.", p.wave, listHosts(hosts))))
 		}
 	}
 	p.showHosts(view.Update, view.Wave)
 	heading := headingOf(view.Update)
 	if heading != "" && heading != p.heading {
-		fmt.Println(render.Text(heading))
+		fmt.Println(terminal.Text(heading))
 	}
 	p.cluster, p.heading = view.Cluster, heading
 }
@@ -135,7 +135,7 @@ func (p *progress) showHosts(u deploy.Update, wave int) {
 		if now.State == deploy.HostPending || now.State == deploy.HostUpdating && (now.Detail == "" || u.Phase == deploy.RollbackPhase) {
 			continue
 		}
-		fmt.Println(render.Text(strings.TrimSuffix(fmt.Sprintf("  %s: %s: %s", host, wordFor(u, now.State), now.Detail), ": ")))
+		fmt.Println(terminal.Text(strings.TrimSuffix(fmt.Sprintf("  %s: %s: %s", host, wordFor(u, now.State), now.Detail), ": ")))
 	}
 }
 

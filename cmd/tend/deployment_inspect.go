@@ -15,7 +15,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) inspectionCommands() []*cobra.Command {
@@ -41,14 +41,14 @@ func (c *cli) listDeploymentsCommand() *cobra.Command {
 			return errors.Join(err, unreadable)
 		}
 		if c.json {
-			return errors.Join(render.JSON(os.Stdout, append([]deploy.Deployment{}, listed...)), unreadable)
+			return errors.Join(terminal.JSON(os.Stdout, append([]deploy.Deployment{}, listed...)), unreadable)
 		}
 		var rows [][]string
 		for _, d := range listed {
 			r := d.Release()
-			rows = append(rows, []string{d.Name, currentRevision(d), string(d.Update.State), r.Selection.String(), r.About.Parent, keyValues(r.About.Labels), render.Time(d.Updated())})
+			rows = append(rows, []string{d.Name, currentRevision(d), string(d.Update.State), r.Selection.String(), r.About.Parent, keyValues(r.About.Labels), terminal.Time(d.Updated())})
 		}
-		return errors.Join(render.Table(os.Stdout, []string{"NAME", "REVISION", "LAST UPDATE", "HOSTS", "PARENT", "LABELS", "UPDATED"}, rows), unreadable)
+		return errors.Join(terminal.Table(os.Stdout, []string{"NAME", "REVISION", "LAST UPDATE", "HOSTS", "PARENT", "LABELS", "UPDATED"}, rows), unreadable)
 	})
 	flags := command.Flags()
 	flags.StringArrayVar(&query.Filters, "filter", nil, "list only those whose name, state, parent or label.KEY matches, given as `FIELD=PATTERN`")
@@ -87,7 +87,7 @@ func (c *cli) deploymentHistory(ctx context.Context, store *etcd.Store, args []s
 	if err != nil {
 		return err
 	} else if c.json {
-		return render.JSON(os.Stdout, updates)
+		return terminal.JSON(os.Stdout, updates)
 	}
 	var rows [][]string
 	for _, u := range updates {
@@ -97,9 +97,9 @@ func (c *cli) deploymentHistory(ctx context.Context, store *etcd.Store, args []s
 		} else if u.Restores != 0 {
 			what = fmt.Sprint("rollback to ", u.Restores)
 		}
-		rows = append(rows, []string{strconv.Itoa(u.Revision), what, string(u.State), render.Time(u.Started), render.Time(u.Ended), u.By, u.Reason})
+		rows = append(rows, []string{strconv.Itoa(u.Revision), what, string(u.State), terminal.Time(u.Started), terminal.Time(u.Ended), u.By, u.Reason})
 	}
-	return render.Table(os.Stdout, []string{"REVISION", "WHAT", "STATE", "STARTED", "ENDED", "BY", "REASON"}, rows)
+	return terminal.Table(os.Stdout, []string{"REVISION", "WHAT", "STATE", "STARTED", "ENDED", "BY", "REASON"}, rows)
 }
 
 // diffDeployment compares a revision, or with none given the latest, with the one that it was to replace.
@@ -134,7 +134,7 @@ func (c *cli) diffDeployment(ctx context.Context, store *etcd.Store, args []stri
 	}
 	steps := stage.Steps(revisions[0].Staged, revisions[1].Staged)
 	if c.json {
-		return render.JSON(os.Stdout, struct {
+		return terminal.JSON(os.Stdout, struct {
 			From  int          `json:"from"`
 			To    int          `json:"to"`
 			Steps []stage.Step `json:"steps"`

@@ -11,8 +11,8 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) scheduleCommand() *cobra.Command {
@@ -72,11 +72,11 @@ func (c *cli) listSchedules(ctx context.Context, store *etcd.Store, name string)
 		warn("a viewer cannot read the program, so its own schedules are left out")
 	}
 	if c.json {
-		return render.JSON(os.Stdout, schedulesOf(o))
+		return terminal.JSON(os.Stdout, schedulesOf(o))
 	}
 	var rows [][]string
 	for _, s := range schedulesOf(o) {
 		rows = append(rows, []string{s.Name, s.Cron, s.TimeZone, strings.Join(s.Refresh, ", "), s.From})
 	}
-	return render.Table(os.Stdout, []string{"NAME", "CRON", "TIME ZONE", "REFRESH", "FROM"}, rows)
+	return terminal.Table(os.Stdout, []string{"NAME", "CRON", "TIME ZONE", "REFRESH", "FROM"}, rows)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) showDeployment(ctx context.Context, store *etcd.Store, args []string) error {
@@ -24,11 +24,11 @@ func (c *cli) showDeployment(ctx context.Context, store *etcd.Store, args []stri
 	if err != nil {
 		return err
 	} else if c.json {
-		return render.JSON(os.Stdout, o)
+		return terminal.JSON(os.Stdout, o)
 	}
 	for _, line := range overviewLines(o) {
 		if line[1] != "" {
-			fmt.Printf("%-12s %s\n", line[0]+":", render.Text(line[1]))
+			fmt.Printf("%-12s %s\n", line[0]+":", terminal.Text(line[1]))
 		}
 	}
 	var rows [][]string
@@ -43,7 +43,7 @@ func (c *cli) showDeployment(ctx context.Context, store *etcd.Store, args []stri
 		rows = append(rows, []string{host.Name, revision, state, yesOrNo(host.Serving), host.Detail})
 	}
 	fmt.Println()
-	return render.Table(os.Stdout, []string{"HOST", "REVISION", "STATE", "SERVING", "DETAIL"}, rows)
+	return terminal.Table(os.Stdout, []string{"HOST", "REVISION", "STATE", "SERVING", "DETAIL"}, rows)
 }
 
 func yesOrNo(yes bool) string {
@@ -75,7 +75,7 @@ func overviewLines(o deploy.Overview) [][2]string {
 	lines := [][2]string{
 		{"Name", o.Name}, {"Revision", currentRevision(o.Deployment)}, {"Last update", outcomeOf(o.Name, o.Update, o.StillPassedOver())}, {"Phase", headingOf(o.Update)},
 		{"Catching up", catchUpText(o.CatchUp)},
-		{"Created", render.Time(o.Created)}, {"Updated", render.Time(o.Updated())},
+		{"Created", terminal.Time(o.Created)}, {"Updated", terminal.Time(o.Updated())},
 		{"Hosts", release.Selection.String()}, {"Rollout", rollout}, {"Workflow", pace.Workflow},
 		{"Labels", keyValues(about.Labels)}, {"Parent", about.Parent}, {"Uses", strings.Join(slices.Sorted(maps.Keys(about.Uses)), ", ")},
 		{"Dependents", listDependents(o.Dependents)}, {"Outputs", strings.Join(about.Outputs, ", ")},

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
 	"github.com/tend/tend/resources/puppetnode"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) addStoreFlags(root *cobra.Command) {
@@ -89,7 +89,7 @@ func (c *cli) agentCommand() *cobra.Command {
 		Use: "agent", Short: "Be a member of the fleet, and wait for work", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, abort := interruptible(command.Context())
-			return c.reporting(render.Run, abort, func() error { return agent.Serve(ctx, c.options) })
+			return c.reporting(terminal.Run, abort, func() error { return agent.Serve(ctx, c.options) })
 		},
 	}
 	c.addMemberFlags(command)
@@ -118,9 +118,9 @@ func (c *cli) storeCommand(use, short string, args cobra.PositionalArgs, access 
 // done tells what a command has done: to people in words, and to scripts as a value.
 func (c *cli) done(value map[string]string, format string, args ...any) error {
 	if c.json {
-		return render.JSON(os.Stdout, value)
+		return terminal.JSON(os.Stdout, value)
 	}
-	_, err := fmt.Println(render.Text(fmt.Sprintf(format, args...)))
+	_, err := fmt.Println(terminal.Text(fmt.Sprintf(format, args...)))
 	return err
 }
 
@@ -131,13 +131,13 @@ func (c *cli) storeCommands() *cobra.Command {
 			return err
 		}
 		if c.json {
-			return render.JSON(os.Stdout, struct {
+			return terminal.JSON(os.Stdout, struct {
 				Epoch    string    `json:"epoch"`
 				Accepted time.Time `json:"accepted,omitzero"`
 				Revision int64     `json:"revision"`
 			}{epoch.ID, epoch.Accepted, revision})
 		}
-		return render.Table(os.Stdout, []string{"EPOCH", "ACCEPTED", "REVISION"}, [][]string{{epoch.ID, render.Time(epoch.Accepted), fmt.Sprint(revision)}})
+		return terminal.Table(os.Stdout, []string{"EPOCH", "ACCEPTED", "REVISION"}, [][]string{{epoch.ID, terminal.Time(epoch.Accepted), fmt.Sprint(revision)}})
 	})
 	command.AddCommand(c.acceptCommand())
 	return command

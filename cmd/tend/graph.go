@@ -9,9 +9,9 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/internal/diagram"
-	"github.com/tend/tend/internal/render"
-	"github.com/tend/tend/internal/status"
+	"github.com/tend/tend/engine/status"
+	"github.com/tend/tend/ui/diagram"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // boxesInADocument is about how many boxes a picture has before parts stay folded.
@@ -34,13 +34,13 @@ func (c *cli) graphCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case c.json:
-			return printJSON(render.GraphJSON(wiring))
+			return printJSON(terminal.GraphJSON(wiring))
 		case format == "svg":
 			return draw(wiring, unfold).WriteSVG(os.Stdout)
 		case format == "mermaid":
 			return draw(wiring, unfold).WriteMermaid(os.Stdout)
 		}
-		return render.DOT(os.Stdout, wiring)
+		return terminal.DOT(os.Stdout, wiring)
 	})
 	command.Flags().StringVar(&format, "format", "dot", "print the graph as dot, svg or mermaid")
 	command.Flags().BoolVar(&unfold, "unfold", false, "in svg and mermaid, show every instance of large blocks and modules")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) groupsCommand() *cobra.Command {
@@ -58,7 +58,7 @@ func (c *cli) listGroups(ctx context.Context, store *etcd.Store, _ []string) err
 		return err
 	}
 	if overview.Awaited != nil {
-		fmt.Fprintln(os.Stderr, "Warning:", render.Text(groups.DescribeFreeze(overview.Awaited)))
+		fmt.Fprintln(os.Stderr, "Warning:", terminal.Text(groups.DescribeFreeze(overview.Awaited)))
 	}
 	if overview.Keeper == "" && len(overview.Groups) > 0 && !store.Embedded() {
 		fmt.Fprintln(os.Stderr, "Warning: no agent is keeping the groups, so they are as they were last assigned")
@@ -70,9 +70,9 @@ func (c *cli) listGroups(ctx context.Context, store *etcd.Store, _ []string) err
 		rows = append(rows, []string{name, g.policy(), strconv.Itoa(len(g.Members)), strconv.Itoa(g.Capacity), strings.Join(g.Members, ","), g.notes()})
 	}
 	if c.json {
-		return render.JSON(os.Stdout, byName)
+		return terminal.JSON(os.Stdout, byName)
 	}
-	return render.Table(os.Stdout, []string{"GROUP", "POLICY", "SIZE", "CAPACITY", "MEMBERS", "NOTES"}, rows)
+	return terminal.Table(os.Stdout, []string{"GROUP", "POLICY", "SIZE", "CAPACITY", "MEMBERS", "NOTES"}, rows)
 }
 
 // phrases collects those that apply.

@@ -9,18 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent/desk"
-	"github.com/tend/tend/internal/render"
-	"github.com/tend/tend/internal/status"
+	"github.com/tend/tend/agent/control"
+	"github.com/tend/tend/engine/status"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // maxReason keeps the reports that repeat a reason small.
 const maxReason = 1000
 
 // targetCommand returns a command for an address or a path, or with --all for everything.
-func (c *cli) targetCommand(use, short, allUsage string, run func(context.Context, desk.Desk, status.Target) error) *cobra.Command {
+func (c *cli) targetCommand(use, short, allUsage string, run func(context.Context, control.Desk, status.Target) error) *cobra.Command {
 	var all bool
-	command := c.deskCommand(use, short, cobra.MaximumNArgs(1), func(ctx context.Context, d desk.Desk, args []string) (err error) {
+	command := c.deskCommand(use, short, cobra.MaximumNArgs(1), func(ctx context.Context, d control.Desk, args []string) (err error) {
 		var target status.Target
 		switch {
 		case all == (len(args) > 0):
@@ -41,7 +41,7 @@ func (c *cli) targetCommand(use, short, allUsage string, run func(context.Contex
 func (c *cli) holdCommand() *cobra.Command {
 	length, reason := span(time.Hour), ""
 	command := c.targetCommand("hold [ADDR]", "Keep a resource, a module or a managed path from being changed", "hold everything",
-		func(ctx context.Context, d desk.Desk, target status.Target) error {
+		func(ctx context.Context, d control.Desk, target status.Target) error {
 			if length == 0 {
 				return errors.New("--for must be above zero: every hold expires")
 			} else if len(reason) > maxReason {
@@ -54,7 +54,7 @@ func (c *cli) holdCommand() *cobra.Command {
 			return c.show(struct {
 				status.Placed
 				Resources int `json:"resources"`
-			}{placed, covered}, func() error { return render.Held(os.Stdout, placed, covered) })
+			}{placed, covered}, func() error { return terminal.Held(os.Stdout, placed, covered) })
 		})
 	command.Flags().Var(&length, "for", "lift the hold after this long, such as 30m or 2d")
 	command.Flags().StringVar(&reason, "reason", "", "tell others why, in a `TEXT`")
@@ -64,10 +64,10 @@ func (c *cli) holdCommand() *cobra.Command {
 func (c *cli) unholdCommand() *cobra.Command {
 	var noop bool
 	command := c.targetCommand("unhold [ADDR]", "Show what a hold keeps back, and lift it", "lift all holds",
-		func(ctx context.Context, d desk.Desk, target status.Target) error {
+		func(ctx context.Context, d control.Desk, target status.Target) error {
 			lifting, err := d.Lifting(ctx, target)
 			if err == nil && !c.json {
-				err = render.Lifting(os.Stdout, lifting.Hosts)
+				err = terminal.Lifting(os.Stdout, lifting.Hosts)
 			}
 			verb := "Would lift"
 			if err == nil && !noop {
@@ -76,7 +76,7 @@ func (c *cli) unholdCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(lifting, func() error { return render.Lifted(os.Stdout, verb, lifting.Lifted) })
+			return c.show(lifting, func() error { return terminal.Lifted(os.Stdout, verb, lifting.Lifted) })
 		})
 	command.Flags().BoolVar(&noop, "noop", false, "only show what would be overwritten")
 	return command

@@ -14,7 +14,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) hostsCommand() *cobra.Command {
@@ -106,9 +106,9 @@ func (c *cli) listHosts(ctx context.Context, store *etcd.Store, _ []string) erro
 		hosts, rows = append(hosts, byName[name]), append(rows, byName[name].row())
 	}
 	if c.json {
-		return render.JSON(os.Stdout, hosts)
+		return terminal.JSON(os.Stdout, hosts)
 	}
-	return render.Table(os.Stdout, []string{"HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS", "DEPLOYMENTS"}, rows)
+	return terminal.Table(os.Stdout, []string{"HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS", "DEPLOYMENTS"}, rows)
 }
 
 func (h *hostJSON) row() []string {
@@ -131,7 +131,7 @@ func (h *hostJSON) row() []string {
 	}
 	var slots []string
 	for _, slot := range h.Slots {
-		slots = append(slots, fmt.Sprintf("%s (for %s, since %s)", slot.Semaphore, strings.Join(slot.For, ", "), render.Time(slot.Since)))
+		slots = append(slots, fmt.Sprintf("%s (for %s, since %s)", slot.Semaphore, strings.Join(slot.For, ", "), terminal.Time(slot.Since)))
 	}
 	var runs []string
 	for _, name := range slices.Sorted(maps.Keys(h.Deployments)) {

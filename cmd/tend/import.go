@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) importCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (c *cli) importCommand() *cobra.Command {
 				return printJSON(block)
 			}
 			for _, note := range block.Notes {
-				fmt.Fprintln(os.Stderr, "Note:", render.Text(note))
+				fmt.Fprintln(os.Stderr, "Note:", terminal.Text(note))
 			}
 			_, err = fmt.Print(block.HCL)
 			return err

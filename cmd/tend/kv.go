@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) kvCommand() *cobra.Command {
@@ -41,9 +41,9 @@ func (c *cli) getValue(ctx context.Context, store *etcd.Store, args []string) er
 	}
 	value := string(values[0].Value)
 	if c.json {
-		return render.JSON(os.Stdout, value)
+		return terminal.JSON(os.Stdout, value)
 	}
-	return render.Line(os.Stdout, value)
+	return terminal.Line(os.Stdout, value)
 }
 
 // withStandardInput reads a missing value first, while Ctrl-C still ends the process.
@@ -68,7 +68,7 @@ func (c *cli) putValue(ctx context.Context, store *etcd.Store, args []string) er
 	if _, err := store.SetValue(ctx, args[0], &args[1]); err != nil || !c.json {
 		return err
 	}
-	return render.JSON(os.Stdout, map[string]string{"key": args[0]})
+	return terminal.JSON(os.Stdout, map[string]string{"key": args[0]})
 }
 
 func (c *cli) deleteValue(ctx context.Context, store *etcd.Store, args []string) error {
@@ -77,7 +77,7 @@ func (c *cli) deleteValue(ctx context.Context, store *etcd.Store, args []string)
 	case err != nil:
 		return err
 	case c.json:
-		return render.JSON(os.Stdout, struct {
+		return terminal.JSON(os.Stdout, struct {
 			Key     string `json:"key"`
 			Existed bool   `json:"existed"`
 		}{args[0], existed})
@@ -101,7 +101,7 @@ func (c *cli) listValues(ctx context.Context, store *etcd.Store, args []string) 
 		byKey[v.Key], rows = string(v.Value), append(rows, []string{v.Key, v.Writer, string(v.Value)})
 	}
 	if c.json {
-		return errors.Join(err, render.JSON(os.Stdout, byKey))
+		return errors.Join(err, terminal.JSON(os.Stdout, byKey))
 	}
-	return errors.Join(err, render.Table(os.Stdout, []string{"KEY", "HOST", "VALUE"}, rows))
+	return errors.Join(err, terminal.Table(os.Stdout, []string{"KEY", "HOST", "VALUE"}, rows))
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd/bundle"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -78,14 +78,14 @@ func newRoot(c *cli) *cobra.Command {
 func printError(err error) {
 	switch err := err.(type) {
 	case engine.Diagnostics:
-		render.Diagnostics(os.Stderr, err.Scrub(secret.Process), os.Getenv)
+		terminal.Diagnostics(os.Stderr, err.Scrub(secret.Process), os.Getenv)
 	case interface{ Unwrap() []error }:
 		for _, part := range err.Unwrap() {
 			printError(part)
 		}
 	default:
 		if !errors.Is(err, agent.ErrFailed) {
-			fmt.Fprintln(os.Stderr, "Error:", render.Text(bundle.HideTokens(secret.Process.Scrub(err.Error()))))
+			fmt.Fprintln(os.Stderr, "Error:", terminal.Text(bundle.HideTokens(secret.Process.Scrub(err.Error()))))
 		}
 	}
 }

@@ -15,12 +15,12 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
-	"github.com/tend/tend/internal/monitor"
-	"github.com/tend/tend/internal/page"
-	"github.com/tend/tend/internal/render"
-	"github.com/tend/tend/internal/status"
+	"github.com/tend/tend/ui/monitor"
+	"github.com/tend/tend/ui/page"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // joinPatience is how long an agent waits for its store before it calls itself started.
@@ -39,7 +39,7 @@ func (c *cli) monitored(command *cobra.Command) *cobra.Command {
 	flags.StringVar(&m.logLevel, "log-level", "info", "log only from this `LEVEL` on: debug, info, warn or error")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if m.log != "" {
-			c.log, err = render.NewLog(os.Stderr, m.log, m.logLevel)
+			c.log, err = terminal.NewLog(os.Stderr, m.log, m.logLevel)
 		} else if flags.Changed("log-level") {
 			err = errors.New("--log-level needs --log")
 		}
@@ -130,11 +130,11 @@ func (c *cli) servePage(address string, shown page.Options) (server *monitor.Ser
 func (c *cli) announce(level slog.Level, text string) {
 	switch {
 	case c.log != nil:
-		slog.New(c.log).Log(context.Background(), level, render.Text(text))
+		slog.New(c.log).Log(context.Background(), level, terminal.Text(text))
 	case level == slog.LevelWarn:
 		warn(text)
 	default:
-		fmt.Fprintln(os.Stderr, render.Text(text))
+		fmt.Fprintln(os.Stderr, terminal.Text(text))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 type fleetKey struct{}

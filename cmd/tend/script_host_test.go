@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/internal/throwaway"
 	"github.com/tend/tend/internal/throwaway/debs"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/server"
-	"github.com/tend/tend/internal/monitor"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/resources"
+	"github.com/tend/tend/ui/monitor"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) serverCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func (c *cli) serverCommand() *cobra.Command {
 				defer served.Close()
 			}
 			ctx, abort := interruptible(command.Context())
-			return c.reporting(render.Run, abort, func() error {
+			return c.reporting(terminal.Run, abort, func() error {
 				o.Duties = append(o.Duties, agent.Coordinate(c.options))
 				return c.serve(ctx, o)
 			})
@@ -98,7 +98,7 @@ func (c *cli) listMembers(ctx context.Context, admin *bundle.Bundle, _ []string)
 		return err
 	}
 	if c.json {
-		return render.JSON(os.Stdout, members)
+		return terminal.JSON(os.Stdout, members)
 	}
 	var rows [][]string
 	for _, m := range members {
@@ -107,7 +107,7 @@ func (c *cli) listMembers(ctx context.Context, admin *bundle.Bundle, _ []string)
 	if len(members)%2 == 0 {
 		warn(fmt.Sprintf("%d members outlast no more failures than %d: add or remove one", len(members), len(members)-1))
 	}
-	return render.Table(os.Stdout, []string{"MEMBER", "STATE", "CLIENTS", "PEERS"}, rows)
+	return terminal.Table(os.Stdout, []string{"MEMBER", "STATE", "CLIENTS", "PEERS"}, rows)
 }
 
 func (c *cli) removeMember(ctx context.Context, admin *bundle.Bundle, args []string) error {

@@ -13,21 +13,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/agent/desk"
-	"github.com/tend/tend/internal/history"
-	"github.com/tend/tend/internal/render"
-	"github.com/tend/tend/internal/status"
+	"github.com/tend/tend/agent/control"
+	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/status"
+	"github.com/tend/tend/ui/terminal"
 )
 
 // deskCommand returns a command that sees or steers the agents of this host, or of a fleet.
-func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, desk.Desk, []string) error) *cobra.Command {
+func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, control.Desk, []string) error) *cobra.Command {
 	var fleet bool
 	var host string
 	command := &cobra.Command{
 		Use: use, Short: short, Args: args, Annotations: map[string]string{asksOnly: "yes"},
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx, _ := interruptible(command.Context())
-			d := desk.Desk{StateDir: c.options.StateDir, Host: host, Program: c.options.Name, Warn: warn}
+			d := control.Desk{StateDir: c.options.StateDir, Host: host, Program: c.options.Name, Warn: warn}
 			if command.Flags().Changed("host") && host == "" { // as from a shell variable that was not set
 				return errors.New("--host is empty")
 			}
@@ -81,26 +81,26 @@ func targetOf(given string) (status.Target, error) {
 // show prints a value as JSON, or else for people.
 func (c *cli) show(value any, text func() error) error {
 	if c.json {
-		return render.JSON(os.Stdout, value)
+		return terminal.JSON(os.Stdout, value)
 	}
 	return text()
 }
 
 func (c *cli) statusCommand() *cobra.Command {
 	var all bool
-	command := c.deskCommand("status", "Show what has converged, failed, waits or is held", cobra.NoArgs, func(ctx context.Context, d desk.Desk, _ []string) error {
+	command := c.deskCommand("status", "Show what has converged, failed, waits or is held", cobra.NoArgs, func(ctx context.Context, d control.Desk, _ []string) error {
 		if d.Store != nil && d.Host == "" {
 			fleet, err := d.Fleet(ctx)
 			if err != nil {
 				return err
 			}
-			return failingIf(fleet.Failed(), c.show(fleet, func() error { return render.Fleet(os.Stdout, fleet) }))
+			return failingIf(fleet.Failed(), c.show(fleet, func() error { return terminal.Fleet(os.Stdout, fleet) }))
 		}
 		programs, err := d.Status(ctx, all)
 		if err != nil {
 			return err
 		}
-		err = c.show(map[string][]status.Status{"programs": programs}, func() error { return render.Status(os.Stdout, programs, all) })
+		err = c.show(map[string][]status.Status{"programs": programs}, func() error { return terminal.Status(os.Stdout, programs, all) })
 		return failingIf(slices.ContainsFunc(programs, status.Status.Failed), err)
 	})
 	command.Flags().BoolVar(&all, "all", false, "list every resource of a host")
@@ -117,7 +117,7 @@ func failingIf(failed bool, err error) error {
 func (c *cli) whyCommand() *cobra.Command {
 	var limit int
 	command := c.deskCommand("why ADDR", "Show a resource's source, its last changes and what caused them", cobra.ExactArgs(1),
-		func(ctx context.Context, d desk.Desk, args []string) error {
+		func(ctx context.Context, d control.Desk, args []string) error {
 			target, err := targetOf(args[0])
 			if err != nil {
 				return err
@@ -128,7 +128,7 @@ func (c *cli) whyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(whys, func() error { return render.Why(os.Stdout, whys, found) })
+			return c.show(whys, func() error { return terminal.Why(os.Stdout, whys, found) })
 		})
 	command.Flags().IntVar(&limit, "limit", 3, "show the last `N` entries of its history")
 	return command
@@ -137,7 +137,7 @@ func (c *cli) whyCommand() *cobra.Command {
 func (c *cli) historyCommand() *cobra.Command {
 	var f history.Filter
 	command := c.deskCommand("history [ADDR]", "List what has changed, and what that overwrote", cobra.MaximumNArgs(1),
-		func(ctx context.Context, d desk.Desk, args []string) (err error) {
+		func(ctx context.Context, d control.Desk, args []string) (err error) {
 			var target status.Target
 			if len(args) > 0 {
 				target, err = targetOf(args[0])
@@ -151,7 +151,7 @@ func (c *cli) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(entries, func() error { return render.History(os.Stdout, entries) })
+			return c.show(entries, func() error { return terminal.History(os.Stdout, entries) })
 		})
 	flags := command.Flags()
 	flags.Var((*moment)(&f.Since), "since", "list only from this `TIME` on: a date and time, or how long ago, such as 2h")
@@ -159,7 +159,7 @@ func (c *cli) historyCommand() *cobra.Command {
 	flags.BoolVar(&f.Overwritten, "overwritten", false, "list only what overwrote somebody's content")
 	flags.IntVar(&f.Limit, "limit", 50, "list only the last `N`, or with 0 all")
 	command.AddCommand(c.deskCommand("recover ID [ITEM]", "Print the content that a change overwrote", cobra.RangeArgs(1, 2),
-		func(ctx context.Context, d desk.Desk, args []string) error {
+		func(ctx context.Context, d control.Desk, args []string) error {
 			if args = append(args, ""); args[0] == "" {
 				return errors.New("ID is empty")
 			}
@@ -167,7 +167,7 @@ func (c *cli) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(map[string][]byte{"content_base64": content}, func() error { return render.Content(os.Stdout, content) })
+			return c.show(map[string][]byte{"content_base64": content}, func() error { return terminal.Content(os.Stdout, content) })
 		}))
 	return command
 }

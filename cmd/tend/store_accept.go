@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/render"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) acceptCommand() *cobra.Command {
@@ -35,21 +35,21 @@ func (c *cli) accept(ctx context.Context, store *etcd.Store, noop bool) error {
 		return err
 	}
 	if c.json {
-		return render.JSON(os.Stdout, struct {
+		return terminal.JSON(os.Stdout, struct {
 			Store string `json:"store"`
 			deploy.Acceptance
 		}{outcome, changes})
 	}
-	_, err = fmt.Println(render.Text(text))
+	_, err = fmt.Println(terminal.Text(text))
 	return err
 }
 
 func printAcceptance(a deploy.Acceptance) {
 	for _, move := range a.Moves {
-		fmt.Println(render.Text(fmt.Sprintf("%s on %s: %s.", move.Deployment, listHosts(move.Hosts), move.What)))
+		fmt.Println(terminal.Text(fmt.Sprintf("%s on %s: %s.", move.Deployment, listHosts(move.Hosts), move.What)))
 	}
 	for _, name := range a.Updating {
-		fmt.Println(render.Text(fmt.Sprintf("%s has an update under way, which goes on.", name)))
+		fmt.Println(terminal.Text(fmt.Sprintf("%s has an update under way, which goes on.", name)))
 	}
 	if len(a.Moves) > 0 {
 		fmt.Println("Hosts move in waves, at the pace of each deployment.")
@@ -57,6 +57,6 @@ func printAcceptance(a deploy.Acceptance) {
 		fmt.Println("No host that doubts the store runs another revision than it has.")
 	}
 	if len(a.Offline) > 0 {
-		fmt.Println(render.Text(fmt.Sprintf("Offline, so what they run is not known: %s.", listHosts(a.Offline))))
+		fmt.Println(terminal.Text(fmt.Sprintf("Offline, so what they run is not known: %s.", listHosts(a.Offline))))
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/internal/render"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) outputCommand() *cobra.Command {
@@ -113,7 +113,7 @@ func (c *cli) printOutputs(outputs map[string]agent.Output) error {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		text := secret.Placeholder
 		if !c.hides(outputs[name]) {
-			text = render.Value(outputs[name].Value)
+			text = terminal.Value(outputs[name].Value)
 		}
 		if _, err := fmt.Println(name, "=", text); err != nil {
 			return err
@@ -127,10 +127,10 @@ func (c *cli) printValue(value json.RawMessage) (err error) {
 	case c.json:
 		return printJSON(value)
 	case c.raw:
-		return render.Raw(os.Stdout, value)
+		return terminal.Raw(os.Stdout, value)
 	}
-	_, err = fmt.Println(render.Value(value))
+	_, err = fmt.Println(terminal.Value(value))
 	return err
 }
 
-func printJSON(value any) error { return render.JSON(os.Stdout, value) }
+func printJSON(value any) error { return terminal.JSON(os.Stdout, value) }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 func must(t *testing.T, err error) {

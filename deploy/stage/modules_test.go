@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/deploy/stage"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/lang"
 	"github.com/tend/tend/resources"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/ask"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 func answerWith(t *testing.T, host *etcd.Host, body []byte) {

@@ -13,8 +13,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/internal/etcdtest"
 )
 
 type fleet struct {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/internal/etcdtest"
 )
 
 func TestGroupsFollowTheirHosts(t *testing.T) {

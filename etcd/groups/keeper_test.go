@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // A view cannot tell whether it lags, or whether nothing has happened to it.

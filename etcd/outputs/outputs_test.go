@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/outputs"
-	"github.com/tend/tend/internal/etcdtest"
 )
 
 func TestTheValueIsThatOfMostLiveHostsOfTheLatestRevision(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/server"
-	"github.com/tend/tend/internal/etcdtest"
 	"github.com/tend/tend/internal/facts"
 )
 

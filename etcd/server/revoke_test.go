@@ -12,9 +12,9 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
-	"github.com/tend/tend/internal/etcdtest"
 )
 
 // checkSilenced revokes a certificate at one member while it watches at another.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/internal/wire"
 	"github.com/tend/tend/etcd/server"
-	"github.com/tend/tend/internal/etcdtest"
 )
 
 // markRevoked does only the first step of a revocation.

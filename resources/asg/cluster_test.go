@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // fleetHost is an agent of the rig's program, with a state and a poller of its own.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/outputs"
-	"github.com/tend/tend/internal/etcdtest"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/fleet"
 	"github.com/tend/tend/resources/internal/conformance"

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/internal/etcdtest"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/instancegroup"
 	"github.com/tend/tend/resources/internal/conformance"

@@ -15,7 +15,7 @@ import (
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/internal/puppetstub"
 	"github.com/tend/tend/resources/internal/conformance"
 	"github.com/tend/tend/resources/internal/puppettest"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 )
 
 // A coordinator that is hindered leaves its seat to others for asideTime. If none
@@ -21,7 +21,7 @@ const asideTime, asideInterval = time.Second, 30 * time.Second
 type candidacy struct {
 	placement engine.Placement
 	withdraw  context.CancelFunc
-	changed   bell.Bell
+	changed   broadcast.Bell
 
 	// The cluster's lock guards the rest.
 	users    int

@@ -15,7 +15,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/bell"
+	"github.com/tend/tend/internal/broadcast"
 )
 
 // Options describe a program on a host.
@@ -58,7 +58,7 @@ type Cluster struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	stirred *etcd.Waiter
-	rekeyed bell.Bell
+	rekeyed broadcast.Bell
 
 	slots    slots
 	reporter reporter

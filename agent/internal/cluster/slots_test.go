@@ -7,7 +7,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/internal/etcdtest"
+	"github.com/tend/tend/etcd/etcdtest"
 )
 
 // A member that was paused can act on a request whose sender has long gone on, or died.

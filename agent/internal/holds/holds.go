@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/internal/private"
-	"github.com/tend/tend/internal/status"
 )
 
 // The sources. A host keeps a copy of the fleet's, for when the store is away.

@@ -1,0 +1,159 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/lang/internal/funcs"
+	"github.com/tend/tend/lang/internal/safeexpr"
+	"github.com/tend/tend/lang/internal/source"
+)
+
+var variableBody = &hcl.BodySchema{
+	Attributes: attributes("type", "default", "description", "sensitive", "nullable"),
+	Blocks:     blockHeaders(validationField),
+}
+
+func (l *loader) variable(m *Module, block *hcl.Block) func() {
+	d := l.add(m, "var", block.Labels[0], block.DefRange)
+	if d == nil {
+		return nil
+	}
+	if m.Call != nil && (d.Label == "source" || slices.Contains(metaArguments, d.Label)) {
+		l.errorf(block.DefRange, "Reserved name", "A module's variable cannot be called %q, which is an argument of the module block itself.", d.Label)
+	}
+	content, diags := block.Body.Content(variableBody)
+	l.report(diags)
+	l.constant(content.Attributes["description"], cty.String)
+	v := &Variable{
+		Type:      cty.DynamicPseudoType,
+		Sensitive: l.flag(content.Attributes["sensitive"], false),
+		Nullable:  l.flag(content.Attributes["nullable"], true),
+	}
+	if attribute := content.Attributes["type"]; attribute != nil {
+		d.Broken = !l.setType(v, attribute.Expr)
+	}
+	if attribute := content.Attributes["default"]; attribute != nil {
+		if v.Sensitive {
+			l.SecretSource = append(l.SecretSource, attribute.Expr.Range())
+		}
+		d.Broken = d.Broken || !l.setDefault(d.Label, v, attribute.Expr)
+	}
+	d.Variable = v
+	return func() {
+		b := l.binder(m, &d.Reads, nil)
+		b.self = d
+		v.Validations = b.blocks(validationField, content.Blocks)
+		b.finish()
+	}
+}
+
+func (l *loader) setType(v *Variable, expr hcl.Expression) bool {
+	expr, diags := source.NativeType(expr)
+	if !l.report(diags) {
+		return false
+	}
+	v.Type, v.Defaults, diags = typeexpr.TypeConstraintWithDefaults(l.options.Meter.Rewrite(expr))
+	v.HasType = true
+	return l.report(diags)
+}
+
+func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool {
+	value, diags := l.options.Meter.Rewrite(expr).Value(nil)
+	if v.Sensitive {
+		diags = funcs.Redact(diags)
+	}
+	if !l.report(diags) {
+		return false
+	}
+	var err error
+	if v.Default, err = v.Convert(value); err != nil {
+		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q must be %s", name, v.Mismatch(value, err))
+		return false
+	}
+	return l.report(safeexpr.CheckSize(v.Default, expr.Range()))
+}
+
+// Convert gives a value the variable's type, with the defaults of optional attributes.
+func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
+	if found := findMisspelling(value, v.Type); found != nil {
+		return cty.NilVal, found
+	}
+	return funcs.Convert(withDefaults(value, v.Defaults), v.Type)
+}
+
+// Mismatch ends a sentence with "must be", for a value that Convert refused.
+func (v *Variable) Mismatch(value cty.Value, err error) string {
+	wanted, secret := "of type "+v.Type.FriendlyNameForConstraint(), v.Sensitive || value.ContainsMarked()
+	found, isMisspelt := errors.AsType[*misspelling](err)
+	switch {
+	case isMisspelt && secret:
+		return wanted + ", which lacks one of its attributes. Did you mean " + strconv.Quote(found.meant) + "?"
+	case isMisspelt:
+		return wanted + ": " + found.Error()
+	case secret || v.Type.IsPrimitiveType():
+		return wanted + "." // the reason may name a key, or adds nothing
+	}
+	return wanted + ": " + pathOf(err) + err.Error() + "."
+}
+
+// pathOf says where in a value a conversion failed, if go-cty has not.
+func pathOf(err error) (path string) {
+	within, _ := err.(cty.PathError)
+	for _, step := range within.Path {
+		switch step := step.(type) {
+		case cty.GetAttrStep:
+			path += "." + step.Name
+		case cty.IndexStep:
+			if step.Key.Type() == cty.Number {
+				path += "[" + step.Key.AsBigFloat().String() + "]"
+			} else if step.Key.Type() == cty.String {
+				path += "[" + strconv.Quote(step.Key.AsString()) + "]"
+			}
+		}
+	}
+	if path == "" {
+		return ""
+	}
+	return "at " + path + ", "
+}
+
+// withDefaults is typeexpr's Defaults.Apply in linear time. It leaves tuples and
+// objects for the conversion to make collections of.
+func withDefaults(value cty.Value, d *typeexpr.Defaults) cty.Value {
+	if d == nil || !value.IsKnown() || value.IsNull() {
+		return value
+	}
+	plain, marks := value.Unmark()
+	child := func(name string) *typeexpr.Defaults {
+		if d.Type.IsCollectionType() {
+			name = ""
+		}
+		return d.Children[name]
+	}
+	switch t := plain.Type(); {
+	case t.IsObjectType() || t.IsMapType():
+		attributes := map[string]cty.Value{}
+		for name, attribute := range plain.AsValueMap() {
+			attributes[name] = withDefaults(attribute, child(name))
+		}
+		for name, fallback := range d.DefaultValues {
+			if given, ok := attributes[name]; !ok || given.IsNull() {
+				attributes[name] = withDefaults(fallback, child(name))
+			}
+		}
+		return cty.ObjectVal(attributes).WithMarks(marks)
+	case plain.CanIterateElements() && plain.Length().IsKnown():
+		elements := plain.AsValueSlice()
+		for i, element := range elements {
+			elements[i] = withDefaults(element, child(strconv.Itoa(i)))
+		}
+		return cty.TupleVal(elements).WithMarks(marks)
+	}
+	return d.Apply(value)
+}

@@ -1,0 +1,147 @@
+package safeexpr
+
+import (
+	"errors"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/lang/internal/funcs"
+	"github.com/tend/tend/lang/internal/source"
+)
+
+const (
+	maxSteps    = 10_000_000
+	maxElements = 5_000_000
+	maxText     = 4 * source.MaxSize
+)
+
+var (
+	errTooManySteps    = errors.New("with the loops around it, this takes more than the limit of 10,000,000 steps for one expression")
+	errTooManyElements = errors.New("the value has more than the limit of 5,000,000 elements")
+	errTooMuchText     = errors.New("the value holds more than the limit of 256 MiB of text")
+	errTooLong         = errors.New("the string is longer than the limit of 64 MiB")
+	errTooDeep         = errors.New("the value is nested deeper than the limit of 256")
+)
+
+// A Meter bounds each evaluation of an expression, together with the templates
+// that it renders. The zero value is ready. It is not safe for concurrent use.
+type Meter struct {
+	running bool
+	steps   int
+	// lengths are those of the loops that are running, outermost first.
+	lengths []int
+	// held is what the loops have built so far.
+	held size
+	// refusal stands even if try, can or a conditional drops the error.
+	refusal hcl.Diagnostics
+}
+
+func (m *Meter) refuse(err error, at hcl.Range) {
+	if err != nil && m.refusal == nil {
+		m.refusal = hcl.Diagnostics{overLimit(err, at)}
+	}
+}
+
+// spend counts steps that a number of the innermost loops repeat. Too many are
+// refused now, and not once they have been taken.
+func (m *Meter) spend(steps, repetition int, at hcl.Range) {
+	foreseen := float64(steps)
+	for _, length := range m.lengths[len(m.lengths)-repetition:] {
+		foreseen *= float64(length)
+	}
+	if m.steps += steps; m.steps > maxSteps || foreseen > maxSteps {
+		m.refuse(errTooManySteps, at)
+	}
+}
+
+func overLimit(err error, at hcl.Range) *hcl.Diagnostic {
+	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Limit exceeded", Detail: "Refused: " + err.Error() + ".", Subject: &at}
+}
+
+// root is a whole expression or template.
+type root struct {
+	hcl.Expression
+	meter *Meter
+	body  hcl.Expression
+}
+
+// UnwrapExpression lets a type constraint be read, with its defaults metered.
+func (r *root) UnwrapExpression() hcl.Expression { return r.body }
+
+func (r *root) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	m := r.meter
+	if !m.running {
+		*m = Meter{running: true}
+		defer func() { *m = Meter{} }()
+	}
+	value, diags := r.body.Value(ctx)
+	if m.refusal != nil {
+		return cty.DynamicVal, m.refusal
+	}
+	return value, diags
+}
+
+// generator is a call that makes many elements from few, as a loop does.
+type generator struct {
+	*hclsyntax.FunctionCallExpr
+	meter      *Meter
+	repetition int
+}
+
+func (g *generator) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	if g.meter.refusal != nil {
+		return cty.DynamicVal, g.meter.refusal
+	}
+	value, diags := g.FunctionCallExpr.Value(ctx)
+	if plain, _ := value.Unmark(); plain.IsKnown() {
+		g.meter.spend(plain.LengthInt(), g.repetition, g.Range())
+	}
+	return value, diags
+}
+
+// CheckSize refuses a value that would stall whatever walks it. Values share their
+// parts, so locals that each double the one before take no memory until then.
+func CheckSize(value cty.Value, at hcl.Range) hcl.Diagnostics {
+	if err := new(size).add(value, 0); err != nil {
+		return hcl.Diagnostics{overLimit(err, at)}
+	}
+	return nil
+}
+
+type size struct{ elements, text int }
+
+func (s *size) add(value cty.Value, depth int) error {
+	value, _ = value.Unmark()
+	switch s.elements++; {
+	case depth > source.MaxNesting:
+		return errTooDeep
+	case !value.IsKnown() || value.IsNull():
+	case value.Type() == cty.String:
+		s.text += len(value.AsString())
+	case value.Type() == cty.Number:
+		if err := funcs.CheckMagnitude(value); err != nil {
+			return err
+		}
+	case value.Type().IsSetType():
+		s.elements += value.LengthInt() // walking one sorts it, and building it was a walk
+	case value.CanIterateElements():
+		for _, element := range value.Elements() {
+			if err := s.add(element, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	return s.check()
+}
+
+func (s *size) check() error {
+	switch {
+	case s.elements > maxElements:
+		return errTooManyElements
+	case s.text > maxText:
+		return errTooMuchText
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/secret"
+)
+
+const (
+	maxDiffLines = 200
+	// maxCompared bounds the work: it is how many bytes may lie between the first
+	// and the last difference.
+	maxCompared  = 256 << 10
+	maxLineBytes = 1000
+	diffIndent   = indent + "  "
+)
+
+// change appends one property that differs.
+func (w *page) change(c *engine.Diff) {
+	w.add(indent)
+	w.paint(plain, c.Field)
+	if c.Item != "" {
+		w.paint(plain, " ", c.Item)
+	}
+	switch {
+	case c.Private && c.After == secret.Placeholder:
+		w.add(": hidden, since other users cannot read the file (--show-sensitive shows it)\n")
+	case c.Before == secret.Placeholder && c.After == secret.Placeholder:
+		w.add(": ", secret.Placeholder, "\n")
+	case c.Text && c.Before != c.After:
+		w.add(":\n")
+		w.textDiff(c)
+	case c.Text && c.After != "":
+		w.add(": differs only in sensitive values\n")
+	default:
+		w.valueDiff(c.Before, c.After)
+	}
+}
+
+func (w *page) valueDiff(before, after string) {
+	w.add(": ")
+	if before != "" {
+		w.paint(red, shorten(before, maxLineBytes))
+		w.add(" -> ")
+	}
+	if after == "" {
+		after = `""`
+	}
+	w.paint(green, shorten(after, maxLineBytes))
+	w.add("\n")
+}
+
+func (w *page) textDiff(c *engine.Diff) {
+	d := diffPage{page: w, private: c.Private}
+	switch before, after := c.Before, c.After; {
+	case before == "":
+		d.all(udiff.Insert, after)
+	case after == "":
+		d.all(udiff.Delete, before)
+	default:
+		d.compare(c)
+	}
+	if hidden := d.lines - maxDiffLines; hidden > 0 {
+		d.remark(ellipsis + " and " + plural(hidden, "more line"))
+	}
+}
+
+// diffPage appends the lines of one diff, up to a limit.
+type diffPage struct {
+	*page
+	lines int
+	// private leaves out the context, all of which is hidden.
+	private bool
+}
+
+func (d *diffPage) all(kind udiff.OpKind, text string) {
+	for line := range strings.Lines(text) {
+		d.line(kind, line)
+	}
+}
+
+func (d *diffPage) compare(c *engine.Diff) {
+	excerpt := c.Excerpt()
+	old, updated, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
+	if len(old) <= maxCompared && len(updated) <= maxCompared {
+		if diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, updated), engine.ContextLines); err == nil {
+			for _, hunk := range diff.Hunks {
+				d.hunk(hunk, skipped)
+			}
+			return
+		}
+	}
+	d.remark(fmt.Sprintf("too large to compare: %d -> %d bytes", len(c.Before), len(c.After)))
+}
+
+func (d *diffPage) hunk(h *udiff.Hunk, skipped int) {
+	if d.lines < maxDiffLines {
+		var count [udiff.Equal + 1]int
+		for _, line := range h.Lines {
+			count[line.Kind]++
+		}
+		d.add(diffIndent)
+		d.paint(cyan, fmt.Sprintf("@@ -%d,%d +%d,%d @@",
+			skipped+h.FromLine, count[udiff.Equal]+count[udiff.Delete],
+			skipped+h.ToLine, count[udiff.Equal]+count[udiff.Insert]))
+		d.add("\n")
+	}
+	for _, line := range h.Lines {
+		if !d.private || line.Kind != udiff.Equal {
+			d.line(line.Kind, line.Content)
+		}
+	}
+}
+
+func (d *diffPage) line(kind udiff.OpKind, line string) {
+	if d.lines++; d.lines > maxDiffLines {
+		return
+	}
+	line, ended := strings.CutSuffix(line, "\n")
+	line = shorten(line, maxLineBytes)
+	d.add(diffIndent)
+	switch kind {
+	case udiff.Insert:
+		d.paint(green, "+", line)
+	case udiff.Delete:
+		d.paint(red, "-", line)
+	default:
+		d.paint(plain, " ", line)
+	}
+	d.add("\n")
+	if !ended {
+		d.remark(`\ No newline at end of file`)
+	}
+}
+
+func (d *diffPage) remark(text string) {
+	d.add(diffIndent)
+	d.paint(dim, text)
+	d.add("\n")
+}

@@ -1,0 +1,196 @@
+package terminal
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tend/tend/engine"
+)
+
+// The causes that change the wording.
+const (
+	causeStart   = "start"
+	causeRefresh = "refresh"
+	causeRemoved = "removed"
+)
+
+// headline is the first line of an event about one resource.
+type headline struct {
+	sign   string
+	colour style
+	verb   string
+}
+
+// tells reports whether the headline has said all there is to say about a change.
+func (h headline) tells(c *engine.Diff) bool {
+	return h.sign == "+" && *c == engine.Diff{Field: "state", Before: "absent", After: "present"}
+}
+
+// event appends an event as people read it.
+func (w *page) event(e *engine.Event, mode Mode) {
+	if mode == Run {
+		w.timestamp(e.Time)
+	}
+	if e.Deployment != "" {
+		w.add("[", Text(e.Deployment), "] ")
+	}
+	switch e.Type {
+	case engine.Joined:
+		w.add(Text(e.Message), "\n")
+	case engine.Loaded:
+		if mode == Run {
+			w.add("Loaded ", plural(e.Summary.Resources, "resource"), ".\n")
+		}
+	case engine.LoadFailed:
+		if mode == Run {
+			w.paint(red, "The program has ", plural(len(e.Diagnostics), "error"), ".")
+			w.add("\n")
+		}
+		w.diagnostics(e.Diagnostics)
+	case engine.Warning:
+		w.warning(e)
+	case engine.Progressed:
+		w.step(e)
+	case engine.Converged:
+		w.summary(totals{e.Summary, w.departed}, mode)
+		w.departed = 0
+	default:
+		w.resource(e, mode)
+	}
+}
+
+func (w *page) timestamp(t time.Time) {
+	w.paint(dim, t.Format(time.RFC3339))
+	w.add(" ")
+}
+
+func (w *page) warning(e *engine.Event) {
+	w.paint(yellow, "Warning:")
+	if e.Address != "" {
+		w.paint(bold, " ", e.Address, ":")
+	}
+	first, rest, _ := strings.Cut(e.Message, "\n")
+	w.add(" ", Text(first), "\n")
+	w.block(indent, rest)
+}
+
+func (w *page) step(e *engine.Event) {
+	w.paint(dim, "> ", e.Address, ":")
+	if e.Step.Item != "" {
+		w.add(" ", oneLine(e.Step.Item))
+	}
+	w.add(" ", oneLine(e.Step.Status))
+	if e.Step.Percent > 0 {
+		w.add(" ", strconv.Itoa(e.Step.Percent), "%")
+	}
+	first, rest, _ := strings.Cut(e.Step.Detail, "\n")
+	if first != "" {
+		w.add(": ", Text(first))
+	}
+	w.add("\n")
+	w.block(indent, rest)
+}
+
+func (w *page) resource(e *engine.Event, mode Mode) {
+	if e.Cause == causeRemoved && (e.Type == engine.Planned || e.Type == engine.Failed) {
+		w.departed++
+	}
+	h := headlineOf(e)
+	w.paint(h.colour, h.sign)
+	w.add(" ")
+	w.paint(bold, e.Address)
+	w.add(": ")
+	w.paint(plain, h.verb)
+	if why := reason(e, mode); why != "" {
+		w.paint(dim, " (", why, ")")
+	}
+	// The cause stands beside the address, where a search of a log finds it.
+	if first, rest, _ := strings.Cut(e.Message, "\n"); first != "" && e.Type != engine.Blocked {
+		w.add(": ", Text(first), "\n")
+		w.block(indent, rest)
+	} else {
+		w.add("\n")
+	}
+	w.touched(e)
+	for i := range e.Changes {
+		if c := &e.Changes[i]; !h.tells(c) {
+			w.change(c)
+		}
+	}
+	for _, note := range e.Notes {
+		w.block(indent, note)
+	}
+}
+
+func headlineOf(e *engine.Event) headline {
+	switch e.Type {
+	case engine.Failed:
+		return headline{"!", red, "failed"}
+	case engine.Retrying:
+		return headline{"!", yellow, "failed, and will be tried again"}
+	case engine.Blocked:
+		return headline{"!", yellow, e.Message}
+	case engine.Waiting:
+		return headline{"?", yellow, "waiting"}
+	case engine.Reverted:
+		return headline{"-", red, "reverted"}
+	case engine.Unmanaged:
+		if e.Source != "" {
+			return headline{"=", cyan, "unmanaged, and left to " + e.Source}
+		}
+		return headline{"=", cyan, "unmanaged, and kept as it is"}
+	case engine.Planned:
+		return plannedHeadline(e)
+	}
+	return changeHeadline(e.Changes, "created", "removed", "changed")
+}
+
+func plannedHeadline(e *engine.Event) headline {
+	switch {
+	case e.Unknown && e.Message != "":
+		return headline{"?", cyan, "unknown"}
+	case e.Unknown:
+		return headline{"?", cyan, unknownUntil(e.Source)}
+	case e.Cause == causeRemoved:
+		return headline{"-", red, "would be reverted"}
+	}
+	return changeHeadline(e.Changes, "would be created", "would be removed", "would change")
+}
+
+func changeHeadline(changes []engine.Diff, created, removed, changed string) headline {
+	for _, c := range changes {
+		switch {
+		case c.Field != "state" || c.Item != "":
+		case c.Before == "absent":
+			return headline{"+", green, created}
+		case c.After == "absent":
+			return headline{"-", red, removed}
+		}
+	}
+	return headline{"~", yellow, changed}
+}
+
+func unknownUntil(source string) string {
+	if source == "" {
+		return "unknown until what it depends on has changed"
+	}
+	return "unknown until " + source + " has changed"
+}
+
+// reason tells why a resource ran, unless that goes without saying.
+func reason(e *engine.Event, mode Mode) string {
+	switch {
+	case e.Unknown, e.Type == engine.Blocked, e.Type == engine.Waiting, e.Type == engine.Unmanaged:
+		return ""
+	case e.Cause == causeRefresh && e.Source != "":
+		return "refreshed by " + e.Source
+	case e.Cause == causeRefresh:
+		return "refreshed"
+	case e.Cause == causeRemoved && mode != Revert:
+		return "it left the program"
+	case e.Cause == causeStart, mode != Run:
+		return ""
+	}
+	return e.Cause
+}

@@ -1,0 +1,102 @@
+package terminal
+
+import (
+	"io"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/graph"
+)
+
+// Graph is a program's graph as scripts see it.
+type Graph struct {
+	Nodes []Node `json:"nodes"`
+	Edges []Edge `json:"edges"`
+}
+
+// Node is a vertex. Its Kind is such as "file" or "data.file", or else "join" for
+// one that only connects others, or "unknown" for instances not yet known.
+type Node struct {
+	Address string `json:"address"`
+	Kind    string `json:"kind"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+}
+
+// Edge says that From comes before To. It is Automatic only if nobody wrote it.
+type Edge struct {
+	From      string `json:"from"`
+	To        string `json:"to"`
+	Refresh   bool   `json:"refresh"`
+	Automatic bool   `json:"automatic"`
+}
+
+// GraphJSON converts a graph for scripts. Its lists are never nil.
+func GraphJSON(wiring *engine.Wiring) Graph {
+	links, _ := mergeLinks(wiring.Links)
+	g := Graph{Nodes: make([]Node, wiring.Len()), Edges: make([]Edge, len(links))}
+	for id := range g.Nodes {
+		v := wiring.Node(graph.ID(id))
+		g.Nodes[id] = Node{Address: v.Address, Kind: kindOf(v), File: v.Place.File, Line: v.Place.Line}
+	}
+	for i, link := range links {
+		g.Edges[i] = Edge{g.Nodes[link.From].Address, g.Nodes[link.To].Address, link.Refresh, link.Automatic}
+	}
+	return g
+}
+
+// DOT writes a graph in Graphviz's language.
+func DOT(w io.Writer, wiring *engine.Wiring) error {
+	links, index := mergeLinks(wiring.Links)
+	return wiring.WriteDOT(w, graph.Style[*engine.Vertex]{
+		Name: func(v *engine.Vertex) string { return Text(v.Address) },
+		Node: nodeAttributes,
+		Edge: func(edge graph.Edge) string { return edgeAttributes(links[index[edge]]) },
+	})
+}
+
+// mergeLinks leaves one link between any two vertices.
+func mergeLinks(links []engine.Link) (merged []engine.Link, index map[graph.Edge]int) {
+	index = make(map[graph.Edge]int, len(links))
+	for _, link := range links {
+		if i, seen := index[link.Edge]; seen {
+			merged[i].Refresh = merged[i].Refresh || link.Refresh
+			merged[i].Automatic = merged[i].Automatic && link.Automatic
+			continue
+		}
+		index[link.Edge] = len(merged)
+		merged = append(merged, link)
+	}
+	return merged, index
+}
+
+func kindOf(v *engine.Vertex) string {
+	switch {
+	case v.IsJoin():
+		return "join"
+	case v.Kind == nil:
+		return "unknown"
+	}
+	return v.Kind.ID()
+}
+
+func nodeAttributes(v *engine.Vertex) string {
+	switch {
+	case v.IsJoin():
+		return "shape=point"
+	case v.Kind == nil:
+		return "shape=box, style=dashed"
+	case v.Kind.Data:
+		return "shape=ellipse"
+	}
+	return "shape=box"
+}
+
+func edgeAttributes(link engine.Link) string {
+	switch {
+	case link.Refresh:
+		return `style=bold, label="refresh"`
+	case link.Automatic:
+		return "style=dashed"
+	}
+	return ""
+}

@@ -1,0 +1,53 @@
+package terminal
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/graph"
+)
+
+func smallWiring(t *testing.T) *engine.Wiring {
+	file := &engine.Kind{Name: "file"}
+	wiring, err := engine.Wire([]*engine.Vertex{
+		{Address: "data.file.in", Kind: &engine.Kind{Name: "file", Data: true}, Place: engine.Place{File: "/m.hcl", Line: 3}},
+		{Address: `file.a["x"]`, Kind: file, After: []engine.Edge{{Address: "data.file.in"}}},
+		{Address: "file.a", After: []engine.Edge{{Address: `file.a["x"]`}, {Address: `file.a["x"]`, Refresh: true}}},
+		{Address: "file.b", Unknown: true},
+	})
+	must(t, err)
+	wiring.Link(1, 3)
+	wiring.Links = append(wiring.Links, engine.Link{Edge: graph.Edge{From: 1, To: 3}, Automatic: true})
+	return wiring
+}
+
+func TestDOT(t *testing.T) {
+	var out strings.Builder
+	must(t, DOT(&out, smallWiring(t)))
+	same(t, out.String(), `
+digraph {
+  rankdir=LR;
+  "data.file.in" [shape=ellipse];
+  "file.a[\"x\"]" [shape=box];
+  "file.a" [shape=point];
+  "file.b" [shape=box, style=dashed];
+  "data.file.in" -> "file.a[\"x\"]";
+  "file.a[\"x\"]" -> "file.a" [style=bold, label="refresh"];
+  "file.a[\"x\"]" -> "file.b" [style=dashed];
+}
+`)
+}
+
+func TestGraphJSON(t *testing.T) {
+	got, err := json.Marshal(GraphJSON(smallWiring(t)))
+	must(t, err)
+	same(t, strings.ReplaceAll(string(got), "},{", "},\n{"), `
+{"nodes":[{"address":"data.file.in","kind":"data.file","file":"/m.hcl","line":3},
+{"address":"file.a[\"x\"]","kind":"file","file":"","line":0},
+{"address":"file.a","kind":"join","file":"","line":0},
+{"address":"file.b","kind":"unknown","file":"","line":0}],"edges":[{"from":"data.file.in","to":"file.a[\"x\"]","refresh":false,"automatic":false},
+{"from":"file.a[\"x\"]","to":"file.a","refresh":true,"automatic":false},
+{"from":"file.a[\"x\"]","to":"file.b","refresh":false,"automatic":true}]}`)
+}

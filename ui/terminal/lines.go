@@ -1,0 +1,30 @@
+package terminal
+
+import (
+	"strings"
+
+	"github.com/tend/tend/engine"
+)
+
+// DiffLines returns differences as a plan shows them, without colours or a margin.
+func DiffLines(diffs []engine.Diff) []string {
+	var w page
+	for i := range diffs {
+		w.change(&diffs[i])
+	}
+	return w.lines()
+}
+
+// TouchedLines is [DiffLines] for the things and paths that an event names.
+func TouchedLines(e engine.Event) []string {
+	var w page
+	w.touched(&e)
+	return w.lines()
+}
+
+func (w *page) lines() (lines []string) {
+	for line := range strings.Lines(string(w.buf)) {
+		lines = append(lines, strings.TrimPrefix(strings.TrimSuffix(line, "\n"), indent))
+	}
+	return lines
+}

@@ -1,0 +1,70 @@
+package terminal
+
+import (
+	"strconv"
+	"strings"
+)
+
+// style is the escape code that starts a colour.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "\x1b[1m"
+	dim    style = "\x1b[2m"
+	red    style = "\x1b[31m"
+	green  style = "\x1b[32m"
+	yellow style = "\x1b[33m"
+	cyan   style = "\x1b[36m"
+
+	reset = "\x1b[0m"
+)
+
+// indent starts the lines that belong to the event above them.
+const indent = "    "
+
+// page collects text for people.
+type page struct {
+	buf      []byte
+	coloured bool
+	departed int // since the last summary; see [totals]
+}
+
+// add appends tend's own words as they are.
+func (w *page) add(parts ...string) {
+	for _, part := range parts {
+		w.buf = append(w.buf, part...)
+	}
+}
+
+// paint appends any text, made safe and kept on one line.
+func (w *page) paint(s style, parts ...string) {
+	styled := w.coloured && s != plain
+	if styled {
+		w.add(string(s))
+	}
+	for _, part := range parts {
+		w.add(oneLine(part))
+	}
+	if styled {
+		w.add(reset)
+	}
+}
+
+// block appends each line of any text after a prefix, so that none of them can
+// pass for an event.
+func (w *page) block(prefix, text string) {
+	for line := range strings.Lines(strings.TrimRight(text, "\n")) {
+		if line = strings.TrimSuffix(line, "\n"); line != "" {
+			w.add(prefix, Text(line))
+		}
+		w.add("\n")
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}

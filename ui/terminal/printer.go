@@ -1,0 +1,165 @@
+// Package terminal shows events, diagnostics and graphs to people and to scripts.
+//
+// Any text that came from a program or a host passes through [Text] or is escaped
+// as JSON, so none of it can steer a terminal.
+package terminal
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tend/tend/engine"
+)
+
+// Mode is the command whose events are shown. It decides the wording.
+type Mode uint8
+
+// The modes.
+const (
+	Plan Mode = iota
+	Apply
+	Run
+	Revert
+)
+
+// Options configure a [Printer].
+type Options struct {
+	Mode Mode
+	JSON bool
+	// Out gets the events, and Err those that tell of trouble.
+	Out, Err io.Writer
+	// Log, if set, takes the place of the text for people.
+	Log slog.Handler
+	// Getenv reads NO_COLOR and TERM. Nil means an empty environment.
+	Getenv func(string) string
+}
+
+const (
+	// agentBacklog is how many bytes of events an agent keeps for a slow reader.
+	agentBacklog = 32 << 20
+	// agentPatience is how long a stalled reader can keep an agent from stopping.
+	agentPatience = 5 * time.Second
+)
+
+// Printer writes events in order, without ever holding up their sender.
+type Printer struct {
+	mode       Mode
+	json       bool
+	log        slog.Handler
+	queue      *queue
+	brokenPipe chan os.Signal
+	done       chan struct{}
+
+	// The writing goroutine owns the rest.
+	output
+	progress progressLine
+}
+
+// New starts a printer, which must be closed.
+func New(options Options) *Printer {
+	p := &Printer{
+		mode:       options.Mode,
+		json:       options.JSON,
+		log:        options.Log,
+		queue:      newQueue(options.Mode),
+		brokenPipe: make(chan os.Signal, 1),
+		done:       make(chan struct{}),
+	}
+	p.out, p.err = newStream(options.Out, options.Getenv), newStream(options.Err, options.Getenv)
+	if !p.json && p.log == nil && p.out.fancy && p.err.fancy {
+		p.progress.columns = func() int { return columnsOf(options.Err) }
+	}
+	// Unless SIGPIPE is caught, a closed standard output kills the process.
+	// Ignoring it instead would be inherited by every command that tend runs.
+	signal.Notify(p.brokenPipe, syscall.SIGPIPE)
+	go p.write()
+	return p
+}
+
+// Emit queues an event. It never blocks.
+func (p *Printer) Emit(event engine.Event) { p.queue.push(&event) }
+
+// ShowProgress keeps a line of progress on the terminal, if there is one, while
+// there is work. The printer holds no lock when it calls source.
+func (p *Printer) ShowProgress(source func() engine.Progress) {
+	p.progress.source.Store(&source)
+	p.queue.wake()
+}
+
+// Close writes what is queued, and reports a failure to write other than a closed
+// pipe. Later events are ignored.
+func (p *Printer) Close() error {
+	p.queue.close()
+	var patience <-chan time.Time
+	if p.mode == Run {
+		patience = time.After(agentPatience)
+	}
+	select {
+	case <-p.done:
+	case <-patience:
+		return nil
+	}
+	signal.Stop(p.brokenPipe)
+	return errors.Join(p.out.failure(), p.err.failure())
+}
+
+func (p *Printer) write() {
+	defer close(p.done)
+	for open := true; open; p.flush() {
+		select {
+		case <-p.queue.ready:
+			open = p.printQueued()
+		case <-p.progress.due:
+			p.progress.update(p.mode)
+		}
+		if open {
+			p.progress.draw(&p.output)
+		}
+	}
+}
+
+func (p *Printer) printQueued() (open bool) {
+	events, open := p.queue.take()
+	p.progress.erase(&p.output)
+	p.progress.start()
+	for _, event := range events {
+		p.print(event)
+		if event.Type == engine.Converged || event.Type == engine.Joined {
+			p.progress.stop()
+		} else {
+			p.progress.start()
+		}
+	}
+	return open
+}
+
+func (p *Printer) print(event *engine.Event) {
+	if event.Time.IsZero() {
+		event.Time = time.Now()
+	}
+	if p.json {
+		w := p.to(p.out)
+		w.buf = appendEventJSON(w.buf, event, p.mode)
+	}
+	if p.log != nil {
+		logEvent(p.log, event)
+		return
+	}
+	switch event.Type {
+	case engine.Warning, engine.LoadFailed:
+		p.to(p.err).event(event, p.mode)
+	case engine.Failed, engine.Retrying, engine.Blocked, engine.Waiting:
+		if !p.json {
+			p.to(p.err).event(event, p.mode)
+		}
+	default:
+		if !p.json {
+			p.to(p.out).event(event, p.mode)
+		}
+	}
+}

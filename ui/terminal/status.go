@@ -1,0 +1,161 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/status"
+)
+
+// maxListed is how many resources in one state are listed, unless all were asked for.
+const maxListed = 20
+
+func compose(out io.Writer, write func(*page)) error {
+	w := page{coloured: isFancy(out, os.Getenv)}
+	write(&w)
+	_, err := out.Write(w.buf)
+	return err
+}
+
+func colourOf(state engine.State) style {
+	switch state {
+	case engine.StateConverged:
+		return green
+	case engine.StateFailed:
+		return red
+	case engine.StateHeld, engine.StateChanging:
+		return cyan
+	case engine.StateSkipped:
+		return dim
+	}
+	return yellow
+}
+
+// Status writes how programs stand.
+func Status(out io.Writer, programs []status.Status, all bool) error {
+	return compose(out, func(w *page) {
+		if len(programs) == 0 {
+			w.add("The agent is running, and has no program.\n")
+		}
+		for i, s := range programs {
+			if i > 0 {
+				w.add("\n")
+			}
+			w.status(s, all)
+		}
+	})
+}
+
+func (w *page) status(s status.Status, all bool) {
+	w.paint(bold, s.Name)
+	w.paint(dim, fmt.Sprintf(" (tend %s, pid %d, since %s)", s.Command, s.PID, Time(s.Since)))
+	var counts []string
+	for _, state := range status.States() {
+		if s.Counts[state] > 0 {
+			counts = append(counts, fmt.Sprint(s.Counts[state], " ", state))
+		}
+	}
+	w.add("\n", cmp.Or(strings.Join(counts, ", "), "No resources"), ".\n")
+	if s.Errors != nil {
+		heading := "The program has errors, so its last good state runs on:"
+		if s.GraphVersion == 0 {
+			heading = "The program cannot be loaded:"
+		}
+		w.paint(red, heading)
+		w.add("\n")
+		w.block(indent, strings.Join(s.Errors, "\n"))
+	}
+	listed := map[engine.State]int{}
+	for _, r := range s.Resources {
+		if listed[r.State]++; all || listed[r.State] <= maxListed {
+			w.add("  ")
+			w.paint(colourOf(r.State), fmt.Sprintf("%-10s", r.State))
+			w.paint(plain, r.Address)
+			w.standing(r, strings.Repeat(" ", 14))
+		} else if listed[r.State] == maxListed+1 {
+			w.paint(dim, fmt.Sprintf("  ... and %d more %s: --all lists them", s.Counts[r.State]-maxListed, r.State))
+			w.add("\n")
+		}
+	}
+	for _, h := range s.Holds {
+		w.hold("Hold on ", status.Placed{Hold: h})
+	}
+}
+
+// standing ends a line with what there is to say of a resource's state.
+func (w *page) standing(r status.Resource, margin string) {
+	first, rest, _ := strings.Cut(r.Reason, "\n")
+	var parts []string
+	for _, part := range []struct {
+		text string
+		is   bool
+	}{
+		{first, first != ""},
+		{"it has left the program, and is yet to be reverted", r.Removed},
+		{"it differs from the program", r.Differs && !r.Removed && !r.Owed && first == ""},
+		{"a refresh is owed", r.Owed},
+		{"it is held", r.Hold != nil && r.State != engine.StateHeld},
+		{"next try in " + span(time.Until(r.Next)), time.Until(r.Next) > 0},
+	} {
+		if part.is {
+			parts = append(parts, part.text)
+		}
+	}
+	if parts != nil {
+		w.paint(plain, ": ", strings.Join(parts, "; "))
+	}
+	w.add("\n")
+	w.block(margin, rest)
+}
+
+// span gives a time to the second, or from an hour on to the minute.
+func span(d time.Duration) string {
+	if d = max(d, time.Second).Round(time.Second); d < time.Minute {
+		return d.String()
+	}
+	return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
+}
+
+// Fleet writes a row for each program on each host.
+func Fleet(out io.Writer, fleet status.Fleet) error {
+	var rows [][]string
+	for _, h := range fleet.Hosts {
+		for _, r := range h.Programs {
+			state, which := reportState(r)
+			if !h.Live {
+				state = "offline, was " + state
+			}
+			rows = append(rows, []string{h.Name, r.Name, state, strings.Join(which, ", ")})
+		}
+		if len(h.Programs) == 0 && h.Live && h.Doubts {
+			rows = append(rows, []string{h.Name, "", "doubting", "the host doubts the store"})
+		} else if len(h.Programs) == 0 {
+			rows = append(rows, []string{h.Name, "", map[bool]string{true: "idle", false: "offline"}[h.Live], ""})
+		}
+	}
+	if err := Table(out, []string{"HOST", "PROGRAM", "STATE", "RESOURCES"}, rows); err != nil {
+		return err
+	}
+	return compose(out, func(w *page) {
+		for _, h := range fleet.Holds {
+			w.hold("Hold on ", h)
+		}
+	})
+}
+
+// reportState calls it pending, since a report does not tell what waits from what is changing.
+func reportState(r status.Report) (string, []string) {
+	state, which := r.Worst()
+	if r.Doubts {
+		return "doubting", which
+	}
+	if state == engine.StateWaiting {
+		return "pending", which
+	}
+	return string(state), which
+}

@@ -1,0 +1,48 @@
+package terminal
+
+import (
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/tend/tend/engine"
+)
+
+// maxPaths is how many further paths the text of an event lists. Its JSON has them all.
+const maxPaths = 10
+
+// touched appends what an event is about, and the other paths that its change touches,
+// but for those that its differences name.
+func (w *page) touched(e *engine.Event) {
+	if e.Type == engine.Blocked || e.Type == engine.Waiting {
+		return
+	}
+	named := map[string]bool{}
+	for _, thing := range e.Manages[:min(len(e.Manages), maxPaths)] {
+		w.add(indent)
+		w.paint(dim, thing.Space, ": ", thing.Name)
+		w.add("\n")
+		if len(e.Paths) == 0 {
+			continue
+		}
+		named[thing.Name] = true
+		for _, c := range e.Changes {
+			named[path.Join(thing.Name, c.Item)] = true
+		}
+	}
+	others := slices.DeleteFunc(slices.Clone(e.Paths), func(path string) bool {
+		was := named[path]
+		named[path] = true
+		return was
+	})
+	for _, other := range others[:min(len(others), maxPaths)] {
+		w.add(indent)
+		w.paint(dim, "also touches: ", other)
+		w.add("\n")
+	}
+	if len(others) > maxPaths {
+		w.add(indent)
+		w.paint(dim, ellipsis, " and ", strconv.Itoa(len(others)-maxPaths), " more, which --json lists")
+		w.add("\n")
+	}
+}
