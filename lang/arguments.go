@@ -77,7 +77,8 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, ctx *hcl.Ev
 		v.invalid(argument.Range(), field.Name, err.Error(), sensitive)
 		value = cty.DynamicVal
 	}
-	if into.unknown = into.unknown || !value.IsWhollyKnown(); !into.wanted[field.Name] {
+	into.unknown = into.unknown || !value.IsWhollyKnown()
+	if !into.wanted[field.Name] {
 		return
 	}
 	if sensitive && field.Type() == cty.DynamicPseudoType && err == nil {

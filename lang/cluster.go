@@ -55,7 +55,8 @@ func (v *visit) situate(vertex *engine.Vertex) {
 		return
 	}
 	lifecycle := *own
-	if lifecycle.Semaphores, vertex.Lifecycle = semaphores, &lifecycle; own.Scope == engine.ClusterScope {
+	lifecycle.Semaphores, vertex.Lifecycle = semaphores, &lifecycle
+	if own.Scope == engine.ClusterScope {
 		lifecycle.RunOn.Among = v.among()
 	}
 }

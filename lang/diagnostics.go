@@ -94,7 +94,8 @@ func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
 	for _, problem := range problems {
 		d := engine.Diagnostic{Summary: problem.Summary, Detail: problem.Detail, Address: problem.address}
 		if at := problem.Subject; at != nil {
-			if d.Place = placeOf(*at); at.End.Line == at.Start.Line {
+			d.Place = placeOf(*at)
+			if at.End.Line == at.Start.Line {
 				d.Width = at.End.Column - at.Start.Column
 			}
 		}

@@ -133,7 +133,8 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 		f.after = v.edges(f.after, s, b.Header.Refs, v.context(s, &b.Header), everyRef)
 	}
 	f.after = v.rereading(v.edges(f.after, s, v.decl.Reads.Refs, body, common))
-	if f.before = v.notifications(nil, body, common); s.module.Exit {
+	f.before = v.notifications(nil, body, common)
+	if s.module.Exit {
 		f.before = append(f.before, engine.Edge{Address: s.address, Refresh: true})
 	}
 	if !b.Multiple() {
@@ -146,7 +147,8 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 	}
 	if v.next.state == expanded && (b.Named || f.before != nil) {
 		f.end = &engine.Vertex{Address: address, Place: v.place(), Before: f.before}
-		if f.before = []engine.Edge{{Address: address, Refresh: true}}; f.start != nil {
+		f.before = []engine.Edge{{Address: address, Refresh: true}}
+		if f.start != nil {
 			f.end.After = []engine.Edge{{Address: f.start.Address}} // for when there is no instance
 		}
 	}

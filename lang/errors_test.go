@@ -8,7 +8,8 @@ import (
 
 func assertOneError(t *testing.T, errors, want string) {
 	t.Helper()
-	if assertHolds(t, errors, want); strings.Count(errors, "\n") != 1 {
+	assertHolds(t, errors, want)
+	if strings.Count(errors, "\n") != 1 {
 		t.Errorf("want one error, got:\n%.2000s", errors)
 	}
 }

@@ -115,7 +115,8 @@ func (v *visit) run() {
 	v.problems = v.found
 	v.touch(v.node)
 	v.clock++
-	if v.evaluatedAt = v.clock; v.changed {
+	v.evaluatedAt = v.clock
+	if v.changed {
 		v.changedAt = v.clock
 		v.enqueueUsers(v.node)
 	}
@@ -189,7 +190,8 @@ func (p *Program) takeProblems() []problem {
 // count charges a block's instances to the limit.
 func (v *visit) count(n int) {
 	v.instances += n - v.block.counted
-	if v.block.counted = n; v.instances > maxInstances && n > 0 {
+	v.block.counted = n
+	if v.instances > maxInstances && n > 0 {
 		v.overLimit = true
 	}
 }

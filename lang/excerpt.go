@@ -66,7 +66,8 @@ func blockLength(text []byte) int {
 		case hclsyntax.TokenOBrace:
 			depth++
 		case hclsyntax.TokenCBrace:
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				return token.Range.End.Line
 			}
 		case hclsyntax.TokenOParen:

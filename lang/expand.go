@@ -92,7 +92,8 @@ func (v *visit) expand() {
 		return
 	}
 	v.next = v.block.expansion
-	if v.expandedAnew = v.next.state != expanded || b.Filtered() || v.stale(v.node, &b.Header); v.expandedAnew {
+	v.expandedAnew = v.next.state != expanded || b.Filtered() || v.stale(v.node, &b.Header)
+	if v.expandedAnew {
 		v.next = expansion{state: unknown} // were it to panic, the block must not seem absent
 		v.next = v.expansion(b, v.context(v.scope, &b.Header))
 	}

@@ -31,7 +31,8 @@ func Format(path string) ([]Formatted, engine.Diagnostics) {
 	for _, file := range files {
 		p.hidden[file] = strings.HasSuffix(file, ".vars.hcl")
 		content, found := p.format(file)
-		if problems = append(problems, found...); content != nil {
+		problems = append(problems, found...)
+		if content != nil {
 			unformatted = append(unformatted, Formatted{file, content})
 		}
 	}

@@ -44,13 +44,15 @@ func exercise(t *testing.T, name, text string) {
 		}
 	}
 	checked, diags := loadDir(dir, Options{Partial: true, Inspect: true})
-	if check(diags); checked == nil {
+	check(diags)
+	if checked == nil {
 		return
 	}
 	_, diags = checked.Eval(text)
 	check(diags)
 	p, diags := loadDir(dir, Options{})
-	if check(diags); diags != nil {
+	check(diags)
+	if diags != nil {
 		return
 	}
 	r := newRig(t, dir, p)

@@ -77,7 +77,8 @@ func write(t testing.TB, archive string) (dir string) {
 
 // loadDir takes var files by their names within dir.
 func loadDir(dir string, options Options) (*Program, engine.Diagnostics) {
-	if options.Kinds = testKinds; options.Host == nil {
+	options.Kinds = testKinds
+	if options.Host == nil {
 		options.Host = func() cty.Value { return hostFacts("a", "b") }
 	}
 	options.VarFiles = slices.Clone(options.VarFiles)

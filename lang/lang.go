@@ -164,7 +164,8 @@ func evaluateProgram(ctx context.Context, path string, options Options, inherite
 func (p *Program) read(ctx context.Context, path string) []problem {
 	if path != "" {
 		var err error
-		if path, err = filepath.Abs(path); err != nil {
+		path, err = filepath.Abs(path)
+		if err != nil {
 			return []problem{failure("Cannot read the program", err)}
 		}
 	}

@@ -17,7 +17,8 @@ func (v *visit) call() {
 		v.drop(phantom)
 	}
 	state.children = carryOver(old, state.children, elements, v.drop)
-	if v.vertices = nil; v.next.state == absent {
+	v.vertices = nil
+	if v.next.state == absent {
 		return
 	}
 
@@ -116,7 +117,8 @@ func (v *visit) result() {
 		outputs := make(map[string]cty.Value, len(r.Outputs))
 		for _, decl := range r.Outputs {
 			output := call.block.children[i].node(decl)
-			if outputs[decl.Label] = output.value; output.isVertex() {
+			outputs[decl.Label] = output.value
+			if output.isVertex() {
 				after = append(after, engine.Edge{Address: output.address()})
 			}
 		}

@@ -101,7 +101,8 @@ func (p *Program) Given() map[string]cty.Value {
 	given := map[string]cty.Value{}
 	for name, g := range p.given {
 		if variable := p.variableNamed(name); variable != nil {
-			if given[name] = g.value; variable.Sensitive {
+			given[name] = g.value
+			if variable.Sensitive {
 				given[name] = g.value.Mark(secret.Mark)
 			}
 		}
@@ -123,7 +124,8 @@ func (o *outliner) visit(v *visit) string {
 		if d.Value.Sensitive {
 			term = o.hide(term)
 		}
-		if o.sources[v.node] = o.reached(v.scope, d.Reads.Refs); d.Value.Output && root {
+		o.sources[v.node] = o.reached(v.scope, d.Reads.Refs)
+		if d.Value.Output && root {
 			o.Outline.Outputs[d.Label] = term
 		}
 		return term.Digest
@@ -147,7 +149,8 @@ func (o *outliner) settings(v *visit) {
 	case *Deployment:
 		o.Deployment = *body
 	case *Rollout:
-		if o.Rollouts[v.decl.Label] = *body; decoded.sensitive != nil {
+		o.Rollouts[v.decl.Label] = *body
+		if decoded.sensitive != nil {
 			o.SecretRollouts = append(o.SecretRollouts, v.decl.Label)
 		}
 	}

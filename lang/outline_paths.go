@@ -102,7 +102,8 @@ func (o *outliner) carryCalled(at site, written []hclsyntax.Expression, depth in
 				use.Access = Probes
 			}
 			paths, digest, err := o.bundle.Carry(use)
-			if digests = append(digests, digest); err != nil {
+			digests = append(digests, digest)
+			if err != nil {
 				o.problems = append(o.problems, problem{Diagnostic: config.Errorf(call.Range(), "Cannot bundle", "%s.", err)})
 			}
 			if call.Name == "templatefile" && depth < maxTemplateNesting {

@@ -68,7 +68,8 @@ func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
 
 func (o *outliner) arms(at site, e *hclsyntax.ConditionalExpr) []hclsyntax.Expression {
 	condition, _ := o.meter.Rewrite(e.Condition).Value(at.ctx) // with an error it is unknown
-	switch condition, _ = condition.Unmark(); {
+	condition, _ = condition.Unmark()
+	switch {
 	case condition.RawEquals(cty.True):
 		return []hclsyntax.Expression{e.TrueResult}
 	case condition.RawEquals(cty.False):

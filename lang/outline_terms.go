@@ -140,7 +140,8 @@ func (o *outliner) termOf(at site, expr *config.Expr, value cty.Value) Term {
 	if expr.PerInstance && at.block.decl.Block.ForEach != nil {
 		parts = append(parts, o.digestOfEach(at))
 	}
-	if term.Digest = digestOf(parts...); value.ContainsMarked() {
+	term.Digest = digestOf(parts...)
+	if value.ContainsMarked() {
 		return o.hide(term)
 	}
 	return term

@@ -94,7 +94,8 @@ func (m *randomModule) meta(d randomDecl) (text string) {
 	case "for_each":
 		text = "for_each = " + pick(m.Rand, m.keys(), fmt.Sprintf("{ a = %s, b = %s }", m.text(0), m.text(0))) + "\n"
 	}
-	if m.repeat = d.repeat; d.when {
+	m.repeat = d.repeat
+	if d.when {
 		text += "when = " + m.condition() + "\n"
 	}
 	return text + m.list("depends_on", m.earlier) + m.list("refresh_on", m.earlier) + m.list("notify", m.later)

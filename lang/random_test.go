@@ -128,7 +128,7 @@ func TestDeltasAddUpToAFullEvaluation(t *testing.T) {
 		})
 	}
 	if min(changed, removed, problems, rejections) == 0 {
-		t.Errorf("too tame: %d changed, %d removed, %d problems, %d rejections", changed, removed, problems, rejections)
+		t.Errorf("too little happened: %d changed, %d removed, %d problems, %d rejections", changed, removed, problems, rejections)
 	}
 }
 
@@ -136,7 +136,8 @@ func TestALostDeltaIsNoticed(t *testing.T) {
 	for seed, lost := 0, 0; lost < 5; seed++ {
 		r, _ := newTrial(t, seed)
 		if delta := r.change(); delta.Changed != nil || delta.Removed != nil {
-			if lost++; r.check() == nil {
+			lost++
+			if r.check() == nil {
 				t.Errorf("seed %d: the graph passes without %+v", seed, delta)
 			}
 		}

@@ -123,7 +123,8 @@ func (v *visit) decodeShared(b *body) {
 	b.lifecycle = b.lifecycle.into(&engine.Lifecycle{}, lifecycleSchema)
 	b.problems = append(b.problems, v.collecting(func() {
 		v.decode(&b.lifecycle, r.Lifecycle, b.ctx, blockArgument)
-		if b.ownLifecycle = slices.ContainsFunc(r.Lifecycle, instanceArgument); !b.ownLifecycle {
+		b.ownLifecycle = slices.ContainsFunc(r.Lifecycle, instanceArgument)
+		if !b.ownLifecycle {
 			v.validate(&b.lifecycle, r.Lifecycle)
 		}
 	})...)
@@ -161,7 +162,8 @@ func (v *visit) newInstance(e element, b *body) *instance {
 	if checks.messages != nil {
 		// A precondition may exist to explain just such errors.
 		vertex.Err = errors.New("precondition failed: " + strings.Join(checks.messages, "; "))
-	} else if in.problems = append(in.problems, inArguments...); in.problems != nil {
+	} else if in.problems != nil || inArguments != nil {
+		in.problems = append(in.problems, inArguments...)
 		vertex.Err, vertex.Unknown = v.failure(in.problems), true
 	}
 	for i := range in.problems {
@@ -198,7 +200,8 @@ func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	}
 	if r.Sensitive != nil {
 		sensitive, known := v.boolean(v.eval(r.Sensitive, ctx), r.Sensitive.Range(), "sensitive")
-		if vertex.Unknown = vertex.Unknown || !known; sensitive {
+		vertex.Unknown = vertex.Unknown || !known
+		if sensitive {
 			vertex.Sensitive = append(slices.Clip(vertex.Sensitive), "sensitive")
 		}
 	}

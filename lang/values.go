@@ -96,7 +96,8 @@ func (v *visit) semaphore() {
 // need one edge. So it does for one with an error, which fails and blocks them.
 func (v *visit) join(after []engine.Edge) {
 	was := v.isVertex()
-	if v.vertices = nil; v.decl.Ordered || after != nil || v.found != nil {
+	v.vertices = nil
+	if v.decl.Ordered || after != nil || v.found != nil {
 		v.vertices = []*engine.Vertex{{Address: v.address(), Place: v.place(), After: after, Err: v.failure(v.found)}}
 	}
 	v.changed = v.changed || v.isVertex() != was
@@ -124,7 +125,8 @@ func (v *visit) check(checks *config.Expr, ctx *hcl.EvalContext) (result verdict
 	}
 	for i, check := range all.AsValueSlice() {
 		condition, known := v.boolean(check.GetAttr("condition"), checks.PlaceOf(i), "condition")
-		if result.unknown = result.unknown || !known; known && !condition {
+		result.unknown = result.unknown || !known
+		if known && !condition {
 			result.messages = append(result.messages, messageText(check.GetAttr("error_message")))
 			result.places = append(result.places, checks.PlaceOf(i))
 		}

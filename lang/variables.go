@@ -151,7 +151,8 @@ func (p *Program) assign(path string, text []byte) (hcl.Attributes, hcl.Diagnost
 	attributes, diags := file.Body.JustAttributes()
 	for name, attribute := range attributes {
 		value, more := p.meter.Rewrite(attribute.Expr).Value(nil)
-		if diags = append(diags, more...); more.HasErrors() {
+		diags = append(diags, more...)
+		if more.HasErrors() {
 			value = cty.DynamicVal
 		}
 		p.given[name] = givenValue{value: value, at: attribute.Expr.Range().Ptr()}

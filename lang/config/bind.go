@@ -165,7 +165,8 @@ func (b *binder) checkName(name string, at hcl.Range, owner string, names []stri
 // resolve finds the declaration that a traversal starts with, and the index of
 // the first step beyond it.
 func (b *binder) resolve(traversal hcl.Traversal) (use Use, rest int) {
-	if use, rest = useOf(traversal); use.Root != "output" && use.Root != rolloutBlock {
+	use, rest = useOf(traversal)
+	if use.Root != "output" && use.Root != rolloutBlock {
 		use.Target = b.module.byName[use.prefix()+"."+use.Label]
 	}
 	if use.Target == nil {

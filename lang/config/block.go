@@ -58,7 +58,8 @@ func (l *loader) resource(m *Module, block *hcl.Block) func() {
 		return nil
 	}
 	kind := l.kind(id)
-	if d.Block, d.Broken = (&Block{}), kind == nil || kind.Data != (block.Type == "data"); d.Broken {
+	d.Block, d.Broken = (&Block{}), kind == nil || kind.Data != (block.Type == "data")
+	if d.Broken {
 		l.unknownKind(block)
 		return nil
 	}
@@ -156,7 +157,8 @@ func (l *loader) lifecycle(r *Resource, body *binder, block *hcl.Block) {
 		if argument.Field.Name != "verify" {
 			continue
 		}
-		if r.Verified = true; argument.PerInstance {
+		r.Verified = true
+		if argument.PerInstance {
 			l.errorf(argument.Range(), "Invalid verify", "verify runs once for the whole block, so it cannot use each or count. "+
 				"A file's validate or ready_when runs for each instance.")
 		}
@@ -178,7 +180,8 @@ func (l *loader) call(m *Module, block *hcl.Block) func() {
 	attribute, errorsBefore := first.Attributes["source"], len(l.diags)
 	from := l.constant(attribute, cty.String)
 	if from.IsNull() {
-		if from = cty.StringVal(""); len(l.diags) > errorsBefore {
+		from = cty.StringVal("")
+		if len(l.diags) > errorsBefore {
 			return nil
 		}
 	}

@@ -102,7 +102,8 @@ func (l *loader) locals(m *Module, block *hcl.Block) func() {
 	list := inSourceOrder(all)
 	decls := make([]*Decl, len(list))
 	for i, attribute := range list {
-		if decls[i] = l.add(m, "local", attribute.Name, attribute.NameRange); decls[i] != nil {
+		decls[i] = l.add(m, "local", attribute.Name, attribute.NameRange)
+		if decls[i] != nil {
 			decls[i].Value = &Value{}
 		}
 	}

@@ -89,7 +89,8 @@ func (l *loader) schedule(m *Module, block *hcl.Block) func() {
 	if kind == nil {
 		l.errorf(block.DefRange, "Unknown kind", "A schedule needs the kind %q, which is not there.", scheduleKind)
 	}
-	if d.Block, d.Broken = (&Block{}), !l.report(diags) || kind == nil; d.Broken {
+	d.Block, d.Broken = (&Block{}), !l.report(diags) || kind == nil
+	if d.Broken {
 		return nil
 	}
 	content.Attributes["notify"] = content.Attributes[scheduleRefresh]

@@ -70,7 +70,8 @@ func Load(path string, options Options) (*Program, hcl.Diagnostics) {
 	parsed := &parsedModule{}
 	if path != "" {
 		var err error
-		if parsed, err = l.parse(path); err != nil {
+		parsed, err = l.parse(path)
+		if err != nil {
 			return nil, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the program", Detail: sentence(err)}}
 		}
 	}
@@ -219,7 +220,8 @@ func (l *loader) child(call *Decl, from string) (*Module, error) {
 	}
 	path := []string{parsed.dir}
 	for m := call.Module; m != nil; m = m.parent() {
-		if path = append(path, m.Dir); m.Dir == parsed.dir {
+		path = append(path, m.Dir)
+		if m.Dir == parsed.dir {
 			slices.Reverse(path)
 			return nil, fmt.Errorf("the modules call each other in a cycle: %s", strings.Join(path, " -> "))
 		}

@@ -54,7 +54,8 @@ func (b *binder) arguments(fields *schema.Schema, content *hcl.BodyContent) []Ar
 			expr = b.blocks(field, content.Blocks)
 		}
 		if expr == nil && field.Required {
-			if expr = unknown(content.MissingItemRange); field.Block != nil {
+			expr = unknown(content.MissingItemRange)
+			if field.Block != nil {
 				b.errorf(content.MissingItemRange, "Missing required block", "A %q block is required here.", field.Name)
 			}
 		}
@@ -131,7 +132,8 @@ func (b *binder) dynamic(field *schema.Field, block *hcl.Block) nestedBlock {
 	}
 	iterator := field.Name
 	if attribute := content.Attributes["iterator"]; attribute != nil {
-		if iterator = hcl.ExprAsKeyword(attribute.Expr); iterator == "" {
+		iterator = hcl.ExprAsKeyword(attribute.Expr)
+		if iterator == "" {
 			b.errorf(attribute.Expr.Range(), "Invalid iterator", "An iterator is a single name, without quotes.")
 			return broken
 		}

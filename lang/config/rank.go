@@ -139,7 +139,8 @@ func (l *loader) breakCycles(r ranking, order []graph.ID) []graph.ID {
 		for _, id := range append(cycle, cycle[0]) {
 			path = append(path, r.Node(id).fullName())
 		}
-		if path = slices.Compact(path); len(path) == 1 {
+		path = slices.Compact(path)
+		if len(path) == 1 {
 			path = append(path, path[0])
 		}
 		l.errorf(r.Node(cycle[0]).Range, "Dependency cycle", "Each of these depends on the next: %s.", strings.Join(path, " -> "))

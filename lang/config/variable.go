@@ -72,7 +72,8 @@ func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool 
 		return false
 	}
 	var err error
-	if v.Default, err = v.Convert(value); err != nil {
+	v.Default, err = v.Convert(value)
+	if err != nil {
 		l.errorf(expr.Range(), "Invalid default", "The default of the variable %q must be %s", name, v.Mismatch(value, err))
 		return false
 	}

@@ -111,7 +111,8 @@ func (b builtin) guardedBy(check func(args []cty.Value) error) builtin {
 	return raw(func(args []cty.Value) (cty.Value, error) {
 		plain := make([]cty.Value, len(args))
 		for i, arg := range args {
-			if plain[i], _ = arg.Unmark(); !arg.IsKnown() || arg.IsNull() {
+			plain[i], _ = arg.Unmark()
+			if !arg.IsKnown() || arg.IsNull() {
 				return b.call(args)
 			}
 		}

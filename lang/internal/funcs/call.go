@@ -98,7 +98,8 @@ func (b builtin) convertAndCall(given []cty.Value) (result cty.Value, err error)
 	}()
 	args := make([]cty.Value, len(given))
 	for i, arg := range given {
-		if args[i], err = Convert(arg, b.typeOf(i)); err == nil {
+		args[i], err = Convert(arg, b.typeOf(i))
+		if err == nil {
 			err = CheckMagnitude(args[i])
 		}
 		if err != nil {

@@ -102,7 +102,8 @@ func matchKeys(args []cty.Value) (cty.Value, error) {
 	}
 	for i := 1; i <= 2; i++ {
 		var err error
-		if args[i], err = Convert(args[i], ty); err != nil {
+		args[i], err = Convert(args[i], ty)
+		if err != nil {
 			return cty.NilVal, argError{i, err}
 		}
 	}

@@ -16,7 +16,8 @@ func concat(args []cty.Value) (cty.Value, error) {
 		if ty := arg.Type(); ty != anyType && !isOrdered(ty) {
 			return cty.NilVal, argError{i, safef("must be a list, not %s", ty.FriendlyName())}
 		}
-		if args[i], _ = arg.Unmark(); arg.IsKnown() {
+		args[i], _ = arg.Unmark()
+		if arg.IsKnown() {
 			total += args[i].LengthInt()
 		}
 	}
@@ -71,7 +72,8 @@ func (f *flattener) add(v cty.Value) {
 		return
 	}
 	for _, element := range list.Elements() {
-		if f.add(element); len(f.flat) > maxElements {
+		f.add(element)
+		if len(f.flat) > maxElements {
 			return
 		}
 	}

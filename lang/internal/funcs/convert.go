@@ -85,7 +85,8 @@ func convertAttributes(object cty.Value, want cty.Type) (cty.Value, error) {
 // either explains why or knows a subtler way.
 func convertAll(elements []cty.Value, want cty.Type) bool {
 	if want == anyType {
-		if want = unify(typesOf(elements)); want == cty.NilType {
+		want = unify(typesOf(elements))
+		if want == cty.NilType {
 			return false
 		}
 	}
@@ -94,7 +95,8 @@ func convertAll(elements []cty.Value, want cty.Type) bool {
 			continue
 		}
 		var err error
-		if elements[i], err = Convert(element, want); err != nil {
+		elements[i], err = Convert(element, want)
+		if err != nil {
 			return false
 		}
 	}

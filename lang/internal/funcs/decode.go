@@ -127,7 +127,8 @@ func jsonArray(items []any, depth int) (_ cty.Value, err error) {
 	}
 	elements := make([]cty.Value, len(items))
 	for i, item := range items {
-		if elements[i], err = jsonValue(item, depth); err != nil {
+		elements[i], err = jsonValue(item, depth)
+		if err != nil {
 			return cty.NilVal, err
 		}
 	}
@@ -140,7 +141,8 @@ func jsonObject(members map[string]any, depth int) (_ cty.Value, err error) {
 	}
 	attributes := make(map[string]cty.Value, len(members))
 	for name, member := range members {
-		if attributes[name], err = jsonValue(member, depth); err != nil {
+		attributes[name], err = jsonValue(member, depth)
+		if err != nil {
 			return cty.NilVal, err
 		}
 	}

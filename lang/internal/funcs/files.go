@@ -61,7 +61,8 @@ func expandHome(path string) (string, error) {
 }
 
 func (m *module) read(path string) (absolute string, content []byte, err error) {
-	if absolute, err = m.resolve(path); err == nil {
+	absolute, err = m.resolve(path)
+	if err == nil {
 		content, err = m.Files.Read(absolute)
 	}
 	return absolute, content, err

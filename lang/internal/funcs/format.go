@@ -29,7 +29,8 @@ func rowPerElement(v cty.Value) bool { return isSequence(v.Type()) && v.IsKnown(
 func checkFormat(format string, values []cty.Value, spreads func(cty.Value) bool) error {
 	perRow, uses := len(format), make([]verbUse, len(values))
 	for _, v := range verbs(format) {
-		if perRow += v.padding; perRow > maxBytes {
+		perRow += v.padding
+		if perRow > maxBytes {
 			return errTooLong
 		}
 		if v.value >= 0 && v.value < len(values) {

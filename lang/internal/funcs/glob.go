@@ -63,7 +63,8 @@ func checkPattern(pattern string) error {
 	}
 	alternatives := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		if alternatives *= 1 + strings.Count(group, ","); alternatives > maxAlternatives {
+		alternatives *= 1 + strings.Count(group, ",")
+		if alternatives > maxAlternatives {
 			return safef("the pattern has more than the limit of %d alternatives", maxAlternatives)
 		}
 	}

@@ -145,7 +145,8 @@ func corpus(t testing.TB) (expressions []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(content)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			expressions = append(expressions, line)
 		}
 	}

@@ -50,13 +50,15 @@ func CheckMagnitude(v cty.Value) error {
 func weigh(v cty.Value) (bytes int) {
 	var add func(v cty.Value)
 	add = func(v cty.Value) {
-		switch v, _ = v.Unmark(); {
+		v, _ = v.Unmark()
+		switch {
 		case !v.IsKnown() || v.IsNull():
 		case v.Type() == cty.String:
 			bytes += len(v.AsString())
 		case v.CanIterateElements():
 			for key, element := range v.Elements() {
-				if bytes += len(`"",`); bytes > maxBytes {
+				bytes += len(`"",`)
+				if bytes > maxBytes {
 					return
 				}
 				if isMapping(v.Type()) {

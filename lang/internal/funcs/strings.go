@@ -64,7 +64,8 @@ func join(args []cty.Value) (cty.Value, error) {
 				return cty.NilVal, argError{i + 1, safef("must not hold a null")}
 			}
 			parts = append(parts, element.AsString())
-			if size += len(separator) + len(element.AsString()); size > maxBytes {
+			size += len(separator) + len(element.AsString())
+			if size > maxBytes {
 				return cty.NilVal, errTooLong
 			}
 		}

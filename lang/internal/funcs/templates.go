@@ -43,7 +43,8 @@ func (n *nesting) enter() (*nesting, error) {
 	if n == nil {
 		return &nesting{depth: 1, spent: new(spending)}, nil
 	}
-	switch n.spent.calls++; {
+	n.spent.calls++
+	switch {
 	case n.spent.exhausted != nil:
 	case n.spent.calls > maxTemplateCalls:
 		n.spent.exhausted = errTemplateCalls

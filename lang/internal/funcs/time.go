@@ -19,7 +19,8 @@ func timeEntries() []entry {
 func timeCompare(args []cty.Value) (_ cty.Value, err error) {
 	var times [2]time.Time
 	for i, arg := range args {
-		if times[i], err = time.Parse(time.RFC3339, arg.AsString()); err != nil {
+		times[i], err = time.Parse(time.RFC3339, arg.AsString())
+		if err != nil {
 			return cty.NilVal, argError{i, fmt.Errorf("%q is %w", arg.AsString(), errNotTime)}
 		}
 	}

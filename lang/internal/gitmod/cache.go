@@ -31,7 +31,8 @@ func openCache(parent string) (cache, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return "", err
 	}
 	return cache(dir), checkPrivate(dir)
@@ -73,7 +74,8 @@ func exists(path string) bool {
 // ensure makes the checkout of a commit, or if none is given of the one that the
 // source's ref names now, and returns that commit.
 func (c cache) ensure(ctx context.Context, src source, commit string) (string, error) {
-	if commit = cmp.Or(commit, fullCommit(src.ref)); c.has(commit) {
+	commit = cmp.Or(commit, fullCommit(src.ref))
+	if c.has(commit) {
 		return commit, nil
 	}
 	scratch, err := os.MkdirTemp(string(c), ".fetch-")
@@ -83,11 +85,13 @@ func (c cache) ensure(ctx context.Context, src source, commit string) (string, e
 	defer func() { _ = os.RemoveAll(scratch) }() // what is left of it is never read
 	repo := repository{source: src, dir: scratch}
 	if commit == "" {
-		if commit, err = repo.lookUp(ctx); err != nil || c.has(commit) {
+		commit, err = repo.lookUp(ctx)
+		if err != nil || c.has(commit) {
 			return commit, err
 		}
 	}
-	if commit, err = repo.fetch(ctx, commit); err != nil {
+	commit, err = repo.fetch(ctx, commit)
+	if err != nil {
 		return "", err
 	}
 	tree := filepath.Join(scratch, "tree")

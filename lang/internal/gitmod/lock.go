@@ -37,7 +37,8 @@ func readLock(path string) (pins, error) {
 func parseLock(path, text string) (_ pins, err error) {
 	locked, versioned := pins{}, false
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || line[0] == '#':
 		case !versioned:
 			versioned, err = true, checkVersion(line)

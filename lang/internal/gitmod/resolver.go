@@ -74,11 +74,13 @@ func (r *Resolver) Locate(ctx context.Context, text string) (found Checkout, err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.locked == nil {
-		if r.locked, err = readLock(r.lockPath()); err != nil {
+		r.locked, err = readLock(r.lockPath())
+		if err != nil {
 			return found, err
 		}
 	}
-	if found.Root, err = r.checkout(ctx, src); err == nil {
+	found.Root, err = r.checkout(ctx, src)
+	if err == nil {
 		found.Dir, err = directoryWithin(found.Root, src.dir)
 	}
 	if err != nil {

@@ -84,7 +84,8 @@ func TestCredentialsAreUsedButNeverShown(t *testing.T) {
 
 	shown := f.expectError(source(""), "git ls-remote failed") + f.expectError(source("hunter1:hunter3@"), "git ls-remote failed")
 	f.expect(source("hunter1:hunter2%2F'@"), "one")
-	if shown += f.read(f.lockPath()) + f.read(stored); strings.Contains(shown, "hunter") {
+	shown += f.read(f.lockPath()) + f.read(stored)
+	if strings.Contains(shown, "hunter") {
 		t.Errorf("credentials in:\n%s", shown)
 	}
 }

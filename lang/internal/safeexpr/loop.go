@@ -35,7 +35,8 @@ func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		return cty.DynamicVal.WithMarks(marks), nil
 	}
 	built := building{loop: l, marks: marks}
-	if diags = built.run(collection, ctx); diags == nil {
+	diags = built.run(collection, ctx)
+	if diags == nil {
 		return built.result().WithMarks(built.marks), nil
 	}
 	if len(marks) > 0 { // the body saw the elements without them
@@ -80,14 +81,16 @@ func (b *building) turn(ctx *hcl.EvalContext) hcl.Diagnostics {
 	m, held := b.meter, b.meter.held
 	if b.condition != nil {
 		wanted, diags := b.control(b.condition, ctx, cty.Bool, "Invalid 'for' condition")
-		if m.held = held; !wanted.IsKnown() || wanted.False() {
+		m.held = held
+		if !wanted.IsKnown() || wanted.False() {
 			return diags
 		}
 	}
 	var key cty.Value
 	if b.key != nil {
 		var diags hcl.Diagnostics
-		if key, diags = b.control(b.key, ctx, cty.String, "Invalid object key"); !key.IsKnown() {
+		key, diags = b.control(b.key, ctx, cty.String, "Invalid object key")
+		if !key.IsKnown() {
 			return diags
 		}
 		held.text += len(key.AsString())
@@ -154,7 +157,8 @@ func (b *building) result() cty.Value {
 	}
 	attributes := make(map[string]cty.Value, len(b.groups))
 	for key, group := range b.groups {
-		if attributes[key] = group[0]; b.Group {
+		attributes[key] = group[0]
+		if b.Group {
 			attributes[key] = cty.TupleVal(group)
 		}
 	}

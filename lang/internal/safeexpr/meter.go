@@ -51,7 +51,8 @@ func (m *Meter) spend(steps, repetition int, at hcl.Range) {
 	for _, length := range m.lengths[len(m.lengths)-repetition:] {
 		foreseen *= float64(length)
 	}
-	if m.steps += steps; m.steps > maxSteps || foreseen > maxSteps {
+	m.steps += steps
+	if m.steps > maxSteps || foreseen > maxSteps {
 		m.refuse(errTooManySteps, at)
 	}
 }
@@ -114,7 +115,8 @@ type size struct{ elements, text int }
 
 func (s *size) add(value cty.Value, depth int) error {
 	value, _ = value.Unmark()
-	switch s.elements++; {
+	s.elements++
+	switch {
 	case depth > source.MaxNesting:
 		return errTooDeep
 	case !value.IsKnown() || value.IsNull():

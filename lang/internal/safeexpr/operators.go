@@ -81,10 +81,12 @@ func (e *template) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	for _, expr := range e.parts {
 		part := evaluate(expr, ctx)
 		text, ok := textOf(part.value)
-		if parts = append(parts, part); ok && part.diags == nil && !part.value.IsMarked() {
+		parts = append(parts, part)
+		if ok && part.diags == nil && !part.value.IsMarked() {
 			texts = append(texts, text)
 		}
-		if length += len(text); length > source.MaxSize {
+		length += len(text)
+		if length > source.MaxSize {
 			e.meter.refuse(errTooLong, e.SrcRange)
 			return cty.UnknownVal(cty.String), e.meter.refusal
 		}
@@ -101,7 +103,8 @@ func (e *template) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 
 // textOf is a short cut for the commonest parts: go-cty prints whole numbers slowly.
 func textOf(v cty.Value) (string, bool) {
-	switch v, _ = v.Unmark(); {
+	v, _ = v.Unmark()
+	switch {
 	case !isPlain(v):
 	case v.Type() == cty.String:
 		return v.AsString(), true

@@ -28,7 +28,8 @@ func Clean(name string, raw []byte) ([]byte, hcl.Diagnostics) {
 	text := raw
 	if order := utf16Order(raw); order != nil {
 		var whole bool
-		if text, whole = decodeUTF16(raw, order); !whole {
+		text, whole = decodeUTF16(raw, order)
+		if !whole {
 			text = cleanLines(text)
 			return text, encodingProblem(name, text, len(text)-1, errors.New("is UTF-16, and damaged or cut short"))
 		}
@@ -102,7 +103,8 @@ func decodeUTF16(raw []byte, order binary.ByteOrder) (text []byte, whole bool) {
 				return text, false
 			}
 			raw = raw[2:]
-			if r = utf16.DecodeRune(r, rune(order.Uint16(raw))); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, rune(order.Uint16(raw)))
+			if r == utf8.RuneError {
 				return text, false
 			}
 		}

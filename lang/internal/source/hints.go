@@ -90,7 +90,8 @@ func loneCR(text []byte) int {
 		if i < 0 {
 			return -1
 		}
-		if from += i + 1; !hasPrefix(text[from:], "\n") {
+		from += i + 1
+		if !hasPrefix(text[from:], "\n") {
 			return from - 1
 		}
 	}

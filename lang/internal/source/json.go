@@ -20,7 +20,8 @@ func scanJSON(text []byte) []problem {
 				return []problem{p}
 			}
 		case c == '[', c == '{':
-			if open = append(open, c); len(open) > MaxNesting {
+			open = append(open, c)
+			if len(open) > MaxNesting {
 				return []problem{tooDeep(pos)}
 			}
 		case c == ']', c == '}':
@@ -32,7 +33,8 @@ func scanJSON(text []byte) []problem {
 			return []problem{{pos, pos + 1, "Invalid character", singleQuoteAdvice}}
 		case c >= utf8.RuneSelf:
 			var r rune
-			if r, length = utf8.DecodeRune(text[pos:]); lookalike(r) != "" {
+			r, length = utf8.DecodeRune(text[pos:])
+			if lookalike(r) != "" {
 				return []problem{{pos, pos + length, "Invalid character", lookalike(r)}}
 			}
 		case isDigit(c) && isVast(exponentOf(text[pos+1:])):

@@ -138,7 +138,8 @@ func (s *scanner) at(prefix string) bool { return hasPrefix(s.text[s.pos:], pref
 func (s *scanner) push(kind frameKind, start int) {
 	s.stack = append(s.stack, frame{kind: kind, start: start, fresh: true})
 	if kind.isText() {
-		if s.texts++; s.texts == 1 {
+		s.texts++
+		if s.texts == 1 {
 			s.outermost, s.lines = longTemplate{open: start, start: s.pos}, 0
 		}
 	}

@@ -109,7 +109,8 @@ func (s *scanner) countBlock() {
 	if !s.afterName || len(s.stack) == 1 {
 		return
 	}
-	if s.blocks++; s.blocks > MaxInnerBlocks {
+	s.blocks++
+	if s.blocks > MaxInnerBlocks {
 		s.refuse(problem{s.pos, s.pos + 1, "Too many nested blocks", fmt.Sprintf("One block may hold at most %d others.", MaxInnerBlocks)})
 	}
 }

@@ -62,7 +62,8 @@ func (s *scanner) scanSequence(sigil byte) {
 
 func (s *scanner) countFragment() {
 	f := s.top()
-	if f.fragments++; f.fragments > MaxFragments && !s.mayBeData {
+	f.fragments++
+	if f.fragments > MaxFragments && !s.mayBeData {
 		s.refuse(problem{f.start, f.start + 1, "Text too long", fmt.Sprintf(
 			`A quoted string, or the inside of an if or for directive, may have at most %d lines, "$" and "%%". Put the text in a file, and read it with the function file.`, MaxFragments)})
 	}
@@ -98,7 +99,8 @@ func (s *scanner) startLine() {
 	if s.texts > 1 {
 		return
 	}
-	if s.lines++; s.lines >= s.pieceLines && f.directives == 0 && canCut(s.text, s.pos) {
+	s.lines++
+	if s.lines >= s.pieceLines && f.directives == 0 && canCut(s.text, s.pos) {
 		s.outermost.cuts, s.lines, f.fragments = append(s.outermost.cuts, s.pos), 0, 0
 	}
 }

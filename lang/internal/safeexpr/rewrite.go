@@ -94,7 +94,8 @@ func (r rewriter) all(exprs []hclsyntax.Expression) []hclsyntax.Expression {
 
 func (r rewriter) loop(e *hclsyntax.ForExpr) hclsyntax.Expression {
 	l := &loop{ForExpr: e, meter: r.meter, collection: r.rewrite(e.CollExpr), repetition: r.repetition(e.CollExpr)}
-	if r.around = append(slices.Clip(r.around), l); e.CondExpr != nil {
+	r.around = append(slices.Clip(r.around), l)
+	if e.CondExpr != nil {
 		r.around = nil
 	}
 	l.condition, l.key, l.value = r.rewrite(e.CondExpr), r.rewrite(e.KeyExpr), r.rewrite(e.ValExpr)
@@ -106,7 +107,8 @@ func (r rewriter) call(e *hclsyntax.FunctionCallExpr) hclsyntax.Expression {
 		r.around = nil
 	}
 	rewritten := *e
-	if rewritten.Args = r.all(e.Args); e.Name == "range" || e.Name == "setproduct" {
+	rewritten.Args = r.all(e.Args)
+	if e.Name == "range" || e.Name == "setproduct" {
 		return &generator{&rewritten, r.meter, r.repetition(e)}
 	}
 	return &rewritten
