@@ -24,6 +24,8 @@ const (
 	PartTarget = "target"
 	// PartContent is all that a file holds.
 	PartContent = "content"
+	// PartMode, PartOwner and PartGroup are the attributes of an entry.
+	PartMode, PartOwner, PartGroup = "mode", "owner", "group"
 	// PartTree is what lies below a directory, as far as no other claim covers it.
 	PartTree = "tree"
 	// PartUse agrees with everything. It only keeps a thing from being purged.

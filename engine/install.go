@@ -130,7 +130,7 @@ func (p *Program) schedule(w *Wiring, dirty []dirtied, now time.Time) {
 	for _, d := range dirty {
 		d.mark(p, now)
 	}
-	p.scheduler.Rewire(vertices, edges)
+	p.scheduler.Rewire(p.orderReplacements(vertices, edges))
 	p.flushSoon()
 }
 

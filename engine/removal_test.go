@@ -141,11 +141,19 @@ func TestRenameRevertsAndRepeatsNothing(t *testing.T) {
 	})
 }
 
-func TestChangedPathRevertsTheOldOneFirst(t *testing.T) {
+func TestChangedPathIsCreatedBeforeTheOldOneGoes(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.given(h.item("old", "1", at("item.a")), h.task("reload", refreshOn("item.a")))
 		h.prune(h.item("new", "1", at("item.a")), h.task("reload", refreshOn("item.a")))
-		h.wantChanges("restore /old", "set /new", "run reload")
+		h.wantChanges("set /new", "restore /old", "run reload")
+	})
+}
+
+func TestOldPathThatIsInTheWayGoesFirst(t *testing.T) {
+	onHost(t, func(h *host) {
+		h.given(h.item("old", "1", at("item.a")))
+		h.prune(h.item("old/new", "1", at("item.a")))
+		h.wantChanges("restore /old", "set /old/new")
 	})
 }
 

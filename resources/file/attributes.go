@@ -24,7 +24,7 @@ const (
 const unset = -1
 
 // attributeNames are those of the arguments. They are also stored in the journal.
-var attributeNames = [...]string{modeBits: "mode", ownerID: "owner", groupID: "group"}
+var attributeNames = [...]string{modeBits: engine.PartMode, ownerID: engine.PartOwner, groupID: engine.PartGroup}
 
 func unmanaged() attributes { return attributes{unset, unset, unset} }
 
