@@ -137,6 +137,9 @@ func (r *Run) Scope() string { return cmp.Or(r.vertex.Lifecycle.Scope, HostScope
 // Sensitive reports whether an argument's value is a secret.
 func (r *Run) Sensitive(argument string) bool { return slices.Contains(r.vertex.Sensitive, argument) }
 
+// HasSecrets reports whether the resource is given a secret, or makes one.
+func (r *Run) HasSecrets() bool { return r.vertex.Kind.Secret || len(r.vertex.Sensitive) > 0 }
+
 // WantsOutputs reports whether anything reads the outputs. If not, the resource
 // need not work them out.
 func (r *Run) WantsOutputs() bool { return r.vertex.WantOutputs }

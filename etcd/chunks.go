@@ -28,8 +28,12 @@ func (s *Store) stage(ctx context.Context, writes []Write) (ops []clientv3.Op, s
 		if len(w.Value) > MaxRecord {
 			return nil, nil, tooLarge("the record "+w.Key, len(w.Value), MaxRecord)
 		}
-		if largest[i] = i; w.Value != nil {
-			stored[i] = pack(w.Value)
+		largest[i] = i
+		if w.Value != nil {
+			stored[i], err = s.encode(w)
+		}
+		if err != nil {
+			return nil, nil, err
 		}
 		size += len(s.config.Prefix) + len(w.Key) + len(stored[i]) + opOverhead
 	}

@@ -20,6 +20,7 @@ import (
 const (
 	plainFormat   = "v1"
 	gzipFormat    = "v1z"
+	sealedFormat  = "v1s" // it is one of those two, encrypted to the fleet's key
 	chunkedFormat = "v1c" // it names the chunks that hold one of the others
 
 	compressFrom = 4 << 10
@@ -38,6 +39,7 @@ type Entry struct {
 	Lease             Lease
 
 	order   string
+	sealed  bool
 	decoded atomic.Value
 }
 
@@ -159,7 +161,7 @@ func (s *Store) entry(ctx context.Context, kv *mvccpb.KeyValue, revision int64) 
 			return nil, err
 		}
 	}
-	e.Value, e.Err = unpack(stored)
+	s.decode(e, stored)
 	return e, nil
 }
 

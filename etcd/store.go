@@ -87,7 +87,7 @@ func Open(config Config) *Store {
 // Embedded reports whether the store is this host's own.
 func (s *Store) Embedded() bool { return s.local != nil }
 
-// SecretKey returns the key to sensitive inputs and outputs, or nil if there is none.
+// SecretKey returns the key to what is sealed, or nil if there is none.
 func (s *Store) SecretKey() *seal.Key {
 	if s.config.SecretKey == nil {
 		return nil

@@ -26,7 +26,7 @@ func (c *cli) addStoreFlags(root *cobra.Command) {
 	flags.StringVar(&own.Cert, "etcd-cert", "", "show etcd the certificate in this PEM `FILE`")
 	flags.StringVar(&own.Key, "etcd-key", "", "the key of that certificate, in a PEM `FILE`")
 	flags.StringVar(&own.Prefix, "etcd-prefix", etcd.DefaultPrefix, "keep all keys below `PREFIX`")
-	flags.StringVar(&c.cluster.keyFile, "secret-key", "", "seal and open sensitive inputs with the age key in `FILE` (default $TEND_SECRET_KEY, else the bundle's)")
+	flags.StringVar(&c.cluster.keyFile, "secret-key", "", "seal and open the secrets in the store with the age key in `FILE` (default $TEND_SECRET_KEY, else the bundle's)")
 	flags.DurationVar(&c.options.Fleet.LeaseTTL, "lease-ttl", etcd.DefaultLeaseTTL, "how long this host may be silent before the fleet counts it as lost")
 }
 

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tend/tend/etcd/etcdtest"
+	"github.com/tend/tend/internal/seal"
 )
 
 type fleetKey struct{}
@@ -52,16 +55,25 @@ func switchHost(ts *testscript.TestScript, negated bool, args []string) {
 	ts.Setenv("TEND_STATE_DIR", stateDir)
 }
 
+func (f *scriptFleet) setEverywhere(ts *testscript.TestScript, name, value string) {
+	ts.Setenv(name, value)
+	for _, agent := range f.agents {
+		agent.environ = append(slices.Clip(agent.environ), name+"="+value)
+	}
+}
+
 func steerEtcd(ts *testscript.TestScript, negated bool, args []string) {
 	f := fleetOf(ts)
-	usage(ts, !negated && len(args) == 1 && (f.etcd != nil || args[0] == "start"), "etcd start|stop|wipe")
+	usage(ts, !negated && len(args) > 0 && (f.etcd != nil || args[0] == "start"), "etcd start|stop|wipe|key|lacks FILE")
 	switch {
 	case f.etcd == nil:
 		f.etcd = f.newEtcd(f.t)
-		ts.Setenv("TEND_ETCD", f.etcd.URL)
-		for _, agent := range f.agents {
-			agent.environ = append(slices.Clip(agent.environ), "TEND_ETCD="+f.etcd.URL)
-		}
+		f.setEverywhere(ts, "TEND_ETCD", f.etcd.URL)
+	case args[0] == "key":
+		ts.Check(os.WriteFile(ts.MkAbs(".fleet.key"), []byte(seal.NewKey().Text()), 0o600))
+		f.setEverywhere(ts, "TEND_SECRET_KEY", ts.MkAbs(".fleet.key"))
+	case args[0] == "lacks":
+		ts.Check(f.etcd.Lacks(strings.TrimSpace(ts.ReadFile(args[1]))))
 	case args[0] == "start":
 		f.etcd.Start()
 	case args[0] == "stop":

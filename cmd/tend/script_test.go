@@ -32,6 +32,8 @@ import (
 //	mode PERM FILE...    check permissions, such as 0644 or 4755
 //	holds FILE TEXT      check a file's whole content; TEXT takes Go's escapes
 //	etcd start|stop|wipe run an etcd for the script, and name it in $TEND_ETCD
+//	etcd key             name a new key to its secrets in $TEND_SECRET_KEY
+//	etcd lacks FILE      no key or value that it has ever had holds the file's text
 //	on HOST              go on as this host, with its own name, state and agent
 //
 // The conditions [root] and [mounts] (private mount namespaces work) guard what

@@ -102,7 +102,7 @@ func (b *Bolt) create() error {
 }
 
 func initialise(tx *bbolt.Tx) error {
-	for _, table := range tables {
+	for _, table := range Tables {
 		if _, err := tx.CreateBucket([]byte(table)); err != nil {
 			return err
 		}
@@ -181,7 +181,7 @@ func (b *Bolt) upgrade() error {
 	}
 	return b.update(func(tx *bbolt.Tx) error {
 		sum, err := sumBefore(tx)
-		for _, table := range tables {
+		for _, table := range Tables {
 			_, failure := tx.CreateBucketIfNotExists([]byte(table))
 			err = errors.Join(err, failure)
 		}

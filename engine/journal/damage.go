@@ -107,7 +107,7 @@ func (l lengthsOnly) ValueToString(value []byte) string { return l.KeyToString(v
 const lookupGap = 1024
 
 func sumEntries(tx *bbolt.Tx) (sum uint64, err error) {
-	for _, table := range tables {
+	for _, table := range Tables {
 		bucket := tx.Bucket([]byte(table))
 		if bucket == nil && isYetToCome(tx, table) {
 			continue

@@ -22,7 +22,8 @@ const (
 	Files Table = "files"
 )
 
-var tables = []Table{Records, Notes, Memos, Originals, Previous, Contents, Outputs, Files, Things, Touched}
+// Tables are all of them.
+var Tables = []Table{Records, Notes, Memos, Originals, Previous, Contents, Outputs, Files, Things, Touched}
 
 // Write sets a key, or deletes it if Value is nil.
 type Write struct {

@@ -24,7 +24,7 @@ var errReadOnly = errors.New("this is a read-only copy of the state")
 // Take copies a journal.
 func Take(from Journal) (*Snapshot, error) {
 	s := &Snapshot{tables: map[Table][]entry{}}
-	for _, table := range tables {
+	for _, table := range Tables {
 		err := from.Scan(table, "", func(key string, value []byte) error {
 			s.tables[table] = append(s.tables[table], entry{key, bytes.Clone(value)})
 			return nil

@@ -110,7 +110,7 @@ func (s *Server) findSecretKey() {
 	}
 	if *key = seal.NewKey().Text(); s.settings.Restored {
 		s.say("a snapshot does not hold the key to sensitive inputs, so the fleet has a new one: " +
-			"to have new hosts open the inputs of earlier revisions, start again with --secret-key and the old key")
+			"to open the inputs of earlier revisions, and the records of resources with cluster scope, start again with --secret-key and the old key")
 	}
 }
 

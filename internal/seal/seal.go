@@ -14,13 +14,14 @@ import (
 	"filippo.io/age"
 )
 
-// Key is the fleet's key to sensitive inputs: one or more age identities. The first
+// Key is the fleet's key to secrets in the store: one or more age identities. The first
 // seals, and any opens, so that a key can be replaced.
 type Key struct{ identities []*age.X25519Identity }
 
 const keyPrefix = "AGE-SECRET-KEY-1"
 
-var errNoKey = errors.New("it is sensitive, which needs the fleet's key: use a bundle that has it, or name a file from age-keygen with --secret-key")
+// ErrNoKey is the error of a nil key.
+var ErrNoKey = errors.New("it is sensitive, which needs the fleet's key: use a bundle that has it, or name a file from age-keygen with --secret-key")
 
 // NewKey makes a key.
 func NewKey() *Key {
@@ -89,7 +90,7 @@ func ReadKey(path string) (*Key, error) {
 // Seal encrypts. It fails for a nil key.
 func (k *Key) Seal(plain []byte) ([]byte, error) {
 	if k == nil {
-		return nil, errNoKey
+		return nil, ErrNoKey
 	}
 	var sealed bytes.Buffer
 	w, err := age.Encrypt(&sealed, k.identities[0].Recipient())
@@ -104,7 +105,7 @@ func (k *Key) Seal(plain []byte) ([]byte, error) {
 // Open decrypts. It fails for a nil key.
 func (k *Key) Open(sealed []byte) ([]byte, error) {
 	if k == nil {
-		return nil, errNoKey
+		return nil, ErrNoKey
 	}
 	identities := make([]age.Identity, len(k.identities))
 	for i, identity := range k.identities {
@@ -112,7 +113,7 @@ func (k *Key) Open(sealed []byte) ([]byte, error) {
 	}
 	r, err := age.Decrypt(bytes.NewReader(sealed), identities...)
 	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
-		return nil, errors.New("it was sealed with another secret key than this one")
+		return nil, errors.New("it was sealed with another secret key than this one: name that with --secret-key")
 	} else if err != nil {
 		return nil, err
 	}

@@ -130,3 +130,20 @@ func TestOrphansAreNotRunAndAreSwept(t *testing.T) {
 	s.expectRuns("a=1")
 	s.awaitCleanStore()
 }
+
+func TestSensitiveManifestIsSealed(t *testing.T) {
+	s := fleetOf(t, "a")
+	keyed := s.Fleet.Store
+	s.Fleet.Store = s.server.Config()
+	s.join("keyless", s.stub("keyless"))
+	s.Fleet.Store = keyed
+	s.Write(`resource "puppet_node" "it" {
+	  hosts    = ["a", "keyless"]
+	  manifest = sensitive("echo hunter22 >got")
+	  retries  = 0
+	}`).Apply(failed + ".*keyless: error: the request cannot be read: .*--secret-key")
+	err := s.server.Lacks("hunter22")
+	if err != nil || s.read("a/got") != "hunter22\n" {
+		t.Errorf("the host got %q, and of the store: %v", s.read("a/got"), err)
+	}
+}

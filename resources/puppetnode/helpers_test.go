@@ -17,6 +17,7 @@ import (
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/internal/puppetstub"
+	"github.com/tend/tend/internal/seal"
 	"github.com/tend/tend/resources/internal/conformance"
 	"github.com/tend/tend/resources/internal/puppettest"
 	"github.com/tend/tend/resources/puppetnode/internal/node"
@@ -54,10 +55,15 @@ func (s *site) use(program string) {
 	s.Fleet.Kinds = func(host *etcd.Host) []*engine.Kind { return kindsOf(host, program) }
 }
 
+var fleetKey = seal.NewKey().Text()
+
 func fleetOf(t *testing.T, hosts ...string) *site {
 	s := alone(t)
 	s.server = etcdtest.Embedded(t)
-	s.store, s.Fleet.Store, s.Name = s.server.Store(), s.server.Config(), "site"
+	s.Fleet.Store, s.Name = s.server.Config(), "site"
+	s.Fleet.Store.SecretKey = func() string { return fleetKey }
+	s.store = etcd.Open(s.Fleet.Store)
+	t.Cleanup(func() { _ = s.store.Close() })
 	for _, host := range hosts {
 		s.join(host, s.stub(host))
 	}
@@ -79,7 +85,7 @@ func (s *site) join(host, program string) (stop func()) {
 		err := agent.Serve(ctx, agent.Options{
 			HostName: host, StateDir: filepath.Join(s.StateDir, "hosts", host),
 			Fleet: agent.Fleet{
-				Store: s.server.Config(), Accepts: []string{Work},
+				Store: s.Fleet.Store, Accepts: []string{Work},
 				Duties: []func(context.Context, *etcd.Host){func(ctx context.Context, h *etcd.Host) { node.Serve(ctx, h, program) }},
 			},
 			Emit: func(e engine.Event) {

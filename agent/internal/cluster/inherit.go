@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/etcd"
 )
 
@@ -30,10 +31,24 @@ func (c *Cluster) inherit(term context.Context, key string, former []string) err
 				revision, err = c.Host.Commit(term, []etcd.Condition{etcd.NoneWritten(programPrefix(key), revision)}, batch...)
 			}
 		}
+		if err == nil {
+			return c.sealTables(term, programPrefix(key))
+		}
 		if !errors.Is(err, etcd.ErrConflict) { // the holder of another seat is at work
 			return err
 		}
 	}
+}
+
+// sealTables leaves the mark of the beginning alone, whose revision counts.
+func (c *Cluster) sealTables(term context.Context, prefix string) error {
+	for _, table := range journal.Tables {
+		err := c.Host.SealUnder(term, prefix+tableOf(table))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // inheritance returns what the journal lacks, with the mark of its beginning last.

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/seal"
 )
 
 // maxFile bounds an original in the store.
@@ -27,12 +29,23 @@ type sharedJournal struct {
 	local  journal.Journal
 	// former holds the prefixes to read in its place until a coordinator has begun it.
 	former []string
+	// refusal, if set, is the answer to every commit.
+	refusal error
 }
 
 func programPrefix(key string) string { return etcd.ProgramsSpace + key + "/" }
 
 func (c *Cluster) journal(ctx context.Context, key string) *sharedJournal {
 	return &sharedJournal{ctx: ctx, store: c.Host.Store, prefix: programPrefix(key), local: c.Journal}
+}
+
+// journalFor refuses to write of a resource with secrets, unless the store will seal that.
+func (c *Cluster) journalFor(term context.Context, key string, run *engine.Run) *sharedJournal {
+	j := c.journal(term, key)
+	if run.HasSecrets() && !run.Reverting() && c.Host.SecretKey() == nil {
+		j.refusal = seal.ErrNoKey
+	}
+	return j
 }
 
 // Each key has an end, so that asking for one does not fetch all that begin like it.
@@ -109,6 +122,9 @@ func (j *sharedJournal) follow(reader etcd.Reader, key string) ([]byte, error) {
 }
 
 func (j *sharedJournal) Commit(writes []journal.Write) error {
+	if j.refusal != nil {
+		return j.refusal
+	}
 	var converted []etcd.Write
 	for _, w := range writes {
 		if w.Table != journal.Files || w.Value == nil { // a file is the value of its own entry

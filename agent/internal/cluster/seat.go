@@ -52,7 +52,7 @@ func (c *Cluster) Seat(ctx context.Context, run *engine.Run, placement engine.Pl
 		var term context.Context
 		if term, standing = c.stand(run, name, placement); term != nil {
 			c.followed.Delete(run.Address())
-			return engine.Seat{Term: term, Coordinator: c.Host.Name(), Office: etcd.Office(term), Journal: c.journal(term, key)}, nil
+			return engine.Seat{Term: term, Coordinator: c.Host.Name(), Office: etcd.Office(term), Journal: c.journalFor(term, key, run)}, nil
 		}
 	}
 	holder, err := c.Host.Incumbent(ctx, run, name, c.ID)

@@ -51,6 +51,10 @@ func (j *job) hasEnded() bool {
 }
 
 func (j *job) run(ctx context.Context, request Request, program string) *puppetrun.Verdict {
+	request, err := request.open(j.host.SecretKey())
+	if err != nil {
+		return failure("the request cannot be read: %v", err)
+	}
 	latest, ended := make(chan int, 1), make(chan *puppetrun.Verdict, 1)
 	go func() {
 		ended <- request.Run(ctx, program, func(percent int) {

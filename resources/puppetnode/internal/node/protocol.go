@@ -7,12 +7,14 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/seal"
 	"github.com/tend/tend/resources/puppetnode/internal/puppetrun"
 )
 
@@ -51,6 +53,29 @@ type Request struct {
 	BusyTimeout time.Duration `json:"busy_timeout"`
 	// Secret keeps Puppet's words out of the result, which every host can read.
 	Secret bool `json:"secret,omitempty"`
+	// Sealed, if set, holds the whole request, and only its times and its attempt are beside it.
+	Sealed []byte `json:"sealed,omitempty"`
+}
+
+// Seal returns the request as the store may hold it.
+func (r Request) Seal(key *seal.Key) (Request, error) {
+	if !r.Secret {
+		return r, nil
+	}
+	plain, _ := json.Marshal(r) // plain fields
+	sealed, err := key.Seal(plain)
+	return Request{Attempt: r.Attempt, Deadline: r.Deadline, Timeout: r.Timeout, Secret: true, Sealed: sealed}, err
+}
+
+func (r Request) open(key *seal.Key) (opened Request, err error) {
+	if r.Sealed == nil {
+		return r, nil
+	}
+	plain, err := key.Open(r.Sealed)
+	if err == nil {
+		err = json.Unmarshal(plain, &opened)
+	}
+	return opened, err
 }
 
 // Expired reports whether nobody can be waiting for the run any more.

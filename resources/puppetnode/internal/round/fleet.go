@@ -75,7 +75,11 @@ func (f Fleet) results(ctx context.Context, w *etcd.Waiter, round string, hosts 
 func (f Fleet) ask(ctx context.Context, _ *etcd.Waiter, round string, requests map[string]node.Request) error {
 	var writes []etcd.Write
 	for host, request := range requests {
-		writes = append(writes, etcd.Put(node.RequestKey(host, round), request))
+		sealed, err := request.Seal(f.Store.SecretKey())
+		if err != nil {
+			return err
+		}
+		writes = append(writes, etcd.Put(node.RequestKey(host, round), sealed))
 	}
 	return f.commit(ctx, writes)
 }
