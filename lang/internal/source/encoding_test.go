@@ -47,7 +47,7 @@ func TestCleanNamesTheEncoding(t *testing.T) {
 		{inUTF16(binary.BigEndian, "a = 1\n"), 1, "UTF-16 without a byte order mark"},
 		{inUTF16(binary.LittleEndian, BOM+"a\nb") + "c", 2, "cut short"},
 		{inUTF16(binary.LittleEndian, BOM+"a") + "\x00\xd8b\x00", 1, "damaged"},
-		{bomUTF32LE + "a\x00\x00\x00", 1, "UTF-32"},
+		{"\xff\xfe\x00\x00a\x00\x00\x00\n\x00\x00\x00", 1, "UTF-32"},
 	} {
 		_, diags := Clean("a", []byte(c.raw))
 		wantOneError(t, diags, c.line, c.cause)
