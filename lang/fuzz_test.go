@@ -13,6 +13,12 @@ import (
 // and numbers for which honest work is slow.
 var outsideReach = regexp.MustCompile(`file|\bsource\b|\\u|\\U|\d{4}|\d[eE]`)
 
+// plantedSecret is too short for the scrubber, which would hide a leak from the fuzzers.
+const plantedSecret = "xq7"
+
+// mayReveal matches a program that spells the secret itself, or asks for it to be shown.
+var mayReveal = regexp.MustCompile(`nonsensitive|` + plantedSecret)
+
 const fuzzedModule = `
 module "m" {
 	source = "./m"
@@ -22,7 +28,6 @@ module "m" {
 data "feed" "d" {}
 variable "secret" {
 	sensitive = true
-	default = "hunter2"
 }
 -- m/main.hcl --
 variable "name" {}
@@ -41,16 +46,20 @@ func exercise(t *testing.T, name, text string) {
 			if strings.Contains(d.Detail, "bug in tend") || strings.Contains(d.Detail, "goroutine ") {
 				t.Fatal(explain(dir, diags))
 			}
+			if strings.Contains(d.Summary+d.Detail+d.Excerpt+d.Address, plantedSecret) && !mayReveal.MatchString(text) {
+				t.Fatalf("an error shows the secret: %s", explain(dir, diags))
+			}
 		}
 	}
-	checked, diags := loadDir(dir, Options{Partial: true, Inspect: true})
+	vars := []string{"secret=" + plantedSecret}
+	checked, diags := loadDir(dir, Options{Vars: vars, Partial: true, Inspect: true})
 	check(diags)
 	if checked == nil {
 		return
 	}
 	_, diags = checked.Eval(text)
 	check(diags)
-	p, diags := loadDir(dir, Options{})
+	p, diags := loadDir(dir, Options{Vars: vars})
 	check(diags)
 	if diags != nil {
 		return
@@ -95,7 +104,7 @@ func FuzzJSONProgram(f *testing.F) {
 // FuzzExpression puts one expression in each place that takes one.
 func FuzzExpression(f *testing.F) {
 	places := []string{
-		inThing("any = @"), inThing("list = @"), inThing("count = @"), inThing("for_each = @"), inThing("count = 2\nwhen = @"),
+		inThing("any = @"), inThing("state = @"), inThing("list = @"), inThing("count = @"), inThing("for_each = @"), inThing("count = 2\nwhen = @"),
 		inThing("depends_on = [module.m[@]]"), inThing("lifecycle { semaphores = @ }"),
 		inThing("dynamic \"rule\" {\nfor_each = @\ncontent { name = rule.value }\n}"),
 		inThing("lifecycle {\nprecondition {\ncondition = @\nerror_message = @\n}\n}"),
@@ -105,6 +114,7 @@ func FuzzExpression(f *testing.F) {
 		for _, expression := range []string{
 			`{ for k, m in module.m : k => m.out... if k != var.secret }`, `data.feed.d.keys[*]`, `sensitive(null)`,
 			`data.feed.d.out == "a" ? [var.secret] : toset([1 / 0 % 2])`, `"%{ for k in data.feed.d.keys }${k}%{ endfor }"`, `{ k = { a = -1 } }`,
+			`var.secret`, `tonumber(var.secret)`, `{}[var.secret]`, `{ for v in [1, 2] : var.secret => v }`, `{ (var.secret) = 1 }`,
 		} {
 			f.Add(uint(place), expression)
 		}
