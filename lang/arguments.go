@@ -135,24 +135,3 @@ func (v *visit) rangeOf(name string, list []config.Argument) hcl.Range {
 	}
 	return v.decl.Range
 }
-
-// kindDefaults holds a kind's arguments as they are when none is written.
-type kindDefaults struct {
-	resource  engine.Resource
-	lifecycle *engine.Lifecycle
-}
-
-var lifecycleSchema = schema.Of(engine.Lifecycle{})
-
-func (p *Program) defaults(kind *config.Kind) *kindDefaults {
-	if p.kinds[kind] == nil {
-		d := &kindDefaults{resource: kind.New(), lifecycle: &engine.Lifecycle{Timeout: kind.Timeout, Poll: kind.Poll, Scope: engine.HostScope}}
-		if kind.Cluster {
-			d.lifecycle.Scope = engine.ClusterScope
-		}
-		kind.Schema.SetDefaults(d.resource)
-		lifecycleSchema.SetDefaults(d.lifecycle)
-		p.kinds[kind] = d
-	}
-	return p.kinds[kind]
-}

@@ -17,11 +17,18 @@ import (
 
 // blanks holds what has been evaluated so, for as long as no value changes.
 type blanks struct {
-	values   map[*node]cty.Value
-	contexts map[*config.Reads]map[*scope]*hcl.EvalContext
+	values   cache[*node, cty.Value]
+	contexts cache[readsIn, *hcl.EvalContext]
 }
 
-// learnArgument is [Program.learnSecrets] for the value of a resource's argument.
+type readsIn struct {
+	scope *scope
+	reads *config.Reads
+}
+
+func (b *blanks) clear() { b.values.values, b.contexts.values = nil, nil }
+
+// learnArgument is [visit.learnSecrets] for the value of a resource's argument.
 func (v *visit) learnArgument(expr *config.Expr, ctx *hcl.EvalContext, value cty.Value) {
 	if v.decl.Block != nil && !v.options.Partial && !v.options.Elsewhere {
 		inner := v.blankContext(v.scope, &v.decl.Reads).NewChild()
@@ -32,17 +39,16 @@ func (v *visit) learnArgument(expr *config.Expr, ctx *hcl.EvalContext, value cty
 }
 
 // learnMixed pairs each sensitive string in a value with its blank.
-func (p *Program) learnMixed(value, blank cty.Value) {
+func (v *visit) learnMixed(value, blank cty.Value) {
 	plain, _ := value.Unmark()
 	switch {
 	case !plain.IsKnown() || plain.IsNull() || !blank.IsKnown() || blank.IsNull():
 	case value.IsMarked() && plain.Type() == cty.String && blank.Type() == cty.String && blank.AsString() != secret.Placeholder:
-		p.scrubber.AddMixed(plain.AsString(), blank.AsString())
-		p.options.Scrubber.AddMixed(plain.AsString(), blank.AsString())
+		v.secrets = append(v.secrets, learntSecret{plain.AsString(), blank.AsString()})
 	case !value.IsMarked() && plain.CanIterateElements() && blank.CanIterateElements():
 		elements, blanks := plain.AsValueSlice(), blank.AsValueSlice()
 		for i := 0; i < len(elements) && len(elements) == len(blanks); i++ {
-			p.learnMixed(elements[i], blanks[i])
+			v.learnMixed(elements[i], blanks[i])
 		}
 	}
 }
@@ -55,60 +61,52 @@ var blankSensitive = function.New(&function.Spec{
 })
 
 // blankElement returns the each or count of a context.
-func (p *Program) blankElement(ctx *hcl.EvalContext) map[string]cty.Value {
+func (e *environment) blankElement(ctx *hcl.EvalContext) map[string]cty.Value {
 	variables := map[string]cty.Value{}
 	for _, name := range []string{"each", "count"} {
 		if value, ok := ctx.Variables[name]; ok {
-			variables[name] = p.blanked(value)
+			variables[name] = e.blanked(value)
 		}
 	}
 	return variables
 }
 
-func (p *Program) evaluateBlank(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
+func (e *environment) evaluateBlank(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
 	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {
 		return cty.StringVal(secret.Placeholder)
 	}
-	return p.blanked(value) // a template may call sensitive
+	return e.blanked(value) // a template may call sensitive
 }
 
-func (p *Program) blankContext(s *scope, reads *config.Reads) *hcl.EvalContext {
-	if p.blanks.contexts == nil {
-		p.blanks = blanks{map[*node]cty.Value{}, map[*config.Reads]map[*scope]*hcl.EvalContext{}}
-	}
-	if p.blanks.contexts[reads] == nil {
-		p.blanks.contexts[reads] = map[*scope]*hcl.EvalContext{}
-	}
-	if p.blanks.contexts[reads][s] == nil {
-		ctx := p.contextOf(s, reads, p.blankValue).NewChild()
+func (e *environment) blankContext(s *scope, reads *config.Reads) *hcl.EvalContext {
+	return e.blanks.contexts.get(readsIn{s, reads}, func() *hcl.EvalContext {
+		ctx := e.contextOf(s, reads, e.cachedBlankValue).NewChild()
 		ctx.Functions = map[string]function.Function{"sensitive": blankSensitive}
-		p.blanks.contexts[reads][s] = ctx
-	}
-	return p.blanks.contexts[reads][s]
+		return ctx
+	})
+}
+
+func (e *environment) cachedBlankValue(n *node) cty.Value {
+	return e.blanks.values.get(n, func() cty.Value { return e.blankValue(n) })
 }
 
 // blankValue follows locals and the arguments of modules back to what made them sensitive.
-func (p *Program) blankValue(n *node) cty.Value {
-	value, known := p.blanks.values[n]
-	if known {
-		return value
-	}
-	value = p.blanked(n.value)
+func (e *environment) blankValue(n *node) cty.Value {
+	value := e.blanked(n.value)
 	switch d := n.decl; {
 	case !n.value.ContainsMarked():
 	case d.Value != nil && !d.Value.Sensitive:
-		value = p.evaluateBlankOr(value, d.Value.Expr, p.blankContext(n.scope, &d.Reads))
+		value = e.evaluateBlankOr(value, d.Value.Expr, e.blankContext(n.scope, &d.Reads))
 	case d.Variable != nil && n.value.IsMarked() && !d.Variable.Sensitive && d.Variable.Argument != nil && !d.Variable.Argument.PerInstance:
-		value = p.evaluateBlankOr(value, d.Variable.Argument, p.blankContext(n.scope.call.scope, &d.Variable.ArgumentReads))
+		value = e.evaluateBlankOr(value, d.Variable.Argument, e.blankContext(n.scope.call.scope, &d.Variable.ArgumentReads))
 	}
-	p.blanks.values[n] = value
 	return value
 }
 
 // evaluateBlankOr prefers the fallback to a bare placeholder, which has no attributes.
-func (p *Program) evaluateBlankOr(fallback cty.Value, expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
-	value := p.evaluateBlank(expr, ctx)
+func (e *environment) evaluateBlankOr(fallback cty.Value, expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
+	value := e.evaluateBlank(expr, ctx)
 	if value.RawEquals(cty.StringVal(secret.Placeholder)) {
 		return fallback
 	}
@@ -117,7 +115,7 @@ func (p *Program) evaluateBlankOr(fallback cty.Value, expr *config.Expr, ctx *hc
 
 // blanked has a placeholder for each sensitive part of a value. Keys may be secret too, so
 // of a sensitive object it keeps only those that the program's text names.
-func (p *Program) blanked(value cty.Value) cty.Value {
+func (e *environment) blanked(value cty.Value) cty.Value {
 	plain, marks := value.Unmark()
 	keyed := plain.IsKnown() && !plain.IsNull() && (plain.Type().IsObjectType() || plain.Type().IsMapType())
 	switch {
@@ -126,8 +124,8 @@ func (p *Program) blanked(value cty.Value) cty.Value {
 	case keyed:
 		attributes := map[string]cty.Value{}
 		for name, attribute := range plain.AsValueMap() {
-			if !value.IsMarked() || p.namesAttribute(name) {
-				attributes[name] = p.blanked(attribute.WithMarks(marks))
+			if !value.IsMarked() || e.attributeNames()[name] {
+				attributes[name] = e.blanked(attribute.WithMarks(marks))
 			}
 		}
 		return cty.ObjectVal(attributes)
@@ -136,21 +134,19 @@ func (p *Program) blanked(value cty.Value) cty.Value {
 	}
 	elements := value.AsValueSlice()
 	for i, element := range elements {
-		elements[i] = p.blanked(element)
+		elements[i] = e.blanked(element)
 	}
 	return cty.TupleVal(elements)
 }
 
 var attributeName = regexp.MustCompile(`(?:\.|\[")([\w-]+)`)
 
-func (p *Program) namesAttribute(name string) bool {
-	if p.attributeNames == nil {
-		p.attributeNames = map[string]bool{}
-		for _, file := range p.config.Files {
-			for _, match := range attributeName.FindAllSubmatch(p.inputs.contents[file].value, -1) {
-				p.attributeNames[string(match[1])] = true
-			}
+func (e *environment) findAttributeNames() map[string]bool {
+	names := map[string]bool{}
+	for _, file := range e.config.Files {
+		for _, match := range attributeName.FindAllSubmatch(file.Content, -1) {
+			names[string(match[1])] = true
 		}
 	}
-	return p.attributeNames[name]
+	return names
 }

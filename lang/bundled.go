@@ -36,7 +36,7 @@ func (v *visit) checkBundledPath(field *schema.Field, path string) error {
 		return nil
 	case field.Read:
 		return partial
-	case holds(path, v.scope.module.Dir), holds(path, v.root.module.Dir):
+	case holds(path, v.scope.module.Dir), holds(path, v.config.Root.Dir):
 		return nil // a mere starting point, as in cwd = path.module
 	}
 	return v.inputs.checkComplete(Glob{Dir: path})

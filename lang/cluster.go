@@ -29,7 +29,7 @@ func (v *visit) checkScope(lifecycle arguments) {
 	}
 	expressions := []*config.Expr{b.Count, b.ForEach}
 	for _, argument := range slices.Concat(b.Resource.Arguments, b.Resource.Lifecycle) {
-		if argument.Field != lifecycleSchema.Field(argument.Field.Name) || argument.Field.Name == "run_on" {
+		if argument.Field != config.LifecycleSchema.Field(argument.Field.Name) || argument.Field.Name == "run_on" {
 			expressions = append(expressions, argument.Expr) // a hook may well name the host that runs it
 		}
 	}
@@ -41,13 +41,13 @@ func (v *visit) checkScope(lifecycle arguments) {
 	}
 }
 
-// situate gives a vertex what its lifecycle takes from the blocks around it.
-func (v *visit) situate(vertex *engine.Vertex) {
+// inheritLifecycle gives a vertex what its lifecycle takes from the blocks around it.
+func (v *visit) inheritLifecycle(vertex *engine.Vertex) {
 	own := vertex.Lifecycle
 	if own.Semaphores == nil && own.Scope != engine.ClusterScope && v.scope.call == nil {
 		return
 	}
-	semaphores := spanning(own.Semaphores, v.address())
+	semaphores := spanning(own.Semaphores, v.node.address())
 	for s := v.scope; s.call != nil; s = s.call.scope {
 		semaphores, vertex.Unknown = append(semaphores, s.semaphores...), vertex.Unknown || s.unsure
 	}
@@ -57,7 +57,7 @@ func (v *visit) situate(vertex *engine.Vertex) {
 	lifecycle := *own
 	lifecycle.Semaphores, vertex.Lifecycle = semaphores, &lifecycle
 	if own.Scope == engine.ClusterScope {
-		lifecycle.RunOn.Among = v.among()
+		lifecycle.RunOn.Among = v.node.among()
 	}
 }
 
@@ -90,12 +90,12 @@ func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Sema
 	lifecycle := &engine.Lifecycle{}
 	decoded := arguments{target: lifecycle}
 	v.decode(&decoded, list, ctx, everyArgument)
-	return spanning(lifecycle.Semaphores, v.address()), decoded.unknown
+	return spanning(lifecycle.Semaphores, v.node.address()), decoded.unknown
 }
 
-// bestow gives the instance of a module its semaphores, and has its blocks
+// setSemaphores gives the instance of a module its semaphores, and has its blocks
 // evaluated again if those are new.
-func (p *Program) bestow(s *scope, semaphores []engine.Semaphore, unsure bool) {
+func (p *Program) setSemaphores(s *scope, semaphores []engine.Semaphore, unsure bool) {
 	if s.unsure == unsure && slices.Equal(s.semaphores, semaphores) {
 		return
 	}

@@ -69,8 +69,8 @@ func sameProblems(a, b []problem) bool {
 	})
 }
 
-// failure returns the error of a vertex that has problems, or nil.
-func (p *Program) failure(problems []problem) error {
+// vertexError returns the error of a vertex that has problems, or nil.
+func vertexError(problems []problem) error {
 	if problems == nil {
 		return nil
 	}
@@ -140,21 +140,17 @@ func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
 		}
 		if at := d.Place.Line - 1; at >= 0 && at < len(lines) {
 			d.Detail = withoutMasked(d.Detail, lines[at], masked[at])
-			if !p.holdsSecret(d.Place) {
+			if p.config == nil || !coversLine(p.config.SecretSource, file, d.Place.Line) {
 				d.Excerpt = string(bytes.TrimSuffix(masked[at], []byte("\r")))
 			}
 		}
-		scrubber := cmp.Or(p.options.Scrubber, &p.scrubber)
-		d.Detail, d.Excerpt = scrubber.Scrub(d.Detail), scrubber.Scrub(d.Excerpt)
+		d.Detail, d.Excerpt = p.options.Scrubber.Scrub(d.Detail), p.options.Scrubber.Scrub(d.Excerpt)
 	}
 	return diags
 }
 
-// holdsSecret reports whether a sensitive variable's value is written on a line.
-func (p *Program) holdsSecret(at engine.Place) bool {
-	return p.config != nil && slices.ContainsFunc(p.config.SecretSource, func(r hcl.Range) bool {
-		return r.Filename == at.File && r.Start.Line <= at.Line && at.Line <= r.End.Line
-	})
+func coversLine(ranges []hcl.Range, file string, line int) bool {
+	return slices.ContainsFunc(ranges, func(r hcl.Range) bool { return r.Filename == file && r.Start.Line <= line && line <= r.End.Line })
 }
 
 var quotation = regexp.MustCompile(`"[^"]{2,}"`)

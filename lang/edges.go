@@ -69,7 +69,7 @@ func (v *visit) notifications(edges []engine.Edge, ctx *hcl.EvalContext, chosen 
 func (v *visit) selection(target *node, ref config.Ref, ctx *hcl.EvalContext) string {
 	key, diags := ref.Key.Value(ctx)
 	if ref.Listed { // otherwise the expression around it reports its errors, if it is reached
-		v.found = append(v.found, problemsOf(diags, v.scope.address)...)
+		v.problems = append(v.problems, problemsOf(diags, v.scope.address)...)
 	}
 	suffix, ok := suffixFor(ref.Target.Block, key)
 	if diags.HasErrors() || !ok || key.IsMarked() && !ref.Listed {
@@ -123,7 +123,7 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 	b, s := v.decl.Block, v.scope
 	var f frame
 	common := blockRef
-	if v.next.state != expanded { // the placeholder has the edges of any instance
+	if v.block.expansion.state != expanded { // the placeholder has the edges of any instance
 		common, body = everyRef, unknownElement.context(body, b)
 	}
 	if s.module.Entry {
@@ -140,13 +140,13 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 	if !b.Multiple() {
 		return f
 	}
-	address := v.address()
+	address := v.node.address()
 	if f.after != nil || b.Notified {
-		f.start = &engine.Vertex{Address: address + startSuffix, Place: v.place(), After: f.after}
+		f.start = &engine.Vertex{Address: address + startSuffix, Place: v.node.place(), After: f.after}
 		f.after = []engine.Edge{{Address: f.start.Address, Refresh: true}}
 	}
-	if v.next.state == expanded && (b.Named || f.before != nil) {
-		f.end = &engine.Vertex{Address: address, Place: v.place(), Before: f.before}
+	if v.block.expansion.state == expanded && (b.Named || f.before != nil) {
+		f.end = &engine.Vertex{Address: address, Place: v.node.place(), Before: f.before}
 		f.before = []engine.Edge{{Address: address, Refresh: true}}
 		if f.start != nil {
 			f.end.After = []engine.Edge{{Address: f.start.Address}} // for when there is no instance
@@ -183,7 +183,7 @@ func (f frame) joins() (joins []*engine.Vertex) {
 
 // placeholder makes one vertex stand for instances that are unknown or in error.
 func (v *visit) placeholder(after, before []engine.Edge) *engine.Vertex {
-	vertex := &engine.Vertex{Address: v.address(), Place: v.place(), After: after, Before: before, Unknown: true, Err: v.failure(v.found)}
+	vertex := &engine.Vertex{Address: v.node.address(), Place: v.node.place(), After: after, Before: before, Unknown: true, Err: vertexError(v.problems)}
 	if b := v.decl.Block; b != nil && b.Resource != nil {
 		vertex.Kind = b.Resource.Kind.Kind
 	}

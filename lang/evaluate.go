@@ -13,6 +13,18 @@ const maxInstances = 1_000_000
 // maxText is the limit on the text in their arguments. A test lowers it.
 var maxText int64 = 2 << 30
 
+// cost is what counts towards those limits.
+type cost struct {
+	instances int
+	text      int64
+}
+
+// replace takes one share off a total, and adds another.
+func (c *cost) replace(old, next cost) {
+	c.instances += next.instances - old.instances
+	c.text += next.text - old.text
+}
+
 // evaluation is the work in hand.
 type evaluation struct {
 	// waiting holds the nodes to evaluate by rank, and ranks those that have any.
@@ -20,15 +32,8 @@ type evaluation struct {
 	ranks   rankHeap
 	clock   int
 
-	instances int
-	text      int64
-	overLimit bool
-	// sharedArguments holds, by module block, the value of the variable in hand if
-	// that is the same for all of its instances.
-	sharedArguments map[*node]cty.Value
-
-	// uncommitted are the nodes evaluated since the last commit.
-	uncommitted []*node
+	// unpublished are the nodes evaluated since the engine was last told.
+	unpublished []*node
 	// fresh are the errors that are new, and regressed says that a node which
 	// had none has some.
 	fresh     []problem
@@ -36,10 +41,6 @@ type evaluation struct {
 	listed    []listedKey
 
 	outputsChanged bool
-}
-
-func newEvaluation(ranks int) evaluation {
-	return evaluation{waiting: make([][]*node, ranks), sharedArguments: map[*node]cty.Value{}, outputsChanged: true}
 }
 
 func (p *Program) enqueue(n *node) {
@@ -57,111 +58,93 @@ func (p *Program) enqueue(n *node) {
 func (p *Program) touch(n *node) {
 	if !n.touched {
 		n.touched = true
-		p.uncommitted = append(p.uncommitted, n)
+		p.unpublished = append(p.unpublished, n)
 	}
 }
 
 // settle evaluates what is queued, and what that changes.
 func (p *Program) settle() {
+	var visits []visit
 	for len(p.ranks) > 0 {
-		rank := heap.Pop(&p.ranks).(int)
-		nodes := slices.DeleteFunc(p.waiting[rank], func(n *node) bool { return n.scope.dead })
-		p.waiting[rank] = nil
-
+		visits = p.begin(visits[:0], heap.Pop(&p.ranks).(int))
+		for i := range visits {
+			visits[i].expand()
+		}
 		// A block is expanded in all of its scopes before any instance is made, so
 		// that too many are refused before they cost anything.
-		visits := make([]visit, len(nodes))
-		p.overLimit = false
-		for i, n := range nodes {
-			n.queued = false
-			visits[i] = visit{Program: p, node: n}
-			if n.block != nil {
-				visits[i].guard(visits[i].expand)
-			}
-		}
+		overLimit := p.exceedsLimit(visits)
 		for i := range visits {
-			visits[i].run()
+			p.commit(visits[i].node, visits[i].run(overLimit))
 		}
 		clear(p.sharedArguments)
 	}
-	p.blanks = blanks{}
+	p.blanks.clear()
 }
 
-// visit is one evaluation of one node.
-type visit struct {
-	*Program
-	*node
-	found   []problem
-	changed bool
-	// next is what a block expands to now, which is as before unless expandedAnew.
-	next         expansion
-	expandedAnew bool
-}
-
-func (v *visit) run() {
-	if !v.decl.Broken {
-		v.guard(v.evaluate)
-	}
-	if v.scope.phantom {
-		v.vertices = nil
-	}
-	if v.scope.tentative {
-		v.found = missingFiles(v.found)
-	}
-	if !sameProblems(v.problems, v.found) {
-		v.regressed = v.regressed || v.problems == nil
-		v.fresh = append(v.fresh, v.found...)
-	}
-	v.problems = v.found
-	v.touch(v.node)
-	v.clock++
-	v.evaluatedAt = v.clock
-	if v.changed {
-		v.changedAt = v.clock
-		v.enqueueUsers(v.node)
-	}
-}
-
-func (v *visit) evaluate() {
-	switch d := v.decl; {
-	case d.Variable != nil:
-		v.variable()
-	case d.Value != nil:
-		v.namedValue()
-	case d.Semaphore != nil:
-		v.semaphore()
-	case d.Settings != nil:
-		v.settings()
-	case d.Result != nil:
-		v.result()
-	case d.Block.Module != nil:
-		v.call()
-		v.checkUnusedModule()
-	default:
-		v.resource()
-	}
-}
-
-// guard makes a panic in a library an error at the declaration. Its text may hold
-// any value, so it is not shown where there are secrets.
-func (v *visit) guard(step func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			if v.scrubber.Count() > 0 {
-				cause = "its cause is hidden, since the program has sensitive values"
-			}
-			v.errorf(v.decl.Range, "Cannot evaluate", "%s led to a panic, which is a bug in tend: %v.", v.decl.Name, cause)
-			v.set(cty.DynamicVal)
-			v.placeholder(nil, nil)
+// begin takes the nodes of a rank off the queue, and appends a visit for each.
+func (p *Program) begin(visits []visit, rank int) []visit {
+	visits = slices.Grow(visits, len(p.waiting[rank]))
+	for _, n := range p.waiting[rank] {
+		n.queued = false
+		if !n.scope.dead {
+			visits = append(visits, p.newVisit(n))
 		}
-	}()
-	step()
+	}
+	p.waiting[rank] = nil
+	return visits
 }
 
-// set gives the node its value. Evaluation stops here if that is the old one.
-func (v *visit) set(value cty.Value) {
-	if v.evaluatedAt == 0 || !v.value.RawEquals(value) {
-		v.value, v.changed = value, true
+func (p *Program) exceedsLimit(expanded []visit) bool {
+	total := p.spent
+	for i := range expanded {
+		if v := &expanded[i]; v.node.block != nil {
+			total.replace(v.node.block.cost, v.block.cost)
+		}
+	}
+	return total.instances > maxInstances
+}
+
+// commit is the one place where the result of a visit changes the program.
+func (p *Program) commit(n *node, r *result) {
+	if n.block != nil {
+		p.commitBlock(n, r)
+	}
+	for _, s := range r.secrets {
+		p.learn(s)
+	}
+	if r.sharedArgument != cty.NilVal {
+		p.sharedArguments[sharedArgument{n.scope.call, n.decl}] = r.sharedArgument
+	}
+	if !sameProblems(n.problems, r.problems) {
+		p.regressed = p.regressed || n.problems == nil
+		p.fresh = append(p.fresh, r.problems...)
+	}
+	p.listed = append(p.listed, r.listed...)
+	p.clock++
+	n.value, n.vertices, n.problems, n.evaluatedAt = r.value, r.vertices, r.problems, p.clock
+	p.touch(n)
+	if r.changed {
+		n.changedAt = p.clock
+		p.outputsChanged = p.outputsChanged || n.isRootOutput()
+		p.enqueueUsers(n)
+	}
+}
+
+func (p *Program) commitBlock(n *node, r *result) {
+	old := *n.block
+	*n.block = r.block
+	p.spent.replace(old.cost, r.block.cost)
+	if n.decl.Block.Module != nil {
+		n.block.children = p.updateScopes(n, old, r.call)
+	}
+	for _, in := range r.block.instances {
+		if !in.vertex.WantOutputs || n.scope.phantom {
+			break // the same goes for all
+		}
+		p.producers[in.vertex.Address] = n
+		if in.produced != nil {
+			p.outputs[in.vertex.Address] = in.produced // it may be inherited
+		}
 	}
 }
 
@@ -185,26 +168,6 @@ func (p *Program) takeProblems() []problem {
 	problems := p.fresh
 	p.fresh, p.regressed = nil, false
 	return problems
-}
-
-// count charges a block's instances to the limit.
-func (v *visit) count(n int) {
-	v.instances += n - v.block.counted
-	v.block.counted = n
-	if v.instances > maxInstances && n > 0 {
-		v.overLimit = true
-	}
-}
-
-// refuseIfOverLimit fails a block whose instances, with those of the same block in
-// other scopes, are too many.
-func (v *visit) refuseIfOverLimit() {
-	if !v.overLimit || v.block.counted == 0 {
-		return
-	}
-	v.count(0)
-	v.next = expansion{state: unknown}
-	v.errorf(v.decl.Range, "Too many instances", "With those of %s, the program has more instances than the limit of 1,000,000.", v.decl.Name)
 }
 
 type rankHeap []int

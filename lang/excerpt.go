@@ -2,7 +2,6 @@ package lang
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -22,15 +21,13 @@ const excerptLines, excerptBytes = 60, 16 << 10
 func (p *Program) Excerpts() func(engine.Place) []string {
 	files, secrets := map[string][]byte{}, p.config.SecretSource
 	for _, file := range p.config.Files {
-		files[file] = p.inputs.contents[file].value
+		files[file.Name] = file.Content
 	}
 	return func(at engine.Place) []string {
 		text, _ := source.Clean(at.File, files[at.File]) // it was loaded
 		lines := blockAt(text, at.Line)
 		for i := range lines {
-			if slices.ContainsFunc(secrets, func(r hcl.Range) bool {
-				return r.Filename == at.File && r.Start.Line <= at.Line+i && at.Line+i <= r.End.Line
-			}) {
+			if coversLine(secrets, at.File, at.Line+i) {
 				lines[i] = secret.Placeholder
 			}
 		}

@@ -85,19 +85,18 @@ func (e element) context(outer *hcl.EvalContext, b *config.Block) *hcl.EvalConte
 	return ctx
 }
 
-// expand works out v.next, but for a when that depends on the instance.
+// expand works out the instances of a block, but for a when that depends on the instance.
 func (v *visit) expand() {
 	b := v.decl.Block
-	if v.decl.Broken {
+	if b == nil || v.decl.Broken {
 		return
 	}
-	v.next = v.block.expansion
-	v.expandedAnew = v.next.state != expanded || b.Filtered() || v.stale(v.node, &b.Header)
+	v.block.expansion = v.node.block.expansion
+	v.expandedAnew = v.block.expansion.state != expanded || b.Filtered() || v.stale(v.node, &b.Header)
 	if v.expandedAnew {
-		v.next = expansion{state: unknown} // were it to panic, the block must not seem absent
-		v.next = v.expansion(b, v.context(v.scope, &b.Header))
+		v.guard(func() { v.block.expansion = v.expansion(b, v.context(v.scope, &b.Header)) })
 	}
-	v.count(v.next.length)
+	v.block.cost.instances = v.block.expansion.length
 }
 
 func (v *visit) expansion(b *config.Block, ctx *hcl.EvalContext) expansion {
@@ -172,10 +171,9 @@ func (v *visit) expandEach(value cty.Value, at hcl.Range) expansion {
 	return expansion{state: expanded, length: len(elements), elements: elements}
 }
 
-// elements completes v.next and returns its instances, if it has any.
+// elements completes the expansion and returns its instances, if it has any.
 func (v *visit) elements(body *hcl.EvalContext) []element {
-	v.refuseIfOverLimit()
-	b, next := v.decl.Block, &v.next
+	b, next := v.decl.Block, &v.block.expansion
 	if next.state == expanded && next.elements == nil {
 		next.elements = make([]element, next.length)
 		for i := range next.elements {
@@ -197,10 +195,9 @@ func (v *visit) elements(body *hcl.EvalContext) []element {
 	if next.state != expanded {
 		next.elements = nil
 	}
-	old := v.block.expansion
+	old := v.node.block.expansion
 	sameKeys := slices.EqualFunc(old.elements, next.elements, func(a, b element) bool { return a.index == b.index && a.key == b.key })
-	v.changed = v.changed || v.evaluatedAt == 0 || old.state != next.state || old.length != next.length || !sameKeys
-	v.block.expansion = *next
+	v.changed = v.changed || v.node.evaluatedAt == 0 || old.state != next.state || old.length != next.length || !sameKeys
 	return next.elements
 }
 

@@ -20,7 +20,7 @@ type Formatted struct {
 // Format returns the files at path, var files included, that are not in canonical
 // form. It changes nothing, and passes over JSON and files with errors.
 func Format(path string) ([]Formatted, engine.Diagnostics) {
-	p := &Program{inputs: NewInputs(nil), hidden: map[string]bool{}}
+	p := newProgram(Options{})
 	path, _ = filepath.Abs(path) // listing reports what is wrong with it
 	files, err := listFiles(path, func(name string) bool { return strings.HasSuffix(name, ".hcl") })
 	if err != nil {

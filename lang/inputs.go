@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/unicodepath"
@@ -26,9 +27,12 @@ type Inputs struct {
 	locate func(path string) (string, error)
 	// isComplete is [Options.IsComplete].
 	isComplete func(Glob) bool
-	contents   map[string]answer[[]byte]
-	listings   map[string]answer[[]string]
-	presence   map[string]answer[bool]
+
+	// mu guards the answers while nodes are evaluated.
+	mu       sync.Mutex
+	contents map[string]answer[[]byte]
+	listings map[string]answer[[]string]
+	presence map[string]answer[bool]
 	// differs holds, for each answer, a test of whether it is out of date.
 	differs []func() bool
 }
@@ -138,6 +142,8 @@ func (in *Inputs) Changed() bool {
 }
 
 func remember[T any](in *Inputs, answers map[string]answer[T], key string, watch func(*engine.Watch), ask func() (T, error), equal func(a, b T) bool) (T, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	a, known := answers[key]
 	if !known {
 		in.follow(watch)

@@ -18,7 +18,7 @@ func (p *Program) Outputs() map[string]cty.Value {
 	p.outputsChanged = false
 	outputs := map[string]cty.Value{}
 	for i := range p.root.nodes {
-		if n := &p.root.nodes[i]; n.decl.Value != nil && n.decl.Value.Output {
+		if n := &p.root.nodes[i]; n.isRootOutput() {
 			outputs[n.decl.Label] = n.value
 		}
 	}
@@ -36,10 +36,10 @@ func (p *Program) Eval(text string) (value cty.Value, problems engine.Diagnostic
 		return cty.DynamicVal, p.describe(problemsOf(diags, ""))
 	}
 	expr, reads, diags := p.config.Bind(parsed)
-	v := visit{Program: p, node: &node{scope: p.root, decl: &config.Decl{Name: "the expression", Range: parsed.Range()}}}
-	v.found, value = problemsOf(diags, ""), cty.DynamicVal
+	v := p.newVisit(&node{scope: p.root, decl: &config.Decl{Name: "the expression", Range: parsed.Range()}})
+	v.problems, value = problemsOf(diags, ""), cty.DynamicVal
 	v.guard(func() { value = v.bounded(v.eval(expr, p.context(p.root, &reads)), expr) })
-	return value, p.describe(v.found)
+	return value, p.describe(v.problems)
 }
 
 // Function describes a function of the language.

@@ -75,35 +75,28 @@ type Options struct {
 
 // Program is an evaluated program. It is not safe for concurrent use.
 type Program struct {
-	options Options
-	config  *config.Program
-	inputs  *Inputs
-	root    *scope
-	given   map[string]givenValue
-	tables  map[string]map[string]function.Function // by module directory
-	kinds   map[*config.Kind]*kindDefaults
-	meter   *safeexpr.Meter
-	// inConstants holds the errors of the modules that have been checked without an instance.
-	inConstants map[*config.Module][]problem
-
-	host cty.Value
-	// hostChangedAt is when a fact last changed. Functions read the host's name
-	// where no reference shows it, so once one has, a new name makes all stale.
-	hostChangedAt, allStaleAt int
-	nameWasRead               bool
-
+	environment
 	evaluation
-	feedback
+	root   *scope
+	tables map[string]map[string]function.Function // by module directory
 
-	scrubber   secret.Scrubber
 	newSecrets []string
-	blanks     blanks
-	// attributeNames are those that the text refers to. It is nil until needed.
-	attributeNames map[string]bool
 	// hidden holds the files that give sensitive variables their values.
 	hidden map[string]bool
-	// varFileFailed says that a variable with no value may well have been given one.
-	varFileFailed bool
+}
+
+func newProgram(options Options) *Program {
+	p := &Program{tables: map[string]map[string]function.Function{}, hidden: map[string]bool{}}
+	p.options, p.inputs = options, options.Inputs
+	if p.inputs == nil {
+		p.inputs = NewInputs(nil)
+	}
+	p.inputs.isComplete = options.IsComplete
+	p.options.Scrubber = cmp.Or(options.Scrubber, &p.scrubber)
+	p.options.Previous = nil // or every program would keep all before it alive
+	p.facts, p.attributeNames = sync.OnceValue(options.Host), sync.OnceValue(p.findAttributeNames)
+	p.sharedArguments = map[sharedArgument]cty.Value{}
+	return p
 }
 
 // Load reads and evaluates the program at path, which is one file or a directory,
@@ -130,35 +123,25 @@ func Load(ctx context.Context, path string, options Options) (*Program, engine.D
 }
 
 func evaluateProgram(ctx context.Context, path string, options Options, inherited map[string]*produced) (*Program, engine.Diagnostics) {
-	p := &Program{
-		options: options,
-		inputs:  options.Inputs,
-		tables:  map[string]map[string]function.Function{},
-		kinds:   map[*config.Kind]*kindDefaults{},
-		meter:   &safeexpr.Meter{},
-
-		inConstants: map[*config.Module][]problem{},
-	}
-	if p.inputs == nil {
-		p.inputs = NewInputs(nil)
-	}
-	p.inputs.isComplete = options.IsComplete
-	p.options.Scrubber = cmp.Or(options.Scrubber, &p.scrubber)
-	p.options.Previous = nil // or every program would keep all before it alive
+	p := newProgram(options)
 	problems := p.read(ctx, path)
 	if p.config == nil {
 		return nil, p.describe(problems)
 	}
-	problems = append(problems, p.readVariables()...)
-
-	p.feedback = newFeedback(inherited)
-	p.evaluation = newEvaluation(p.config.Decls)
-	p.root = p.newScope(p.config.Root, nil, "")
+	problems = append(problems, p.start(inherited)...)
 	p.settle()
 	p.inherited = nil
-	problems = append(append(problems, p.takeProblems()...), p.checkListedKeys()...)
-	p.commit()
+	problems = slices.Concat(problems, p.takeProblems(), p.checkListedKeys())
+	p.publish()
 	return p, p.describe(problems)
+}
+
+// start reads the variables, and queues the nodes of the root module.
+func (p *Program) start(inherited map[string]*produced) []problem {
+	p.feedback = newFeedback(inherited)
+	p.evaluation = evaluation{waiting: make([][]*node, p.config.Decls), outputsChanged: true}
+	p.root = p.newScope(p.config.Root, nil, "")
+	return p.readVariables()
 }
 
 func (p *Program) read(ctx context.Context, path string) []problem {
@@ -176,7 +159,6 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 	loaded, diags := config.Load(path, config.Options{
 		Kinds:   p.options.Kinds,
 		Files:   p.inputs,
-		Meter:   p.meter,
 		Inspect: p.options.Inspect, KeepWritten: p.options.Elsewhere,
 		Extra: slices.Sorted(maps.Keys(p.options.Extra)),
 		Host:  func() cty.Type { return p.facts().Type() },
@@ -211,7 +193,7 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 // Name returns the name in the tend block of the program at path, without
 // evaluating it. It is empty if there is no such block, or no such program.
 func Name(path string) (string, engine.Diagnostics) {
-	p := &Program{inputs: NewInputs(nil)}
+	p := newProgram(Options{})
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return "", p.describe([]problem{failure("Cannot read the program", err)})
@@ -226,16 +208,15 @@ func (p *Program) Name() string { return p.config.Name }
 // Digest identifies the text of the program and its modules, wherever they lie.
 func (p *Program) Digest() string {
 	sum := sha256.New()
-	for _, name := range p.config.Files {
-		content, _ := p.inputs.Read(name) // it was read before
-		content = bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	for _, file := range p.config.Files {
+		content := bytes.ReplaceAll(bytes.TrimPrefix(file.Content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 		_, _ = fmt.Fprintf(sum, "%d:%s", len(content), content)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
 // UsesFacts reports whether anything depends on a fact.
-func (p *Program) UsesFacts() bool { return p.config.UsesHost || p.nameWasRead }
+func (p *Program) UsesFacts() bool { return p.config.UsesHost || p.nameWasRead.Load() }
 
 // Graph returns the whole graph as it is now.
 func (p *Program) Graph() engine.Graph {
@@ -251,15 +232,8 @@ func (p *Program) Vertices() (all []*engine.Vertex) {
 	return all
 }
 
-func (p *Program) facts() cty.Value {
-	if p.host == cty.NilVal {
-		p.host = p.options.Host()
-	}
-	return p.host
-}
-
 func (p *Program) hostName() string {
-	p.nameWasRead = true
+	p.nameWasRead.Store(true)
 	if name := p.facts().GetAttr("name"); name.IsKnown() {
 		return name.AsString()
 	}
@@ -268,7 +242,7 @@ func (p *Program) hostName() string {
 
 func (p *Program) functions(dir string) map[string]function.Function {
 	if p.tables[dir] == nil {
-		p.tables[dir] = funcs.Table(funcs.Env{Dir: dir, Files: p.inputs, HostName: p.hostName, Elsewhere: p.options.Elsewhere, Rewrite: p.meter.Rewrite})
+		p.tables[dir] = funcs.Table(funcs.Env{Dir: dir, Files: p.inputs, HostName: p.hostName, Elsewhere: p.options.Elsewhere, Rewrite: safeexpr.Rewrite})
 	}
 	return p.tables[dir]
 }
@@ -276,10 +250,11 @@ func (p *Program) functions(dir string) map[string]function.Function {
 // Scrubber returns what knows the secrets of this program alone.
 func (p *Program) Scrubber() *secret.Scrubber { return &p.scrubber }
 
-// learnSecrets makes the sensitive parts of a value known to those who scrub text.
-func (p *Program) learnSecrets(v cty.Value) {
-	secrets := secret.Strings(v)
-	p.scrubber.Add(secrets...)
-	p.options.Scrubber.Add(secrets...)
-	p.newSecrets = append(p.newSecrets, secrets...)
+// learn makes a secret known to those who scrub text.
+func (p *Program) learn(s learntSecret) {
+	p.scrubber.AddMixed(s.text, s.blank)
+	p.options.Scrubber.AddMixed(s.text, s.blank)
+	if s.blank == "" {
+		p.newSecrets = append(p.newSecrets, s.text)
+	}
 }

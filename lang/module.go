@@ -7,61 +7,83 @@ import (
 	"github.com/tend/tend/engine"
 )
 
-// call evaluates a module block: it makes and drops scopes, whose nodes do the rest.
-func (v *visit) call() {
-	b, state := v.decl.Block, v.block
+// moduleCall is what a module block has for its scopes, beside their elements.
+type moduleCall struct {
+	// semaphores are those of its lifecycle, and unsure says that they are unknown.
+	semaphores []engine.Semaphore
+	unsure     bool
+	// phantom asks for a scope in place of the instances that are not known.
+	phantom bool
+	// newValues says that each.value may have changed.
+	newValues bool
+}
+
+// module evaluates a module block. The nodes of its scopes do the rest.
+func (v *visit) module() {
+	b := v.decl.Block
 	ctx := v.context(v.scope, &v.decl.Reads)
-	old := state.expansion.elements
 	elements := v.elements(ctx)
-	for _, phantom := range state.children[len(old):] {
-		v.drop(phantom)
-	}
-	state.children = carryOver(old, state.children, elements, v.drop)
 	v.vertices = nil
-	if v.next.state == absent {
+	if v.block.expansion.state == absent {
 		return
 	}
-
 	f := v.frame(ctx)
-	semaphores, unsure := v.moduleSemaphores(ctx)
-	for i, e := range elements {
-		child := v.enter(state.children[i], e)
-		v.bestow(child, semaphores, unsure)
-		state.children[i] = child
-		after, before := v.forInstance(f, e.context(ctx, b))
-		v.enclose(child.address, after, before)
-		v.addModuleGates(child.address, e.context(ctx, b))
+	v.call.semaphores, v.call.unsure = v.moduleSemaphores(ctx)
+	v.call.newValues = b.ForEach != nil && v.expandedAnew
+	if b.Module.Entry || b.Module.Exit || b.Verify != nil {
+		for _, e := range elements {
+			address, inner := v.node.address()+e.suffix(b), e.context(ctx, b)
+			after, before := v.forInstance(f, inner)
+			v.enclose(address, after, before)
+			v.addModuleGates(address, inner)
+		}
 	}
-	if v.next.state != expanded {
-		v.standIn(f)
+	if v.block.expansion.state != expanded {
+		v.addPlaceholder(f)
 	}
 	v.vertices = append(v.vertices, f.joins()...)
 }
 
-// enter returns the scope of an instance, made or brought up to date.
-func (v *visit) enter(child *scope, e element) *scope {
-	b := v.decl.Block
-	if child == nil {
-		child = v.newScope(b.Module, v.node, v.address()+e.suffix(b))
-	} else if b.ForEach != nil && v.expandedAnew && !child.element.value.RawEquals(e.value) {
-		for _, d := range b.Module.Decls {
-			if d.Variable != nil {
-				v.enqueue(child.node(d))
-			}
+// updateScopes makes, drops and updates the scopes of a module block that has its new expansion.
+func (p *Program) updateScopes(n *node, old blockState, call moduleCall) []*scope {
+	b, x := n.decl.Block, n.block.expansion
+	for _, phantom := range old.children[len(old.expansion.elements):] {
+		p.drop(phantom)
+	}
+	children := carryOver(old.expansion.elements, old.children, x.elements, p.drop)
+	for i, e := range x.elements {
+		if children[i] == nil {
+			children[i] = p.newScope(b.Module, n, n.address()+e.suffix(b))
+		} else if call.newValues && !children[i].element.value.RawEquals(e.value) {
+			p.enqueueVariables(children[i])
+		}
+		children[i].element = e
+		p.setSemaphores(children[i], call.semaphores, call.unsure)
+	}
+	if call.phantom {
+		phantom := p.newScope(b.Module, n, n.address()+anyElement(b).suffix(b))
+		phantom.element, phantom.phantom, phantom.tentative = anyElement(b), true, phantom.tentative || x.state == undecided
+		children = append(children, phantom)
+	}
+	return children
+}
+
+func (p *Program) enqueueVariables(s *scope) {
+	for _, d := range s.module.Decls {
+		if d.Variable != nil {
+			p.enqueue(s.node(d))
 		}
 	}
-	child.element = e
-	return child
 }
 
 // enclose adds the joins around one instance of a module, where anything needs them.
 func (v *visit) enclose(address string, after, before []engine.Edge) {
 	m := v.decl.Block.Module
 	if m.Entry {
-		v.vertices = append(v.vertices, &engine.Vertex{Address: address + startSuffix, Place: v.place(), After: after})
+		v.vertices = append(v.vertices, &engine.Vertex{Address: address + startSuffix, Place: v.node.place(), After: after})
 	}
 	if m.Exit {
-		exit := &engine.Vertex{Address: address, Place: v.place(), Before: before}
+		exit := &engine.Vertex{Address: address, Place: v.node.place(), Before: before}
 		if m.Entry {
 			exit.After = []engine.Edge{{Address: address + startSuffix}}
 		}
@@ -80,30 +102,26 @@ func (v *visit) addModuleGates(address string, ctx *hcl.EvalContext) {
 	}
 	for _, suffix := range []string{engine.GateSuffix, secondGateSuffix} {
 		v.vertices = append(v.vertices, &engine.Vertex{
-			Address: address + suffix, Place: v.place(), Dir: v.scope.module.Dir, Lifecycle: lifecycle, Sensitive: decoded.sensitive,
+			Address: address + suffix, Place: v.node.place(), Dir: v.scope.module.Dir, Lifecycle: lifecycle, Sensitive: decoded.sensitive,
 			Verifies: engine.ModuleGate{Module: address, Second: suffix == secondGateSuffix},
 		})
 	}
 }
 
-// standIn holds the place of a module whose instances are not known.
-func (v *visit) standIn(f frame) {
+// addPlaceholder holds the place of a module whose instances are not known.
+func (v *visit) addPlaceholder(f frame) {
 	b := v.decl.Block
 	placeholder := v.placeholder(f.after, f.before)
 	if !b.Multiple() && b.Module.Entry {
-		start := &engine.Vertex{Address: v.address() + startSuffix, Place: v.place(), After: f.after}
+		start := &engine.Vertex{Address: v.node.address() + startSuffix, Place: v.node.place(), After: f.after}
 		placeholder.After = []engine.Edge{{Address: start.Address}}
 		v.vertices = append(v.vertices, start)
 	}
-	if (v.options.Elsewhere || v.options.Partial && v.next.state == unknown) && v.found == nil {
-		phantom := v.enter(nil, anyElement(b))
-		phantom.phantom, phantom.tentative = true, phantom.tentative || v.next.state == undecided
-		v.block.children = append(v.block.children, phantom)
-	}
+	v.call.phantom = (v.options.Elsewhere || v.options.Partial && v.block.expansion.state == unknown) && v.problems == nil
 }
 
-// result evaluates a module block's value from the outputs of its instances.
-func (v *visit) result() {
+// moduleOutputs evaluates a module block's value from the outputs of its instances.
+func (v *visit) moduleOutputs() {
 	r := v.decl.Result
 	call := v.scope.node(r.Call)
 	x := call.block.expansion

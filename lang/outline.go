@@ -87,9 +87,9 @@ func (p *Program) Outline(bundle Bundle, secretKey []byte) (Outline, engine.Diag
 	p.root.walk(func(n *node) { nodes = append(nodes, n) })
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(a.decl.Rank, b.decl.Rank) })
 	for _, n := range nodes {
-		v := visit{Program: p, node: n}
+		v := p.newVisit(n)
 		v.guard(func() { o.digests[n] = o.visit(&v) })
-		o.problems = append(o.problems, v.found...)
+		o.problems = append(o.problems, v.problems...)
 	}
 	slices.SortFunc(o.Links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
 	o.Links = mergeLinks(o.Links)
@@ -133,7 +133,7 @@ func (o *outliner) visit(v *visit) string {
 		o.settings(v)
 	case d.Result != nil:
 		return o.result(v.node)
-	case d.Block != nil && v.block.expansion.state != absent:
+	case d.Block != nil && v.node.block.expansion.state != absent:
 		return o.block(v)
 	}
 	return o.digest(v.value)
@@ -174,19 +174,19 @@ func (o *outliner) block(v *visit) string {
 	header, elements := o.header(v)
 	parts := []string{digestOfTerms(header)}
 	if b.Module != nil {
-		o.Modules[v.address()] = b.Source
+		o.Modules[v.node.address()] = b.Source
 		return parts[0]
 	}
 	for _, e := range elements {
 		at := o.siteOf(v.node).within(v.node, e)
 		in := Instance{
-			Address: v.address() + e.suffix(b), Place: v.place(), Kind: b.Resource.Kind.Kind,
+			Address: v.node.address() + e.suffix(b), Place: v.node.place(), Kind: b.Resource.Kind.Kind,
 			Schedule: v.decl.IsSchedule(), Arguments: map[string]Term{}, Selected: b.Resource.Selected,
 		}
 		for name, term := range header {
 			in.Arguments[name] = term
 		}
-		if b.Filtered() && v.block.expansion.state != expanded {
+		if b.Filtered() && v.node.block.expansion.state != expanded {
 			in.Arguments["when"] = o.term(at, b.When)
 		}
 		o.arguments(at, "", b.Resource.Arguments, in.Arguments)
@@ -202,7 +202,7 @@ func (o *outliner) block(v *visit) string {
 // header returns the meta-arguments that are unknown, and the instances that the
 // block has or may have.
 func (o *outliner) header(v *visit) (map[string]Term, []element) {
-	b, x := v.decl.Block, v.block.expansion
+	b, x := v.decl.Block, v.node.block.expansion
 	at := site{node: v.node, scope: v.scope, ctx: o.context(v.scope, &b.Header)}
 	terms := map[string]Term{}
 	for name, expr := range map[string]*config.Expr{"when": b.When, "count": b.Count, "for_each": b.ForEach} {

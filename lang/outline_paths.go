@@ -72,9 +72,9 @@ func (o *outliner) carryNamed(at site, argument config.Argument, value cty.Value
 	for _, text := range texts {
 		use := PathUse{Text: text, Dir: at.scope.module.Dir, Access: accessOf(argument.Field), Place: placeOf(argument.Range())}
 		if paths, digest, err := o.bundle.Carry(use); err != nil {
-			v := visit{Program: o.Program, node: at.node}
+			v := o.newVisit(at.node)
 			v.invalid(argument.Range(), argument.Field.Name, err.Error(), value.ContainsMarked())
-			o.problems = append(o.problems, v.found...)
+			o.problems = append(o.problems, v.problems...)
 		} else if paths != nil {
 			digests = append(digests, digest)
 		}

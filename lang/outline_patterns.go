@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/lang/config"
+	"github.com/tend/tend/lang/internal/safeexpr"
 )
 
 // Wildcard stands for the unknown parts of a text. No path can hold it.
@@ -21,7 +22,7 @@ var passOn = []string{"abspath", "coalesce", "compact", "concat", "distinct", "f
 
 // patterns returns texts that cover the strings which an expression may give.
 func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
-	value, diags := o.meter.Rewrite(expr).Value(at.ctx)
+	value, diags := safeexpr.Rewrite(expr).Value(at.ctx)
 	if diags.HasErrors() { // such as for the variable of a loop around it
 		value = cty.DynamicVal
 	}
@@ -67,7 +68,7 @@ func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
 }
 
 func (o *outliner) arms(at site, e *hclsyntax.ConditionalExpr) []hclsyntax.Expression {
-	condition, _ := o.meter.Rewrite(e.Condition).Value(at.ctx) // with an error it is unknown
+	condition, _ := safeexpr.Rewrite(e.Condition).Value(at.ctx) // with an error it is unknown
 	condition, _ = condition.Unmark()
 	switch {
 	case condition.RawEquals(cty.True):

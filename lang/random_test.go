@@ -68,8 +68,8 @@ func (r *trial) change() engine.Delta {
 // check returns the first property that does not hold.
 func (r *trial) check() error {
 	full, _ := loadDir(r.dir, Options{
-		Previous: &Program{feedback: feedback{outputs: r.outputs}},
-		Host:     func() cty.Value { return r.host },
+		Previous: &Program{environment: environment{feedback: feedback{outputs: r.outputs}}},
+		Host:     r.Program.facts,
 	})
 	want := newRig(r.t, r.dir, full).vertices
 	for _, address := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(r.vertices))) {
@@ -77,8 +77,8 @@ func (r *trial) check() error {
 			return fmt.Errorf("%s is\n%+v\nbut a full evaluation gives\n%+v", address, got, want)
 		}
 	}
-	if r.evaluation.instances != full.instances {
-		return fmt.Errorf("%d instances are counted, but there are %d", r.evaluation.instances, full.instances)
+	if r.spent != full.spent {
+		return fmt.Errorf("the cost is counted as %v, but is %v", r.spent, full.spent)
 	}
 	if err := r.checkNothingIsLost(); err != nil {
 		return err
@@ -93,8 +93,8 @@ func (r *trial) check() error {
 }
 
 func (r *trial) checkNothingIsLost() error {
-	if _, rejected := r.rejected[""]; !rejected && !r.host.RawEquals(r.facts) {
-		return fmt.Errorf("the facts are %#v, not %#v", r.host, r.facts)
+	if _, rejected := r.rejected[""]; !rejected && !r.Program.facts().RawEquals(r.facts) {
+		return fmt.Errorf("the facts are %#v, not %#v", r.Program.facts(), r.facts)
 	}
 	for address, sent := range r.sent {
 		if _, rejected := r.rejected[address]; r.vertices[address] == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/tend/tend/lang/config"
 )
 
-// instance is one resource or data source.
+// instance is one resource or data source. It never changes once it is committed.
 type instance struct {
 	vertex *engine.Vertex
 	each   cty.Value
@@ -27,15 +27,6 @@ type instance struct {
 	text int
 }
 
-// succeeding takes over the value of the instance that this replaces, if any, so
-// that evaluation can stop where it stays the same.
-func (in *instance) succeeding(old *instance) *instance {
-	if old != nil {
-		in.value = old.value
-	}
-	return in
-}
-
 // body is a block's body with all decoded that is the same in every instance.
 type body struct {
 	ctx                 *hcl.EvalContext
@@ -48,17 +39,16 @@ type body struct {
 
 // resource evaluates a resource or data block.
 func (v *visit) resource() {
-	state := v.block
+	old, state := v.node.block, &v.block
 	ctx := v.context(v.scope, &v.decl.Reads)
-	old, bodyStale := state.expansion.elements, v.stale(v.node, &v.decl.Reads)
 	elements := v.elements(ctx)
-	state.instances = carryOver(old, state.instances, elements, v.release)
-	switch v.next.state {
+	state.instances = carryOver(old.expansion.elements, old.instances, elements, func(*instance) {})
+	switch state.expansion.state {
 	case absent:
 		v.vertices = nil
 		v.checkConstants()
 	case expanded:
-		v.instantiate(elements, ctx, bodyStale)
+		v.instantiate(elements, ctx)
 	default:
 		v.checkBody(ctx)
 		f := v.frame(ctx)
@@ -66,18 +56,18 @@ func (v *visit) resource() {
 		v.vertices = append(v.vertices, f.joins()...)
 	}
 	if r := v.decl.Block.Resource; r.Attributes != nil {
-		for _, in := range state.instances {
-			v.changed = v.revalue(in, r) || v.changed
+		for i, in := range state.instances {
+			state.instances[i] = v.revalue(in, r)
 		}
 		if v.changed {
-			v.value = v.next.collect(v.decl.Block, func(i int) cty.Value { return state.instances[i].value })
+			v.value = state.expansion.collect(v.decl.Block, func(i int) cty.Value { return state.instances[i].value })
 		}
 	}
 }
 
 // instantiate brings the instances up to date. One is evaluated again only if
 // its each.value or something that the body reads has changed.
-func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale bool) {
+func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext) {
 	b := &body{ctx: ctx, frame: v.frame(ctx)}
 	if len(elements) > 0 {
 		v.decodeShared(b)
@@ -86,15 +76,19 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 	}
 	v.vertices = make([]*engine.Vertex, 0, len(elements)+3)
 	single := !v.decl.Block.Multiple() // its own edges include those of the header
+	bodyStale := v.stale(v.node, &v.decl.Reads)
+	for _, in := range v.block.instances {
+		if in != nil {
+			v.block.cost.text += int64(in.text)
+		}
+	}
 	for i, e := range elements {
 		in := v.block.instances[i]
 		if in == nil || bodyStale || v.expandedAnew && (single || e.value != cty.NilVal && !in.each.RawEquals(e.value)) {
-			v.release(in)
-			in = v.newInstance(e, b).succeeding(in)
-			v.text += int64(in.text)
+			in = v.replaceInstance(in, e, b)
 			v.block.instances[i] = in
 		}
-		v.vertices, v.found = append(v.vertices, in.vertex), append(v.found, in.problems...)
+		v.vertices, v.problems = append(v.vertices, in.vertex), append(v.problems, in.problems...)
 	}
 	if v.decl.Block.Resource.Verified && len(elements) > 0 {
 		v.addGate(b)
@@ -102,25 +96,32 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext, bodyStale 
 	v.vertices = append(v.vertices, b.frame.joins()...)
 }
 
-// release takes an instance that is going, if there is one, off the limit on text.
-func (p *Program) release(in *instance) {
-	if in != nil {
-		p.text -= int64(in.text)
+// replaceInstance carries over the value of the old instance, if there is one, so
+// that evaluation can stop where it stays the same.
+func (v *visit) replaceInstance(old *instance, e element, b *body) *instance {
+	var value cty.Value
+	if old != nil {
+		value = old.value
+		v.block.cost.text -= int64(old.text)
 	}
+	in := v.newInstance(e, b)
+	in.value = value
+	v.block.cost.text += int64(in.text)
+	return in
 }
 
 func (v *visit) decodeShared(b *body) {
-	r, defaults := v.decl.Block.Resource, v.defaults(v.decl.Block.Resource.Kind)
+	r := v.decl.Block.Resource
 	b.problems = v.collecting(func() {
-		b.resource = arguments{target: defaults.resource, wanted: r.Attributes}.into(r.New(), r.Schema)
+		b.resource = arguments{target: r.Defaults, wanted: r.Attributes}.into(r.New(), r.Schema)
 		v.decode(&b.resource, r.Arguments, b.ctx, blockArgument)
 	})
-	b.lifecycle = arguments{target: defaults.lifecycle}
+	b.lifecycle = arguments{target: r.DefaultLifecycle}
 	defer func() { b.problems = append(b.problems, v.collecting(func() { v.checkScope(b.lifecycle) })...) }()
 	if r.Lifecycle == nil {
 		return
 	}
-	b.lifecycle = b.lifecycle.into(&engine.Lifecycle{}, lifecycleSchema)
+	b.lifecycle = b.lifecycle.into(&engine.Lifecycle{}, config.LifecycleSchema)
 	b.problems = append(b.problems, v.collecting(func() {
 		v.decode(&b.lifecycle, r.Lifecycle, b.ctx, blockArgument)
 		b.ownLifecycle = slices.ContainsFunc(r.Lifecycle, instanceArgument)
@@ -132,22 +133,22 @@ func (v *visit) decodeShared(b *body) {
 
 // collecting returns the problems of a step instead of adding them to the node's.
 func (v *visit) collecting(step func()) []problem {
-	outer := v.found
-	v.found = nil
-	defer func() { v.found = outer }()
+	outer := v.problems
+	v.problems = nil
+	defer func() { v.problems = outer }()
 	step()
-	return v.found
+	return v.problems
 }
 
 func (v *visit) newInstance(e element, b *body) *instance {
 	block := v.decl.Block
 	r := block.Resource
 	vertex := &engine.Vertex{
-		Address: v.address() + e.suffix(block), Place: v.place(), Kind: r.Kind.Kind,
+		Address: v.node.address() + e.suffix(block), Place: v.node.place(), Kind: r.Kind.Kind,
 		Dir: v.scope.module.Dir, WantOutputs: r.WantOutputs,
 	}
 	if r.Verified {
-		vertex.Gate = v.address() + gateSuffix
+		vertex.Gate = v.node.address() + gateSuffix
 	}
 	in := &instance{vertex: vertex, each: e.value}
 	ctx := e.context(b.ctx, block)
@@ -164,7 +165,7 @@ func (v *visit) newInstance(e element, b *body) *instance {
 		vertex.Err = errors.New("precondition failed: " + strings.Join(checks.messages, "; "))
 	} else if in.problems != nil || inArguments != nil {
 		in.problems = append(in.problems, inArguments...)
-		vertex.Err, vertex.Unknown = v.failure(in.problems), true
+		vertex.Err, vertex.Unknown = vertexError(in.problems), true
 	}
 	for i := range in.problems {
 		in.problems[i].address = vertex.Address
@@ -176,7 +177,7 @@ func (v *visit) newInstance(e element, b *body) *instance {
 func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	r := v.decl.Block.Resource
 	resource, lifecycle := b.resource, b.lifecycle
-	if v.text > maxText {
+	if v.spent.text-v.node.block.cost.text+v.block.cost.text > maxText {
 		v.errorf(v.decl.Range, "Program too large", "The arguments of all instances hold more text than the limit of 2 GiB. "+
 			"A file's source is streamed, and does not count.")
 		resource = arguments{target: r.New(), unknown: true}
@@ -186,7 +187,7 @@ func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	}
 	v.validate(&resource, r.Arguments)
 	if b.ownLifecycle {
-		lifecycle = lifecycle.into(&engine.Lifecycle{}, lifecycleSchema)
+		lifecycle = lifecycle.into(&engine.Lifecycle{}, config.LifecycleSchema)
 		v.decode(&lifecycle, r.Lifecycle, ctx, instanceArgument)
 		v.validate(&lifecycle, r.Lifecycle)
 	}
@@ -194,7 +195,7 @@ func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	vertex.Resource, vertex.Lifecycle = resource.target.(engine.Resource), lifecycle.target.(*engine.Lifecycle)
 	vertex.Unknown, vertex.Sensitive = resource.unknown || lifecycle.unknown, resource.sensitive
 	in.arguments, in.text = resource.values, resource.text
-	v.situate(vertex)
+	v.inheritLifecycle(vertex)
 	if lifecycle.sensitive != nil {
 		vertex.Sensitive = append(slices.Clip(vertex.Sensitive), sensitiveLifecycle)
 	}
@@ -213,7 +214,7 @@ const sensitiveLifecycle = "lifecycle"
 // addGate adds the join that runs verify. All that follows the block follows it.
 func (v *visit) addGate(b *body) {
 	lifecycle := b.lifecycle.target.(*engine.Lifecycle)
-	gate := &engine.Vertex{Address: v.address() + gateSuffix, Place: v.place(), Dir: v.scope.module.Dir}
+	gate := &engine.Vertex{Address: v.node.address() + gateSuffix, Place: v.node.place(), Dir: v.scope.module.Dir}
 	if !lifecycle.Verify.IsZero() {
 		gate.Lifecycle = &engine.Lifecycle{Verify: lifecycle.Verify, Timeout: lifecycle.Timeout}
 	}
@@ -235,21 +236,23 @@ func (v *visit) addGate(b *body) {
 // checkBody looks for errors in a block whose instances are not known. The body
 // may never be evaluated at all, so only a check of the program goes beyond constants.
 func (v *visit) checkBody(ctx *hcl.EvalContext) {
-	if (v.options.Partial || v.options.Elsewhere) && v.next.state == unknown {
+	if (v.options.Partial || v.options.Elsewhere) && v.block.expansion.state == unknown {
 		b := &body{ctx: ctx}
 		v.decodeShared(b)
-		v.found = append(v.found, v.newInstance(unknownElement, b).problems...)
+		v.problems = append(v.problems, v.newInstance(unknownElement, b).problems...)
 		return
 	}
 	v.checkConstants()
 }
 
-// revalue builds what a reference to an instance gives, and reports whether that
-// has changed.
-func (v *visit) revalue(in *instance, r *config.Resource) bool {
-	produced := v.outputsOf(in.vertex, v.node)
+// revalue returns the instance with what a reference to it gives.
+func (v *visit) revalue(in *instance, r *config.Resource) *instance {
+	produced := v.outputsOf(in.vertex)
 	if in.valued && in.produced == produced {
-		return false
+		return in
+	}
+	if in.valued { // so it is committed
+		in = new(*in)
 	}
 	in.produced, in.valued = produced, true
 	attributes := make(map[string]cty.Value, len(r.Attributes))
@@ -264,5 +267,6 @@ func (v *visit) revalue(in *instance, r *config.Resource) bool {
 	}
 	old := in.value
 	in.value = cty.ObjectVal(attributes)
-	return old == cty.NilVal || !old.RawEquals(in.value)
+	v.changed = v.changed || old == cty.NilVal || !old.RawEquals(in.value)
+	return in
 }

@@ -47,7 +47,7 @@ type node struct {
 
 type blockState struct {
 	expansion expansion
-	counted   int // its share of the limit on instances
+	cost      cost
 	instances []*instance
 	children  []*scope
 }
@@ -72,10 +72,7 @@ func (p *Program) drop(s *scope) {
 	s.walk(func(n *node) {
 		n.scope.dead, n.vertices = true, nil
 		if n.block != nil {
-			p.instances -= n.block.counted
-			for _, in := range n.block.instances {
-				p.release(in)
-			}
+			p.spent.replace(n.block.cost, cost{})
 		}
 		p.touch(n)
 	})
@@ -104,6 +101,10 @@ func (n *node) address() string {
 	return n.scope.address + "." + n.decl.Name
 }
 
+func (n *node) isRootOutput() bool {
+	return n.scope.call == nil && n.decl.Value != nil && n.decl.Value.Output
+}
+
 func (n *node) place() engine.Place { return placeOf(n.decl.Range) }
 
 func placeOf(r hcl.Range) engine.Place {
@@ -112,11 +113,11 @@ func placeOf(r hcl.Range) engine.Place {
 
 // context holds just the values that some expressions use, so that its cost does
 // not grow with the program.
-func (p *Program) context(s *scope, reads *config.Reads) *hcl.EvalContext {
-	return p.contextOf(s, reads, func(n *node) cty.Value { return n.value })
+func (e *environment) context(s *scope, reads *config.Reads) *hcl.EvalContext {
+	return e.contextOf(s, reads, func(n *node) cty.Value { return n.value })
 }
 
-func (p *Program) contextOf(s *scope, reads *config.Reads, valueOf func(*node) cty.Value) *hcl.EvalContext {
+func (e *environment) contextOf(s *scope, reads *config.Reads, valueOf func(*node) cty.Value) *hcl.EvalContext {
 	if reads.Uses == nil && !reads.Host && !reads.Path {
 		return s.base
 	}
@@ -133,14 +134,14 @@ func (p *Program) contextOf(s *scope, reads *config.Reads, valueOf func(*node) c
 	}
 	if reads.Path {
 		roots.add("path", "module", cty.StringVal(s.module.Dir))
-		roots.add("path", "root", cty.StringVal(p.config.Root.Dir))
+		roots.add("path", "root", cty.StringVal(e.config.Root.Dir))
 	}
 	ctx := &hcl.EvalContext{Functions: s.base.Functions, Variables: make(map[string]cty.Value, len(roots)+1)}
 	for root, values := range roots {
 		ctx.Variables[root] = cty.ObjectVal(values)
 	}
 	if reads.Host {
-		ctx.Variables["host"] = p.facts()
+		ctx.Variables["host"] = e.facts()
 	}
 	return ctx
 }
@@ -156,8 +157,8 @@ func (t tree) add(branch, leaf string, v cty.Value) {
 
 // stale reports whether anything that some of a node's expressions read has
 // changed since the node was evaluated.
-func (p *Program) stale(n *node, reads *config.Reads) bool {
-	if n.evaluatedAt <= p.allStaleAt || reads.Host && p.hostChangedAt > n.evaluatedAt {
+func (e *environment) stale(n *node, reads *config.Reads) bool {
+	if n.evaluatedAt <= e.allStaleAt || reads.Host && e.hostChangedAt > n.evaluatedAt {
 		return true
 	}
 	for _, need := range reads.Needs {

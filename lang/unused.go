@@ -13,9 +13,8 @@ import (
 // checkConstants looks for errors in the constant arguments of a resource or data block.
 func (v *visit) checkConstants() {
 	r := v.decl.Block.Resource
-	defaults := v.defaults(r.Kind)
-	v.checkConstantsOf(arguments{target: defaults.resource}.into(r.New(), r.Schema), r.Arguments)
-	v.checkConstantsOf(arguments{target: defaults.lifecycle}.into(&engine.Lifecycle{}, lifecycleSchema), r.Lifecycle)
+	v.checkConstantsOf(arguments{target: r.Defaults}.into(r.New(), r.Schema), r.Arguments)
+	v.checkConstantsOf(arguments{target: r.DefaultLifecycle}.into(&engine.Lifecycle{}, config.LifecycleSchema), r.Lifecycle)
 }
 
 func (v *visit) checkConstantsOf(into arguments, list []config.Argument) {
@@ -27,19 +26,21 @@ func (v *visit) checkConstantsOf(into arguments, list []config.Argument) {
 
 // checkUnusedModule does so for all that is in a module, unless an instance has it evaluated.
 func (v *visit) checkUnusedModule() {
-	if !slices.ContainsFunc(v.block.children, func(child *scope) bool { return !child.tentative }) {
-		v.found = append(v.found, v.constantProblems(v.decl.Block.Module)...)
+	x := v.block.expansion
+	evaluated := len(x.elements) > 0 || v.call.phantom && x.state != undecided
+	if !evaluated || v.scope.tentative {
+		v.problems = append(v.problems, v.constantProblems(v.decl.Block.Module)...)
 	}
 }
 
-func (p *Program) constantProblems(m *config.Module) []problem {
-	found, known := p.inConstants[m]
-	if known || m == nil {
-		return found
-	}
+func (e *environment) constantProblems(m *config.Module) []problem {
+	return e.inConstants.get(m, func() []problem { return e.checkModuleConstants(m) })
+}
+
+func (e *environment) checkModuleConstants(m *config.Module) (found []problem) {
 	s := &scope{module: m}
 	for _, d := range m.Decls {
-		v := visit{Program: p, node: &node{decl: d, scope: s}}
+		v := e.newVisit(&node{decl: d, scope: s})
 		switch {
 		case d.Broken:
 		case d.Variable != nil && d.Variable.Argument != nil && d.Variable.Argument.Constant:
@@ -48,10 +49,9 @@ func (p *Program) constantProblems(m *config.Module) []problem {
 		case d.Block != nil && d.Block.Resource != nil:
 			v.checkConstants()
 		case d.Block != nil:
-			v.found = p.constantProblems(d.Block.Module)
+			v.problems = e.constantProblems(d.Block.Module)
 		}
-		found = append(found, v.found...)
+		found = append(found, v.problems...)
 	}
-	p.inConstants[m] = found
 	return found
 }

@@ -59,19 +59,17 @@ func (p *Program) latestOutputs() map[string]*produced {
 }
 
 // outputsOf returns the outputs of a vertex, or nil if they are not known.
-func (p *Program) outputsOf(vertex *engine.Vertex, n *node) *produced {
-	if !vertex.WantOutputs || n.scope.phantom {
+func (v *visit) outputsOf(vertex *engine.Vertex) *produced {
+	if !vertex.WantOutputs || v.scope.phantom {
 		return nil
 	}
-	p.producers[vertex.Address] = n
-	outputs := p.outputs[vertex.Address]
+	outputs := v.outputs[vertex.Address]
 	if outputs == nil {
-		outputs = p.inherited[vertex.Address]
+		outputs = v.inherited[vertex.Address]
 	}
 	if outputs == nil || outputs.values == nil || vertex.Unknown || !outputs.belongTo(vertex.Resource) {
 		return nil
 	}
-	p.outputs[vertex.Address] = outputs
 	return outputs
 }
 
@@ -81,7 +79,7 @@ func (o *produced) belongTo(resource engine.Resource) bool {
 
 // output returns one output of an instance. It is sensitive if the instance is,
 // or if it holds a secret, as a command's output may without being given one.
-func (p *Program) output(in *instance, field *schema.Field) cty.Value {
+func (v *visit) output(in *instance, field *schema.Field) cty.Value {
 	vertex := in.vertex
 	value := cty.UnknownVal(field.Type())
 	if in.produced != nil {
@@ -91,9 +89,9 @@ func (p *Program) output(in *instance, field *schema.Field) cty.Value {
 	if vertex.Kind.Secret || slices.ContainsFunc(vertex.Sensitive, func(name string) bool { return name != sensitiveLifecycle }) {
 		value = value.Mark(secret.Mark)
 		if isText && (vertex.Kind.Secret || slices.Contains(vertex.Sensitive, "sensitive")) {
-			p.learnSecrets(value)
+			v.learnSecrets(value)
 		}
-	} else if isText && p.scrubber.ScrubOutput(value.AsString()) != value.AsString() {
+	} else if isText && v.revealsSecret(value.AsString()) {
 		value = value.Mark(secret.Mark)
 	}
 	return value
@@ -138,7 +136,7 @@ func (p *Program) conclude(changes []change) engine.Delta {
 	clear(p.rejected)
 	problems = append(problems, p.attempt(changes)...)
 
-	delta := p.commit()
+	delta := p.publish()
 	delta.Problems = p.describe(problems)
 	delta.Secrets, p.newSecrets = p.newSecrets, nil
 	return delta
@@ -185,10 +183,11 @@ func (p *Program) swap(c *change) {
 		}
 		return
 	}
-	p.host, c.facts = c.facts, p.facts()
+	facts := c.facts
+	c.facts, p.facts = p.facts(), func() cty.Value { return facts }
 	p.clock++
 	p.hostChangedAt = p.clock
-	renamed := p.nameWasRead && !p.host.GetAttr("name").RawEquals(c.facts.GetAttr("name"))
+	renamed := p.nameWasRead.Load() && !facts.GetAttr("name").RawEquals(c.facts.GetAttr("name"))
 	if renamed {
 		p.allStaleAt = p.clock
 	}
@@ -199,15 +198,15 @@ func (p *Program) swap(c *change) {
 	})
 }
 
-// commit returns how the graph differs from what the engine has.
-func (p *Program) commit() (delta engine.Delta) {
+// publish returns how the graph differs from what the engine has.
+func (p *Program) publish() (delta engine.Delta) {
 	var before, after []*engine.Vertex
-	for _, n := range p.uncommitted {
+	for _, n := range p.unpublished {
 		was, is := differing(n.published, n.vertices)
 		before, after = append(before, was...), append(after, is...)
 		n.published, n.touched = n.vertices, false
 	}
-	p.uncommitted = nil
+	p.unpublished = nil
 	delta.Changed, delta.Removed = graph.Diff(before, after, func(v *engine.Vertex) string { return v.Address }, (*engine.Vertex).Equal)
 	for _, address := range delta.Removed {
 		delete(p.outputs, address)

@@ -42,12 +42,12 @@ func (v *visit) unless(diags hcl.Diagnostics, value cty.Value) cty.Value {
 	if !diags.HasErrors() {
 		return value
 	}
-	v.found = append(v.found, problemsOf(diags, v.scope.address)...)
+	v.problems = append(v.problems, problemsOf(diags, v.scope.address)...)
 	return cty.DynamicVal
 }
 
 func (v *visit) errorf(at hcl.Range, summary, detail string, args ...any) {
-	v.found = append(v.found, problem{config.Errorf(at, summary, detail, args...), v.scope.address})
+	v.problems = append(v.problems, problem{config.Errorf(at, summary, detail, args...), v.scope.address})
 }
 
 // namedValue evaluates a local or an output.
@@ -63,8 +63,7 @@ func (v *visit) namedValue() {
 		v.learnSecrets(value)
 	}
 	v.set(value)
-	if d.Output && v.scope.call == nil {
-		v.outputsChanged = v.outputsChanged || v.changed
+	if v.node.isRootOutput() {
 		return
 	}
 	v.join(v.edges(nil, v.scope, v.decl.Reads.Refs, ctx, everyRef))
@@ -76,16 +75,14 @@ func (v *visit) semaphore() {
 	schema.Of(body).SetDefaults(body)
 	decoded := arguments{target: body}
 	v.decode(&decoded, v.decl.Semaphore.Arguments, ctx, everyArgument)
-	switch {
-	case decoded.unknown:
-	case body.Limit < 1:
+	if !decoded.unknown && body.Limit < 1 {
 		v.errorf(v.rangeOf("limit", v.decl.Semaphore.Arguments), "Invalid value", "A semaphore's limit is at least 1.")
 	}
-	if decoded.unknown || v.found != nil {
+	if decoded.unknown || v.problems != nil {
 		v.set(cty.DynamicVal)
 	} else {
 		v.set(cty.ObjectVal(map[string]cty.Value{
-			"address": cty.StringVal(v.address()), "name": cty.StringVal(v.decl.Label),
+			"address": cty.StringVal(v.node.address()), "name": cty.StringVal(v.decl.Label),
 			"limit": cty.NumberIntVal(int64(body.Limit)), "scope": cty.StringVal(body.Scope),
 		}))
 	}
@@ -95,12 +92,11 @@ func (v *visit) semaphore() {
 // join makes a value that leads to resources a vertex, so that those who use it
 // need one edge. So it does for one with an error, which fails and blocks them.
 func (v *visit) join(after []engine.Edge) {
-	was := v.isVertex()
 	v.vertices = nil
-	if v.decl.Ordered || after != nil || v.found != nil {
-		v.vertices = []*engine.Vertex{{Address: v.address(), Place: v.place(), After: after, Err: v.failure(v.found)}}
+	if v.decl.Ordered || after != nil || v.problems != nil {
+		v.vertices = []*engine.Vertex{{Address: v.node.address(), Place: v.node.place(), After: after, Err: vertexError(v.problems)}}
 	}
-	v.changed = v.changed || v.isVertex() != was
+	v.changed = v.changed || (v.vertices != nil) != v.node.isVertex()
 }
 
 // isVertex reports whether a reference to the node is an edge.
@@ -140,7 +136,7 @@ func (v *visit) require(checks *config.Expr, ctx *hcl.EvalContext, summary strin
 	for i, message := range result.messages {
 		v.errorf(result.places[i], summary, "%s", message)
 	}
-	return v.found == nil
+	return v.problems == nil
 }
 
 func messageText(message cty.Value) string {

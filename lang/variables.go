@@ -32,7 +32,7 @@ type givenValue struct {
 
 // readVariables gathers the given values. Later ones replace earlier ones.
 func (p *Program) readVariables() (problems []problem) {
-	p.given, p.hidden = map[string]givenValue{}, map[string]bool{}
+	p.given = map[string]givenValue{}
 	for name, value := range p.options.Values {
 		p.given[name] = givenValue{value: value, origin: "the earlier revision"}
 	}
@@ -101,7 +101,7 @@ func (p *Program) parseGiven(name, text, origin string) []problem {
 	}
 	expr, diags := source.ParseExpression(origin, []byte(text))
 	if !diags.HasErrors() {
-		given.value, diags = p.meter.Rewrite(expr).Value(nil)
+		given.value, diags = safeexpr.Rewrite(expr).Value(nil)
 	}
 	if !diags.HasErrors() {
 		return nil
@@ -150,7 +150,7 @@ func (p *Program) assign(path string, text []byte) (hcl.Attributes, hcl.Diagnost
 	}
 	attributes, diags := file.Body.JustAttributes()
 	for name, attribute := range attributes {
-		value, more := p.meter.Rewrite(attribute.Expr).Value(nil)
+		value, more := safeexpr.Rewrite(attribute.Expr).Value(nil)
 		diags = append(diags, more...)
 		if more.HasErrors() {
 			value = cty.DynamicVal
@@ -168,11 +168,12 @@ func (v *visit) variable() {
 		v.learnSecrets(value)
 	}
 
-	// Validations refer to the variable itself.
-	previous := v.value
-	v.value = value
-	ctx := v.context(v.scope, &v.decl.Reads)
-	v.value = previous
+	ctx := v.contextOf(v.scope, &v.decl.Reads, func(n *node) cty.Value {
+		if n == v.node { // validations refer to the variable itself
+			return value
+		}
+		return n.value
+	})
 	if !v.require(d.Validations, ctx, fmt.Sprintf("Invalid value for variable %q", v.decl.Label)) {
 		value = cty.DynamicVal
 	}
@@ -193,11 +194,11 @@ func (v *visit) argument() (cty.Value, []engine.Edge) {
 	if d.Argument.PerInstance {
 		ctx = v.scope.element.context(ctx, call.decl.Block)
 	}
-	value, shared := v.sharedArguments[call]
+	value, shared := v.sharedArguments[sharedArgument{call, v.decl}]
 	if !shared {
 		value = v.typed(givenValue{value: v.bounded(v.eval(d.Argument, ctx), d.Argument), at: d.Argument.Range().Ptr()})
-		if !d.Argument.PerInstance && v.found == nil {
-			v.sharedArguments[call] = value
+		if !d.Argument.PerInstance && v.problems == nil {
+			v.sharedArgument = value
 		}
 	}
 	return value, v.edges(nil, call.scope, d.ArgumentReads.Refs, ctx, everyRef)

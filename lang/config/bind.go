@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/lang/internal/safeexpr"
 	"github.com/tend/tend/lang/internal/source"
 )
 
@@ -82,7 +83,7 @@ func (b *binder) bind(written hcl.Expression) *Expr {
 	}
 	errorsBefore := len(b.diags) + b.unresolved
 	site := site{shape: shapeOf(expr), free: expr.Variables()}
-	bound := &Expr{Expression: b.options.Meter.Rewrite(expr), Constant: len(site.free) == 0 && len(site.calls) == 0}
+	bound := &Expr{Expression: safeexpr.Rewrite(expr), Constant: len(site.free) == 0 && len(site.calls) == 0}
 	if b.options.KeepWritten {
 		bound.Written = []hclsyntax.Expression{expr}
 	}

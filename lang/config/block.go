@@ -14,6 +14,9 @@ import (
 	"github.com/tend/tend/internal/suggest"
 )
 
+// LifecycleSchema describes the arguments of a lifecycle block.
+var LifecycleSchema = schema.Of(engine.Lifecycle{})
+
 var metaArguments = []string{"for_each", "count", "when", "depends_on", "refresh_on", "notify"}
 
 // normalKind makes dashes and underscores the same.
@@ -33,7 +36,13 @@ func (l *loader) kind(id string) *Kind {
 	if k == nil || k.body != nil {
 		return k
 	}
-	k.Schema, k.OutputSchema = schema.Of(k.New()), schema.Of(k.Outputs)
+	k.Defaults, k.DefaultLifecycle = k.New(), &engine.Lifecycle{Timeout: k.Timeout, Poll: k.Poll, Scope: engine.HostScope}
+	if k.Cluster {
+		k.DefaultLifecycle.Scope = engine.ClusterScope
+	}
+	k.Schema, k.OutputSchema = schema.Of(k.Defaults), schema.Of(k.Outputs)
+	k.Schema.SetDefaults(k.Defaults)
+	LifecycleSchema.SetDefaults(k.DefaultLifecycle)
 	k.body = bodySchema(k.Schema)
 	k.body.Attributes = append(k.body.Attributes, attributes(metaArguments...)...)
 	k.body.Blocks = append(k.body.Blocks, hcl.BlockHeaderSchema{Type: "lifecycle"})
@@ -146,12 +155,11 @@ func (l *loader) resourceBody(d *Decl) {
 }
 
 func (l *loader) lifecycle(r *Resource, body *binder, block *hcl.Block) {
-	fields := schema.Of(engine.Lifecycle{})
-	expected := bodySchema(fields)
+	expected := bodySchema(LifecycleSchema)
 	expected.Blocks = blockHeaders(preconditionField)
 	content, diags := block.Body.Content(expected)
 	l.report(diags)
-	r.Lifecycle = body.arguments(fields, content)
+	r.Lifecycle = body.arguments(LifecycleSchema, content)
 	r.Preconditions = body.blocks(preconditionField, content.Blocks)
 	for _, argument := range r.Lifecycle {
 		if argument.Field.Name != "verify" {
@@ -213,7 +221,7 @@ func (l *loader) moduleLifecycle(b *Block, body *binder, blocks hcl.Blocks) {
 		}
 		content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes("semaphores", "verify", "timeout")})
 		l.report(diags)
-		for _, argument := range body.arguments(schema.Of(engine.Lifecycle{}), content) {
+		for _, argument := range body.arguments(LifecycleSchema, content) {
 			switch {
 			case argument.Field.Name != "semaphores":
 				b.Verify = append(b.Verify, argument)

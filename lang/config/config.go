@@ -24,11 +24,17 @@ type Program struct {
 
 	HasResources, HasEmptyFile, UsesHost bool
 	// Files are those that were parsed, in order.
-	Files []string
+	Files []File
 	// SecretSource is where the values of sensitive variables are written out.
 	SecretSource []hcl.Range
 
 	options Options
+}
+
+// File is a file of a program, with its bytes as they were read.
+type File struct {
+	Name    string
+	Content []byte
 }
 
 // Module is a directory of files as one module block sees it. Two blocks with
@@ -171,6 +177,9 @@ type Result struct {
 type Kind struct {
 	*engine.Kind
 	Schema, OutputSchema *schema.Schema
+	// Defaults and DefaultLifecycle are its arguments when none is written.
+	Defaults         engine.Resource
+	DefaultLifecycle *engine.Lifecycle
 
 	body *hcl.BodySchema
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/lang/internal/safeexpr"
 )
 
 // add declares prefix.label in a module, or reports why it cannot and returns nil.
@@ -59,7 +60,7 @@ func (l *loader) constant(attribute *hcl.Attribute, t cty.Type) cty.Value {
 	if attribute == nil {
 		return cty.NullVal(t)
 	}
-	v, diags := l.options.Meter.Rewrite(attribute.Expr).Value(nil)
+	v, diags := safeexpr.Rewrite(attribute.Expr).Value(nil)
 	if !l.report(diags) {
 		return cty.NullVal(t)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/lang/internal/safeexpr"
 	"github.com/tend/tend/lang/internal/source"
 )
 
@@ -36,8 +35,6 @@ type Options struct {
 	Files Files
 	// Fetch returns the directory of a "git::" source.
 	Fetch func(source string) (string, error)
-	// Meter bounds the evaluation of every expression.
-	Meter *safeexpr.Meter
 	// Functions returns the names of the functions, and Host the type of the facts.
 	Functions func() map[string]bool
 	Host      func() cty.Type
@@ -85,7 +82,7 @@ func Load(path string, options Options) (*Program, hcl.Diagnostics) {
 
 // Name returns the name in the tend block of the program at path, if any.
 func Name(path string, files Files) (string, hcl.Diagnostics) {
-	l := newLoader(Options{Files: files, Meter: &safeexpr.Meter{}})
+	l := newLoader(Options{Files: files})
 	if parsed, err := l.parse(path); err == nil {
 		for _, block := range parsed.blocks.OfType("tend") {
 			l.settings(block, &Module{})
@@ -143,7 +140,7 @@ func (l *loader) parse(path string) (*parsedModule, error) {
 			return nil, err
 		}
 		blocks, ok := l.parseFile(name, raw)
-		l.Files = append(l.Files, name)
+		l.Files = append(l.Files, File{name, raw})
 		parsed.blocks, parsed.incomplete = append(parsed.blocks, blocks...), parsed.incomplete || !ok
 	}
 	l.parsed[path] = parsed

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/tend/tend/lang/internal/safeexpr"
 	"github.com/tend/tend/lang/internal/source"
 )
 
@@ -90,7 +91,7 @@ func (b *binder) key(index hcl.Expression, in *site) *Expr {
 			return nil
 		}
 	}
-	return &Expr{Expression: b.options.Meter.Rewrite(index), PerInstance: mentionsInstance(index)}
+	return &Expr{Expression: safeexpr.Rewrite(index), PerInstance: mentionsInstance(index)}
 }
 
 func (b *binder) readAttributes(target *Decl, names []string, at hcl.Range) {

@@ -58,13 +58,13 @@ func (l *loader) setType(v *Variable, expr hcl.Expression) bool {
 	if !l.report(diags) {
 		return false
 	}
-	v.Type, v.Defaults, diags = typeexpr.TypeConstraintWithDefaults(l.options.Meter.Rewrite(expr))
+	v.Type, v.Defaults, diags = typeexpr.TypeConstraintWithDefaults(safeexpr.Rewrite(expr))
 	v.HasType = true
 	return l.report(diags)
 }
 
 func (l *loader) setDefault(name string, v *Variable, expr hcl.Expression) bool {
-	value, diags := l.options.Meter.Rewrite(expr).Value(nil)
+	value, diags := safeexpr.Rewrite(expr).Value(nil)
 	if v.Sensitive {
 		diags = funcs.Redact(diags)
 	}

@@ -3,6 +3,7 @@ package funcs
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -15,7 +16,9 @@ type impl func(args []cty.Value) (cty.Value, error)
 type builtin struct {
 	params []cty.Type // arguments are converted to these; the last repeats
 	call   impl
-	lazy   bool // takes its arguments unevaluated, as customdecode closures
+	// callFrom, if set, gives call for the context of the caller.
+	callFrom func(*hcl.EvalContext) impl
+	lazy     bool // takes its arguments unevaluated, as customdecode closures
 }
 
 var (

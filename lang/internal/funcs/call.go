@@ -17,13 +17,18 @@ import (
 // do so several times a call, and in quadratic time to convert a tuple.
 var boxType = newBoxType()
 
+type box struct {
+	value cty.Value
+	ctx   *hcl.EvalContext
+}
+
 func newBoxType() (ty cty.Type) {
-	box := func(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	seal := func(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		v, diags := expr.Value(ctx)
-		return cty.CapsuleVal(ty, &v), diags
+		return cty.CapsuleVal(ty, &box{v, ctx}), diags
 	}
-	extensions := map[any]any{customdecode.CustomExpressionDecoder: customdecode.CustomExpressionDecoderFunc(box)}
-	return cty.CapsuleWithOps("value", reflect.TypeFor[cty.Value](), &cty.CapsuleOps{
+	extensions := map[any]any{customdecode.CustomExpressionDecoder: customdecode.CustomExpressionDecoderFunc(seal)}
+	return cty.CapsuleWithOps("value", reflect.TypeFor[box](), &cty.CapsuleOps{
 		ExtensionData: func(key any) any { return extensions[key] },
 	})
 }
@@ -68,7 +73,10 @@ func (b builtin) invoke(boxed []cty.Value) (cty.Value, error) {
 	}
 	args := make([]cty.Value, len(boxed))
 	for i, arg := range boxed {
-		args[i] = *arg.EncapsulatedValue().(*cty.Value)
+		args[i] = arg.EncapsulatedValue().(*box).value
+	}
+	if b.callFrom != nil {
+		b.call = b.callFrom(boxed[0].EncapsulatedValue().(*box).ctx)
 	}
 	result, err := b.convertAndCall(args)
 	if errors.Is(err, ErrElsewhere) {

@@ -79,66 +79,82 @@ func templateString(text string) (templateSource, error) {
 	return templateSource{StringTemplateName, text}, nil
 }
 
-// renderer makes the whole result sensitive if any variable is, and lets the
-// template see none of the marks: HCL drops some, as on an object's index.
-func (m *module) renderer(outer *nesting, load func(string) (templateSource, error)) builtin {
-	return raw(func(args []cty.Value) (cty.Value, error) {
-		if err := checkNotNull(args...); err != nil {
-			return cty.NilVal, err
-		}
-		if ty := args[1].Type(); ty != anyType && !isMapping(ty) {
-			return cty.NilVal, argError{1, safef("must be a map or object, not %s", ty.FriendlyName())}
-		}
-		origin, secretOrigin := args[0].Unmark()
-		variables, secrets := args[1], args[1].ContainsMarked()
-		if secrets {
-			variables, _ = variables.UnmarkDeep()
-		}
-		result, err := m.render(outer, load, origin, variables)
-		if failure, ok := err.(*TemplateError); ok {
-			err = failure.shown(len(secretOrigin) > 0, secrets)
-		}
-		if err != nil {
-			return cty.NilVal, err
-		}
-		return markIf(result, secrets).WithMarks(secretOrigin), nil
-	}, cty.String, anyType)
+// A rendering is one call of a template function.
+type rendering struct {
+	*module
+	outer  *nesting
+	load   func(string) (templateSource, error)
+	caller *hcl.EvalContext
 }
 
-func (m *module) render(outer *nesting, load func(string) (templateSource, error), origin, variables cty.Value) (cty.Value, error) {
+func (m *module) renderer(outer *nesting, load func(string) (templateSource, error)) builtin {
+	return builtin{
+		params:   []cty.Type{cty.String, anyType},
+		callFrom: func(caller *hcl.EvalContext) impl { return rendering{m, outer, load, caller}.call },
+	}
+}
+
+// call makes the whole result sensitive if any variable is, and lets the
+// template see none of the marks: HCL drops some, as on an object's index.
+func (r rendering) call(args []cty.Value) (cty.Value, error) {
+	if err := checkNotNull(args...); err != nil {
+		return cty.NilVal, err
+	}
+	if ty := args[1].Type(); ty != anyType && !isMapping(ty) {
+		return cty.NilVal, argError{1, safef("must be a map or object, not %s", ty.FriendlyName())}
+	}
+	origin, secretOrigin := args[0].Unmark()
+	variables, secrets := args[1], args[1].ContainsMarked()
+	if secrets {
+		variables, _ = variables.UnmarkDeep()
+	}
+	result, err := r.render(origin, variables)
+	if failure, ok := err.(*TemplateError); ok {
+		err = failure.shown(len(secretOrigin) > 0, secrets)
+	}
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return markIf(result, secrets).WithMarks(secretOrigin), nil
+}
+
+func (r rendering) render(origin, variables cty.Value) (cty.Value, error) {
 	if !origin.IsKnown() {
 		return cty.DynamicVal, nil
 	}
-	here, err := outer.enter()
+	here, err := r.outer.enter()
 	if err != nil {
 		return cty.NilVal, err
 	}
-	src, err := load(origin.AsString())
+	src, err := r.load(origin.AsString())
 	if err != nil {
 		return cty.NilVal, err
 	}
-	t, err := m.templates.get(src, len(src.text), func() (*template, error) { return m.parse(src) })
+	t, err := r.templates.get(src, len(src.text), func() (*template, error) { return r.parse(src) })
 	if err != nil || !variables.IsKnown() {
 		return cty.DynamicVal, err
 	}
-	result, err := t.evaluate(m.context(t, here), variables)
+	result, err := t.evaluate(r.context(t, here), variables)
 	switch {
 	case here.spent.exhausted != nil && err == nil: // try cannot catch this
 		return cty.NilVal, here.spent.exhausted
 	case err == nil && isPlainString(result) && len(result.AsString()) > maxBytes:
 		return cty.NilVal, errTooLong
 	case err == nil && isPlainString(result) && src.name != StringTemplateName:
-		m.origins.note(result.AsString(), src.name+", as rendered")
+		r.origins.note(result.AsString(), src.name+", as rendered")
 	}
 	return result, err
 }
 
-func (m *module) context(t *template, here *nesting) *hcl.EvalContext {
-	ctx := &hcl.EvalContext{Functions: m.functions}
+// context descends from the caller's, whose limits the template shares. It gets none of the
+// caller's variables by that, since one that it is not given is an error beforehand.
+func (r rendering) context(t *template, here *nesting) *hcl.EvalContext {
+	ctx := r.caller.NewChild()
+	ctx.Functions = r.functions
 	if t.callsTemplates {
 		ctx = ctx.NewChild()
 		ctx.Functions = map[string]function.Function{}
-		addGroups(ctx.Functions, []group{{entries: m.templateEntries(here)}})
+		addGroups(ctx.Functions, []group{{entries: r.templateEntries(here)}})
 	}
 	return ctx
 }

@@ -15,7 +15,6 @@ import (
 // the first element with an error.
 type loop struct {
 	*hclsyntax.ForExpr
-	meter                             *Meter
 	collection, condition, key, value hclsyntax.Expression
 	// repetition is that of the collection: see [rewriter.repetition].
 	repetition int
@@ -34,7 +33,7 @@ func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	case !collection.IsKnown() || collection.Type().IsSetType() && !collection.Length().IsKnown():
 		return cty.DynamicVal.WithMarks(marks), nil
 	}
-	built := building{loop: l, marks: marks}
+	built := building{loop: l, meter: meterOf(ctx), marks: marks}
 	diags = built.run(collection, ctx)
 	if diags == nil {
 		return built.result().WithMarks(built.marks), nil
@@ -48,6 +47,7 @@ func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // building is one evaluation of a loop.
 type building struct {
 	*loop
+	meter   *meter
 	values  []cty.Value
 	groups  map[string][]cty.Value
 	marks   cty.ValueMarks
@@ -70,14 +70,14 @@ func (b *building) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnos
 			ctx.Variables[b.KeyVar] = key
 		}
 		ctx.Variables[b.ValVar] = element
-		if diags := b.turn(ctx); diags.HasErrors() {
+		if diags := b.iterate(ctx); diags.HasErrors() {
 			return diags
 		}
 	}
 	return m.refusal
 }
 
-func (b *building) turn(ctx *hcl.EvalContext) hcl.Diagnostics {
+func (b *building) iterate(ctx *hcl.EvalContext) hcl.Diagnostics {
 	m, held := b.meter, b.meter.held
 	if b.condition != nil {
 		wanted, diags := b.control(b.condition, ctx, cty.Bool, "Invalid 'for' condition")

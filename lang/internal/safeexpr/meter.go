@@ -2,6 +2,7 @@ package safeexpr
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -25,11 +26,10 @@ var (
 	errTooDeep         = errors.New("the value is nested deeper than the limit of 256")
 )
 
-// A Meter bounds each evaluation of an expression, together with the templates
-// that it renders. The zero value is ready. It is not safe for concurrent use.
-type Meter struct {
-	running bool
-	steps   int
+// A meter bounds one evaluation of an expression, together with the templates that it
+// renders. It travels in the context, so that expressions hold no state.
+type meter struct {
+	steps int
 	// lengths are those of the loops that are running, outermost first.
 	lengths []int
 	// held is what the loops have built so far.
@@ -38,7 +38,28 @@ type Meter struct {
 	refusal hcl.Diagnostics
 }
 
-func (m *Meter) refuse(err error, at hcl.Range) {
+// meterName is no identifier, nor close enough to one to be suggested for it.
+const meterName = "(the meter of this evaluation)"
+
+var meterType = cty.Capsule("meter", reflect.TypeFor[meter]())
+
+func (m *meter) attach(outer *hcl.EvalContext) *hcl.EvalContext {
+	ctx := outer.NewChild()
+	ctx.Variables = map[string]cty.Value{meterName: cty.CapsuleVal(meterType, m)}
+	return ctx
+}
+
+// meterOf returns the meter of the evaluation that is under way, or nil.
+func meterOf(ctx *hcl.EvalContext) *meter {
+	for ; ctx != nil; ctx = ctx.Parent() {
+		if value, ok := ctx.Variables[meterName]; ok {
+			return value.EncapsulatedValue().(*meter)
+		}
+	}
+	return nil
+}
+
+func (m *meter) refuse(err error, at hcl.Range) {
 	if err != nil && m.refusal == nil {
 		m.refusal = hcl.Diagnostics{overLimit(err, at)}
 	}
@@ -46,7 +67,7 @@ func (m *Meter) refuse(err error, at hcl.Range) {
 
 // spend counts steps that a number of the innermost loops repeat. Too many are
 // refused now, and not once they have been taken.
-func (m *Meter) spend(steps, repetition int, at hcl.Range) {
+func (m *meter) spend(steps, repetition int, at hcl.Range) {
 	foreseen := float64(steps)
 	for _, length := range m.lengths[len(m.lengths)-repetition:] {
 		foreseen *= float64(length)
@@ -61,25 +82,29 @@ func overLimit(err error, at hcl.Range) *hcl.Diagnostic {
 	return &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Limit exceeded", Detail: "Refused: " + err.Error() + ".", Subject: &at}
 }
 
-// root is a whole expression or template.
+// root is a whole expression or template that needs a meter.
 type root struct {
-	hcl.Expression
-	meter *Meter
-	body  hcl.Expression
+	hclsyntax.Expression
+	body hclsyntax.Expression
 }
 
-// UnwrapExpression lets a type constraint be read, with its defaults metered.
+// UnwrapExpression lets a type constraint be read.
 func (r *root) UnwrapExpression() hcl.Expression { return r.body }
 
-func (r *root) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	m := r.meter
-	if !m.running {
-		*m = Meter{running: true}
-		defer func() { *m = Meter{} }()
+func (r *root) Value(outer *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	m, ctx := meterOf(outer), outer
+	if m == nil {
+		m = &meter{}
+		ctx = m.attach(outer)
 	}
 	value, diags := r.body.Value(ctx)
 	if m.refusal != nil {
 		return cty.DynamicVal, m.refusal
+	}
+	for _, diag := range diags {
+		if outer == nil && diag.Summary == "Unknown variable" { // HCL takes the meter for a sign that there may be others
+			diag.Summary, diag.Detail = "Variables not allowed", "Variables may not be used here."
+		}
 	}
 	return value, diags
 }
@@ -87,17 +112,17 @@ func (r *root) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // generator is a call that makes many elements from few, as a loop does.
 type generator struct {
 	*hclsyntax.FunctionCallExpr
-	meter      *Meter
 	repetition int
 }
 
 func (g *generator) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	if g.meter.refusal != nil {
-		return cty.DynamicVal, g.meter.refusal
+	m := meterOf(ctx)
+	if m.refusal != nil {
+		return cty.DynamicVal, m.refusal
 	}
 	value, diags := g.FunctionCallExpr.Value(ctx)
 	if plain, _ := value.Unmark(); plain.IsKnown() {
-		g.meter.spend(plain.LengthInt(), g.repetition, g.Range())
+		m.spend(plain.LengthInt(), g.repetition, g.Range())
 	}
 	return value, diags
 }

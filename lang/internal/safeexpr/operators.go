@@ -1,6 +1,7 @@
 package safeexpr
 
 import (
+	"cmp"
 	"math/big"
 	"strconv"
 	"strings"
@@ -72,7 +73,6 @@ func (e *conditional) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // template measures a string before it is built.
 type template struct {
 	*hclsyntax.TemplateExpr
-	meter *Meter
 	parts []hclsyntax.Expression
 }
 
@@ -87,8 +87,9 @@ func (e *template) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		}
 		length += len(text)
 		if length > source.MaxSize {
-			e.meter.refuse(errTooLong, e.SrcRange)
-			return cty.UnknownVal(cty.String), e.meter.refusal
+			m := cmp.Or(meterOf(ctx), &meter{})
+			m.refuse(errTooLong, e.SrcRange)
+			return cty.UnknownVal(cty.String), m.refusal
 		}
 	}
 	if len(texts) == len(parts) {

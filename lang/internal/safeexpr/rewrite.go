@@ -9,27 +9,37 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// Rewrite returns a copy of a native expression that is evaluated under the
-// meter. Any other, which is JSON taken as data, is returned as it is.
-func (m *Meter) Rewrite(expr hcl.Expression) hcl.Expression {
-	switch native := expr.(type) {
-	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.LiteralValueExpr:
-	case hclsyntax.Expression:
-		return &root{Expression: expr, meter: m, body: rewriter{meter: m}.rewrite(native)}
+// Rewrite returns a bounded copy of a native expression, which any number of goroutines
+// may evaluate. Any other, which is JSON taken as data, is returned as it is.
+func Rewrite(expr hcl.Expression) hcl.Expression {
+	if native, ok := expr.(hclsyntax.Expression); ok {
+		return rewriteWhole(native)
 	}
 	return expr
 }
 
+func rewriteWhole(expr hclsyntax.Expression) hclsyntax.Expression {
+	metered := false
+	body := rewriter{metered: &metered}.rewrite(expr)
+	if metered {
+		return &root{expr, body}
+	}
+	return body
+}
+
 // rewriter knows what lies around an expression.
 type rewriter struct {
-	meter *Meter
+	// metered is set once the whole turns out to need a meter. Most expressions need none.
+	metered *bool
+	// dropsErrors says that something around it may ignore its error.
+	dropsErrors bool
 	// around are the loops, outermost first, for each of whose elements it is
 	// bound to be evaluated.
 	around []*loop
 }
 
 // repetition counts the innermost loops that evaluate an expression the same way
-// in every turn, and so multiply its steps by their lengths.
+// in every iteration, and so multiply its steps by their lengths.
 func (r rewriter) repetition(expr hcl.Expression) (loops int) {
 	if r.around == nil {
 		return 0
@@ -53,14 +63,17 @@ func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
 		if e.IsStringLiteral() {
 			return e
 		}
-		return &template{TemplateExpr: e, meter: r.meter, parts: r.all(e.Parts)}
+		*r.metered = *r.metered || r.dropsErrors
+		return &template{TemplateExpr: e, parts: r.all(e.Parts)}
 	case *hclsyntax.ConditionalExpr:
+		r.dropsErrors = true
 		return &conditional{e, r.rewrite(e.Condition), r.rewrite(e.TrueResult), r.rewrite(e.FalseResult)}
 	case *hclsyntax.IndexExpr:
 		return &index{e, r.rewrite(e.Collection), r.rewrite(e.Key)}
 	case *hclsyntax.FunctionCallExpr:
 		return r.call(e)
 	case *hclsyntax.BinaryOpExpr:
+		r.dropsErrors = true
 		return &binary{e, r.rewrite(e.LHS), r.rewrite(e.RHS), arithmetic[e.Op]}
 	case *hclsyntax.ObjectConsExpr:
 		return r.object(*e)
@@ -73,6 +86,7 @@ func (r rewriter) rewrite(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.RelativeTraversalExpr:
 		return &hclsyntax.RelativeTraversalExpr{Source: r.rewrite(e.Source), Traversal: e.Traversal, SrcRange: e.SrcRange}
 	case *hclsyntax.SplatExpr:
+		*r.metered = true // for the context of its own, by which HCL tells its evaluations apart
 		return &hclsyntax.SplatExpr{Source: r.rewrite(e.Source), Each: r.rewrite(e.Each), Item: e.Item, SrcRange: e.SrcRange, MarkerRange: e.MarkerRange}
 	case *hclsyntax.ParenthesesExpr:
 		return &hclsyntax.ParenthesesExpr{Expression: r.rewrite(e.Expression), SrcRange: e.SrcRange}
@@ -93,7 +107,8 @@ func (r rewriter) all(exprs []hclsyntax.Expression) []hclsyntax.Expression {
 }
 
 func (r rewriter) loop(e *hclsyntax.ForExpr) hclsyntax.Expression {
-	l := &loop{ForExpr: e, meter: r.meter, collection: r.rewrite(e.CollExpr), repetition: r.repetition(e.CollExpr)}
+	*r.metered = true
+	l := &loop{ForExpr: e, collection: r.rewrite(e.CollExpr), repetition: r.repetition(e.CollExpr)}
 	r.around = append(slices.Clip(r.around), l)
 	if e.CondExpr != nil {
 		r.around = nil
@@ -103,14 +118,25 @@ func (r rewriter) loop(e *hclsyntax.ForExpr) hclsyntax.Expression {
 }
 
 func (r rewriter) call(e *hclsyntax.FunctionCallExpr) hclsyntax.Expression {
-	if e.Name == "try" {
-		r.around = nil
-	}
 	rewritten := *e
-	rewritten.Args = r.all(e.Args)
-	if e.Name == "range" || e.Name == "setproduct" {
-		return &generator{&rewritten, r.meter, r.repetition(e)}
+	switch e.Name {
+	case "try":
+		r.around, r.dropsErrors = nil, true
+	case "can":
+		r.dropsErrors = true
+	case "templatefile", "templatestring":
+		*r.metered = true
+	case "range", "setproduct":
+		*r.metered = true
+		rewritten.Args = r.all(e.Args)
+		return &generator{&rewritten, r.repetition(e)}
+	case "optional": // in a type constraint, whose reader evaluates the default by itself
+		if len(e.Args) == 2 {
+			rewritten.Args = []hclsyntax.Expression{r.rewrite(e.Args[0]), rewriteWhole(e.Args[1])}
+			return &rewritten
+		}
 	}
+	rewritten.Args = r.all(e.Args)
 	return &rewritten
 }
 

@@ -15,9 +15,9 @@ import (
 
 var mebibyte = cty.StringVal(strings.Repeat("x", 1<<20))
 
-func testContext(m *Meter) *hcl.EvalContext {
+func testContext() *hcl.EvalContext {
 	return &hcl.EvalContext{
-		Functions: funcs.Table(funcs.Env{Rewrite: m.Rewrite}),
+		Functions: funcs.Table(funcs.Env{Rewrite: Rewrite}),
 		Variables: map[string]cty.Value{
 			"unknown":  cty.DynamicVal,
 			"later":    cty.UnknownVal(cty.String),
@@ -37,17 +37,15 @@ func parse(t *testing.T, text string) hcl.Expression {
 	return expr
 }
 
-func valueOf(t *testing.T, text string) (cty.Value, hcl.Diagnostics, *Meter) {
+func valueOf(t *testing.T, text string) (cty.Value, hcl.Diagnostics) {
 	t.Helper()
-	m := &Meter{}
-	value, diags := m.Rewrite(parse(t, text)).Value(testContext(m))
-	return value, diags, m
+	return Rewrite(parse(t, text)).Value(testContext())
 }
 
 func assertSameAsHCL(t *testing.T, text string) {
 	t.Helper()
-	got, diags, m := valueOf(t, text)
-	want, wantDiags := parse(t, text).Value(testContext(m))
+	got, diags := valueOf(t, text)
+	want, wantDiags := parse(t, text).Value(testContext())
 	if diags.HasErrors() != wantDiags.HasErrors() || !diags.HasErrors() && !got.RawEquals(want) {
 		t.Errorf("%s\n got %#v, %v\nwant %#v, %v", text, got, diags, want, wantDiags)
 	}
@@ -95,25 +93,24 @@ func TestRunawaysAreRefused(t *testing.T) {
 		`[for big in [toset(range(1000))] : [for a in range(1e4) : big]]`:                                 "5,000,000 elements",
 		`[for a in range(1000) : mebibyte]`:                                                               "256 MiB",
 		`"` + strings.Repeat("${mebibyte}", 65) + `"`:                                                     "64 MiB",
+		`try("` + strings.Repeat("${mebibyte}", 65) + `", "")`:                                            "64 MiB",
+		`true ? "" : "` + strings.Repeat("${mebibyte}", 65) + `"`:                                         "64 MiB",
 		`"${1e9999 * 1e9999}."`: "out of range",
 		`1e-9999 / 1e9999`:      "out of range",
 		`"1e600000000" + 1`:     "out of range",
 		`-"1e600000000"`:        "out of range",
 	} {
-		_, diags, m := valueOf(t, text)
+		_, diags := valueOf(t, text)
 		if len(diags) != 1 || !strings.Contains(diags[0].Detail, limit) || diags[0].Subject == nil {
 			t.Errorf("%.80s: got %v, want the limit %q", text, diags, limit)
-		}
-		if _, diags := m.Rewrite(parse(t, `[for a in [1] : a]`)).Value(nil); diags != nil {
-			t.Errorf("%.80s: the next expression fails: %v", text, diags)
 		}
 	}
 }
 
 // lastSteps evaluates as if all but a few of the steps had been taken.
 func lastSteps(t *testing.T, steps int, text string) hcl.Diagnostics {
-	m := &Meter{running: true, steps: maxSteps - steps}
-	_, diags := m.Rewrite(parse(t, text)).Value(testContext(m))
+	m := &meter{steps: maxSteps - steps}
+	_, diags := Rewrite(parse(t, text)).Value(m.attach(testContext()))
 	return diags
 }
 
@@ -138,14 +135,14 @@ func TestLargeHonestWorkPasses(t *testing.T) {
 		`[for a in range(4000) : [for b in range(a == 0 ? 2000 : 0) : [for c in [1, 2] : c]]]`: 4000,
 		`[for a in range(300) : length([for b in [1] : mebibyte])]`:                            300,
 	} {
-		if value, diags, _ := valueOf(t, text); diags != nil || value.LengthInt() != want {
+		if value, diags := valueOf(t, text); diags != nil || value.LengthInt() != want {
 			t.Errorf("%s: %v", text, diags)
 		}
 	}
 }
 
 func TestALoopStopsAtItsFirstError(t *testing.T) {
-	if _, diags, _ := valueOf(t, `[for a in range(1000) : [for b in range(1000) : a.nothing]]`); len(diags) != 1 {
+	if _, diags := valueOf(t, `[for a in range(1000) : [for b in range(1000) : a.nothing]]`); len(diags) != 1 {
 		t.Errorf("got %d errors", len(diags))
 	}
 }
@@ -157,7 +154,7 @@ func TestWhatASecretDecidesIsSensitive(t *testing.T) {
 		`secret == "" ? 1 : 2`, `true ? secret : ""`, `false ? "" : secret`, `(true ? [secret] : [])[0]`, `secrets[*]`,
 		`"a${secret}"`, `"%{ for v in secrets }.%{ endfor }"`, `"%{ if secret != "" }.%{ endif }"`, `sensitive(1) + 1`, `[secret] == []`,
 	} {
-		if value, diags, _ := valueOf(t, text); diags != nil || !value.HasMark(secret.Mark) {
+		if value, diags := valueOf(t, text); diags != nil || !value.HasMark(secret.Mark) {
 			t.Errorf("%s is %#v, %v", text, value, diags)
 		}
 	}
@@ -171,7 +168,7 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		`true ? { (secret) = [] } : { a = 1 }`, `[for v in secrets : true ? { (v) = [] } : { a = 1 }]`,
 		`templatestring("$${lookup({}, v)}", { v = secret })`, `templatestring("$${{}[v]}", { v = secret })`,
 	} {
-		_, diags, _ := valueOf(t, text)
+		_, diags := valueOf(t, text)
 		if diags == nil {
 			t.Errorf("%s has no error", text)
 		}
@@ -180,5 +177,24 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 				t.Errorf("%s: %v", text, diag)
 			}
 		}
+	}
+}
+
+func TestEachEvaluationHasItsOwnLimit(t *testing.T) {
+	expr, ctx := Rewrite(parse(t, `[for a in range(n) : length(range(1e4))]`)), testContext()
+	for _, n := range []int64{1e4, 2, 1e4, 2} {
+		ctx.Variables["n"] = cty.NumberIntVal(n)
+		if _, diags := expr.Value(ctx); diags.HasErrors() != (n > 2) {
+			t.Errorf("with n = %d: %v", n, diags)
+		}
+	}
+}
+
+func TestAConstantWithALoopAllowsNoVariables(t *testing.T) {
+	expr := parse(t, `[for a in var.list : a]`)
+	_, got := Rewrite(expr).Value(nil)
+	_, want := expr.Value(nil)
+	if got.Error() != want.Error() {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
