@@ -102,7 +102,7 @@ func (s *standing) observe(summary *engine.Summary, held, reverts []string) (dep
 	defer s.mu.Unlock()
 	health := s.health()
 	health.Withheld = slices.Concat(held, reverts)
-	health.Interrupted = slices.ContainsFunc(held, func(address string) bool { return s.begun[address] })
+	health.Begun = slices.ContainsFunc(held, func(address string) bool { return s.begun[address] })
 	if s.summary == summary {
 		s.follower = s.follower.Observe(health)
 	}

@@ -56,7 +56,7 @@ func (u *unit) recall(from journal.Journal) error {
 		t.Changeover.Release = t.ID
 	}
 	u.established, u.taken = established != nil, t
-	u.setFollower(follower)
+	u.setFollower(follower.Resume())
 	return nil
 }
 

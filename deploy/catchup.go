@@ -79,6 +79,8 @@ func (s step) followTurn(name string, p Progress) (_ Progress, stays bool) {
 		return p, false
 	case host.report == Report{}: // it has let the deployment go
 		return p, p.ranIt()
+	case p.State == HostFailed && host.report.Deferred: // a hold hides a failure, and does not end it
+		return p, true
 	case host.live && p.Turn == 0: // its failure dates from before these waves
 		return p, host.report.Changing || host.report.State == HostFailed
 	case host.live:

@@ -14,6 +14,9 @@ type Follower struct {
 	Tag     string  `json:"tag,omitempty"`
 	// Changing is set from the start of a turn until the host is well.
 	Changing bool `json:"changing,omitempty"`
+	// Resumed says that an earlier process, or an earlier turn on this release, began the
+	// change. Any resource may then be half changed.
+	Resumed bool `json:"-"`
 	// Deferred are the addresses whose changes a hold kept back in that turn.
 	Deferred []string `json:"deferred,omitempty"`
 	// LeftIn is the epoch in which the host last let the deployment go.
@@ -116,7 +119,14 @@ func (f Follower) Has(order Order) bool { return f.Release.ID == order.ID && f.T
 
 // Take returns the follower at the start of a turn.
 func (f Follower) Take(order Order) Follower {
-	return Follower{Release: order.Release, Tag: order.Tag, Changing: true, Deferred: f.Deferred}
+	resumed := f.Resume().Resumed && f.Release.ID == order.ID
+	return Follower{Release: order.Release, Tag: order.Tag, Changing: true, Resumed: resumed, Deferred: f.Deferred}
+}
+
+// Resume returns the follower after a restart of its agent. No wave waits for a first install.
+func (f Follower) Resume() Follower {
+	f.Resumed = f.Changing && f.Tag != ""
+	return f
 }
 
 // Health is how a deployment's program stands on a host.
@@ -128,22 +138,20 @@ type Health struct {
 	Waits bool
 	// Withheld are the addresses whose changes, other than repairs, a person's hold keeps back.
 	Withheld []string
-	// Interrupted says that a hold has come between a change of this turn and its success.
-	// The host may be down from it, so the turn does not end.
-	Interrupted bool
+	// Begun says that this process has let one of those change in this turn.
+	Begun bool
 }
 
-// IsWell reports whether the work has run out, with nothing failed or waiting.
-func (h Health) IsWell() bool {
-	return !h.Waits && !h.Interrupted && (h.State == HostUpdated || h.State == HostHeld)
-}
+// isInterrupted reports whether a hold may have come between a change and its success. The
+// host may be down from that change, so the turn does not end.
+func (f Follower) isInterrupted(h Health) bool { return h.Begun || f.Resumed && len(h.Withheld) > 0 }
 
 // Observe ends the turn once the host is well.
 func (f Follower) Observe(h Health) Follower {
 	switch {
-	case !h.IsWell():
+	case h.Waits, f.isInterrupted(h), h.State != HostUpdated && h.State != HostHeld:
 	case f.Changing:
-		f.Changing, f.Deferred = false, h.Withheld
+		f.Changing, f.Resumed, f.Deferred = false, false, h.Withheld
 	case f.Deferred != nil:
 		var still []string
 		for _, address := range f.Deferred {
@@ -177,7 +185,7 @@ func (f Follower) Report(h Health) Report {
 	case h.State == HostFailed:
 	case report.WantsTurn:
 		report.State = HostWaiting
-	case h.Interrupted:
+	case f.isInterrupted(h):
 		report.State, report.Detail = HostUpdating, "a hold has interrupted its change"
 	case f.Changing:
 		report.State = HostUpdating

@@ -163,8 +163,10 @@ func (s *sim) checkStop(before, after Deployment) {
 	}
 }
 
-// isDown is false under a hold, which hides a failure.
-func (s *sim) isDown(h *simHost) bool { return h.follower.Changing && s.isBroken(h) && !h.held }
+// isDown also holds where a hold has ended the turn of a host that is broken.
+func (s *sim) isDown(h *simHost) bool {
+	return (h.follower.Changing || h.held && h.follower.Deferred != nil) && s.isBroken(h)
+}
 
 // checkAtRest expects the hosts' reports to be true, and nobody to wait for no reason.
 func (s *sim) checkAtRest() {
@@ -272,6 +274,7 @@ func TestTheSimulationCatchesFaults(t *testing.T) {
 		"data restarts all hosts at once": {want: "change at once", simFault: simFault{permits: func(f Follower, address string, _ bool) bool {
 			return f.Permits(address, false)
 		}}},
+		"a restart under a hold hides a failing canary": {want: "has reached", simFault: simFault{resume: func(f Follower) Follower { return f }}},
 		"a held host counts as proof": {want: "called successful", simFault: simFault{report: func(r Report) Report {
 			r.Deferred = false
 			return r

@@ -67,7 +67,12 @@ func (s *sim) strike() {
 	}
 }
 
-func (s *sim) restart(h *simHost) { h.converged, h.waits, h.begun = false, false, false }
+func (s *sim) restart(h *simHost) {
+	if h.held && h.begun && s.isDown(h) {
+		s.counts["restarts of a failing host under a hold"]++
+	}
+	h.follower, h.converged, h.waits, h.begun = s.fault.resume(h.follower), false, false, false
+}
 
 // replace adds a host, or has one lose its disk.
 func (s *sim) replace(h *simHost, loses bool) {
@@ -217,16 +222,13 @@ func (s *sim) health(h *simHost) Health {
 	health := Health{State: HostUpdated, Waits: h.waits}
 	withheld := h.applied != h.follower.Release.ID || s.isBroken(h)
 	if withheld && (h.held || h.follower.Deferred != nil) {
-		health.Withheld, health.Interrupted = []string{revisionAddress}, h.held && h.begun && h.follower.Changing && s.isBroken(h)
+		health.Withheld, health.Begun = []string{revisionAddress}, h.held && h.begun && h.follower.Changing && s.isBroken(h)
 	}
 	switch {
 	case !h.converged:
 		health.State = HostUpdating
 	case h.held && withheld: // a held check does not fail
 		health.State = HostHeld
-		if !h.begun { // after a restart, a hold hides that the change had failed
-			delete(s.oracle.ran[h.applied], h.name)
-		}
 	case s.isBroken(h):
 		health.State, health.Detail = HostFailed, "it is broken"
 	case h.waits:

@@ -53,6 +53,7 @@ type simFault struct {
 	decide  func(Follower, Brief) (Order, Action)
 	permits func(f Follower, address string, paced bool) bool
 	report  func(Report) Report
+	resume  func(Follower) Follower
 }
 
 type sim struct {
@@ -92,6 +93,9 @@ func newSim(seed uint64, fault simFault, tracing bool) *sim {
 	}
 	if s.fault.permits == nil {
 		s.fault.permits = Follower.Permits
+	}
+	if s.fault.resume == nil {
+		s.fault.resume = Follower.Resume
 	}
 	if s.fault.report == nil {
 		s.fault.report = func(r Report) Report { return r }
