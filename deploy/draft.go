@@ -27,6 +27,8 @@ type Request struct {
 	// Force supersedes an update that no coordinator drives.
 	Force bool
 	By    string
+	// Kinds tell which resources stay when they are removed.
+	Kinds []*engine.Kind
 }
 
 // Draft is an update of which nothing has been stored.
@@ -101,7 +103,7 @@ func DraftDeploy(ctx context.Context, store *etcd.Store, r Request, program stag
 }
 
 // DraftDelete makes an update that uninstalls. If it fails, nothing is installed again.
-func DraftDelete(ctx context.Context, store *etcd.Store, r Request, kinds []*engine.Kind) (*Draft, error) {
+func DraftDelete(ctx context.Context, store *etcd.Store, r Request) (*Draft, error) {
 	before, err := Get(ctx, store, r.Name)
 	if err != nil {
 		return nil, err
@@ -112,15 +114,13 @@ func DraftDelete(ctx context.Context, store *etcd.Store, r Request, kinds []*eng
 	}
 	d.Update.Uninstall = true
 	d.Update.Rollout.NoRollback, d.Update.Rollout.Workflow = true, ""
-	err = d.complete(stage.Staged{})
-	d.markKept(kinds)
-	return d, err
+	return d, d.complete(stage.Staged{})
 }
 
 // complete works out all that follows from the program.
 func (d *Draft) complete(staged stage.Staged) error {
 	u, last := &d.Update, d.Before.Update
-	d.Revision.Staged, d.Steps = staged, stage.Steps(d.Previous.Staged, staged)
+	d.Revision.Staged, d.Steps = staged, Steps(d.Previous.Staged, staged, d.request.Kinds, u.SkipUninstall)
 	u.Shared = staged.Description.Shared() || d.Previous.Staged.Description.Shared() || last.Shared && last.State != Successful
 	if u.SkipInstall {
 		d.Revision.HeldNew = knownParts(stage.Addresses(d.Steps, stage.Add))

@@ -9,25 +9,27 @@ import (
 	"github.com/tend/tend/engine"
 )
 
-// Keep is the step of a resource that a delete does not revert.
+// Keep is the step of a resource that is removed, and not reverted.
 const Keep stage.Action = "keep"
 
-// markKept corrects the steps of a delete for the resources that it leaves as they are.
-func (d *Draft) markKept(kinds []*engine.Kind) {
+// Steps is [stage.Steps], with [Keep] for the resources that are left as they are.
+func Steps(before, after stage.Staged, kinds []*engine.Kind, skipUninstall bool) []stage.Step {
 	kept := map[string]bool{}
-	for _, r := range d.Previous.Staged.Description.Resources {
+	for _, r := range before.Description.Resources {
 		id := kindOf(r.Address)
 		precious := slices.ContainsFunc(kinds, func(k *engine.Kind) bool { return k.Precious && k.ID() == id })
 		onRemove, isGiven := r.Arguments["lifecycle.on_remove"]
 		isSpared := onRemove.Text == `"keep"` || r.Arguments["lifecycle.noop"].Text == "true"
 		isUnsaid := !isGiven || onRemove.Text == "null"
-		kept[r.Address] = id != "data" && (d.Update.SkipUninstall || isSpared || precious && isUnsaid)
+		kept[r.Address] = id != "data" && (skipUninstall || isSpared || precious && isUnsaid)
 	}
-	for i, step := range d.Steps {
-		if step.Entity == stage.OfResource && kept[step.Name] {
-			d.Steps[i].Action = Keep
+	steps := stage.Steps(before, after)
+	for i, step := range steps {
+		if step.Entity == stage.OfResource && step.Action == stage.Remove && kept[step.Name] {
+			steps[i].Action = Keep
 		}
 	}
+	return steps
 }
 
 // kindOf returns the first word of an address after its modules.

@@ -164,8 +164,7 @@ func (f Follower) Observe(h Health) Follower {
 	return f
 }
 
-// Permits reports whether a resource may change now. paced says that the change is
-// disruptive, and comes from data.
+// Permits reports whether a resource may change now. paced is as in [engine.Impact].
 func (f Follower) Permits(address string, paced bool) bool {
 	return f.Changing || !paced && !slices.Contains(f.Deferred, address)
 }

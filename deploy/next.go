@@ -50,7 +50,7 @@ func (d Deployment) next(o observation) Deployment {
 	case u.Phase == RollbackPhase:
 		s.followRollback()
 	case u.Cancelled:
-		s.stop("it was cancelled")
+		s.stop(u.cancelReason())
 	case u.State == Staged:
 		s.start()
 	case u.Phase == BeforePhase, u.Phase == AfterPhase:

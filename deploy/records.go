@@ -140,9 +140,10 @@ type Update struct {
 	State State `json:"state"`
 	Phase Phase `json:"phase,omitempty"`
 	Wave  int   `json:"wave,omitempty"`
-	// Reason says why it stopped, and Cancelled that somebody asked for that.
-	Reason    string `json:"reason,omitempty"`
-	Cancelled bool   `json:"cancelled,omitempty"`
+	// Reason says why it stopped, Cancelled that somebody asked for that, and CancelledBy who.
+	Reason      string `json:"reason,omitempty"`
+	Cancelled   bool   `json:"cancelled,omitempty"`
+	CancelledBy string `json:"cancelled_by,omitempty"`
 
 	// Hosts are those that it has selected.
 	Hosts map[string]Progress `json:"hosts,omitempty"`
@@ -169,6 +170,13 @@ type Progress struct {
 
 // given reports whether the host has been told to take the release, and may have.
 func (p Progress) given() bool { return p.Wave > 0 }
+
+func (u Update) cancelReason() string {
+	if u.CancelledBy == "" {
+		return "it was cancelled"
+	}
+	return "it was cancelled by " + u.CancelledBy
+}
 
 // IsStalled reports whether the waves are through, no host has run the release, and the
 // update waits for one that can. It does not if failures are about to stop it.

@@ -55,7 +55,7 @@ func (s *sim) cancel() {
 	if d.Version == 0 {
 		return
 	}
-	if next, err := d.cancelling(time.Time{}); err == nil {
+	if next, err := d.cancelling("", time.Time{}); err == nil {
 		s.write(func(state *simState) { state.putRecord(next) })
 		s.note("cancel")
 	}

@@ -25,7 +25,7 @@ func (c *cli) deployCommand() *cobra.Command {
 				return nil, errors.New("PATH is empty")
 			}
 			o := c.options
-			program.Path, program.Kinds, program.Key = args[1], resources.All(), store.SecretKey()
+			program.Path, program.Kinds, program.Key = args[1], request.Kinds, store.SecretKey()
 			program.Environ, program.VarFiles, program.Vars = o.Environ, o.VarFiles, o.Vars
 			program.ModuleCache, program.UpgradeModules, program.Preview = o.ModuleCache(), o.UpgradeModules, f.preview
 			return deploy.DraftDeploy(ctx, store, request, program)
@@ -57,7 +57,7 @@ func (c *cli) rollbackCommand() *cobra.Command {
 func (c *cli) deleteCommand() *cobra.Command {
 	command, _ := c.updateCommand("delete NAME", "Uninstall a deployment from its hosts", cobra.ExactArgs(1),
 		func(ctx context.Context, store *etcd.Store, request deploy.Request, _ []string) (*deploy.Draft, error) {
-			return deploy.DraftDelete(ctx, store, request, resources.All())
+			return deploy.DraftDelete(ctx, store, request)
 		})
 	return command
 }
@@ -66,7 +66,7 @@ func (c *cli) cancelCommand() *cobra.Command {
 	var detach bool
 	command := c.storeCommand("cancel NAME", "Stop the update under way, and turn its hosts back", cobra.ExactArgs(1), writing,
 		func(ctx context.Context, store *etcd.Store, args []string) error {
-			update, err := deploy.Cancel(ctx, store, args[0])
+			update, err := deploy.Cancel(ctx, store, args[0], c.operator())
 			if err != nil {
 				return err
 			}
@@ -89,6 +89,7 @@ func (c *cli) updateCommand(use, short string, args cobra.PositionalArgs, makeDr
 		if err != nil {
 			return err
 		}
+		request.Kinds = resources.All()
 		draft, err := makeDraft(ctx, store, request, args)
 		if err != nil {
 			return err
@@ -139,9 +140,14 @@ func (c *cli) unchanged(ctx context.Context, store *etcd.Store, draft *deploy.Dr
 
 func printSteps(draft *deploy.Draft) error {
 	err := stage.PrintSteps(os.Stdout, draft.Steps)
-	if err == nil && stage.Addresses(draft.Steps, deploy.Keep) != nil {
-		_, err = fmt.Printf("What is kept stays as it is, secrets included, and a new deployment named %s takes it over.\n", draft.Before.Name)
+	if err != nil || stage.Addresses(draft.Steps, deploy.Keep) == nil {
+		return err
 	}
+	heir := "a later revision that declares it"
+	if draft.Update.Uninstall {
+		heir = "a new deployment named " + draft.Before.Name
+	}
+	_, err = fmt.Printf("What is kept stays as it is, secrets included, and %s takes it over.\n", heir)
 	return err
 }
 

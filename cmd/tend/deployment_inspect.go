@@ -15,6 +15,7 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/resources"
 	"github.com/tend/tend/ui/terminal"
 )
 
@@ -116,9 +117,10 @@ func (c *cli) diffDeployment(ctx context.Context, store *etcd.Store, args []stri
 	if err != nil {
 		return err
 	}
+	skipUninstall := false
 	for _, u := range slices.Backward(updates) {
 		if len(numbers) == 0 || len(numbers) == 1 && numbers[0] == u.Revision {
-			numbers = []int{u.From, u.Revision}
+			numbers, skipUninstall = []int{u.From, u.Revision}, u.SkipUninstall
 		}
 	}
 	if len(numbers) < 2 {
@@ -132,7 +134,7 @@ func (c *cli) diffDeployment(ctx context.Context, store *etcd.Store, args []stri
 			return err
 		}
 	}
-	steps := stage.Steps(revisions[0].Staged, revisions[1].Staged)
+	steps := deploy.Steps(revisions[0].Staged, revisions[1].Staged, resources.All(), skipUninstall)
 	if c.json {
 		return terminal.JSON(os.Stdout, struct {
 			From  int          `json:"from"`
