@@ -110,6 +110,10 @@ func (s *Server) interceptCall(ctx context.Context, request any, _ *grpc.UnarySe
 	if err := s.limit(ctx, h, request); err != nil {
 		return nil, err
 	}
+	err := s.checkAuthors(ctx, h, request)
+	if err != nil {
+		return nil, err
+	}
 	response, err := handle(ctx, request)
 	// etcd refuses, undone, a request that any change of roles has overtaken.
 	for errors.Is(err, rpctypes.ErrGRPCAuthOldRevision) && ctx.Err() == nil {

@@ -1,0 +1,139 @@
+package server
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/internal/wire"
+)
+
+// These records say who did something.
+const (
+	holdsKey      = etcd.OrdersPrefix + "holds"
+	recordsPrefix = rollouts + "deployments/"
+	historyPrefix = rollouts + "history/"
+)
+
+// action is an update or a hold: what tells it from others, and who is named for it.
+type action struct {
+	ID                                          string
+	Address, Path, Host, Program, Reason, Until string
+	By                                          string
+	CancelledBy                                 string `json:"cancelled_by"`
+}
+
+// actionsIn returns each thing that a record names somebody for.
+func actionsIn(key string, value []byte) (actions []action) {
+	// What cannot be read here is shown to nobody.
+	var record struct{ Update action }
+	switch {
+	case key == holdsKey:
+		_ = json.Unmarshal(value, &actions)
+		return actions
+	case strings.HasPrefix(key, historyPrefix):
+		_ = json.Unmarshal(value, &record.Update)
+	default:
+		_ = json.Unmarshal(value, &record)
+	}
+	u := record.Update
+	return []action{{ID: u.ID, By: u.By}, {ID: u.ID, Reason: "cancel", By: u.CancelledBy}}
+}
+
+// checkAuthors refuses a write that names anybody but its writer for something, unless the
+// store already does. So a coordinator or an admin can carry on what another has begun.
+func (s *Server) checkAuthors(ctx context.Context, h wire.Holder, request any) error {
+	var d demand
+	txn, _ := request.(*pb.TxnRequest)
+	put, _ := request.(*pb.PutRequest)
+	switch {
+	case isSelf(h) || h.Role == wire.Host: // a host can write none of these
+	case txn != nil:
+		d.add(txn)
+	case put != nil:
+		d.puts = append(d.puts, put)
+	}
+	for _, put := range d.puts {
+		key := strings.TrimPrefix(string(put.Key), etcd.DefaultPrefix)
+		if key != holdsKey && !strings.HasPrefix(key, recordsPrefix) && !strings.HasPrefix(key, historyPrefix) {
+			continue
+		}
+		other, stored, err := s.otherAuthor(ctx, h, key, put.Value)
+		switch {
+		case err != nil:
+			return wire.Refusal(codes.Unavailable, "%v", err)
+		case other == "":
+		case isOvertaken(txn, stored): // the writer is only behind, and is to hear of the conflict
+			txn.Success = nil
+			return s.checkAuthors(ctx, h, txn)
+		default:
+			return wire.Refusal(codes.PermissionDenied, "the certificate is that of %s, who may not act in the name of %q", h.Name, other)
+		}
+	}
+	return nil
+}
+
+// otherAuthor returns a name that a value newly gives, and the record that it was held against.
+func (s *Server) otherAuthor(ctx context.Context, h wire.Holder, key string, packed []byte) (string, *etcd.Entry, error) {
+	value, err := s.unpack(ctx, key, packed)
+	actions := slices.DeleteFunc(actionsIn(key, value), func(a action) bool { return a.By == "" || a.By == h.Name })
+	if err != nil || len(actions) == 0 {
+		return "", nil, err
+	}
+	leaf, isHistory := strings.CutPrefix(key, historyPrefix)
+	if isHistory { // an update goes there from its deployment's record
+		key = recordsPrefix + path.Dir(leaf) + "/record"
+	}
+	snapshot, err := s.store.List(ctx, key)
+	stored := snapshot.Get(key)
+	var known []action
+	if stored != nil {
+		known = actionsIn(key, stored.Value)
+	}
+	for _, a := range actions {
+		if !slices.Contains(known, a) {
+			return a.By, stored, err
+		}
+	}
+	return "", stored, err
+}
+
+// isOvertaken reports whether a transaction that would write rests on an older version of a record.
+func isOvertaken(txn *pb.TxnRequest, stored *etcd.Entry) bool {
+	return stored != nil && len(txn.GetSuccess()) > 0 && slices.ContainsFunc(txn.GetCompare(), func(c *pb.Compare) bool {
+		isVersion := c.Target == pb.Compare_MOD && c.Result == pb.Compare_EQUAL && string(c.Key) == etcd.DefaultPrefix+stored.Key
+		return isVersion && c.GetModRevision() < stored.Modified
+	})
+}
+
+// unpack returns a value as its readers will see it, or nil if they cannot.
+func (s *Server) unpack(ctx context.Context, key string, stored []byte) ([]byte, error) {
+	id, isChunked := bytes.CutPrefix(stored, []byte("v1c "))
+	if isChunked {
+		prefix := etcd.DefaultPrefix + chunks + key + "\x00" + string(id) + "/"
+		found, err := s.member.Range(asRoot(ctx), &pb.RangeRequest{Key: []byte(prefix), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(prefix))})
+		if err != nil {
+			return nil, err
+		}
+		stored = nil
+		for _, chunk := range found.Kvs {
+			stored = append(stored, chunk.Value...)
+		}
+	}
+	_, value, _ := bytes.Cut(stored, []byte(" "))
+	compressed, err := gzip.NewReader(bytes.NewReader(value))
+	if err == nil {
+		value, _ = io.ReadAll(io.LimitReader(compressed, etcd.MaxRecord)) // a part is no JSON
+	}
+	return value, nil
+}
