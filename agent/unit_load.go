@@ -178,7 +178,7 @@ func (s *session) prepare(l *loader, files deployedFiles, present content.Manife
 		l.Path, l.staged = "", lang.Options{}
 		return nil
 	}
-	l.Path, l.staged, err = staged.Open(files.tree(), s.member.SecretKey(), t.Schedules)
+	l.Path, l.staged, err = staged.Open(files.tree(), s.member.SecretKey(), l.Kinds, t.Schedules)
 	return err
 }
 

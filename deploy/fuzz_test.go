@@ -53,7 +53,7 @@ func FuzzRevision(f *testing.F) {
 		if !ok {
 			return
 		}
-		_, _, _ = r.Staged.Open("/tree", nil, nil) // an error is as good as a result
+		_, _, _ = r.Staged.Open("/tree", nil, nil, nil) // an error is as good as a result
 		_, _ = r.Staged.Commands("r", "/tree", nil)
 		if added, removed := stage.Steps(stage.Staged{}, r.Staged), stage.Steps(r.Staged, stage.Staged{}); len(added) != len(removed) {
 			t.Fatalf("it adds %v and removes %v", added, removed)

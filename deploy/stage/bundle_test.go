@@ -138,7 +138,7 @@ func TestOneFileIsAProgram(t *testing.T) {
 	result, err := try(t, filepath.Join(write(t, fileWith(`source = "a.conf"`)+lyingAround+"-- other.hcl --\nbroken"), "main.hcl"), stage.Options{})
 	must(t, err)
 	wantText(t, files(result.Staged), "a.conf")
-	path, _, err := result.Open("/tree", nil, nil)
+	path, _, err := result.Open("/tree", nil, nil, nil)
 	must(t, err)
 	wantText(t, path, stage.Root("/tree")+"/main.hcl")
 }

@@ -96,9 +96,6 @@ func (b *bundle) leadsOut(virtual string) bool {
 
 // isComplete returns the [lang.Options.IsComplete] of a host that has the manifest in tree.
 func (c *Coverage) isComplete(tree string) func(lang.Glob) bool {
-	if c == nil { // the revision was stored without one
-		return nil
-	}
 	covers, err := regexp.Compile("(?s)^(?:" + strings.Join(c.Patterns, "|") + ")$")
 	return func(glob lang.Glob) bool {
 		name, ours := strings.CutPrefix(filepath.Clean(glob.Dir), tree+"/")

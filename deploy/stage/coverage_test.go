@@ -1,6 +1,7 @@
 package stage_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,7 +48,7 @@ func install(t *testing.T, dir string) (string, lang.Options) {
 			must(t, os.WriteFile(path, content, 0o600))
 		}
 	}
-	path, options, err := result.Open(tree, nil, nil)
+	path, options, err := result.Open(tree, nil, nil, nil)
 	must(t, err)
 	return path, options
 }
@@ -77,6 +78,33 @@ func TestAHostGetsTheAuthorsValueOrAnError(t *testing.T) {
 			if fails := c.fails == "all" || strings.Contains(" "+c.fails+" ", " "+name+" "); fails && (err == nil || !strings.Contains(err.Error(), "left out")) || !fails && got != want {
 				t.Errorf("%s on %s gives %s and the error %v, where its author has %s", c.expression, name, got, err, want)
 			}
+		}
+	}
+}
+
+// The files are those that the first release bundled for each expression.
+func TestARevisionWithoutCoverageTakesNothingLeftOutForMissing(t *testing.T) {
+	const all = "-- all.yaml --\nall\n"
+	const first = `[for f in %s : file(%s) if fileexists(%[2]s)]`
+	for _, c := range []struct{ expression, files, want string }{
+		{fmt.Sprintf(first, `["all.yaml", "host/${host.name}.yaml"]`, "f"), all, "left out"},
+		{fmt.Sprintf(first, `["all.yaml", "host/${host.name}.yaml"]`, `"${path.module}/${f}"`), all, "left out"},
+		{fmt.Sprintf(first, `["host/all.yaml", "host/${host.name}.yaml"]`, "f"), "-- host/all.yaml --\n", "left out"},
+		{`fileexists(lower("host/${host.name}"))`, "", "left out"},
+		{`templatefile("t.tpl", { n = host.name })`, "-- t.tpl --\n%{for f in [\"host/${n}\"]}${fileexists(f)}%{endfor}\n", "left out"},
+		{fmt.Sprintf(first, `["all", host.name]`, `"${f}.yaml"`), all, `"all\n"`},
+		{fmt.Sprintf(first, `["all", "by/${host.name}"]`, `"host/${f}.yaml"`), "-- host/all.yaml --\nall\n", `"all\n"`},
+		{fmt.Sprintf(first, `["all.yaml", "none.yaml"]`, "f"), all, `"all\n"`},
+		{`fileexists("host/${host.name}.yaml")`, "", "cty.False"},
+		{`[fileexists("none"), fileset(".", "*.yaml")]`, all, "all.yaml"},
+	} {
+		tree := t.TempDir()
+		must(t, os.CopyFS(stage.Root(tree), os.DirFS(write(t, block(`output "v"`, "value = "+c.expression)+"\n"+c.files))))
+		path, options, err := stage.Staged{}.Open(tree, nil, resources.All(), nil)
+		must(t, err)
+		got, err := evaluate(t, path, options, "web")
+		if !strings.Contains(fmt.Sprint(got, err), c.want) {
+			t.Errorf("%s gives %s and the error %v, want %s", c.expression, got, err, c.want)
 		}
 	}
 }

@@ -96,7 +96,7 @@ func TestSensitiveInputsAreSealed(t *testing.T) {
 		t.Error("a guess can be tested against the digest without the key")
 	}
 
-	_, options, err := first.Open("/tree", key, nil)
+	_, options, err := first.Open("/tree", key, nil, nil)
 	must(t, err)
 	if value, marks := options.Values["password"].Unmark(); value.AsString() != "hunter22" || len(marks) == 0 {
 		t.Errorf("opened %#v", options.Values)
@@ -105,7 +105,7 @@ func TestSensitiveInputsAreSealed(t *testing.T) {
 		t.Errorf("the commands are %v, %v", commands, err)
 	}
 
-	_, _, err = first.Open("/tree", nil, nil)
+	_, _, err = first.Open("/tree", nil, nil, nil)
 	wantError(t, err, "--secret-key")
 	_, err = try(t, write(t, program), stage.Options{Vars: given})
 	wantError(t, err, "--secret-key")

@@ -60,7 +60,7 @@ func TestModulesFromGit(t *testing.T) {
 	must(t, err)
 	must(t, chunks.Fetch(t.Context(), shelf, second.Manifest))
 	must(t, chunks.Materialize(second.Manifest, tree))
-	path, options, err := second.Open(tree, nil, nil)
+	path, options, err := second.Open(tree, nil, nil, nil)
 	must(t, err)
 	options.Kinds = resources.All()
 	loaded, problems := lang.Load(t.Context(), path, options)

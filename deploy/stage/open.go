@@ -21,7 +21,7 @@ func Root(tree string) string { return filepath.Join(tree, rootDir) }
 // Open returns what [lang.Load] needs for the revision, once its manifest is in the
 // directory tree. The caller adds Kinds, Host, Inputs and Previous to the options,
 // and no variables of its own. The key may be nil unless [Staged.NeedsKey].
-func (s Staged) Open(tree string, key *Key, added []Schedule) (path string, options lang.Options, err error) {
+func (s Staged) Open(tree string, key *Key, kinds []*engine.Kind, added []Schedule) (path string, options lang.Options, err error) {
 	if tree, err = filepath.Abs(tree); err != nil {
 		return "", options, err
 	}
@@ -31,14 +31,21 @@ func (s Staged) Open(tree string, key *Key, added []Schedule) (path string, opti
 			return "", options, fmt.Errorf("the input %q: %w", name, err)
 		}
 	}
-	options.Extra, options.IsComplete = s.Description.scheduleFiles(added), s.Coverage.isComplete(tree)
-	options.Fetch = func(source string) (string, error) {
-		if i := slices.IndexFunc(s.Pins, func(p Pin) bool { return p.Source == sourceID(source) }); i >= 0 {
-			return filepath.Join(tree, s.Pins[i].Dir), nil
-		}
-		return "", errors.New("it is not among the deployment's files")
+	if s.Coverage == nil {
+		s.Coverage = s.deriveCoverage(tree, kinds, options.Values)
 	}
+	options.Extra, options.IsComplete, options.Fetch = s.Description.scheduleFiles(added), s.Coverage.isComplete(tree), s.fetchIn(tree)
 	return filepath.Join(Root(tree), s.File), options, nil
+}
+
+func (s Staged) fetchIn(tree string) func(source string) (string, error) {
+	return func(source string) (string, error) {
+		i := slices.IndexFunc(s.Pins, func(p Pin) bool { return p.Source == sourceID(source) })
+		if i < 0 {
+			return "", errors.New("it is not among the deployment's files")
+		}
+		return filepath.Join(tree, s.Pins[i].Dir), nil
+	}
 }
 
 // Commands are those of a rollout block. They start in [Root].

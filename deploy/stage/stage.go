@@ -70,7 +70,7 @@ func (s Staged) Same(other Staged, key *Key) bool {
 		encoded, _ := json.Marshal(Staged{Manifest: s.Manifest, File: s.File, Pins: s.Pins}) // plain fields
 		return encoded
 	}
-	return bytes.Equal(files(s), files(other)) && sameInputs(s.Inputs, other.Inputs, key)
+	return (s.Coverage == nil) == (other.Coverage == nil) && bytes.Equal(files(s), files(other)) && sameInputs(s.Inputs, other.Inputs, key)
 }
 
 // Result is what [Stage] makes.
