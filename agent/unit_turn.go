@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/etcd"
 )
 
 // admit reports whether a change may be made now. If not, the run hears of the next turn,
@@ -67,6 +69,7 @@ func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact)
 	if u.crew.part == cluster.ClusterPart {
 		return nil
 	}
+	impact.Paced = impact.Paced && !u.holdsSlot(ctx, run)
 	if !u.standing.admit(run, impact, u.waiter.Wake) {
 		return turnWait{}
 	}
@@ -74,6 +77,18 @@ func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact)
 		run.Idle(func() { u.crew.member.StopServing(ctx, u.name) })
 	}
 	return nil
+}
+
+// holdsSlot reports whether the program is in the middle of a change under a cluster semaphore,
+// as after a repair that failed. It then waits for no turn, since the host that has the turn
+// may be waiting for the slot.
+func (u *unit) holdsSlot(ctx context.Context, run *engine.Run) bool {
+	follower, _ := u.standing.current()
+	if follower.Changing {
+		return false
+	}
+	held, err := u.crew.member.OwnSlots(ctx, run)
+	return err == nil && slices.ContainsFunc(held, func(slot etcd.Slot) bool { return slot.Program == u.runner.cluster.ID })
 }
 
 // Damaged implements [engine.Pacer]. Other failures leave the host serving: bad data brings

@@ -25,7 +25,8 @@ type Pacer interface {
 type Impact struct {
 	// Disruptive says that it restarts a service, or has ready_when or before_change.
 	Disruptive bool
-	// Paced says that it also comes from data, and so would come on all hosts at once.
+	// Paced says that it needs the host's turn: it is disruptive and comes from data, and so
+	// would come on all hosts at once, or it takes a slot that such a change may need.
 	Paced bool
 }
 
@@ -162,9 +163,10 @@ func (r *Run) awaitTurn() error {
 	}
 	lifecycle := r.vertex.Lifecycle
 	impact := Impact{Disruptive: r.effect == Restarts || !lifecycle.ReadyWhen.IsZero() || !lifecycle.BeforeChange.IsZero()}
-	// A semaphore is a pace of its own, and a host that held its slot while it waited for a
-	// turn could keep the host with the turn waiting.
-	if impact.Disruptive && r.effect != Starts && !slices.ContainsFunc(lifecycle.Semaphores, Semaphore.isShared) {
+	if slices.ContainsFunc(lifecycle.Semaphores, Semaphore.isShared) {
+		// The turn comes before the slot, or its holder could keep the host with the turn waiting.
+		impact.Paced = p.hasMovedData() || r.comesFromData()
+	} else if impact.Disruptive && r.effect != Starts {
 		impact.Paced = r.comesFromData()
 	}
 	if err := p.options.Pacer.Admit(r.context(), r, impact); err != nil {
@@ -174,6 +176,12 @@ func (r *Run) awaitTurn() error {
 	defer p.engine.mu.Unlock()
 	p.news = true // the pacer waits for the next summary, even if the run has no event
 	return nil
+}
+
+func (p *Program) hasMovedData() bool {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return len(p.moved) > 0
 }
 
 func (r *Run) comesFromData() bool {

@@ -11,7 +11,7 @@ import (
 )
 
 // hostScripts is the directory of those that change their host, and so run on a throwaway one.
-// That can install the packages tend-a and tend-b.
+// That has systemd, and can install the packages tend-a and tend-b.
 const hostScripts = "host"
 
 func TestScriptsOnAThrowawayHost(t *testing.T) {
@@ -28,7 +28,7 @@ func TestScriptsOnAThrowawayHost(t *testing.T) {
 		return
 	}
 	t.Parallel()
-	host := throwaway.Host{Needs: []string{"apt-get", "dpkg-deb"}}
+	host := throwaway.Host{Systemd: true, Needs: []string{"apt-get", "dpkg-deb"}}
 	err := host.Missing()
 	if err != nil {
 		t.Skip(err)
