@@ -22,7 +22,7 @@ type Formatted struct {
 func Format(path string) ([]Formatted, engine.Diagnostics) {
 	p := newProgram(Options{})
 	path, _ = filepath.Abs(path) // listing reports what is wrong with it
-	files, err := listFiles(path, func(name string) bool { return strings.HasSuffix(name, ".hcl") })
+	files, err := source.List(path, func(name string) bool { return strings.HasSuffix(name, ".hcl") })
 	if err != nil {
 		return nil, p.describe([]problem{failure("Cannot read the program", err)})
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/unicodepath"
+	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -197,7 +198,7 @@ func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 func (in *Inputs) List(path string) ([]string, error) {
 	watch := func(w *engine.Watch) { w.Children(path) }
 	list := func(located string) ([]string, error) {
-		files, err := listFiles(located, isProgramFile)
+		files, err := config.Overlay(nil).List(located)
 		for i, file := range files {
 			files[i] = filepath.Join(path, strings.TrimPrefix(file, located))
 		}
@@ -217,33 +218,6 @@ func exists(path string) (bool, error) {
 		return false, fmt.Errorf("%s is not a regular file", path)
 	}
 	return true, nil
-}
-
-// listFiles returns path if it is a file, and else its wanted entries in order.
-func listFiles(path string, wanted func(name string) bool) ([]string, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist", path)
-	} else if err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-	entries, err := os.ReadDir(path)
-	var files []string
-	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && !isLeftover(name) && wanted(name) {
-			files = append(files, filepath.Join(path, name))
-		}
-	}
-	return files, err
-}
-
-// isLeftover knows hidden files, and the lock and swap files of editors. Their
-// backups have other endings.
-func isLeftover(name string) bool { return strings.IndexByte(".#~", name[0]) >= 0 }
-
-func isProgramFile(name string) bool {
-	name = strings.TrimSuffix(name, ".json")
-	return strings.HasSuffix(name, ".hcl") && !strings.HasSuffix(name, ".vars.hcl")
 }
 
 func directoryOf(path string) string {

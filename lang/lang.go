@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -155,32 +154,19 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 	for name, text := range p.options.Extra {
 		p.inputs.contents[name] = answer[[]byte]{value: text}
 	}
+	fetch := p.options.Fetch
 	var resolver *gitmod.Resolver
-	loaded, diags := config.Load(path, config.Options{
-		Kinds:   p.options.Kinds,
-		Files:   p.inputs,
-		Inspect: p.options.Inspect, KeepWritten: p.options.Elsewhere,
-		Extra: slices.Sorted(maps.Keys(p.options.Extra)),
-		Host:  func() cty.Type { return p.facts().Type() },
-		Functions: sync.OnceValue(func() map[string]bool {
-			names := map[string]bool{}
-			for name := range p.functions("") {
-				names[name] = true
-			}
-			return names
-		}),
-		Fetch: func(source string) (string, error) {
-			if p.options.Fetch != nil {
-				return p.options.Fetch(source)
-			}
-			if resolver == nil {
-				resolver = gitmod.NewResolver(gitmod.Options{CacheDir: p.options.ModuleCache, LockDir: directoryOf(path), Program: path, Upgrade: p.options.UpgradeModules})
-			}
-			return resolver.Resolve(ctx, source)
-		},
+	if fetch == nil {
+		resolver = gitmod.NewResolver(gitmod.Options{CacheDir: p.options.ModuleCache, LockDir: directoryOf(path), Program: path, Upgrade: p.options.UpgradeModules})
+		fetch = func(source string) (string, error) { return resolver.Resolve(ctx, source) }
+	}
+	analysis := config.Analyze(path, config.Options{
+		Kinds: p.options.Kinds, Files: p.inputs, Extra: p.options.Extra, Fetch: fetch,
+		Host:   func() cty.Type { return p.facts().Type() },
+		Strict: true, Inspect: p.options.Inspect, KeepWritten: p.options.Elsewhere,
 	})
-	p.config = loaded
-	problems := problemsOf(diags, "")
+	p.config = analysis.Program
+	problems := problemsOf(analysis.Diagnostics, "")
 	if resolver != nil && problems == nil {
 		// Checking a program needs no leave to write beside it.
 		if err := resolver.SaveLock(); err != nil && (!p.options.Partial || !errors.Is(err, fs.ErrPermission)) {

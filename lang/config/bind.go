@@ -4,12 +4,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/safeexpr"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -88,8 +91,8 @@ func (b *binder) bind(written hcl.Expression) *Expr {
 		bound.Written = []hclsyntax.Expression{expr}
 	}
 	for _, call := range site.calls {
-		if functions := b.options.Functions(); !functions[call.Name] {
-			b.errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, suggest.Sentence(call.Name, maps.Keys(functions)))
+		if _, known := functions()[call.Name]; !known {
+			b.errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, suggest.Sentence(call.Name, maps.Keys(functions())))
 		}
 	}
 	for _, traversal := range site.free {
@@ -106,6 +109,9 @@ func (b *binder) bind(written hcl.Expression) *Expr {
 	}
 	return bound
 }
+
+// functions are only looked up by name, and never called.
+var functions = sync.OnceValue(func() map[string]function.Function { return funcs.Table(funcs.Env{}) })
 
 // site is the expression in which a reference stands.
 type site struct {
@@ -126,7 +132,9 @@ func (b *binder) reference(traversal hcl.Traversal, in *site) *Decl {
 		b.member(traversal, 1, root, []string{"module", "root"})
 	case "host":
 		b.reads.Host, b.UsesHost = true, true
-		b.member(traversal, 1, root, slices.Collect(maps.Keys(b.options.Host().AttributeTypes())))
+		if b.options.Host != nil {
+			b.member(traversal, 1, root, slices.Collect(maps.Keys(b.options.Host().AttributeTypes())))
+		}
 	default:
 		if use, rest := b.resolve(traversal); use.Target != nil {
 			b.read(use, traversal, rest, in)
@@ -163,24 +171,28 @@ func (b *binder) checkName(name string, at hcl.Range, owner string, names []stri
 	return false
 }
 
-// resolve finds the declaration that a traversal starts with, and the index of
-// the first step beyond it.
+// resolve is [Module.lookUp] that reports an error or records the reference.
 func (b *binder) resolve(traversal hcl.Traversal) (use Use, rest int) {
-	use, rest = useOf(traversal)
-	if use.Root != "output" && use.Root != rolloutBlock {
-		use.Target = b.module.byName[use.prefix()+"."+use.Label]
-	}
+	use, rest = b.module.lookUp(traversal)
 	if use.Target == nil {
 		b.undeclared(traversal, use.prefix(), use.Label)
+	} else {
+		b.indexer.refer(traversal[:rest].SourceRange(), use.Target)
 	}
 	return use, rest
 }
 
-func useOf(traversal hcl.Traversal) (use Use, rest int) {
-	if root := traversal.RootName(); root != "data" {
-		return Use{Root: root, Label: stepName(traversal, 1)}, 2
+// lookUp finds the declaration that a traversal starts with, and the index of
+// the first step beyond it.
+func (m *Module) lookUp(traversal hcl.Traversal) (use Use, rest int) {
+	use, rest = Use{Root: traversal.RootName(), Label: stepName(traversal, 1)}, 2
+	if use.Root == "data" {
+		use.Kind, use.Label, rest = use.Label, stepName(traversal, 2), 3
 	}
-	return Use{Root: "data", Kind: stepName(traversal, 1), Label: stepName(traversal, 2)}, 3
+	if use.Root != "output" && use.Root != rolloutBlock {
+		use.Target = m.byName[use.prefix()+"."+use.Label]
+	}
+	return use, rest
 }
 
 // prefix is the name of the target without its label.
@@ -197,8 +209,8 @@ func (b *binder) undeclared(traversal hcl.Traversal, prefix, label string) {
 	root, at := traversal.RootName(), traversal.SourceRange()
 	known := slices.Contains(fixedRoots, root) || b.kinds[prefix] != nil
 	switch name := prefix + "." + label; {
-	case b.module.incomplete:
-		b.unresolved++ // it may stand in the file that could not be parsed
+	case b.module.mayDeclare(label):
+		b.unresolved++
 	case known && label == "":
 		b.errorf(at, "Incomplete reference", "%q must be followed by a name, as in %s.NAME.", root, strings.TrimSuffix(prefix, "."))
 	case label == "":

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/suggest"
+	"github.com/tend/tend/lang/internal/gitmod"
 )
 
 // LifecycleSchema describes the arguments of a lifecycle block.
@@ -62,7 +64,7 @@ func (l *loader) resource(m *Module, block *hcl.Block) func() {
 	} else {
 		l.HasResources = true
 	}
-	d := l.add(m, id, block.Labels[1], block.DefRange)
+	d := l.addBlock(m, id, block)
 	if d == nil {
 		return nil
 	}
@@ -145,13 +147,21 @@ func (l *loader) resourceBody(d *Decl) {
 	if r.Data {
 		r.Sensitive = body.attribute(content, "sensitive")
 	}
-	for i, block := range content.Blocks.OfType("lifecycle") {
-		if i > 0 {
-			l.errorf(block.DefRange, "Duplicate lifecycle block", "A block may have only one.")
-			continue
-		}
+	if block := l.lifecycleBlock(content); block != nil {
 		l.lifecycle(r, body, block)
 	}
+}
+
+// lifecycleBlock returns the one in a body, or nil.
+func (l *loader) lifecycleBlock(content *hcl.BodyContent) (first *hcl.Block) {
+	for _, block := range content.Blocks.OfType("lifecycle") {
+		if first == nil {
+			first = block
+		} else {
+			l.errorf(block.DefRange, "Duplicate lifecycle block", "A block may have only one.")
+		}
+	}
+	return first
 }
 
 func (l *loader) lifecycle(r *Resource, body *binder, block *hcl.Block) {
@@ -176,7 +186,7 @@ func (l *loader) lifecycle(r *Resource, body *binder, block *hcl.Block) {
 var sourceOnly = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "source", Required: true}}}
 
 func (l *loader) call(m *Module, block *hcl.Block) func() {
-	d := l.add(m, "module", block.Labels[0], block.DefRange)
+	d := l.addBlock(m, "module", block)
 	if d == nil {
 		return nil
 	}
@@ -194,50 +204,77 @@ func (l *loader) call(m *Module, block *hcl.Block) func() {
 		}
 	}
 	child, err := l.child(d, from.AsString())
-	if err != nil {
+	switch {
+	case errors.Is(err, gitmod.ErrNotFetched):
+		warning := Errorf(attribute.Expr.Range(), "Module not fetched", "%s: %s Its variables and outputs are unknown until a command loads the program.", d.Name, sentence(err))
+		warning.Severity = hcl.DiagWarning
+		l.diags = append(l.diags, warning)
+		return l.unknownCall(d, block.Body)
+	case err != nil:
 		l.errorf(attribute.Expr.Range(), "Cannot load the module", "%s: %s", d.Name, sentence(err))
 		return nil
-	}
-	if child.incomplete {
+	case child.Incomplete():
 		return nil
 	}
-	variables := child.named("var.")
-	content, diags := block.Body.Content(&hcl.BodySchema{
-		Attributes: attributes(slices.Concat([]string{"source"}, metaArguments, slices.Sorted(maps.Keys(variables)))...),
-		Blocks:     []hcl.BlockHeaderSchema{{Type: "lifecycle"}},
-	})
+	variables := slices.AppendSeq(slices.Sorted(maps.Keys(child.named("var."))), maps.Keys(child.parsed.damaged))
+	content, diags := block.Body.Content(callSchema(variables))
 	l.report(diags)
 	d.Block.Module, d.Block.Source, d.Broken = child, from.AsString(), false
 	l.header(d, content)
-	return func() { l.callBody(d) }
+	return func() {
+		l.callBody(d).finish()
+		l.callArguments(d, content)
+	}
+}
+
+func callSchema(variables []string) *hcl.BodySchema {
+	return &hcl.BodySchema{
+		Attributes: attributes(slices.Concat([]string{"source"}, metaArguments, variables)...),
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "lifecycle"}},
+	}
+}
+
+// unknownCall checks a module block as far as that needs nothing of the module.
+func (l *loader) unknownCall(d *Decl, body hcl.Body) func() {
+	content, rest, diags := body.PartialContent(callSchema(nil))
+	l.report(diags)
+	l.header(d, content)
+	return func() {
+		b := l.callBody(d)
+		arguments, _ := rest.JustAttributes() // it objects even to the lifecycle block
+		for _, argument := range inSourceOrder(arguments) {
+			b.bind(argument.Expr)
+		}
+		b.finish()
+	}
 }
 
 // moduleLifecycle reads the few arguments that the lifecycle of a module block has.
-func (l *loader) moduleLifecycle(b *Block, body *binder, blocks hcl.Blocks) {
-	for i, block := range blocks {
-		if i > 0 {
-			l.errorf(block.DefRange, "Duplicate lifecycle block", "A block may have only one.")
-			continue
-		}
-		content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes("semaphores", "verify", "timeout")})
-		l.report(diags)
-		for _, argument := range body.arguments(LifecycleSchema, content) {
-			switch {
-			case argument.Field.Name != "semaphores":
-				b.Verify = append(b.Verify, argument)
-			case argument.PerInstance:
-				l.errorf(argument.Range(), "Invalid semaphores", "They are held for all instances of the module, so they cannot use each or count.")
-			default:
-				b.Semaphores = []Argument{argument}
-			}
+func (l *loader) moduleLifecycle(b *Block, body *binder, block *hcl.Block) {
+	content, diags := block.Body.Content(&hcl.BodySchema{Attributes: attributes("semaphores", "verify", "timeout")})
+	l.report(diags)
+	for _, argument := range body.arguments(LifecycleSchema, content) {
+		switch {
+		case argument.Field.Name != "semaphores":
+			b.Verify = append(b.Verify, argument)
+		case argument.PerInstance:
+			l.errorf(argument.Range(), "Invalid semaphores", "They are held for all instances of the module, so they cannot use each or count.")
+		default:
+			b.Semaphores = []Argument{argument}
 		}
 	}
 }
 
-func (l *loader) callBody(d *Decl) {
+// callBody reads all of a module block but its variables.
+func (l *loader) callBody(d *Decl) *binder {
 	body, content := l.metaArguments(d)
-	l.moduleLifecycle(d.Block, body, content.Blocks)
-	body.finish()
+	if block := l.lifecycleBlock(content); block != nil {
+		l.moduleLifecycle(d.Block, body, block)
+	}
+	return body
+}
+
+func (l *loader) callArguments(d *Decl, content *hcl.BodyContent) {
 	for _, variable := range d.Block.Module.Decls {
 		v := variable.Variable
 		if v == nil {
@@ -246,6 +283,9 @@ func (l *loader) callBody(d *Decl) {
 		b := l.binder(d.Module, &v.ArgumentReads, d.Block)
 		v.Argument = b.attribute(content, variable.Label)
 		b.finish()
+		if v.Argument != nil {
+			l.indexer.refer(content.Attributes[variable.Label].NameRange, variable)
+		}
 		if v.Sensitive && v.Argument != nil && v.Argument.Constant {
 			l.SecretSource = append(l.SecretSource, v.Argument.Range())
 		}

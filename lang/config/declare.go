@@ -30,6 +30,22 @@ func (l *loader) add(m *Module, prefix, label string, at hcl.Range) *Decl {
 	return d
 }
 
+// addBlock is add for a block whose last label is its name.
+func (l *loader) addBlock(m *Module, prefix string, block *hcl.Block) *Decl {
+	d := l.add(m, prefix, block.Labels[len(block.Labels)-1], block.DefRange)
+	if d != nil {
+		l.indexer.declare(d, nameRange(block))
+	}
+	return d
+}
+
+func nameRange(block *hcl.Block) hcl.Range {
+	if len(block.Labels) == 0 {
+		return block.TypeRange
+	}
+	return block.LabelRanges[len(block.Labels)-1]
+}
+
 // isPlainName spares most names the lexer that ValidIdentifier starts.
 func isPlainName(name string) bool {
 	for i, c := range []byte(name) {
@@ -61,7 +77,7 @@ func (l *loader) constant(attribute *hcl.Attribute, t cty.Type) cty.Value {
 		return cty.NullVal(t)
 	}
 	v, diags := safeexpr.Rewrite(attribute.Expr).Value(nil)
-	if !l.report(diags) {
+	if !l.report(diags) || !v.IsKnown() {
 		return cty.NullVal(t)
 	}
 	v, err := convert.Convert(v, t)
@@ -106,6 +122,7 @@ func (l *loader) locals(m *Module, block *hcl.Block) func() {
 		decls[i] = l.add(m, "local", attribute.Name, attribute.NameRange)
 		if decls[i] != nil {
 			decls[i].Value = &Value{}
+			l.indexer.declare(decls[i], attribute.NameRange)
 		}
 	}
 	return func() {
@@ -125,7 +142,7 @@ var outputBody = &hcl.BodySchema{
 }
 
 func (l *loader) output(m *Module, block *hcl.Block) func() {
-	d := l.add(m, "output", block.Labels[0], block.DefRange)
+	d := l.addBlock(m, "output", block)
 	if d == nil {
 		return nil
 	}
@@ -150,7 +167,7 @@ type SemaphoreBody struct {
 }
 
 func (l *loader) semaphore(m *Module, block *hcl.Block) func() {
-	d := l.add(m, "semaphore", block.Labels[0], block.DefRange)
+	d := l.addBlock(m, "semaphore", block)
 	if d == nil {
 		return nil
 	}

@@ -64,6 +64,7 @@ func (l *loader) deploymentSettings(m *Module, block *hcl.Block) func() {
 		delete(m.byName, d.Name)
 		d.Name = deploymentBlock
 	}
+	l.indexer.declare(d, nameRange(block))
 	fields := schema.Of(settings.New())
 	content, diags := block.Body.Content(bodySchema(fields))
 	d.Settings, d.Broken = settings, !l.report(diags)
@@ -80,7 +81,7 @@ var scheduleBody = &hcl.BodySchema{
 }
 
 func (l *loader) schedule(m *Module, block *hcl.Block) func() {
-	d := l.add(m, scheduleBlock, block.Labels[0], block.DefRange)
+	d := l.addBlock(m, scheduleBlock, block)
 	if d == nil {
 		return nil
 	}
@@ -101,13 +102,3 @@ func (l *loader) schedule(m *Module, block *hcl.Block) func() {
 
 // IsSchedule reports whether the declaration is a schedule block.
 func (d *Decl) IsSchedule() bool { return d.Name == scheduleBlock+"."+d.Label }
-
-func (l *loader) withExtra(parsed *parsedModule) *parsedModule {
-	whole := *parsed
-	for _, name := range l.options.Extra {
-		raw, _ := l.options.Files.Read(name) // it is in memory
-		blocks, ok := l.parseFile(name, raw)
-		whole.blocks, whole.incomplete = slices.Concat(whole.blocks, blocks), whole.incomplete || !ok
-	}
-	return &whole
-}

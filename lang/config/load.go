@@ -10,9 +10,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/lang/internal/gitmod"
 	"github.com/tend/tend/lang/internal/source"
 )
 
@@ -22,76 +21,34 @@ const (
 	maxModules = 50_000
 )
 
-// Files is how a program's files are read. Paths are absolute.
-type Files interface {
-	// List returns the files of the module at path, which may itself be one.
-	List(path string) ([]string, error)
-	Read(path string) ([]byte, error)
-}
-
-// Options are what [Load] needs from outside.
-type Options struct {
-	Kinds []*engine.Kind
-	Files Files
-	// Fetch returns the directory of a "git::" source.
-	Fetch func(source string) (string, error)
-	// Functions returns the names of the functions, and Host the type of the facts.
-	Functions func() map[string]bool
-	Host      func() cty.Type
-	// Inspect makes every value of the root module available to [Program.Bind].
-	Inspect bool
-	// KeepWritten fills in [Expr.Written].
-	KeepWritten bool
-	// Extra names files that belong to the root module, beside those that are listed.
-	Extra []string
-}
-
 type loader struct {
 	*Program
 	kinds   map[string]*Kind
 	parsed  map[string]*parsedModule
 	modules []*Module
 	diags   hcl.Diagnostics
+	// dir is that of the root module.
+	dir     string
+	indexer *indexer
+	// syntax are the errors of the files that were recovered, and damage what those lack.
+	syntax hcl.Diagnostics
+	damage []source.Damage
 }
 
+// parsedModule is the files of a directory, which all blocks that call it share.
 type parsedModule struct {
-	dir        string
-	blocks     hcl.Blocks
+	dir    string
+	blocks hcl.Blocks
+	// incomplete says that a file could not be read, so any name may exist.
 	incomplete bool
-}
-
-// Load reads the program at an absolute path. With errors the program is nil, or
-// else has all that could be read, so that evaluating it finds the other errors.
-func Load(path string, options Options) (*Program, hcl.Diagnostics) {
-	l := newLoader(options)
-	parsed := &parsedModule{}
-	if path != "" {
-		var err error
-		parsed, err = l.parse(path)
-		if err != nil {
-			return nil, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the program", Detail: sentence(err)}}
-		}
-	}
-	l.Root = l.module(l.withExtra(parsed), nil)
-	if options.Inspect {
-		exposeAll(l.Root)
-	}
-	l.rank()
-	return l.Program, l.diags
-}
-
-// Name returns the name in the tend block of the program at path, if any.
-func Name(path string, files Files) (string, hcl.Diagnostics) {
-	l := newLoader(Options{Files: files})
-	if parsed, err := l.parse(path); err == nil {
-		for _, block := range parsed.blocks.OfType("tend") {
-			l.settings(block, &Module{})
-		}
-	}
-	return l.Name, l.diags
+	// damaged are the names that broken text may declare.
+	damaged map[string]bool
 }
 
 func newLoader(options Options) *loader {
+	if options.Files == nil {
+		options.Files = Overlay(nil)
+	}
 	return &loader{Program: &Program{options: options}, kinds: indexKinds(options.Kinds), parsed: map[string]*parsedModule{}}
 }
 
@@ -139,40 +96,68 @@ func (l *loader) parse(path string) (*parsedModule, error) {
 		if err != nil {
 			return nil, err
 		}
-		blocks, ok := l.parseFile(name, raw)
 		l.Files = append(l.Files, File{name, raw})
-		parsed.blocks, parsed.incomplete = append(parsed.blocks, blocks...), parsed.incomplete || !ok
+		l.parseFile(parsed, name, raw)
 	}
 	l.parsed[path] = parsed
 	return parsed, nil
 }
 
-func (l *loader) parseFile(name string, raw []byte) (hcl.Blocks, bool) {
+func (l *loader) parseFile(into *parsedModule, name string, raw []byte) {
 	text, diags := source.Clean(name, raw)
-	if !l.report(diags) {
-		return nil, false
-	}
-	if len(bytes.TrimSpace(text)) == 0 {
+	var body hcl.Body
+	switch {
+	case diags.HasErrors():
+	case len(bytes.TrimSpace(text)) == 0:
 		l.HasEmptyFile = true
-		return nil, true
+		return
+	default:
+		var file *hcl.File
+		file, diags = source.ParseFile(name, text)
+		body = file.Body
 	}
-	file, diags := source.ParseFile(name, text)
-	if !l.report(diags) {
-		return nil, false
+	if diags.HasErrors() && !l.options.Strict && len(text) <= source.MaxSize {
+		body = l.recoverFile(into, name, text, diags)
+	} else if !l.report(diags) {
+		into.incomplete = true
+		return
 	}
-	content, diags := file.Body.Content(topLevel)
-	return content.Blocks, l.report(diags)
+	content, diags := body.Content(topLevel)
+	into.blocks = append(into.blocks, content.Blocks...)
+	into.incomplete = !l.report(diags) || into.incomplete
+}
+
+// recoverFile reports the errors of the broken parts of a file, in place of those of the whole.
+func (l *loader) recoverFile(into *parsedModule, name string, text []byte, ofWhole hcl.Diagnostics) hcl.Body {
+	var types []string
+	for _, block := range topLevel.Blocks {
+		types = append(types, block.Type)
+	}
+	body, damage, diags := source.Recover(name, text, types)
+	if diags == nil || ofWhole[0].Summary == source.InvalidEncoding {
+		diags = ofWhole
+	}
+	l.syntax, l.damage = append(l.syntax, diags...), append(l.damage, damage)
+	if into.damaged == nil {
+		into.damaged = map[string]bool{}
+	}
+	for _, name := range damage.Names {
+		into.damaged[name] = true
+	}
+	return body
 }
 
 // module builds a module in two passes: all names first, so that the order of
 // blocks and files never matters.
 func (l *loader) module(parsed *parsedModule, call *Decl) *Module {
-	m := &Module{Dir: parsed.dir, Call: call, incomplete: parsed.incomplete, byName: make(map[string]*Decl, len(parsed.blocks))}
+	m := &Module{Dir: parsed.dir, Call: call, parsed: parsed, byName: make(map[string]*Decl, len(parsed.blocks))}
 	l.modules = append(l.modules, m)
 	var bodies []func()
 	for _, block := range parsed.blocks {
 		if body := l.declare(m, block); body != nil {
 			bodies = append(bodies, body)
+		} else {
+			bodies = append(bodies, func() { l.indexer.referFrom(m, block.Body) })
 		}
 	}
 	for _, body := range bodies {
@@ -234,8 +219,10 @@ func (l *loader) child(call *Decl, from string) (*Module, error) {
 
 func (l *loader) locate(base, from string) (string, error) {
 	switch {
-	case strings.HasPrefix(from, "git::"):
+	case strings.HasPrefix(from, "git::") && l.options.Fetch != nil:
 		return l.options.Fetch(from)
+	case strings.HasPrefix(from, "git::"):
+		return gitmod.Fetched(from, l.options.ModuleCache, l.dir)
 	case from == "" || strings.Contains(from, "://") || strings.Contains(from, "::") || strings.HasPrefix(from, "git@"):
 		return "", errors.New(`a source is a directory, such as "./modules/web", or "git::URL//DIR?ref=REF"`)
 	case filepath.IsAbs(from):

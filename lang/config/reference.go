@@ -19,8 +19,8 @@ func (m *Module) Referent(expr hcl.Expression) *Decl {
 	if !ok {
 		return nil
 	}
-	use, _ := useOf(reference.Traversal)
-	return m.byName[use.prefix()+"."+use.Label]
+	use, _ := m.lookUp(reference.Traversal)
+	return use.Target
 }
 
 // read notes a reference to a declaration. Its steps from rest on select within it.
@@ -32,10 +32,10 @@ func (b *binder) read(use Use, traversal hcl.Traversal, rest int, in *site) {
 		return
 	}
 	ref := Ref{Target: target}
-	var names []string // nil for all
+	var steps hcl.Traversal // the attributes that are read, or nil for all
 	switch multiple := target.Block.Multiple(); {
 	case multiple && rest == len(traversal):
-		ref.Key, names = b.key(in.indexes[start(traversal)], in), in.attributes[start(traversal)]
+		ref.Key, steps = b.key(in.indexes[start(traversal)], in), in.attributes[start(traversal)]
 	case multiple && isAttribute(traversal[rest]):
 		argument, key := "count", "0"
 		if target.Block.Count == nil {
@@ -49,15 +49,15 @@ func (b *binder) read(use Use, traversal hcl.Traversal, rest int, in *site) {
 		rest++
 		fallthrough
 	default:
-		if name := stepName(traversal, rest); name != "" {
-			names = []string{name}
+		if stepName(traversal, rest) != "" {
+			steps = traversal[rest : rest+1]
 		}
 	}
 	if target.Block.Module != nil {
-		b.readOutputs(target, b.outputsNamed(target, names, traversal.SourceRange()), names == nil)
+		b.readOutputs(target, b.outputsNamed(target, steps, traversal.SourceRange()), steps == nil)
 		return
 	}
-	b.readAttributes(target, names, traversal.SourceRange())
+	b.readAttributes(target, steps, traversal.SourceRange())
 	target.Block.Resource.selects(stepName(traversal, rest), stepName(traversal, rest+1))
 	target.Block.Named = true
 	b.use(use)
@@ -94,14 +94,15 @@ func (b *binder) key(index hcl.Expression, in *site) *Expr {
 	return &Expr{Expression: safeexpr.Rewrite(index), PerInstance: mentionsInstance(index)}
 }
 
-func (b *binder) readAttributes(target *Decl, names []string, at hcl.Range) {
+func (b *binder) readAttributes(target *Decl, steps hcl.Traversal, at hcl.Range) {
 	r := target.Block.Resource
-	if names == nil {
+	if steps == nil {
 		r.readAll()
 		return
 	}
 	r.read()
-	for _, name := range names {
+	for i := range steps {
+		name := stepName(steps, i)
 		if r.Schema.Field(name) != nil || r.OutputSchema.Field(name) != nil ||
 			b.checkName(name, at, target.Name, append(r.Schema.Names(), r.OutputSchema.Names()...)) {
 			r.read(name)
@@ -131,11 +132,15 @@ func (r *Resource) selects(attribute, key string) {
 
 func (r *Resource) readAll() { r.read(append(r.Schema.Names(), r.OutputSchema.Names()...)...) }
 
-func (b *binder) outputsNamed(call *Decl, names []string, at hcl.Range) (outputs []*Decl) {
+func (b *binder) outputsNamed(call *Decl, steps hcl.Traversal, at hcl.Range) (outputs []*Decl) {
 	child := call.Block.Module
-	for _, name := range names {
+	for i, step := range steps {
+		name := stepName(steps, i)
 		if output := child.byName["output."+name]; output != nil {
 			outputs = append(outputs, output)
+			b.indexer.refer(step.SourceRange(), output)
+		} else if child.mayDeclare(name) {
+			b.unresolved++
 		} else {
 			b.checkName(name, at, call.Name, slices.Collect(maps.Keys(child.named("output."))))
 		}
@@ -188,6 +193,7 @@ func (b *binder) list(attribute *hcl.Attribute) (refs []Ref) {
 	entries, diags := hcl.ExprList(attribute.Expr)
 	if diags.HasErrors() {
 		b.errorf(attribute.Expr.Range(), "Invalid "+attribute.Name, "It must be written as a list of references, such as [file.config].")
+		b.indexer.referIn(b.module, attribute.Expr)
 	}
 	for _, entry := range entries {
 		ref, ok := b.entry(attribute.Name, entry)

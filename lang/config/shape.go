@@ -15,7 +15,7 @@ type shape struct {
 	// indexes and attributes are keyed by the root of a reference. The first
 	// holds the expression in its brackets, the second what is read of each element.
 	indexes    map[*hcl.Traverser]hcl.Expression
-	attributes map[*hcl.Traverser][]string
+	attributes map[*hcl.Traverser]hcl.Traversal
 	calls      []*hclsyntax.FunctionCallExpr
 }
 
@@ -40,11 +40,11 @@ func (s *shape) visit(node hclsyntax.Node) {
 		}
 	case *hclsyntax.RelativeTraversalExpr:
 		if index, ok := node.Source.(*hclsyntax.IndexExpr); ok {
-			s.reads(index.Collection, stepName(node.Traversal, 0))
+			s.reads(index.Collection, node.Traversal[0])
 		}
 	case *hclsyntax.SplatExpr:
 		if each, ok := node.Each.(*hclsyntax.RelativeTraversalExpr); ok && each.Source == node.Item {
-			s.reads(node.Source, stepName(each.Traversal, 0))
+			s.reads(node.Source, each.Traversal[0])
 		}
 	case *hclsyntax.ForExpr:
 		if _, ok := startOfReference(node.CollExpr); ok {
@@ -53,29 +53,30 @@ func (s *shape) visit(node hclsyntax.Node) {
 	}
 }
 
-// reads notes which attributes of a collection's elements are read. An empty name
+// reads notes which attributes of a collection's elements are read. A step with no name
 // stands for all of them.
-func (s *shape) reads(collection hclsyntax.Expression, names ...string) {
-	if at, ok := startOfReference(collection); ok && !slices.Contains(names, "") {
+func (s *shape) reads(collection hclsyntax.Expression, steps ...hcl.Traverser) {
+	unnamed := func(step hcl.Traverser) bool { return stepName(hcl.Traversal{step}, 0) == "" }
+	if at, ok := startOfReference(collection); ok && !slices.ContainsFunc(steps, unnamed) {
 		if s.attributes == nil {
-			s.attributes = map[*hcl.Traverser][]string{}
+			s.attributes = map[*hcl.Traverser]hcl.Traversal{}
 		}
-		s.attributes[at] = append([]string{}, names...)
+		s.attributes[at] = append(hcl.Traversal{}, steps...)
 	}
 }
 
-func attributesOf(variable string, exprs ...hclsyntax.Expression) (names []string) {
+func attributesOf(variable string, exprs ...hclsyntax.Expression) (steps hcl.Traversal) {
 	for _, expr := range exprs {
 		if expr == nil {
 			continue
 		}
 		for _, traversal := range expr.Variables() {
 			if traversal.RootName() == variable {
-				names = append(names, stepName(traversal, 1))
+				steps = append(steps, traversal[min(1, len(traversal)-1)]) // the root has no name as a step
 			}
 		}
 	}
-	return names
+	return steps
 }
 
 func startOfReference(expr hclsyntax.Expression) (*hcl.Traverser, bool) {

@@ -20,7 +20,7 @@ var variableBody = &hcl.BodySchema{
 }
 
 func (l *loader) variable(m *Module, block *hcl.Block) func() {
-	d := l.add(m, "var", block.Labels[0], block.DefRange)
+	d := l.addBlock(m, "var", block)
 	if d == nil {
 		return nil
 	}

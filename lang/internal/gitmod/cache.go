@@ -24,11 +24,15 @@ func openCache(parent string) (cache, error) {
 	if parent == "" {
 		return "", errors.New("no directory is set")
 	}
-	dir, err := filepath.Abs(filepath.Join(parent, "git"))
-	if err != nil {
+	if err := os.MkdirAll(filepath.Join(parent, "git"), 0o700); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	return existingCache(parent)
+}
+
+func existingCache(parent string) (cache, error) {
+	dir, err := filepath.Abs(filepath.Join(parent, "git"))
+	if err != nil {
 		return "", err
 	}
 	dir, err = filepath.EvalSymlinks(dir)

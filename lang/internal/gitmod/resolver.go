@@ -90,6 +90,30 @@ func (r *Resolver) Locate(ctx context.Context, text string) (found Checkout, err
 	return found, nil
 }
 
+// ErrNotFetched says that a source is not pinned, or its commit not in the cache.
+var ErrNotFetched = errors.New("it has not been fetched yet")
+
+// Fetched returns the directory of a source as [Resolver.Resolve] would, but only reads.
+func Fetched(text, cacheDir, lockDir string) (string, error) {
+	src, err := parseSource(text, lockDir)
+	if err != nil {
+		return "", fmt.Errorf("invalid git source: %w", err)
+	}
+	locked, err := readLock(filepath.Join(lockDir, LockName))
+	if err != nil {
+		return "", err
+	}
+	commit := cmp.Or(locked[src.key()], fullCommit(src.ref))
+	c, err := existingCache(cacheDir)
+	switch {
+	case cacheDir == "", errors.Is(err, os.ErrNotExist), err == nil && !c.has(commit):
+		return "", fmt.Errorf("%s: %w", src.key(), ErrNotFetched)
+	case err != nil:
+		return "", fmt.Errorf("module cache: %w", err)
+	}
+	return directoryWithin(c.path(commit), src.dir)
+}
+
 func (r *Resolver) checkout(ctx context.Context, src source) (string, error) {
 	key := src.key()
 	commit, known := r.fresh[key]

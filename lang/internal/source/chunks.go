@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -45,7 +46,7 @@ func parseChunks(name string, text []byte, found survey) (*hcl.File, hcl.Diagnos
 func cut(text []byte, found survey) []chunk {
 	inside, _ := slices.BinarySearch(found.cuts, len(text))
 	chunks := make([]chunk, 0, inside+1)
-	start, long := hcl.InitialPos, found.long
+	start, long := cmp.Or(found.start, hcl.InitialPos), found.long
 	for _, end := range append(found.cuts[:inside:inside], len(text)) {
 		held := 0
 		for held < len(long) && long[held].end < end {
@@ -97,18 +98,22 @@ func merge(text []byte, chunks []chunk) (*hcl.File, hcl.Diagnostics) {
 	whole := file.Body.(*hclsyntax.Body)
 	for _, c := range chunks[1:] {
 		body := c.file.Body.(*hclsyntax.Body)
-		diags = append(diags, c.diags...)
-		whole.Blocks = append(whole.Blocks, body.Blocks...)
-		whole.SrcRange.End, whole.EndRange = body.SrcRange.End, body.EndRange
-		for name, attribute := range body.Attributes {
-			if first, taken := whole.Attributes[name]; taken {
-				diags = append(diags, redefined(first, attribute))
-			} else {
-				whole.Attributes[name] = attribute
-			}
-		}
+		diags = append(append(diags, c.diags...), mergeBody(whole, body)...)
 	}
 	return file, firstOfEachLine(diags)
+}
+
+func mergeBody(whole, part *hclsyntax.Body) (diags hcl.Diagnostics) {
+	whole.Blocks = append(whole.Blocks, part.Blocks...)
+	whole.SrcRange.End, whole.EndRange = part.SrcRange.End, part.EndRange
+	for name, attribute := range part.Attributes {
+		if first, taken := whole.Attributes[name]; taken {
+			diags = append(diags, redefined(first, attribute))
+		} else {
+			whole.Attributes[name] = attribute
+		}
+	}
+	return diags
 }
 
 func redefined(first, second *hclsyntax.Attribute) *hcl.Diagnostic {

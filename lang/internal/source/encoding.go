@@ -14,9 +14,12 @@ import (
 // BOM is the byte order mark that Windows tools put at the start of a file.
 const BOM = "\uFEFF"
 
+// InvalidEncoding is the summary of the error for text that cannot be decoded.
+const InvalidEncoding = "Invalid character encoding"
+
 // Clean returns a program or var file as UTF-8 with no BOM, with LF line ends
 // and a final newline. It returns raw itself if that is already so, and never
-// writes to it. With an error, the text is good only for showing an excerpt.
+// writes to it. With an error, the text has stand-ins for what could not be decoded.
 func Clean(name string, raw []byte) ([]byte, hcl.Diagnostics) {
 	text := raw
 	if !utf8.Valid(raw) {
@@ -63,7 +66,7 @@ func CheckUTF8(text []byte) (offset int, err error) {
 
 func encodingProblem(name string, text []byte, offset int, cause error) hcl.Diagnostics {
 	detail := fmt.Sprintf("This text %s. Save it as UTF-8.", cause)
-	return locate(name, text, problem{offset, offset + 1, "Invalid character encoding", detail})
+	return locate(name, text, problem{offset, offset + 1, InvalidEncoding, detail})
 }
 
 func cleanLines(text []byte) []byte {

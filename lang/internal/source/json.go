@@ -3,7 +3,10 @@ package source
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
 )
 
 // scanJSON checks the nesting of a JSON text, and of the templates that its
@@ -85,4 +88,38 @@ func countNesters(text []byte) (count int) {
 		count += bytes.Count(text, []byte{c})
 	}
 	return count
+}
+
+// recoverJSON keeps the text up to the last whole value before the first error.
+func recoverJSON(name string, text []byte) (hcl.Body, Damage) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	var closers, kept string // of what is open now, and at the end
+	end, expectsKey := 0, false
+	for len(closers) <= MaxNesting && (closers != "" || end == 0) {
+		token, err := decoder.Token()
+		if err != nil {
+			break
+		}
+		endsValue := !expectsKey
+		switch token {
+		case json.Delim('{'):
+			closers, endsValue = "}"+closers, false
+		case json.Delim('['):
+			closers, endsValue = "]"+closers, false
+		case json.Delim('}'), json.Delim(']'):
+			closers, endsValue = closers[1:], true
+		}
+		if endsValue {
+			end, kept = int(decoder.InputOffset()), closers
+		}
+		expectsKey = token == json.Delim('{') || endsValue && closers != "" && closers[0] == '}'
+	}
+	var damage Damage
+	damage.addItem(hcl.Range{Filename: name, Start: hcl.InitialPos, End: position(text, len(text))}, text[end:])
+	file, diags := parseJSON(name, slices.Concat(text[:end], []byte(kept)))
+	if diags.HasErrors() {
+		file = emptyFile(name, text)
+	}
+	return file.Body, damage
 }

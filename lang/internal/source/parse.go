@@ -36,7 +36,10 @@ func parseJSON(name string, text []byte) (*hcl.File, hcl.Diagnostics) {
 }
 
 func parseNative(name string, text []byte, g grain) (*hcl.File, hcl.Diagnostics) {
-	found := scan(text, inFile, g)
+	return parseScanned(name, text, scan(text, inFile, g))
+}
+
+func parseScanned(name string, text []byte, found survey) (*hcl.File, hcl.Diagnostics) {
 	if found.problems == nil {
 		return parseChunks(name, text, found)
 	}

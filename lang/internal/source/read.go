@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -86,3 +88,25 @@ func readError(path string, err error) error {
 	}
 	return &fs.PathError{Op: "read", Path: path, Err: err}
 }
+
+// List returns path if it is a file, and else its wanted entries in order.
+func List(path string, wanted func(name string) bool) ([]string, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist", path)
+	} else if err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		if name := entry.Name(); !entry.IsDir() && !IsLeftover(name) && wanted(name) {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	return files, err
+}
+
+// IsLeftover knows hidden files, and the lock and swap files of editors. Their
+// backups have other endings.
+func IsLeftover(name string) bool { return strings.IndexByte(".#~", name[0]) >= 0 }

@@ -3,6 +3,8 @@ package source
 import (
 	"fmt"
 	"slices"
+
+	"github.com/hashicorp/hcl/v2"
 )
 
 const (
@@ -69,6 +71,8 @@ var defaultGrain = grain{chunkBytes: 32 << 10, pieceLines: 128}
 
 // A survey is what is learnt about a text before it is parsed.
 type survey struct {
+	start     hcl.Pos // zero for the start of the text
+	itemEnd   int     // where a scan of one item found its end, or 0
 	problems  []problem
 	overLimit bool           // the last problem is a limit
 	cuts      []int          // offsets between top-level items
@@ -91,6 +95,7 @@ type scanner struct {
 	texts     int  // open text frames
 	outermost longTemplate
 	lines     int  // of outermost, since its last cut
+	oneItem   bool // stop after the first attribute or block
 	mayBeData bool // a JSON string, which may never be read as a template
 }
 
@@ -101,7 +106,7 @@ func scan(text []byte, root frameKind, g grain) survey {
 }
 
 func (s *scanner) run(root frameKind) {
-	if hasPrefix(s.text, BOM) {
+	if s.pos == 0 && hasPrefix(s.text, BOM) {
 		s.pos = len(BOM)
 	}
 	s.stack = make([]frame, 0, 8)

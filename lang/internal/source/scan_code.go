@@ -120,6 +120,8 @@ func (s *scanner) scanLineEnd() {
 	switch f := s.top(); {
 	case f.kind == inBraces && !f.isFor:
 		f.endItem()
+	case f.kind == inFile && s.oneItem:
+		s.itemEnd, s.stopped = s.pos, true
 	case f.kind == inFile:
 		f.endItem()
 		s.blocks = 0
