@@ -30,8 +30,7 @@ func (l *listing) drainIfKilled(streams []*stream, isCheck bool) (stop func()) {
 		if err != nil {
 			end = func() {} // then the next process waits for its children too
 		} else {
-			l.Drained = true
-			l.save()
+			l.amend(func() { l.Drained = true })
 		}
 		ready <- end
 	})

@@ -36,6 +36,8 @@ func (j job) run(ctx context.Context) (int, error) {
 	defer files.finish()
 	listed := j.list(ctx)
 	defer listed.remove()
+	// Its children would outlive it, and only it knows which of them are at work.
+	j.tethered = j.tethered && listed == nil
 	leader, err := j.start(ctx, &files, listed)
 	if ctx.Err() != nil && err != nil {
 		return noExitCode, context.Cause(ctx)
@@ -43,14 +45,16 @@ func (j job) run(ctx context.Context) (int, error) {
 	if err != nil {
 		return noExitCode, fmt.Errorf("cannot run %s: %w", j.Argv[0], err)
 	}
-	if listed != nil && !j.tethered {
+	if listed != nil {
 		defer listed.drainIfKilled(files.streams, j.Check)()
 	}
 	state, err := supervise(ctx, leader, j.Nested)
 	if err != nil {
 		return noExitCode, err
 	}
-	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+	status := state.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
+		listed.awaitNested(ctx)
 		return noExitCode, fmt.Errorf("%s was killed by signal %d (%s)", j.Argv[0], status.Signal(), status.Signal())
 	}
 	return state.ExitCode(), nil

@@ -115,7 +115,7 @@ func (e entry) await(ctx context.Context, warn func(string)) error {
 		}
 		if e.Leader.runs() {
 			warn(fmt.Sprintf("ending %s, pid %d, whose timeout has passed", e.Program, e.Leader.PID))
-			session(e.Leader.PID).end()
+			session(e.Leader.PID).endAll(e.Nested)
 		}
 	}
 	if e.Drained {

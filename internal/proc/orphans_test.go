@@ -2,6 +2,7 @@ package proc
 
 import (
 	"crypto/rand"
+	"os"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -25,6 +26,21 @@ func leave(t *testing.T, script string) (entry, *exec.Cmd) {
 		_ = command.Wait()
 	})
 	return e, command
+}
+
+func TestKilledNestedCommandEndsWithItsChildren(t *testing.T) {
+	dir := t.TempDir()
+	r, err := OpenRegister(t.Context(), dir+"/commands", func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	const script = "setsid sh -c 'kill -9 $0; sleep 0.2; touch done' $$ & wait"
+	err = Lines(t.Context(), Command{Argv: []string{"/bin/sh", "-c", script}, Dir: dir, Nested: true}, func(string) {})
+	_, missing := os.Stat(dir + "/done")
+	if err == nil || missing != nil {
+		t.Errorf("it ended with %v, and %v", err, missing)
+	}
 }
 
 func TestWhatAKilledProcessLeft(t *testing.T) {

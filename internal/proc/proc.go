@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"time"
 )
 
 // OutputLimit is how many bytes are kept of each stream, or of each line for
@@ -31,6 +32,8 @@ type Command struct {
 	// Nested is for a program that gives its children sessions of their own, as
 	// Puppet does. Cancelling it ends those too, but no daemon that has left it.
 	Nested bool
+	// Listed, if set, is given the way to move the time of [WithDue] while the command runs.
+	Listed func(setDue func(time.Time))
 	// Check is for a command that changes nothing, so that no harm comes of its being cut short.
 	Check bool
 }
@@ -67,9 +70,9 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	}, err
 }
 
-// Lines runs a long-lived command, which is killed if tend dies, and calls line
-// for each line of its stdout: in order, without the line ending, and never
-// after returning.
+// Lines runs a long-lived command, and calls line for each line of its stdout: in
+// order, without the line ending, and never after returning. The command is killed
+// if tend dies, unless it is Nested and a [Register] lists it.
 //
 // It returns nil if the command exits with status 0, context.Cause(ctx) if ctx
 // ends first, and otherwise an error with the status and the tail of stderr.

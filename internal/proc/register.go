@@ -114,9 +114,12 @@ const lineSize = 512
 
 // A listing is a command's line in the register. Its methods do nothing on nil.
 type listing struct {
-	entry
 	register *Register
 	line     int
+
+	mu sync.Mutex
+	entry
+	removed bool
 }
 
 // list adds a command that is about to start. It returns nil if there is no register, or no
@@ -142,14 +145,25 @@ func (j job) list(ctx context.Context) *listing {
 	r.taken[line] = true
 	due, _ := ctx.Value(dueKey{}).(time.Time)
 	program := fmt.Sprintf("%.32s", filepath.Base(j.Argv[0]))
-	l := &listing{entry{Mark: rand.Text(), Kernel: kernelID(), Starter: processID, Program: program, Due: due, Nested: j.Nested}, r, line}
-	l.save()
+	l := &listing{register: r, line: line}
+	l.amend(func() {
+		l.entry = entry{Mark: rand.Text(), Kernel: kernelID(), Starter: processID, Program: program, Due: due, Nested: j.Nested}
+	})
+	if j.Listed != nil {
+		j.Listed(func(due time.Time) { l.amend(func() { l.Due = due }) })
+	}
 	return l
 }
 
-func (l *listing) save() {
-	encoded, _ := json.Marshal(l.entry) // plain fields
-	l.write(encoded)
+// amend changes the entry, and saves it.
+func (l *listing) amend(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	if !l.removed {
+		encoded, _ := json.Marshal(l.entry) // plain fields
+		l.write(encoded)
+	}
 }
 
 func (l *listing) write(content []byte) {
@@ -162,8 +176,20 @@ func (l *listing) write(content []byte) {
 func (l *listing) started(pid int) {
 	if l != nil {
 		leader, _ := readProcess(pid) // it has not been reaped
-		l.Leader = leader.identifier
-		l.save()
+		l.amend(func() { l.Leader = leader.identifier })
+	}
+}
+
+// awaitNested waits for the commands that a Nested one was running when it was killed.
+func (l *listing) awaitNested(ctx context.Context) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	left := l.entry
+	l.mu.Unlock()
+	if left.Nested {
+		_ = left.awaitChildren(ctx, func(string) {}) // the kill is the error to report
 	}
 }
 
@@ -171,7 +197,10 @@ func (l *listing) remove() {
 	if l == nil {
 		return
 	}
+	l.mu.Lock()
+	l.removed = true
 	l.write(nil)
+	l.mu.Unlock()
 	l.register.mu.Lock()
 	defer l.register.mu.Unlock()
 	l.register.taken[l.line] = false

@@ -30,13 +30,7 @@ func supervise(ctx context.Context, leader *os.Process, nested bool) (*os.Proces
 	case <-ctx.Done():
 	}
 
-	sessions := []session{session(leader.Pid)}
-	if nested {
-		sessions = sessions[0].withNested()
-	}
-	for _, s := range sessions {
-		s.end()
-	}
+	session(leader.Pid).endAll(nested)
 	select {
 	case <-exited:
 		_, _ = leader.Wait()
@@ -59,6 +53,16 @@ func awaitExit(pid int) {
 // A session is a command and all its descendants, less the daemons that left
 // with setsid. Its value is the leader's pid, which also names the first group.
 type session int
+
+func (s session) endAll(nested bool) {
+	sessions := []session{s}
+	if nested {
+		sessions = s.withNested()
+	}
+	for _, one := range sessions {
+		one.end()
+	}
+}
 
 func (s session) end() {
 	s.signal(unix.SIGTERM)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/internal/puppettest"
 )
 
@@ -95,6 +96,33 @@ func TestAgentWatchesAndKeepsPuppetOnlyAsNeeded(t *testing.T) {
 	stop()
 	pids := append(h.Pids("pids"), h.Starts()...)
 	h.check(!slices.ContainsFunc(pids, puppettest.Alive), "one of %v has outlived the agent", pids)
+}
+
+// It runs itself again as the tend that is killed.
+func TestKilledTendsCommandIsFinishedAndWaitedFor(t *testing.T) {
+	const inside = "PIPPET_TEST_TO_BE_KILLED"
+	dir := os.Getenv(inside)
+	if dir != "" {
+		_, err := agent.Apply(t.Context(), agent.Options{Path: dir + "/program", StateDir: dir + "/tend", Kinds: kindsOf(dir + "/bin/puppet"), Emit: func(engine.Event) {}})
+		t.Fatal("it was not killed:", err)
+	}
+	h := newHost(t)
+	h.write("slow.sh", "cd DIR; echo begin >>log; until [ -e go ] || [ ! -e log ]; do echo working; sleep 0.02; done; echo end >>log")
+	h.program(block("slow", "exec", "/bin/sh "+h.Path("slow.sh"), "{}"))
+	first := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
+	first.Env = append(os.Environ(), inside+"="+h.Dir)
+	h.check(first.Start() == nil, "tend did not start")
+	h.awaitFile("log", "begin\n")
+	h.check(first.Process.Kill() == nil && first.Wait() != nil, "tend was not killed")
+
+	h.options.Emit = func(e engine.Event) {
+		if strings.Contains(e.Message, "waiting for puppet") {
+			h.holds("log", "begin\n")
+			h.write("go", "")
+		}
+	}
+	h.do(agent.Apply)
+	h.holds("log", "begin\nend\nbegin\nend\n")
 }
 
 // It runs itself again over private copies of /etc and of dpkg's status.

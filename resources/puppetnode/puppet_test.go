@@ -6,9 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/internal/puppettest"
 )
 
@@ -42,23 +39,14 @@ func TestSensitiveManifest(t *testing.T) {
 	  manifest = sensitive("\nexec { '/bin/false hunter2': }")
 	  retries  = 0
 	}`)
-	history := s.server.Client().Watch(t.Context(), etcd.DefaultPrefix, clientv3.WithPrefix(), clientv3.WithRev(1))
 	s.Apply(failed + `.* / a: error: the run failed: Exec\[\(sensitive\)\] / +what Puppet said is left out`)
 	if said := s.Events() + s.told(); strings.Contains(said, "hunter2") {
 		t.Errorf("the secret is in:\n%s", said)
 	}
-	for response := range history {
-		for _, event := range response.Events {
-			key := strings.TrimPrefix(string(event.Kv.Key), etcd.DefaultPrefix)
-			if strings.Contains(string(event.Kv.Value), "hunter2") && !strings.HasPrefix(key, "work/a/") {
-				t.Errorf("the secret is in %s", key)
-			}
-			if strings.Contains(string(event.Kv.Value), `"state":"failed"`) {
-				return
-			}
-		}
+	err := s.server.Lacks("hunter2")
+	if err != nil {
+		t.Error(err)
 	}
-	t.Error("the history has no verdict")
 }
 
 func TestExample(t *testing.T) {

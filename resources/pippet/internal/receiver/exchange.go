@@ -41,9 +41,11 @@ func exchange(p *process, batch []*call) (left []*call, usable bool) {
 func (r *round) step() bool {
 	c, begun := r.answerable(), r.current != between
 	var overdue <-chan time.Time
+	var due time.Time
 	if c.limit > 0 {
-		overdue = time.After(c.limit)
+		overdue, due = time.After(c.limit), time.Now().Add(c.limit)
 	}
+	r.process.setDue(due)
 	var cancelled <-chan struct{}
 	if begun {
 		cancelled = c.ctx.Done()

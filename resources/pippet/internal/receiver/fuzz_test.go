@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // FuzzAnswers plays a receiver that says anything and exits. No call may be lost.
@@ -19,7 +20,7 @@ func FuzzAnswers(f *testing.F) {
 			t.Fatal(err)
 		}
 		stopped := make(chan struct{})
-		p := &process{input: input, messages: make(chan message), ended: make(chan struct{}), cancel: sync.OnceFunc(func() { close(stopped) })}
+		p := &process{input: input, messages: make(chan message), ended: make(chan struct{}), setDue: func(time.Time) {}, cancel: sync.OnceFunc(func() { close(stopped) })}
 		defer p.stop()
 		go func() {
 			defer close(p.ended)

@@ -31,6 +31,8 @@ type process struct {
 	err   error
 	// printed is what came before it was ready.
 	printed puppetcmd.Printed
+	// setDue tells a tend that comes after a kill when to end it.
+	setDue func(time.Time)
 }
 
 // start returns once the receiver is ready. By then nothing of it is left on disk.
@@ -46,7 +48,9 @@ func start(ctx context.Context, program, modulepath string) (*process, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	p := &process{input: input, messages: make(chan message), cancel: cancel, ended: make(chan struct{})}
-	go p.run(ctx, command(program, modulepath, dir, input.Name()))
+	c := command(program, modulepath, dir, input.Name())
+	p.setDue, c.Listed = func(time.Time) {}, func(setDue func(time.Time)) { p.setDue = setDue }
+	go p.run(proc.WithDue(ctx, time.Now().Add(startTimeout)), c)
 
 	select {
 	case <-p.messages:

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/internal/seal"
 	"github.com/tend/tend/resources/puppetnode/internal/puppetrun"
 )
@@ -96,7 +97,7 @@ func (r Request) Run(ctx context.Context, program string, progress func(percent 
 	if r.Expired() {
 		return failure("the request expired at %s: if that is not in the past, set this host's clock", r.Deadline.UTC().Format(time.RFC3339))
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, ErrTimedOut)
+	ctx, cancel := context.WithTimeoutCause(proc.WithDue(ctx, time.Now().Add(r.Timeout)), r.Timeout, ErrTimedOut)
 	defer cancel()
 	verdict, err := puppetrun.Run(ctx, puppetrun.Request{
 		Manifest: r.Manifest, Server: r.Server, Environment: r.Environment, ModulePath: r.ModulePath,

@@ -90,7 +90,9 @@ func (r Request) runUnder(ctx context.Context, l locks) (Verdict, error) {
 
 // attempt starts Puppet once. The report is in a new directory, so it is this run's.
 func (r Request) attempt(ctx context.Context, l locks) Verdict {
-	dir, err := os.MkdirTemp("", "tend-puppet-run-")
+	// It is the lock holder's, who thus clears away the manifest that a kill has left.
+	dir := filepath.Join(filepath.Dir(l.running), "tend_run")
+	err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
 	if err != nil {
 		return failure(err)
 	}

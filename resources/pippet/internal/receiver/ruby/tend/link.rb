@@ -4,7 +4,7 @@ module Tend
   # The connection to tend, out of reach of whatever a provider prints.
   class Link
     def initialize(fifo)
-      @input = File.open(fifo, 'r:UTF-8')
+      @input = File.open(fifo, File::RDONLY | File::NONBLOCK, encoding: 'UTF-8') # tend may be gone already
       @output = $stdout.dup
       @output.sync = true
       $stdout.reopen($stderr)
