@@ -94,12 +94,14 @@ func (s step) followTurn(name string, p Progress) (_ Progress, stays bool) {
 }
 
 // retryFailed gives a turn to each host that has failed, and wants one or has none. It is down
-// already, and what it waits for may be the fix.
+// already, and what it waits for may be the fix. One that a hold has spared a release must ask
+// first, so that [step.reviewStrays] can turn it back.
 func (s step) retryFailed() {
 	hosts := s.d.CatchUp.Hosts
 	for _, name := range inState(hosts, HostFailed) {
 		p, host := hosts[name], s.hosts[name]
-		if host.live && (p.Turn == 0 || host.report.WantsTurn && s.answered(name, p)) {
+		asks := host.report.WantsTurn && (p.Turn == 0 || s.answered(name, p))
+		if host.live && (asks || p.Turn == 0 && !host.report.Deferred) {
 			s.openWave([]string{name}, 1, func(_ string, turn int) { p.Turn = turn })
 			hosts[name] = p
 		}

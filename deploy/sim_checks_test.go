@@ -241,6 +241,16 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// In these a host that is down and held is left with a revision that has failed elsewhere.
+func TestAHeldHostThatIsDownGetsNoFailedRevision(t *testing.T) {
+	for _, seed := range []uint64{5028, 10802, 29537} {
+		violation := simulate(seed, simFault{}, false).violation
+		if violation != "" {
+			t.Errorf("seed %d: %s", seed, violation)
+		}
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
 		first, second := simulate(seed, simFault{}, true), simulate(seed, simFault{}, true)
