@@ -47,9 +47,9 @@ func (v *visit) inheritLifecycle(vertex *engine.Vertex) {
 	if own.Semaphores == nil && own.Scope != engine.ClusterScope && v.scope.call == nil {
 		return
 	}
-	semaphores := spanning(own.Semaphores, v.node.address())
+	semaphores := withSpan(own.Semaphores, v.node.address())
 	for s := v.scope; s.call != nil; s = s.call.scope {
-		semaphores, vertex.Unknown = append(semaphores, s.semaphores...), vertex.Unknown || s.unsure
+		semaphores, vertex.Unknown = append(semaphores, s.semaphores...), vertex.Unknown || s.semaphoresUnknown
 	}
 	if semaphores == nil && own.Scope != engine.ClusterScope {
 		return
@@ -72,7 +72,7 @@ func (n *node) among() string {
 	return ""
 }
 
-func spanning(semaphores []engine.Semaphore, address string) []engine.Semaphore {
+func withSpan(semaphores []engine.Semaphore, address string) []engine.Semaphore {
 	semaphores = slices.Clone(semaphores)
 	for i := range semaphores {
 		if semaphores[i].Name != "" {
@@ -82,7 +82,7 @@ func spanning(semaphores []engine.Semaphore, address string) []engine.Semaphore 
 	return semaphores
 }
 
-func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Semaphore, unsure bool) {
+func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Semaphore, semaphoresUnknown bool) {
 	list := v.decl.Block.Semaphores
 	if len(list) == 0 {
 		return nil, false
@@ -90,16 +90,16 @@ func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Sema
 	lifecycle := &engine.Lifecycle{}
 	decoded := arguments{target: lifecycle}
 	v.decode(&decoded, list, ctx, everyArgument)
-	return spanning(lifecycle.Semaphores, v.node.address()), decoded.unknown
+	return withSpan(lifecycle.Semaphores, v.node.address()), decoded.unknown
 }
 
 // setSemaphores gives the instance of a module its semaphores, and has its blocks
 // evaluated again if those are new.
-func (p *Program) setSemaphores(s *scope, semaphores []engine.Semaphore, unsure bool) {
-	if s.unsure == unsure && slices.Equal(s.semaphores, semaphores) {
+func (p *Program) setSemaphores(s *scope, semaphores []engine.Semaphore, semaphoresUnknown bool) {
+	if s.semaphoresUnknown == semaphoresUnknown && slices.Equal(s.semaphores, semaphores) {
 		return
 	}
-	s.semaphores, s.unsure = semaphores, unsure
+	s.semaphores, s.semaphoresUnknown = semaphores, semaphoresUnknown
 	s.walk(func(n *node) {
 		if b := n.decl.Block; b != nil && b.Resource != nil {
 			n.evaluatedAt = 0

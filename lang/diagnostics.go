@@ -85,11 +85,11 @@ func vertexError(problems []problem) error {
 // describe turns problems into what people are shown: in source order, and once
 // for all the instances that have the same.
 func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
-	type sameness struct {
+	type duplicateKey struct {
 		at           engine.Place
 		summary, key string
 	}
-	index := map[sameness]int{}
+	index := map[duplicateKey]int{}
 	others := map[int]map[string]bool{}
 	for _, problem := range problems {
 		d := engine.Diagnostic{Summary: problem.Summary, Detail: problem.Detail, Address: problem.address}
@@ -99,7 +99,7 @@ func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
 				d.Width = at.End.Column - at.Start.Column
 			}
 		}
-		same := sameness{at: d.Place, summary: d.Summary}
+		same := duplicateKey{at: d.Place, summary: d.Summary}
 		if problem.address == "" && problem.Expression == nil {
 			same.key = d.Detail
 		}
@@ -155,8 +155,8 @@ func coversLine(ranges []hcl.Range, file string, line int) bool {
 
 var quotation = regexp.MustCompile(`"[^"]{2,}"`)
 
-// unquoting removes from errors what they quote of a file that may hold secrets.
-func unquoting(diags hcl.Diagnostics, text []byte) hcl.Diagnostics {
+// withoutQuotations removes from errors what they quote of a file that may hold secrets.
+func withoutQuotations(diags hcl.Diagnostics, text []byte) hcl.Diagnostics {
 	for _, diag := range diags {
 		diag.Detail = quotation.ReplaceAllStringFunc(diag.Detail, func(quoted string) string {
 			if bytes.Contains(text, []byte(strings.Trim(quoted, `"`))) {

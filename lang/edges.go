@@ -111,17 +111,17 @@ func (p *Program) checkListedKeys() (problems []problem) {
 	return problems
 }
 
-// frame is how a block's instances are tied to the rest of the graph.
-type frame struct {
+// blockEdges are how a block's instances are tied to the rest of the graph.
+type blockEdges struct {
 	// after and before are the edges that every instance has.
 	after, before []engine.Edge
 	start, end    *engine.Vertex
 }
 
-// frame works out a block's own edges, and for many instances puts them on joins.
-func (v *visit) frame(body *hcl.EvalContext) frame {
+// blockEdges works out a block's own edges, and for many instances puts them on joins.
+func (v *visit) blockEdges(body *hcl.EvalContext) blockEdges {
 	b, s := v.decl.Block, v.scope
-	var f frame
+	var f blockEdges
 	common := blockRef
 	if v.block.expansion.state != expanded { // the placeholder has the edges of any instance
 		common, body = everyRef, unknownElement.context(body, b)
@@ -132,7 +132,7 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 	if b.Header.Refs != nil {
 		f.after = v.edges(f.after, s, b.Header.Refs, v.context(s, &b.Header), everyRef)
 	}
-	f.after = v.rereading(v.edges(f.after, s, v.decl.Reads.Refs, body, common))
+	f.after = v.refreshIfData(v.edges(f.after, s, v.decl.Reads.Refs, body, common))
 	f.before = v.notifications(nil, body, common)
 	if s.module.Exit {
 		f.before = append(f.before, engine.Edge{Address: s.address, Refresh: true})
@@ -155,8 +155,8 @@ func (v *visit) frame(body *hcl.EvalContext) frame {
 	return f
 }
 
-// rereading makes a data source read again whenever what it follows has changed.
-func (v *visit) rereading(edges []engine.Edge) []engine.Edge {
+// refreshIfData makes a data source read again whenever what it follows has changed.
+func (v *visit) refreshIfData(edges []engine.Edge) []engine.Edge {
 	if r := v.decl.Block.Resource; r != nil && r.Data {
 		for i := range edges {
 			edges[i].Refresh = true
@@ -165,14 +165,14 @@ func (v *visit) rereading(edges []engine.Edge) []engine.Edge {
 	return edges
 }
 
-// forInstance returns the frame's edges with those that depend on the instance.
-func (v *visit) forInstance(f frame, ctx *hcl.EvalContext) (after, before []engine.Edge) {
+// forInstance returns the block's edges with those that depend on the instance.
+func (v *visit) forInstance(f blockEdges, ctx *hcl.EvalContext) (after, before []engine.Edge) {
 	// With no capacity to spare, appending copies and instances share the rest.
 	after, before = f.after[:len(f.after):len(f.after)], f.before[:len(f.before):len(f.before)]
-	return v.rereading(v.edges(after, v.scope, v.decl.Reads.Refs, ctx, instanceRef)), v.notifications(before, ctx, instanceRef)
+	return v.refreshIfData(v.edges(after, v.scope, v.decl.Reads.Refs, ctx, instanceRef)), v.notifications(before, ctx, instanceRef)
 }
 
-func (f frame) joins() (joins []*engine.Vertex) {
+func (f blockEdges) joins() (joins []*engine.Vertex) {
 	for _, join := range []*engine.Vertex{f.start, f.end} {
 		if join != nil {
 			joins = append(joins, join)

@@ -138,7 +138,7 @@ func (p *Program) commitBlock(n *node, r *result) {
 		n.block.children = p.updateScopes(n, old, r.call)
 	}
 	for _, in := range r.block.instances {
-		if !in.vertex.WantOutputs || n.scope.phantom {
+		if !in.vertex.WantOutputs || n.scope.checkOnly {
 			break // the same goes for all
 		}
 		p.producers[in.vertex.Address] = n

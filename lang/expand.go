@@ -63,8 +63,11 @@ func (e element) suffix(b *config.Block) string {
 	return ""
 }
 
-func indexSuffix(index int64) string { return "[" + strconv.FormatInt(index, 10) + "]" }
-func keySuffix(key string) string    { return "[" + strconv.Quote(key) + "]" }
+func indexSuffix(index int64) string {
+	return string(append(strconv.AppendInt(append(make([]byte, 0, 24), '['), index, 10), ']')) // in one allocation
+}
+
+func keySuffix(key string) string { return "[" + strconv.Quote(key) + "]" }
 
 // context adds each or count to a context.
 func (e element) context(outer *hcl.EvalContext, b *config.Block) *hcl.EvalContext {

@@ -49,7 +49,7 @@ func (p *Program) format(file string) ([]byte, []problem) {
 		_, diags = source.ParseFile(file, text)
 	}
 	if p.hidden[file] {
-		diags = unquoting(diags, text)
+		diags = withoutQuotations(diags, text)
 	}
 	if diags.HasErrors() || source.IsJSON(file) {
 		return nil, problemsOf(diags, "")

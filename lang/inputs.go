@@ -142,7 +142,7 @@ func (in *Inputs) Changed() bool {
 	return slices.ContainsFunc(in.differs, func(differs func() bool) bool { return differs() })
 }
 
-func remember[T any](in *Inputs, answers map[string]answer[T], key string, watch func(*engine.Watch), ask func() (T, error), equal func(a, b T) bool) (T, error) {
+func askOnce[T any](in *Inputs, answers map[string]answer[T], key string, watch func(*engine.Watch), ask func() (T, error), equal func(a, b T) bool) (T, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	a, known := answers[key]
@@ -161,7 +161,7 @@ func remember[T any](in *Inputs, answers map[string]answer[T], key string, watch
 // Read returns the content of a file.
 func (in *Inputs) Read(path string) ([]byte, error) {
 	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
-	content, err := remember(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
+	content, err := askOnce(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = cmp.Or(in.checkComplete(Glob{Dir: path}), err)
 	}
@@ -171,7 +171,7 @@ func (in *Inputs) Read(path string) ([]byte, error) {
 // Exists reports whether a regular file is at path.
 func (in *Inputs) Exists(path string) (bool, error) {
 	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
-	found, err := remember(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
+	found, err := askOnce(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
 	if err == nil && !found {
 		err = in.checkComplete(Glob{Dir: path})
 	}
@@ -191,7 +191,7 @@ func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 		return nil, err
 	}
 	glob := func(dir string) ([]string, error) { return funcs.Glob(dir, pattern) }
-	return remember(in, in.listings, dir+"\x00"+pattern, watch, at(in, dir, glob), slices.Equal)
+	return askOnce(in, in.listings, dir+"\x00"+pattern, watch, at(in, dir, glob), slices.Equal)
 }
 
 // List returns the files of the module at path.
@@ -204,7 +204,7 @@ func (in *Inputs) List(path string) ([]string, error) {
 		}
 		return files, err
 	}
-	return remember(in, in.listings, path, watch, at(in, path, list), slices.Equal)
+	return askOnce(in, in.listings, path, watch, at(in, path, list), slices.Equal)
 }
 
 func exists(path string) (bool, error) {

@@ -43,13 +43,7 @@ func (p *Program) Eval(text string) (value cty.Value, problems engine.Diagnostic
 }
 
 // Function describes a function of the language.
-type Function struct{ Name, Group, Signature, Summary string }
+type Function = funcs.Doc
 
 // Functions describes every function, by group and name.
-func Functions() []Function {
-	var all []Function
-	for _, doc := range funcs.Docs() {
-		all = append(all, Function(doc))
-	}
-	return all
-}
+func Functions() []Function { return funcs.Docs() }

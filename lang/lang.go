@@ -7,16 +7,13 @@
 package lang
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
@@ -28,6 +25,7 @@ import (
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/gitmod"
 	"github.com/tend/tend/lang/internal/safeexpr"
+	"github.com/tend/tend/lang/internal/source"
 )
 
 // Options are all that a program is given from outside.
@@ -193,12 +191,11 @@ func (p *Program) Name() string { return p.config.Name }
 
 // Digest identifies the text of the program and its modules, wherever they lie.
 func (p *Program) Digest() string {
-	sum := sha256.New()
+	var texts []string
 	for _, file := range p.config.Files {
-		content := bytes.ReplaceAll(bytes.TrimPrefix(file.Content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-		_, _ = fmt.Fprintf(sum, "%d:%s", len(content), content)
+		texts = append(texts, strings.ReplaceAll(strings.TrimPrefix(string(file.Content), source.BOM), "\r\n", "\n"))
 	}
-	return hex.EncodeToString(sum.Sum(nil)[:12])
+	return digestOf(texts...)
 }
 
 // UsesFacts reports whether anything depends on a fact.

@@ -9,11 +9,11 @@ import (
 
 // moduleCall is what a module block has for its scopes, beside their elements.
 type moduleCall struct {
-	// semaphores are those of its lifecycle, and unsure says that they are unknown.
-	semaphores []engine.Semaphore
-	unsure     bool
-	// phantom asks for a scope in place of the instances that are not known.
-	phantom bool
+	// semaphores are those of its lifecycle.
+	semaphores        []engine.Semaphore
+	semaphoresUnknown bool
+	// checkOnly asks for a scope in which to look for errors, as the instances are not known.
+	checkOnly bool
 	// newValues says that each.value may have changed.
 	newValues bool
 }
@@ -27,8 +27,8 @@ func (v *visit) module() {
 	if v.block.expansion.state == absent {
 		return
 	}
-	f := v.frame(ctx)
-	v.call.semaphores, v.call.unsure = v.moduleSemaphores(ctx)
+	f := v.blockEdges(ctx)
+	v.call.semaphores, v.call.semaphoresUnknown = v.moduleSemaphores(ctx)
 	v.call.newValues = b.ForEach != nil && v.expandedAnew
 	if b.Module.Entry || b.Module.Exit || b.Verify != nil {
 		for _, e := range elements {
@@ -47,8 +47,8 @@ func (v *visit) module() {
 // updateScopes makes, drops and updates the scopes of a module block that has its new expansion.
 func (p *Program) updateScopes(n *node, old blockState, call moduleCall) []*scope {
 	b, x := n.decl.Block, n.block.expansion
-	for _, phantom := range old.children[len(old.expansion.elements):] {
-		p.drop(phantom)
+	for _, s := range old.children[len(old.expansion.elements):] {
+		p.drop(s)
 	}
 	children := carryOver(old.expansion.elements, old.children, x.elements, p.drop)
 	for i, e := range x.elements {
@@ -58,12 +58,12 @@ func (p *Program) updateScopes(n *node, old blockState, call moduleCall) []*scop
 			p.enqueueVariables(children[i])
 		}
 		children[i].element = e
-		p.setSemaphores(children[i], call.semaphores, call.unsure)
+		p.setSemaphores(children[i], call.semaphores, call.semaphoresUnknown)
 	}
-	if call.phantom {
-		phantom := p.newScope(b.Module, n, n.address()+anyElement(b).suffix(b))
-		phantom.element, phantom.phantom, phantom.tentative = anyElement(b), true, phantom.tentative || x.state == undecided
-		children = append(children, phantom)
+	if call.checkOnly {
+		s := p.newScope(b.Module, n, n.address()+anyElement(b).suffix(b))
+		s.element, s.checkOnly, s.tentative = anyElement(b), true, s.tentative || x.state == undecided
+		children = append(children, s)
 	}
 	return children
 }
@@ -109,7 +109,7 @@ func (v *visit) addModuleGates(address string, ctx *hcl.EvalContext) {
 }
 
 // addPlaceholder holds the place of a module whose instances are not known.
-func (v *visit) addPlaceholder(f frame) {
+func (v *visit) addPlaceholder(f blockEdges) {
 	b := v.decl.Block
 	placeholder := v.placeholder(f.after, f.before)
 	if !b.Multiple() && b.Module.Entry {
@@ -117,7 +117,7 @@ func (v *visit) addPlaceholder(f frame) {
 		placeholder.After = []engine.Edge{{Address: start.Address}}
 		v.vertices = append(v.vertices, start)
 	}
-	v.call.phantom = (v.options.Elsewhere || v.options.Partial && v.block.expansion.state == unknown) && v.problems == nil
+	v.call.checkOnly = (v.options.Elsewhere || v.options.Partial && v.block.expansion.state == unknown) && v.problems == nil
 }
 
 // moduleOutputs evaluates a module block's value from the outputs of its instances.

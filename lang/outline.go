@@ -2,6 +2,7 @@ package lang
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -181,10 +182,7 @@ func (o *outliner) block(v *visit) string {
 		at := o.siteOf(v.node).within(v.node, e)
 		in := Instance{
 			Address: v.node.address() + e.suffix(b), Place: v.node.place(), Kind: b.Resource.Kind.Kind,
-			Schedule: v.decl.IsSchedule(), Arguments: map[string]Term{}, Selected: b.Resource.Selected,
-		}
-		for name, term := range header {
-			in.Arguments[name] = term
+			Schedule: v.decl.IsSchedule(), Arguments: maps.Clone(header), Selected: b.Resource.Selected,
 		}
 		if b.Filtered() && v.node.block.expansion.state != expanded {
 			in.Arguments["when"] = o.term(at, b.When)

@@ -17,8 +17,8 @@ const Wildcard = "\x00"
 // maxPatterns bounds what the parts of a template multiply out to.
 const maxPatterns = 256
 
-// passOn are the functions whose strings are among those of their arguments.
-var passOn = []string{"abspath", "coalesce", "compact", "concat", "distinct", "flatten", "pathexpand", "reverse", "sort", "tolist", "toset", "try"}
+// passThrough are the functions whose strings are among those of their arguments.
+var passThrough = []string{"abspath", "coalesce", "compact", "concat", "distinct", "flatten", "pathexpand", "reverse", "sort", "tolist", "toset", "try"}
 
 // patterns returns texts that cover the strings which an expression may give.
 func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
@@ -53,7 +53,7 @@ func (o *outliner) patterns(at site, expr hclsyntax.Expression) []string {
 	case *hclsyntax.FunctionCallExpr:
 		if e.Name == "lookup" && len(e.Args) >= 2 {
 			return o.union(at, slices.Delete(slices.Clone(e.Args), 1, 2)...)
-		} else if slices.Contains(passOn, e.Name) {
+		} else if slices.Contains(passThrough, e.Name) {
 			return o.union(at, e.Args...)
 		}
 	case *hclsyntax.ScopeTraversalExpr:

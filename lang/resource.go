@@ -30,7 +30,7 @@ type instance struct {
 // body is a block's body with all decoded that is the same in every instance.
 type body struct {
 	ctx                 *hcl.EvalContext
-	frame               frame
+	blockEdges          blockEdges
 	resource, lifecycle arguments
 	// ownLifecycle says that the lifecycle differs between instances.
 	ownLifecycle bool
@@ -51,7 +51,7 @@ func (v *visit) resource() {
 		v.instantiate(elements, ctx)
 	default:
 		v.checkBody(ctx)
-		f := v.frame(ctx)
+		f := v.blockEdges(ctx)
 		v.placeholder(f.after, f.before)
 		v.vertices = append(v.vertices, f.joins()...)
 	}
@@ -68,7 +68,7 @@ func (v *visit) resource() {
 // instantiate brings the instances up to date. One is evaluated again only if
 // its each.value or something that the body reads has changed.
 func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext) {
-	b := &body{ctx: ctx, frame: v.frame(ctx)}
+	b := &body{ctx: ctx, blockEdges: v.blockEdges(ctx)}
 	if len(elements) > 0 {
 		v.decodeShared(b)
 	} else {
@@ -93,7 +93,7 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext) {
 	if v.decl.Block.Resource.Verified && len(elements) > 0 {
 		v.addGate(b)
 	}
-	v.vertices = append(v.vertices, b.frame.joins()...)
+	v.vertices = append(v.vertices, b.blockEdges.joins()...)
 }
 
 // replaceInstance carries over the value of the old instance, if there is one, so
@@ -153,9 +153,9 @@ func (v *visit) newInstance(e element, b *body) *instance {
 	in := &instance{vertex: vertex, each: e.value}
 	ctx := e.context(b.ctx, block)
 
-	var checks verdict
+	var checks checkResult
 	in.problems = v.collecting(func() {
-		vertex.After, vertex.Before = v.forInstance(b.frame, ctx)
+		vertex.After, vertex.Before = v.forInstance(b.blockEdges, ctx)
 		checks = v.check(r.Preconditions, ctx)
 	})
 	inArguments := append(slices.Clip(b.problems), v.collecting(func() { v.fill(in, b, ctx) })...)

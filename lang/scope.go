@@ -19,12 +19,12 @@ type scope struct {
 	element element
 	// base is the context of an expression that refers to nothing.
 	base *hcl.EvalContext
-	// semaphores are those of the module block, and unsure says that they are unknown.
-	semaphores []engine.Semaphore
-	unsure     bool
-	// phantom marks a scope that is evaluated only for its errors.
-	phantom bool
-	// tentative marks a phantom that may well have no instance, so that its errors say nothing.
+	// semaphores are those of the module block.
+	semaphores        []engine.Semaphore
+	semaphoresUnknown bool
+	// checkOnly marks a scope that is evaluated only for its errors.
+	checkOnly bool
+	// tentative marks such a scope that may well have no instance, so that its errors say nothing.
 	tentative bool
 	dead      bool
 }
@@ -55,7 +55,7 @@ type blockState struct {
 func (p *Program) newScope(m *config.Module, call *node, address string) *scope {
 	s := &scope{module: m, call: call, address: address, nodes: make([]node, len(m.Decls))}
 	s.base = &hcl.EvalContext{Functions: p.functions(m.Dir)}
-	s.phantom, s.tentative = call != nil && call.scope.phantom, call != nil && call.scope.tentative
+	s.checkOnly, s.tentative = call != nil && call.scope.checkOnly, call != nil && call.scope.tentative
 	for i, decl := range m.Decls {
 		n := &s.nodes[i]
 		*n = node{decl: decl, scope: s, value: cty.DynamicVal}

@@ -27,7 +27,7 @@ func (v *visit) checkConstantsOf(into arguments, list []config.Argument) {
 // checkUnusedModule does so for all that is in a module, unless an instance has it evaluated.
 func (v *visit) checkUnusedModule() {
 	x := v.block.expansion
-	evaluated := len(x.elements) > 0 || v.call.phantom && x.state != undecided
+	evaluated := len(x.elements) > 0 || v.call.checkOnly && x.state != undecided
 	if !evaluated || v.scope.tentative {
 		v.problems = append(v.problems, v.constantProblems(v.decl.Block.Module)...)
 	}

@@ -60,7 +60,7 @@ func (p *Program) latestOutputs() map[string]*produced {
 
 // outputsOf returns the outputs of a vertex, or nil if they are not known.
 func (v *visit) outputsOf(vertex *engine.Vertex) *produced {
-	if !vertex.WantOutputs || v.scope.phantom {
+	if !vertex.WantOutputs || v.scope.checkOnly {
 		return nil
 	}
 	outputs := v.outputs[vertex.Address]
@@ -115,7 +115,7 @@ func (p *Program) Update(outputs []engine.Output) engine.Delta {
 			p.swap(&c)
 		}
 	}
-	return p.conclude(replacing)
+	return p.applyChanges(replacing)
 }
 
 // SetsAside reports whether outputs or facts that would break the program are left unused.
@@ -124,10 +124,10 @@ func (p *Program) SetsAside() bool { return len(p.rejected) > 0 }
 // SetFacts takes a new object of facts and returns what it changes.
 func (p *Program) SetFacts(host cty.Value) engine.Delta {
 	delete(p.rejected, "")
-	return p.conclude([]change{{facts: host}})
+	return p.applyChanges([]change{{facts: host}})
 }
 
-func (p *Program) conclude(changes []change) engine.Delta {
+func (p *Program) applyChanges(changes []change) engine.Delta {
 	p.settle()
 	problems := p.takeProblems()
 	for _, address := range slices.Sorted(maps.Keys(p.rejected)) {
@@ -202,7 +202,7 @@ func (p *Program) swap(c *change) {
 func (p *Program) publish() (delta engine.Delta) {
 	var before, after []*engine.Vertex
 	for _, n := range p.unpublished {
-		was, is := differing(n.published, n.vertices)
+		was, is := trimCommon(n.published, n.vertices)
 		before, after = append(before, was...), append(after, is...)
 		n.published, n.touched = n.vertices, false
 	}
@@ -216,9 +216,9 @@ func (p *Program) publish() (delta engine.Delta) {
 	return delta
 }
 
-// differing drops the very same vertices from both ends of two lists. After most
+// trimCommon drops the very same vertices from both ends of two lists. After most
 // changes to a large block, that leaves few to compare by address.
-func differing(a, b []*engine.Vertex) (_, _ []*engine.Vertex) {
+func trimCommon(a, b []*engine.Vertex) (_, _ []*engine.Vertex) {
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

@@ -23,7 +23,7 @@ func (v *visit) eval(expr *config.Expr, ctx *hcl.EvalContext) cty.Value {
 	for _, diag := range diags {
 		v.explainNull(diag)
 	}
-	return v.unless(diags, value)
+	return v.unknownIfError(diags, value)
 }
 
 // explainNull says why, if an error comes of using a block that is switched off.
@@ -37,8 +37,8 @@ func (v *visit) explainNull(diag *hcl.Diagnostic) {
 	}
 }
 
-// unless returns the value if there are no errors, and else reports them.
-func (v *visit) unless(diags hcl.Diagnostics, value cty.Value) cty.Value {
+// unknownIfError returns the value if there are no errors, and else reports them.
+func (v *visit) unknownIfError(diags hcl.Diagnostics, value cty.Value) cty.Value {
 	if !diags.HasErrors() {
 		return value
 	}
@@ -102,8 +102,8 @@ func (v *visit) join(after []engine.Edge) {
 // isVertex reports whether a reference to the node is an edge.
 func (n *node) isVertex() bool { return n.decl.Ordered || n.vertices != nil }
 
-// verdict is the result of a group of checks.
-type verdict struct {
+// checkResult is the result of a group of checks.
+type checkResult struct {
 	unknown bool
 	// messages and places describe those that failed.
 	messages []string
@@ -111,13 +111,13 @@ type verdict struct {
 }
 
 // check evaluates precondition or validation blocks, which may be nil.
-func (v *visit) check(checks *config.Expr, ctx *hcl.EvalContext) (result verdict) {
+func (v *visit) check(checks *config.Expr, ctx *hcl.EvalContext) (result checkResult) {
 	if checks == nil {
 		return result
 	}
 	all := v.eval(checks, ctx)
 	if !all.IsKnown() {
-		return verdict{unknown: true}
+		return checkResult{unknown: true}
 	}
 	for i, check := range all.AsValueSlice() {
 		condition, known := v.boolean(check.GetAttr("condition"), checks.PlaceOf(i), "condition")
@@ -169,5 +169,5 @@ func (v *visit) bounded(value cty.Value, expr *config.Expr) cty.Value {
 	if _, alias := expr.Expression.(*hclsyntax.ScopeTraversalExpr); alias || value.Type().IsPrimitiveType() {
 		return value
 	}
-	return v.unless(safeexpr.CheckSize(value, expr.Range()), value)
+	return v.unknownIfError(safeexpr.CheckSize(value, expr.Range()), value)
 }

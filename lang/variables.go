@@ -132,7 +132,7 @@ func (p *Program) readVarFile(path string) hcl.Diagnostics {
 	}
 	attributes, diags := p.assign(path, text)
 	if p.hidden[path] {
-		diags = unquoting(diags, text)
+		diags = withoutQuotations(diags, text)
 	}
 	for name, attribute := range attributes {
 		if p.variableNamed(name) == nil {
@@ -223,7 +223,7 @@ func (v *visit) typed(given givenValue) cty.Value {
 	}
 	value, err := d.Convert(given.value)
 	if err == nil && v.scope.call == nil {
-		return v.unless(safeexpr.CheckSize(value, *at), value)
+		return v.unknownIfError(safeexpr.CheckSize(value, *at), value)
 	} else if err == nil {
 		return value
 	}

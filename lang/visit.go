@@ -92,7 +92,7 @@ func (v *visit) run(overLimit bool) *result {
 	if !v.decl.Broken {
 		v.guard(v.evaluate)
 	}
-	if v.scope.phantom {
+	if v.scope.checkOnly {
 		v.vertices = nil
 	}
 	if v.scope.tentative {

@@ -216,7 +216,7 @@ func (l *loader) call(m *Module, block *hcl.Block) func() {
 	case child.Incomplete():
 		return nil
 	}
-	variables := slices.AppendSeq(slices.Sorted(maps.Keys(child.named("var."))), maps.Keys(child.parsed.damaged))
+	variables := slices.AppendSeq(slices.Sorted(maps.Keys(child.named("var."))), maps.Keys(child.damaged))
 	content, diags := block.Body.Content(callSchema(variables))
 	l.report(diags)
 	d.Block.Module, d.Block.Source, d.Broken = child, from.AsString(), false

@@ -46,14 +46,11 @@ type Module struct {
 	Entry, Exit bool
 
 	byName map[string]*Decl
-	parsed *parsedModule
+	gaps
 }
 
 // Lookup returns the declaration with a name such as "var.port", or nil.
 func (m *Module) Lookup(name string) *Decl { return m.byName[name] }
-
-// mayDeclare reports whether a label may stand in text that could not be parsed.
-func (m *Module) mayDeclare(label string) bool { return m.parsed.incomplete || m.parsed.damaged[label] }
 
 // Decl is something with a value: the unit of evaluation. Exactly one of the
 // pointers at its end is set.
@@ -238,4 +235,4 @@ func Errorf(at hcl.Range, summary, detail string, args ...any) *hcl.Diagnostic {
 }
 
 // Incomplete reports whether one of the module's files could not be parsed.
-func (m *Module) Incomplete() bool { return m.parsed.incomplete }
+func (m *Module) Incomplete() bool { return m.incomplete }

@@ -4,17 +4,17 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/lang/internal/safeexpr"
+	"github.com/tend/tend/lang/internal/source"
 )
 
 // add declares prefix.label in a module, or reports why it cannot and returns nil.
 func (l *loader) add(m *Module, prefix, label string, at hcl.Range) *Decl {
-	if !isPlainName(label) && !hclsyntax.ValidIdentifier(label) {
+	if !source.IsIdentifier(label) {
 		l.errorf(at, "Invalid name", "%q cannot be referred to. A name starts with a letter or an underscore, "+
 			"and holds only letters, digits, underscores and dashes.", label)
 		return nil
@@ -44,17 +44,6 @@ func nameRange(block *hcl.Block) hcl.Range {
 		return block.TypeRange
 	}
 	return block.LabelRanges[len(block.Labels)-1]
-}
-
-// isPlainName spares most names the lexer that ValidIdentifier starts.
-func isPlainName(name string) bool {
-	for i, c := range []byte(name) {
-		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !letter && (i == 0 || c != '-' && (c < '0' || c > '9')) {
-			return false
-		}
-	}
-	return name != ""
 }
 
 func (m *Module) append(d *Decl) {
@@ -171,12 +160,17 @@ func (l *loader) semaphore(m *Module, block *hcl.Block) func() {
 	if d == nil {
 		return nil
 	}
-	fields := schema.Of(SemaphoreBody{})
-	content, diags := block.Body.Content(bodySchema(fields))
-	d.Semaphore, d.Broken = &Semaphore{}, !l.report(diags)
+	d.Semaphore = &Semaphore{}
+	return l.plainBody(d, block.Body, schema.Of(SemaphoreBody{}), &d.Semaphore.Arguments)
+}
+
+// plainBody reads a body that has only the arguments of a schema, and returns the second pass over it.
+func (l *loader) plainBody(d *Decl, body hcl.Body, fields *schema.Schema, into *[]Argument) func() {
+	content, diags := body.Content(bodySchema(fields))
+	d.Broken = !l.report(diags)
 	return func() {
-		b := l.binder(m, &d.Reads, nil)
-		d.Semaphore.Arguments = b.arguments(fields, content)
+		b := l.binder(d.Module, &d.Reads, nil)
+		*into = b.arguments(fields, content)
 		b.finish()
 	}
 }

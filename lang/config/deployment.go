@@ -65,14 +65,8 @@ func (l *loader) deploymentSettings(m *Module, block *hcl.Block) func() {
 		d.Name = deploymentBlock
 	}
 	l.indexer.declare(d, nameRange(block))
-	fields := schema.Of(settings.New())
-	content, diags := block.Body.Content(bodySchema(fields))
-	d.Settings, d.Broken = settings, !l.report(diags)
-	return func() {
-		b := l.binder(m, &d.Reads, nil)
-		settings.Arguments = b.arguments(fields, content)
-		b.finish()
-	}
+	d.Settings = settings
+	return l.plainBody(d, block.Body, schema.Of(settings.New()), &settings.Arguments)
 }
 
 var scheduleBody = &hcl.BodySchema{

@@ -34,7 +34,7 @@ func (o Overlay) List(path string) ([]string, error) {
 	}
 	files, err := source.List(path, isProgramFile)
 	for file := range o {
-		if name := filepath.Base(file); filepath.Dir(file) == path && isProgramFile(name) && !source.IsLeftover(name) {
+		if name := filepath.Base(file); filepath.Dir(file) == path && isProgramFile(name) && !source.IsIgnored(name) {
 			files, err = append(files, file), nil // the directory need not exist yet
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,11 +40,17 @@ type loader struct {
 type parsedModule struct {
 	dir    string
 	blocks hcl.Blocks
-	// incomplete says that a file could not be read, so any name may exist.
-	incomplete bool
-	// damaged are the names that broken text may declare.
-	damaged map[string]bool
+	gaps
 }
+
+// gaps tell which names a module may have in text that could not be parsed.
+type gaps struct {
+	// incomplete says that any name may exist, and damaged lists those that may otherwise.
+	incomplete bool
+	damaged    map[string]bool
+}
+
+func (g gaps) mayDeclare(label string) bool { return g.incomplete || g.damaged[label] }
 
 func newLoader(options Options) *loader {
 	if options.Files == nil {
@@ -150,7 +157,7 @@ func (l *loader) recoverFile(into *parsedModule, name string, text []byte, ofWho
 // module builds a module in two passes: all names first, so that the order of
 // blocks and files never matters.
 func (l *loader) module(parsed *parsedModule, call *Decl) *Module {
-	m := &Module{Dir: parsed.dir, Call: call, parsed: parsed, byName: make(map[string]*Decl, len(parsed.blocks))}
+	m := &Module{Dir: parsed.dir, Call: call, gaps: parsed.gaps, byName: make(map[string]*Decl, len(parsed.blocks))}
 	l.modules = append(l.modules, m)
 	var bodies []func()
 	for _, block := range parsed.blocks {
@@ -240,10 +247,7 @@ func (m *Module) parent() *Module {
 
 // inSourceOrder returns attributes as they were written, not as a map gives them.
 func inSourceOrder(attributes hcl.Attributes) []*hcl.Attribute {
-	list := make([]*hcl.Attribute, 0, len(attributes))
-	for _, attribute := range attributes {
-		list = append(list, attribute)
-	}
+	list := slices.AppendSeq(make([]*hcl.Attribute, 0, len(attributes)), maps.Values(attributes))
 	slices.SortFunc(list, func(a, b *hcl.Attribute) int { return cmp.Compare(a.Range.Start.Byte, b.Range.Start.Byte) })
 	return list
 }

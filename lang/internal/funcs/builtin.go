@@ -85,7 +85,7 @@ func infallible(f func(string) string) func(string) (string, error) {
 	return func(s string) (string, error) { return f(s), nil }
 }
 
-// std adopts one of go-cty's functions.
+// std wraps one of go-cty's functions.
 func std(f function.Function) builtin {
 	var params []cty.Type
 	for _, param := range f.Params() {

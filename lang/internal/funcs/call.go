@@ -88,7 +88,7 @@ func (b builtin) invoke(boxed []cty.Value) (cty.Value, error) {
 }
 
 // hasSecret does not walk the arguments for an error that has nothing to hide:
-// a failed lookup within try must be cheap, and so must refusing a vast value.
+// a failed lookup within try must be cheap, and so must refusing a huge value.
 func hasSecret(args []cty.Value, err error) bool {
 	switch err.(type) {
 	case safeError, missingKey:

@@ -26,7 +26,7 @@ func to(want cty.Type) builtin {
 			return converted, CheckMagnitude(converted)
 		}
 		given := args[0].Type().FriendlyName()
-		if plain, _ := args[0].Unmark(); plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() {
+		if plain, _ := args[0].Unmark(); isPlainString(plain) {
 			given = fmt.Sprintf("%.80q", plain.AsString())
 		}
 		return cty.NilVal, argError{0, fmt.Errorf("cannot convert %s to %s: %w", given, want.FriendlyNameForConstraint(), err)}

@@ -24,16 +24,16 @@ func encodingEntries() []entry {
 		{"base64encode(text)", "The text in Base64.", text(infallible(func(s string) string { return toBase64([]byte(s)) }))},
 		{"base64gunzip(base64)", "The text that base64gzip was given.", text(base64Gunzip)},
 		{"base64gzip(text)", "The text compressed with gzip, in Base64.", text(base64Gzip)},
-		{"jsonencode(value)", "The value as JSON.", std(stdlib.JSONEncodeFunc).guardedBy(checkWeight)},
+		{"jsonencode(value)", "The value as JSON.", std(stdlib.JSONEncodeFunc).guardedBy(checkTextSize)},
 		{"textdecodebase64(base64, encoding)", `The text that some Base64 stands for in an encoding such as "UTF-16LE".`, strict(cty.String, textDecodeBase64, cty.String)},
 		{"textencodebase64(text, encoding)", `The text in an encoding such as "UTF-16LE", in Base64.`, strict(cty.String, textEncodeBase64, cty.String)},
 		{"urldecode(text)", "The text that urlencode was given.", text(urlDecode)},
 		{"urlencode(text)", "The text escaped for the query of a URL.", text(infallible(url.QueryEscape))},
-		{"yamlencode(value)", "The value as YAML.", std(yaml.YAMLEncodeFunc).guardedBy(checkWeight)},
+		{"yamlencode(value)", "The value as YAML.", std(yaml.YAMLEncodeFunc).guardedBy(checkTextSize)},
 	}
 }
 
-func checkWeight(args []cty.Value) error { return checkLength(float64(weigh(args[0]))) }
+func checkTextSize(args []cty.Value) error { return checkLength(float64(textSize(args[0]))) }
 
 func toBase64(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 )
 
-// formatter adopts format or formatlist, and refuses beforehand a result that
+// formatter wraps format or formatlist, and refuses beforehand a result that
 // would be too large. spreads tells which values give one row per element.
 func formatter(f function.Function, spreads func(cty.Value) bool) builtin {
 	b := std(f)
@@ -41,7 +41,7 @@ func checkFormat(format string, values []cty.Value, spreads func(cty.Value) bool
 	rows, eachRow, allRows := 1, float64(perRow), 0.0
 	for i, value := range values {
 		value, _ = value.Unmark()
-		size, cells := float64(uses[i].count)*float64(weigh(value)), []cty.Value{value}
+		size, cells := float64(uses[i].count)*float64(textSize(value)), []cty.Value{value}
 		if spreads(value) {
 			rows, allRows, cells = value.LengthInt(), allRows+size, value.AsValueSlice()
 		} else {

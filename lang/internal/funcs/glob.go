@@ -40,7 +40,7 @@ func Glob(dir, pattern string) ([]string, error) {
 			return nil
 		}
 		composed, _ := entry.(composedEntry)
-		if composed.twin != "" {
+		if composed.duplicate != "" {
 			return composed.ambiguity(root.path(path.Dir(name)))
 		}
 		if len(found) == maxElements {
@@ -89,8 +89,8 @@ func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
 	spellings := map[string]string{}
 	for i, entry := range entries {
 		composed := composedEntry{DirEntry: entry, name: cty.NormalizeString(entry.Name())}
-		composed.twin = spellings[composed.name]
-		if composed.twin != "" && entry.IsDir() { // a file is in the way only if it matches
+		composed.duplicate = spellings[composed.name]
+		if composed.duplicate != "" && entry.IsDir() { // a file is in the way only if it matches
 			return nil, composed.ambiguity(t.path(name))
 		}
 		entries[i], spellings[composed.name] = composed, entry.Name()
@@ -104,14 +104,14 @@ func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
 type composedEntry struct {
 	fs.DirEntry
 	name string
-	// twin is the name on disk of an earlier entry that the language spells the same.
-	twin string
+	// duplicate is the name on disk of an earlier entry that the language spells the same.
+	duplicate string
 }
 
 func (e composedEntry) Name() string { return e.name }
 
 func (e composedEntry) ambiguity(dir string) error {
-	return fmt.Errorf("%+q and %+q in %s differ only in how their accents are encoded; rename one", e.twin, e.DirEntry.Name(), dir)
+	return fmt.Errorf("%+q and %+q in %s differ only in how their accents are encoded; rename one", e.duplicate, e.DirEntry.Name(), dir)
 }
 
 // isAncestor reports whether a link leads to a directory on the way to it.

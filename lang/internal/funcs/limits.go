@@ -33,7 +33,7 @@ func checkLength(bytes float64) error {
 	return nil
 }
 
-// CheckMagnitude refuses a number too vast or minute to print, and passes all else.
+// CheckMagnitude refuses a number too large or too small to print, and passes all else.
 func CheckMagnitude(v cty.Value) error {
 	if v.Type() != cty.Number || !v.IsKnown() || v.IsNull() {
 		return nil
@@ -45,9 +45,9 @@ func CheckMagnitude(v cty.Value) error {
 	return nil
 }
 
-// weigh estimates the least bytes that v takes as text, and gives up once past
+// textSize estimates the least bytes that v takes as text, and gives up once past
 // maxBytes. Values share their parts, so that can be far more than their memory.
-func weigh(v cty.Value) (bytes int) {
+func textSize(v cty.Value) (bytes int) {
 	var add func(v cty.Value)
 	add = func(v cty.Value) {
 		v, _ = v.Unmark()

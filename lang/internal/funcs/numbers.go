@@ -51,7 +51,7 @@ func sum(args []cty.Value) (cty.Value, error) {
 }
 
 // countingNumbers are shared by all ranges from 0. A number takes several times the memory
-// of its place in a list, and a loop may ask for a range in each of its turns.
+// of its place in a list, and a loop may ask for a range in each iteration.
 var countingNumbers = sync.OnceValue(func() []cty.Value {
 	numbers := []cty.Value{cty.Zero}
 	for n := range int64(1 << 12) {

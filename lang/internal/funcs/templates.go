@@ -15,10 +15,10 @@ import (
 const (
 	maxTemplateDepth = 32
 	// maxTemplateCalls is how many others one template may lead to, and
-	// maxDeadEnds how many of them may hit maxTemplateDepth. Even a sound
+	// maxTooDeep how many of them may hit maxTemplateDepth. Even a sound
 	// recursion can, because HCL evaluates the arm of an if that it discards.
 	maxTemplateCalls = 100_000
-	maxDeadEnds      = 1000
+	maxTooDeep       = 1000
 
 	errTemplateDepth = safeError("templates call each other deeper than the limit of 32")
 	errTemplateCalls = safeError("one template leads to more than the limit of 100,000 others")
@@ -30,18 +30,18 @@ const StringTemplateName = "<templatestring>"
 // A nesting is where a template is among those that one call leads to.
 type nesting struct {
 	depth int
-	spent *spending
+	spent *templateCounts
 }
 
-type spending struct {
-	calls, deadEnds int
-	exhausted       error
+type templateCounts struct {
+	calls, tooDeep int
+	exhausted      error
 }
 
 // enter counts one more template. n is nil outside any.
 func (n *nesting) enter() (*nesting, error) {
 	if n == nil {
-		return &nesting{depth: 1, spent: new(spending)}, nil
+		return &nesting{depth: 1, spent: new(templateCounts)}, nil
 	}
 	n.spent.calls++
 	switch {
@@ -50,8 +50,8 @@ func (n *nesting) enter() (*nesting, error) {
 		n.spent.exhausted = errTemplateCalls
 	case n.depth < maxTemplateDepth:
 		return &nesting{depth: n.depth + 1, spent: n.spent}, nil
-	case n.spent.deadEnds < maxDeadEnds:
-		n.spent.deadEnds++
+	case n.spent.tooDeep < maxTooDeep:
+		n.spent.tooDeep++
 		return nil, errTemplateDepth
 	default:
 		n.spent.exhausted = errTemplateDepth

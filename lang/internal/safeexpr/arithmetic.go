@@ -17,7 +17,7 @@ var arithmetic = map[*hclsyntax.Operation]func(a, b cty.Value) cty.Value{
 	hclsyntax.OpModulo:   cty.Value.Modulo,
 }
 
-// binary keeps numbers in range: a vast one takes all memory to add to or to print.
+// binary keeps numbers in range: a huge one takes all memory to add to or to print.
 type binary struct {
 	*hclsyntax.BinaryOpExpr
 	left, right hclsyntax.Expression

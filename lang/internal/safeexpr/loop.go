@@ -33,7 +33,7 @@ func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	case !collection.IsKnown() || collection.Type().IsSetType() && !collection.Length().IsKnown():
 		return cty.DynamicVal.WithMarks(marks), nil
 	}
-	built := building{loop: l, meter: meterOf(ctx), marks: marks}
+	built := loopRun{loop: l, meter: meterOf(ctx), marks: marks}
 	diags = built.run(collection, ctx)
 	if diags == nil {
 		return built.result().WithMarks(built.marks), nil
@@ -44,8 +44,8 @@ func (l *loop) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	return cty.DynamicVal.WithMarks(built.marks), diags
 }
 
-// building is one evaluation of a loop.
-type building struct {
+// loopRun is one evaluation of a loop.
+type loopRun struct {
 	*loop
 	meter   *meter
 	values  []cty.Value
@@ -54,7 +54,7 @@ type building struct {
 	unknown bool
 }
 
-func (b *building) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnostics {
+func (b *loopRun) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnostics {
 	m, length := b.meter, collection.LengthInt()
 	m.spend(length, b.repetition, b.SrcRange)
 	m.lengths = append(m.lengths, length)
@@ -77,7 +77,7 @@ func (b *building) run(collection cty.Value, outer *hcl.EvalContext) hcl.Diagnos
 	return m.refusal
 }
 
-func (b *building) iterate(ctx *hcl.EvalContext) hcl.Diagnostics {
+func (b *loopRun) iterate(ctx *hcl.EvalContext) hcl.Diagnostics {
 	m, held := b.meter, b.meter.held
 	if b.condition != nil {
 		wanted, diags := b.control(b.condition, ctx, cty.Bool, "Invalid 'for' condition")
@@ -113,7 +113,7 @@ func (b *building) iterate(ctx *hcl.EvalContext) hcl.Diagnostics {
 
 // control evaluates the condition or the key, whose marks go to the whole result.
 // With an error it is unknown.
-func (b *building) control(expr hcl.Expression, ctx *hcl.EvalContext, want cty.Type, summary string) (cty.Value, hcl.Diagnostics) {
+func (b *loopRun) control(expr hcl.Expression, ctx *hcl.EvalContext, want cty.Type, summary string) (cty.Value, hcl.Diagnostics) {
 	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
@@ -133,7 +133,7 @@ func (b *building) control(expr hcl.Expression, ctx *hcl.EvalContext, want cty.T
 	return value, nil
 }
 
-func (b *building) put(key string, value cty.Value) hcl.Diagnostics {
+func (b *loopRun) put(key string, value cty.Value) hcl.Diagnostics {
 	if b.groups[key] != nil && !b.Group {
 		which := fmt.Sprintf("the key %q", key)
 		if len(b.marks) > 0 {
@@ -148,7 +148,7 @@ func (b *building) put(key string, value cty.Value) hcl.Diagnostics {
 	return nil
 }
 
-func (b *building) result() cty.Value {
+func (b *loopRun) result() cty.Value {
 	switch {
 	case b.unknown:
 		return cty.DynamicVal

@@ -68,12 +68,12 @@ func (m *meter) refuse(err error, at hcl.Range) {
 // spend counts steps that a number of the innermost loops repeat. Too many are
 // refused now, and not once they have been taken.
 func (m *meter) spend(steps, repetition int, at hcl.Range) {
-	foreseen := float64(steps)
+	predicted := float64(steps)
 	for _, length := range m.lengths[len(m.lengths)-repetition:] {
-		foreseen *= float64(length)
+		predicted *= float64(length)
 	}
 	m.steps += steps
-	if m.steps > maxSteps || foreseen > maxSteps {
+	if m.steps > maxSteps || predicted > maxSteps {
 		m.refuse(errTooManySteps, at)
 	}
 }

@@ -24,9 +24,9 @@ type chunk struct {
 	diags hcl.Diagnostics
 }
 
-// parseChunks gives what hclsyntax.ParseConfig would. The survey may reach
+// parseChunks gives what hclsyntax.ParseConfig would. The scan may reach
 // past the end of text.
-func parseChunks(name string, text []byte, found survey) (*hcl.File, hcl.Diagnostics) {
+func parseChunks(name string, text []byte, found scanResult) (*hcl.File, hcl.Diagnostics) {
 	chunks := cut(text, found)
 	var next atomic.Int64
 	work := func() {
@@ -43,7 +43,7 @@ func parseChunks(name string, text []byte, found survey) (*hcl.File, hcl.Diagnos
 	return merge(text, chunks)
 }
 
-func cut(text []byte, found survey) []chunk {
+func cut(text []byte, found scanResult) []chunk {
 	inside, _ := slices.BinarySearch(found.cuts, len(text))
 	chunks := make([]chunk, 0, inside+1)
 	start, long := cmp.Or(found.start, hcl.InitialPos), found.long

@@ -15,7 +15,7 @@ import (
 )
 
 // finest cuts wherever it may.
-var finest = grain{chunkBytes: 1, pieceLines: 1}
+var finest = partSizes{chunkBytes: 1, pieceLines: 1}
 
 func joined(most int, parts ...string) *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 0, most), func(drawn []string) string { return strings.Join(drawn, "") })
@@ -34,7 +34,7 @@ var templateBits = []string{
 func TestChunkedEqualsWhole(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := []byte(joined(12, fileItems...).Draw(t, "file"))
-		g := grain{chunkBytes: rapid.IntRange(1, 60).Draw(t, "chunk"), pieceLines: defaultGrain.pieceLines}
+		g := partSizes{chunkBytes: rapid.IntRange(1, 60).Draw(t, "chunk"), pieceLines: defaultPartSizes.pieceLines}
 		want, wantDiags := hclsyntax.ParseConfig(text, "a", hcl.InitialPos)
 		got, diags := parseNative("a", text, g)
 		if diags.HasErrors() != wantDiags.HasErrors() {
@@ -135,7 +135,7 @@ func FuzzScanner(f *testing.F) {
 		config, _ := hclsyntax.LexConfig(text, "a", hcl.InitialPos)
 		template, _ := hclsyntax.LexTemplate(text, "a", hcl.InitialPos)
 		for root, tokens := range map[frameKind]hclsyntax.Tokens{inFile: config, inTemplate: template} {
-			if openAtEnd(tokens) >= 2*MaxNesting && scan(text, root, defaultGrain).problems == nil {
+			if openAtEnd(tokens) >= 2*MaxNesting && scan(text, root, defaultPartSizes).problems == nil {
 				t.Fatalf("root %d: the scanner missed the nesting", root)
 			}
 		}
@@ -176,7 +176,7 @@ func literalBlocks(n int) []byte {
 func BenchmarkScan(b *testing.B) {
 	text := literalBlocks(10_000)
 	for b.Loop() {
-		scan(text, inFile, defaultGrain)
+		scan(text, inFile, defaultPartSizes)
 	}
 }
 

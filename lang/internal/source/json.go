@@ -40,7 +40,7 @@ func scanJSON(text []byte) []problem {
 			if lookalike(r) != "" {
 				return []problem{{pos, pos + length, "Invalid character", lookalike(r)}}
 			}
-		case isDigit(c) && isVast(exponentOf(text[pos+1:])):
+		case isDigit(c) && isTooLarge(exponentOf(text[pos+1:])):
 			return []problem{outOfRange(pos, pos+1)}
 		}
 		pos += length
@@ -74,7 +74,7 @@ func scanJSONString(quoted []byte, depth int) (p problem, found bool) {
 	if json.Unmarshal(quoted, &template) != nil {
 		return p, false // the parser reports it
 	}
-	s := scanner{text: []byte(template), grain: defaultGrain, depth: depth, mayBeData: true}
+	s := scanner{text: []byte(template), partSizes: defaultPartSizes, depth: depth, mayBeData: true}
 	s.run(inTemplate)
 	if s.overLimit || s.stopped && countNesters(s.text[s.pos:]) > MaxChain {
 		return s.problems[len(s.problems)-1], true

@@ -40,7 +40,7 @@ func NativeType(expr hcl.Expression) (hcl.Expression, hcl.Diagnostics) {
 		return expr, diags
 	}
 	at, text := expr.Range(), []byte(value.AsString())
-	if found := scan(text, inExpression, defaultGrain); found.problems != nil {
+	if found := scan(text, inExpression, defaultPartSizes); found.problems != nil {
 		p := found.problems[0]
 		return expr, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: p.summary, Detail: p.detail, Subject: &at}}
 	}

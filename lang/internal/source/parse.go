@@ -20,7 +20,7 @@ func ParseFile(name string, clean []byte) (*hcl.File, hcl.Diagnostics) {
 	if IsJSON(name) {
 		return parseJSON(name, clean)
 	}
-	return parseNative(name, clean, defaultGrain)
+	return parseNative(name, clean, defaultPartSizes)
 }
 
 // IsJSON tells a file's syntax from its name.
@@ -35,11 +35,11 @@ func parseJSON(name string, text []byte) (*hcl.File, hcl.Diagnostics) {
 	return file, diags[:min(len(diags), 1)]
 }
 
-func parseNative(name string, text []byte, g grain) (*hcl.File, hcl.Diagnostics) {
+func parseNative(name string, text []byte, g partSizes) (*hcl.File, hcl.Diagnostics) {
 	return parseScanned(name, text, scan(text, inFile, g))
 }
 
-func parseScanned(name string, text []byte, found survey) (*hcl.File, hcl.Diagnostics) {
+func parseScanned(name string, text []byte, found scanResult) (*hcl.File, hcl.Diagnostics) {
 	if found.problems == nil {
 		return parseChunks(name, text, found)
 	}
@@ -52,7 +52,7 @@ func ParseExpression(name string, text []byte) (hcl.Expression, hcl.Diagnostics)
 	if diags := checkText(name, text); diags != nil {
 		return unknownExpression(name), diags
 	}
-	if found := scan(text, inExpression, defaultGrain); found.problems != nil {
+	if found := scan(text, inExpression, defaultPartSizes); found.problems != nil {
 		return unknownExpression(name), locate(name, text, found.problems...)
 	}
 	expr, diags := hclsyntax.ParseExpression(text, name, hcl.InitialPos)
@@ -68,10 +68,10 @@ func ParseTemplate(name string, text []byte) (hcl.Expression, hcl.Diagnostics) {
 	if p, found := ignoredSequences(text); found {
 		return unknownExpression(name), locate(name, text, p)
 	}
-	return parseTemplate(name, text, defaultGrain)
+	return parseTemplate(name, text, defaultPartSizes)
 }
 
-func parseTemplate(name string, text []byte, g grain) (hcl.Expression, hcl.Diagnostics) {
+func parseTemplate(name string, text []byte, g partSizes) (hcl.Expression, hcl.Diagnostics) {
 	switch found := scan(text, inTemplate, g); {
 	case found.problems != nil:
 		return unknownExpression(name), locate(name, text, found.problems...)
@@ -90,7 +90,7 @@ func parseLongTemplate(name string, text []byte, t longTemplate) (hcl.Expression
 
 // explain reports what the scanner found, after any errors on earlier lines,
 // which may be the real cause.
-func explain(name string, text []byte, found survey) hcl.Diagnostics {
+func explain(name string, text []byte, found scanResult) hcl.Diagnostics {
 	diags := locate(name, text, found.problems...)
 	if found.overLimit {
 		return diags

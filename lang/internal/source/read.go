@@ -100,13 +100,13 @@ func List(path string, wanted func(name string) bool) ([]string, error) {
 	entries, err := os.ReadDir(path)
 	var files []string
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && !IsLeftover(name) && wanted(name) {
+		if name := entry.Name(); !entry.IsDir() && !IsIgnored(name) && wanted(name) {
 			files = append(files, filepath.Join(path, name))
 		}
 	}
 	return files, err
 }
 
-// IsLeftover knows hidden files, and the lock and swap files of editors. Their
+// IsIgnored knows hidden files, and the lock and swap files of editors. Their
 // backups have other endings.
-func IsLeftover(name string) bool { return strings.IndexByte(".#~", name[0]) >= 0 }
+func IsIgnored(name string) bool { return strings.IndexByte(".#~", name[0]) >= 0 }

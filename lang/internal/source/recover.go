@@ -115,10 +115,10 @@ func (r *recovery) item(body *hclsyntax.Body, end int) {
 	}
 }
 
-func (r *recovery) scan(start hcl.Pos, end int, oneItem bool) survey {
-	s := scanner{survey: survey{start: start}, text: r.text[:end], pos: start.Byte, grain: defaultGrain, oneItem: oneItem}
+func (r *recovery) scan(start hcl.Pos, end int, oneItem bool) scanResult {
+	s := scanner{scanResult: scanResult{start: start}, text: r.text[:end], pos: start.Byte, partSizes: defaultPartSizes, oneItem: oneItem}
 	s.run(inFile)
-	return s.survey
+	return s.scanResult
 }
 
 // diagnose reports the first error in the text that was read since start.

@@ -64,13 +64,13 @@ type frame struct {
 	tallest int // tallest finished item
 }
 
-// A grain is the size of the parts that a long text is parsed in.
-type grain struct{ chunkBytes, pieceLines int }
+// partSizes are the sizes of the parts that a long text is parsed in.
+type partSizes struct{ chunkBytes, pieceLines int }
 
-var defaultGrain = grain{chunkBytes: 32 << 10, pieceLines: 128}
+var defaultPartSizes = partSizes{chunkBytes: 32 << 10, pieceLines: 128}
 
-// A survey is what is learnt about a text before it is parsed.
-type survey struct {
+// A scanResult is what is learnt about a text before it is parsed.
+type scanResult struct {
 	start     hcl.Pos // zero for the start of the text
 	itemEnd   int     // where a scan of one item found its end, or 0
 	problems  []problem
@@ -83,8 +83,8 @@ type survey struct {
 // the first certain syntax error, since past one there is no telling how deep
 // the parser would go.
 type scanner struct {
-	survey
-	grain
+	scanResult
+	partSizes
 	text      []byte
 	pos       int
 	stack     []frame
@@ -99,10 +99,10 @@ type scanner struct {
 	mayBeData bool // a JSON string, which may never be read as a template
 }
 
-func scan(text []byte, root frameKind, g grain) survey {
-	s := scanner{text: text, grain: g}
+func scan(text []byte, root frameKind, g partSizes) scanResult {
+	s := scanner{text: text, partSizes: g}
 	s.run(root)
-	return s.survey
+	return s.scanResult
 }
 
 func (s *scanner) run(root frameKind) {
@@ -210,6 +210,6 @@ func (s *scanner) stop(start, end int, summary, detail string) {
 }
 
 // firstProblem returns the offset up to which the text is safe to parse.
-func (s survey) firstProblem() int {
+func (s scanResult) firstProblem() int {
 	return slices.MinFunc(s.problems, func(a, b problem) int { return a.start - b.start }).start
 }

@@ -200,7 +200,7 @@ func (s *scanner) scanNumber() {
 			return
 		}
 		s.pos += len(exponent)
-		if isVast(exponent) {
+		if isTooLarge(exponent) {
 			s.refuse(outOfRange(start, s.pos))
 			return
 		}
@@ -223,7 +223,7 @@ func exponentOf(text []byte) []byte {
 	return text[:1+sign+digits]
 }
 
-func isVast(exponent []byte) bool {
+func isTooLarge(exponent []byte) bool {
 	return len(bytes.TrimLeft(exponent, "eE+-0")) > maxExponentDigits
 }
 
@@ -240,13 +240,13 @@ func (s *scanner) scanHeredocOpener() bool {
 	rest = bytes.TrimPrefix(rest, []byte("-"))
 	marker := rest[:span(rest, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '-' || c >= utf8.RuneSelf })]
 	rest = rest[len(marker):]
-	if blanks := span(rest, func(c byte) bool { return c == ' ' || c == '\t' }); blanks > 0 && isIdentifier(marker) {
+	if blanks := span(rest, func(c byte) bool { return c == ' ' || c == '\t' }); blanks > 0 && isMarker(marker) {
 		at := len(s.text) - len(rest)
 		s.stop(at, at+blanks, "Invalid heredoc", "The line must end right after the marker that opens a heredoc. Remove what follows it, even spaces.")
 		return true
 	}
 	rest = bytes.TrimPrefix(rest, []byte("\r"))
-	if !hasPrefix(rest, "\n") || !isIdentifier(marker) {
+	if !hasPrefix(rest, "\n") || !isMarker(marker) {
 		return false
 	}
 	start := s.pos
@@ -257,12 +257,14 @@ func (s *scanner) scanHeredocOpener() bool {
 	return true
 }
 
-func isIdentifier(name []byte) bool {
-	if len(name) > 0 && span(name, isLetter) == len(name) {
-		return true
-	}
-	return !hasPrefix(name, BOM) && hclsyntax.ValidIdentifier(string(name))
+// IsIdentifier reports whether HCL takes a text for one name. It spares most names the lexer.
+func IsIdentifier(name string) bool {
+	isPlain := func(c byte) bool { return isLetter(c) || isDigit(c) || c == '-' }
+	return name != "" && isLetter(name[0]) && span([]byte(name), isPlain) == len(name) || hclsyntax.ValidIdentifier(name)
 }
+
+// isMarker refuses the byte order mark, which the lexer drops only at the start of a text.
+func isMarker(name []byte) bool { return !hasPrefix(name, BOM) && IsIdentifier(string(name)) }
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' }
