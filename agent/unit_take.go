@@ -82,6 +82,7 @@ func succession(had *taken, order deploy.Order, revision deploy.Revision) *taken
 		c.KeepRemoved = order.SkipUninstall // its journal may stem from an earlier spell in the selection
 		return t
 	}
+	c.Back = order.RestoresID != "" || order.Revision < had.Revision
 	t.Held = slices.Concat(revision.HeldNew, revision.HeldModified)
 	if order.Revision > had.Revision { // the flags of an update do not hold for the way back to it
 		missed := had.Revision < order.KeptAt || had.Revision == order.KeptAt && !had.Final

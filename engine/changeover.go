@@ -18,6 +18,8 @@ type Changeover struct {
 	// Release identifies the revision across the fleet, and Restores the one that it is a copy of.
 	// The results of resources with cluster scope belong to them.
 	Release, Restores string
+	// Back says that it returns to an earlier revision.
+	Back bool
 	// Uninstall says that the graph is empty on purpose.
 	Uninstall bool
 	// Leave reverts only what has on_remove = "revert".
@@ -137,10 +139,22 @@ func (p *Program) mustReinstall(n *node) bool {
 // changingOver is the part of a run that a changeover asks for.
 type changingOver struct {
 	reinstall, uninstalled, forgiving bool
+	revised, goesBack                 bool
+}
+
+// Revisions reports whether the program may go back to an earlier revision, and whether it is
+// on its way to one. Both are false where the cluster keeps the results, for a [Restorer].
+func (r *Run) Revisions() (mayGoBack, goesBack bool) {
+	isOwn := r.ledger == r.program.ledger
+	return isOwn && r.revised, isOwn && r.goesBack
 }
 
 func (p *Program) changeoverOf(n *node) changingOver {
-	return changingOver{reinstall: p.mustReinstall(n), forgiving: p.changeover != nil && p.changeover.IgnoreFailure}
+	c := p.changeover
+	if c == nil {
+		return changingOver{}
+	}
+	return changingOver{reinstall: p.mustReinstall(n), forgiving: c.IgnoreFailure, revised: true, goesBack: c.Back && p.reinstalled != nil}
 }
 
 // isReplaced reports whether a revision has come since the run began, and has other work

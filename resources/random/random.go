@@ -22,6 +22,8 @@ const (
 	alphanumeric = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 	punctuation  = "!@#$%&*()-_=+[]{}<>:?"
 	typeBytes    = "bytes"
+	// keptSecrets is as long as a deployment's history.
+	keptSecrets = 100
 )
 
 //go:embed random.md
@@ -54,6 +56,8 @@ type memo struct {
 	Password string `json:"password,omitempty"`
 	Bytes    []byte `json:"bytes,omitempty"`
 	Recipe   string `json:"recipe"`
+	// Former are the secrets that a deployment may go back to, the latest first.
+	Former []memo `json:"former,omitempty"`
 }
 
 func (r *random) Validate() error {
@@ -85,8 +89,19 @@ func (r *random) CheckApply(_ context.Context, run *engine.Run) error {
 	if known {
 		diff.Before = "(the old secret)"
 	}
+	mayGoBack, goesBack := run.Revisions()
+	restored := slices.IndexFunc(kept.Former, func(m memo) bool { return goesBack && m.Recipe == r.recipe() })
+	if restored >= 0 {
+		diff.After = "(the secret that it had before)"
+	}
 	return run.Change(engine.Change{Diff: []engine.Diff{diff}, Apply: func() error {
 		made, err := r.generate()
+		if restored >= 0 {
+			made = kept.Former[restored]
+		}
+		if known && mayGoBack {
+			made.Former = kept.history(made.Recipe)
+		}
 		if err == nil {
 			err = run.Remember(made)
 		}
@@ -142,6 +157,13 @@ func (r *random) generate() (memo, error) {
 		password[i] = alphabet[n.Int64()]
 	}
 	return memo{Password: string(password), Recipe: r.recipe()}, nil
+}
+
+// history returns the secret and those before it, but for one whose recipe is in use again.
+func (m memo) history(recipe string) []memo {
+	all := append([]memo{{Password: m.Password, Bytes: m.Bytes, Recipe: m.Recipe}}, m.Former...)
+	all = slices.DeleteFunc(all, func(former memo) bool { return former.Recipe == recipe })
+	return all[:min(len(all), keptSecrets)]
 }
 
 func (m memo) outputs() outputs {
