@@ -39,6 +39,9 @@ type Engine struct {
 	reserved []Thing
 	watcher  *watch.Watcher // nil unless the engine is an agent
 
+	// occupied has, for each thing that a job is at, a channel that its end closes.
+	occupied sync.Map
+
 	mu       sync.Mutex
 	programs []*Program
 	pool     pool

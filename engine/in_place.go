@@ -21,7 +21,8 @@ func (p *Program) claimsInPlace(delta Delta) (sets []claimSet, ok bool) {
 		set, before := now.set(), was.set()
 		alone := !slices.ContainsFunc(n.claims.all, func(c Claim) bool { return len(p.engine.declared(c.Thing, n)) > 0 && c.Part != PartUse })
 		same := slices.Equal(set.all, before.all) && n.vertex.Unknown == v.Unknown
-		if !sameNeeds(was, now) || !same && (!alone || !samePlaces(before, set)) {
+		_, lists := v.Resource.(Lister)
+		if !sameNeeds(was, now) || !same && (lists || !alone || !samePlaces(before, set)) {
 			return nil, false
 		}
 		set = set.leadingTo(n.claims.real)

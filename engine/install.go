@@ -47,6 +47,7 @@ func (p *Program) install(w *Wiring, why changeCause) (dirty []dirtied) {
 	}
 	changed = append(changed, p.assignRecords()...)
 	p.applyTargets(w)
+	p.recordDropped(changed)
 	p.findDepartures(old, why)
 	p.adopt(changed)
 	p.passOwedRefreshes(changed)

@@ -35,6 +35,8 @@ type record struct {
 	Verifies string `json:"verifies,omitempty"`
 	// Placement is set for cluster scope.
 	Placement *Placement `json:"placement,omitempty"`
+	// Dropped says that it has only what has left a list. See [Lister].
+	Dropped bool `json:"dropped,omitempty"`
 	// Lost says that data and not an edit removed it, so no agent prunes it.
 	Lost bool `json:"lost,omitempty"`
 	// Left says that it has been reported as unmanaged.
@@ -168,6 +170,9 @@ func (r record) claims(v *Vertex) claimSet {
 		if _, known := wantOf(c.Parts, part); !known && len(c.Parts) > 0 {
 			c.Parts = slices.Insert(c.Parts, 1, Claim{Thing: c.Parts[0].Thing, Part: part})
 		}
+	}
+	if r.Dropped && !c.List { // the thing itself is still the block's
+		c.Parts = slices.DeleteFunc(c.Parts, func(claim Claim) bool { return claim.Part == PartState })
 	}
 	c.Makes = nil
 	s := c.set()

@@ -21,7 +21,9 @@ func (p *Program) Revert(current []*Vertex) error {
 	p.findDepartures(nil, byEdit)
 	byAddress := map[string]*departure{}
 	for _, d := range p.departures {
-		byAddress[d.identity()+d.record.Address], byAddress[d.key] = d, d
+		if !d.record.Dropped {
+			byAddress[d.identity()+d.record.Address], byAddress[d.key] = d, d
+		}
 	}
 	for _, v := range current {
 		key := identity(v, v.claims().set())
@@ -79,7 +81,7 @@ func (p *Program) whyKept(d *departure) string {
 		return ""
 	case p.isLeaving():
 		return "the deployment no longer selects this host"
-	case kind != nil && kind.Precious:
+	case kind != nil && kind.Precious && !r.Dropped:
 		return `only on_remove = "revert" or tend revert removes one of its kind`
 	case r.Lost && p.engine.isAgent():
 		return "no edit removed it, so an agent does not prune it, but tend apply --prune does"
@@ -184,7 +186,9 @@ func (p *Program) reportUnmanaged(d *departure, reason string) {
 		return
 	}
 	event := Event{Type: Unmanaged, Address: r.Address, Manages: d.claims.subjects(), Cause: causeRemoved, Notes: []string{reason}}
-	if p.nodes[r.Address] != nil && d.claims.identity != (Thing{}) {
+	if r.Dropped {
+		event.Notes = []string{"this is about what was dropped from its list", reason}
+	} else if p.nodes[r.Address] != nil && d.claims.identity != (Thing{}) {
 		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claims.identity), reason}
 	}
 	if r.OnRemove != onRemoveKeep {

@@ -77,6 +77,7 @@ type Run struct {
 	overwritten     []Overwritten
 	overwrittenSize int64
 
+	contents      *Contents // nil until it is asked for
 	subscriptions []func()
 	// These two are guarded by the engine's lock.
 	overtaken bool
@@ -172,7 +173,7 @@ func (r *Run) execute() {
 	r.err = protect(func() error {
 		switch {
 		case r.job.Undo:
-			return r.undo()
+			return r.exclusively(r.undo)
 		case r.job.Aid:
 			return r.sustain()
 		case r.failure != nil:
@@ -186,7 +187,7 @@ func (r *Run) execute() {
 		case r.sharing != nil:
 			return r.share()
 		}
-		return r.work()
+		return r.exclusively(r.work)
 	})
 }
 

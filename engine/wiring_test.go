@@ -1,8 +1,11 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tend/tend/engine"
 )
@@ -103,6 +106,41 @@ func TestRevertSparesWhatAnotherProgramHasTakenOver(t *testing.T) {
 		h.open(first.engine, "second", h.newJournal(), settings{}).load(h.item("a", "1"))
 		pass(2 * revertDelay)
 		h.wantChanges()
+	})
+}
+
+// joiner adds a user to a group as usermod does, by writing the whole list that it has read.
+type joiner struct {
+	group  string
+	groups *atomic.Pointer[[]string]
+}
+
+func (j *joiner) Claims() engine.Claims {
+	return engine.Claims{Parts: []engine.Claim{{Thing: engine.User("web"), Part: j.group}}}
+}
+
+func (j *joiner) CheckApply(_ context.Context, run *engine.Run) error {
+	have := *j.groups.Load()
+	return run.Change(engine.Change{Apply: func() error {
+		run.Idle(func() { time.Sleep(time.Second) })
+		j.groups.Store(new(append(have, j.group)))
+		return nil
+	}})
+}
+
+func TestProgramsChangeOneThingInTurn(t *testing.T) {
+	onHost(t, func(h *host) {
+		var groups atomic.Pointer[[]string]
+		groups.Store(new([]string))
+		joining := func(group string) *engine.Vertex {
+			return h.task(group, func(v *engine.Vertex) { v.Resource = &joiner{group, &groups} })
+		}
+		first := h.start(settings{agent: true})
+		second := h.open(first.engine, "second", h.newJournal(), settings{})
+		first.load(joining("adm"))
+		second.load(joining("video"))
+		pass(time.Minute)
+		h.wantList("groups", sorted(*groups.Load()), []string{"adm", "video"})
 	})
 }
 

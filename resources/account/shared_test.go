@@ -107,3 +107,22 @@ func TestDisagreementsNameBothBlocks(t *testing.T) {
 		o.Plan(fmt.Sprintf(`error Both %s.a .* and %[1]s.b .* disagree about %s`, c[0], c[3]))
 	}
 }
+
+func TestDroppedGroupLeavesAsABlockDoes(t *testing.T) {
+	onHost(t, func(o *operator) {
+		before := o.Says("cat /etc/passwd /etc/group")
+		o.Write(block("user", "web", `groups = ["adm", "audio", "video"]`)).Apply("changed user.web")
+		o.Write(block("user", "web", `groups = ["adm", "audio"]`)).Apply("unmanaged user.web .*dropped")
+		o.Prune = true
+		o.Apply("reverted user.web groups video: member ->\n")
+		o.Prune = false
+		o.Write(block("user", "web", `groups = ["adm"]`)).Apply("unmanaged user.web")
+		o.Revert("reverted user.web", "reverted user.web")
+		o.Expect("cat /etc/passwd /etc/group", before)
+
+		o.Sh("useradd -G mail web")
+		o.Write(share("user", "a", `groups = ["adm", "mail", "video"]`)).Apply("changed user.a")
+		o.Write(share("user", "a", `groups = ["video"]`)).Apply("reverted user.a groups adm: member ->\n")
+		o.Expect("id -Gn web", "web mail video")
+	})
+}

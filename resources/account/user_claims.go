@@ -62,6 +62,16 @@ func (u *user) Claims() engine.Claims {
 	return claims
 }
 
+// Dropped implements [engine.Lister].
+func (u *user) Dropped(later engine.Resource) engine.Resource {
+	now := later.(*user)
+	groups := slices.DeleteFunc(slices.Clone(u.Groups), func(name string) bool { return slices.Contains(now.Groups, name) })
+	if len(groups) == 0 || u.State == absent || now.State == absent || now.ExactGroups {
+		return nil
+	}
+	return &user{Name: u.Name, State: present, Groups: groups}
+}
+
 // groupDisputes finds the memberships that another block's exact_groups rules out.
 func groupDisputes(holders []engine.Holder) (found []engine.Dispute) {
 	for i, first := range holders {

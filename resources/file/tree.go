@@ -238,6 +238,12 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 	if mounted, err := have.at.isMountPoint(); mounted || err != nil {
 		return false, err
 	}
+	if purge {
+		contents, err := t.run.Contents()
+		if err != nil || contents.Has(have.at.thing()) {
+			return false, err
+		}
+	}
 	emptied, err := t.sweepBelow(have, purge && len(here) == 0)
 	if err != nil {
 		return false, err

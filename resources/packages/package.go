@@ -50,6 +50,19 @@ func (r *resource) names() []string {
 	return slices.Compact(slices.Sorted(slices.Values(r.Names)))
 }
 
+// Dropped implements [engine.Lister].
+func (r *resource) Dropped(later engine.Resource) engine.Resource {
+	dropped, kept := *r, later.(*resource).names()
+	dropped.Names = slices.DeleteFunc(slices.Clone(r.Names), func(name string) bool {
+		_, stays := slices.BinarySearch(kept, name)
+		return stays
+	})
+	if len(dropped.Names) == 0 {
+		return nil
+	}
+	return &dropped
+}
+
 func (r *resource) removes() bool { return r.State == absent || r.State == purged }
 
 func (r *resource) Validate() error {

@@ -26,7 +26,7 @@ func TestNameAndListHoldOnePackage(t *testing.T) {
 
 		// A name moves to another list, and one is dropped from a list that others cover.
 		o.Write(listing("a", `["curl", "git", "jq"]`)).Apply("changed package.a", "reverted package.none")
-		o.Write(listing("a", `["curl"]`) + listing("b", `["git"]`) + single).Apply()
+		o.Write(listing("a", `["curl"]`) + listing("b", `["git"]`) + single).Apply("reverted package.a state jq: 1.0 -> absent\n")
 		o.Write(listing("b", `["git"]`) + single).Apply()
 		o.Write(single).Apply("reverted package.b state git")
 		o.Revert("reverted package.curl")
@@ -77,4 +77,21 @@ func TestDisagreementsNameBothBlocks(t *testing.T) {
 		o := conformance.Operate(t, kinds).Write(block("app", c[0]) + listing("all", "[\"app:all\", \"jq\"]\n"+c[1]))
 		o.Plan(`error Both package.a.* and package.a.* "app", and they disagree about its ` + c[2])
 	}
+}
+
+func TestDroppedNameLeavesAsABlockDoes(t *testing.T) {
+	withRepository(t, []pkg{{Name: "curl"}, {Name: "git"}, {Name: "jq"}, {Name: "vim"}}, func(o *operator) {
+		o.Sh("apt-get update; apt-get -y install vim")
+		o.Write(listing("a", `["curl", "git", "jq", "vim"]`)).Apply("changed package.a")
+		o.Write(listing("a", `["curl", "git"]`)).Apply("unmanaged package.a .*dropped from its list --prune")
+		o.Write(listing("a", `["curl", "git", "jq", "vim"]`)).Apply()
+		o.Write(listing("a", `["curl", "git"]`)).Apply("unmanaged package.a")
+		o.Prune = true
+		o.Apply("reverted package.a state jq: 1.0 -> absent\n")
+		o.Apply()
+		o.Prune = false
+		o.Write(listing("a", `["curl"]`)).Apply("unmanaged package.a")
+		o.Revert("reverted package.a", "reverted package.a")
+		o.Expect(list, "ii vim 1.0")
+	})
 }

@@ -142,30 +142,3 @@ func (p *pippet) pathsOf(given params, changes []receiver.Change) (paths []strin
 	slices.Sort(paths)
 	return slices.Compact(slices.DeleteFunc(paths, func(path string) bool { return path == "" }))
 }
-
-// spareManaged keeps a purge or a recursion off what other resources manage, as
-// Puppet does within one catalog. A class that declares such a thing is a second owner.
-func spareManaged(run *engine.Run, all []receiver.Change) (changes []receiver.Change, spared []string, err error) {
-	managed, holdsManaged := map[string]bool{}, map[string]bool{}
-	for _, c := range all {
-		typeName, name, inner := strings.Cut(c.Name, ":")
-		if !inner || !run.Managed(claimTo(typeName, name)) {
-			continue
-		}
-		if !c.Generated {
-			return nil, nil, fmt.Errorf("it would change %s, which another resource manages; only one may", c.Resource)
-		}
-		managed[c.Name] = true
-		for dir := filepath.Dir(name); typeName == "file" && len(dir) > 1; dir = filepath.Dir(dir) {
-			holdsManaged["file:"+dir] = true
-		}
-	}
-	for _, c := range all {
-		if managed[c.Name] || holdsManaged[c.Name] && c.Generated && c.After == "absent" {
-			spared = append(spared, c.Name)
-		} else {
-			changes = append(changes, c)
-		}
-	}
-	return changes, spared, nil
-}

@@ -16,6 +16,9 @@ type Request struct {
 	Refresh bool `json:"refresh,omitempty"`
 	// Sensitive keeps the values of Params out of the result.
 	Sensitive bool `json:"sensitive,omitempty"`
+	// List asks only what it manages. Each change then has a name, and the property "tree"
+	// if that fills a directory.
+	List bool `json:"list,omitempty"`
 	// Spare has the [Change.Name] of each inner resource to leave alone.
 	Spare []string `json:"spare,omitempty"`
 }
@@ -37,6 +40,8 @@ type Change struct {
 	Name     string `json:"name"`
 	// Generated says that no code declares it, as with the files that a purge finds.
 	Generated bool `json:"generated"`
+	// Root is the declared directory in which such a file was found.
+	Root string `json:"root"`
 }
 
 type numberedRequest struct {

@@ -17,10 +17,10 @@ module Tend
     end
 
     def serve(requests)
-      requests.group_by { |request| request['noop'] }.each do |noop, alike|
-        @site.afresh(noop) do
+      requests.group_by { |request| request.values_at('noop', 'list') }.each do |(noop, list), alike|
+        @site.afresh(noop, keep_facts: list) do
           alike.group_by { |request| request['type'] }.each_value do |group|
-            left = group.size > 1 && shareable?(group.first) ? together(group) : group
+            left = group.size > 1 && !list && shareable?(group.first) ? together(group) : group
             left.each { |request| alone(request) }
           end
         end
@@ -94,6 +94,10 @@ module Tend
     end
 
     def converge(catalog, subject, request, outcome)
+      if request['list']
+        catalog.resources.each { |resource| outcome.list(resource) }
+        return false
+      end
       refreshed = request['refresh'] ? [subject, *catalog.downstream_from_vertex(subject).keys] : []
       outcome.about(subject, catalog)
       transaction = Transaction.new(@site, catalog, request['noop'])

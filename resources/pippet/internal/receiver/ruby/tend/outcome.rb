@@ -21,10 +21,24 @@ module Tend
     def about(subject, catalog)
       @subject = subject
       @declared = catalog.resources.to_set(&:ref)
+      @files = catalog.resources.select { |resource| resource.type == :file }.to_set { |file| file[:path] }
     end
 
     def name_of(resource)
       "#{resource.type}:#{utf8(resource.type == :file ? resource[:path] : resource.name)}"
+    end
+
+    # Names a resource, and the files that it writes to.
+    def list(resource)
+      fills = resource.type == :file ? resource[:source] && resource.recurse? : resource.type == :vcsrepo
+      @changes << { name: name_of(resource), property: fills ? 'tree' : '' }
+      return if resource.type == :file
+
+      (resource.type == :exec ? %i[creates] : %i[path target creates]).each do |name|
+        Array(resource.parameters[name]&.value).grep(%r{\A/}) do |path|
+          @changes << { name: "file:#{utf8(path)}", property: fills ? 'tree' : '' }
+        end
+      end
     end
 
     def add(resource, event, held)
@@ -55,8 +69,14 @@ module Tend
       change = { property: property, before: text(before), after: text(after) }
       if @subject && !resource.equal?(@subject)
         change.update(resource: text(resource.ref), name: name_of(resource), generated: !@declared.include?(resource.ref))
+        change[:root] = utf8(root_of(resource[:path])) if resource.type == :file
       end
       @changes << change
+    end
+
+    def root_of(path)
+      path = File.dirname(path) until @files.include?(path) || path == File.dirname(path)
+      path
     end
 
     def shown(resource, event)

@@ -28,9 +28,9 @@ module Tend
     end
 
     # Runs checks or changes. A change uses the facts that it was checked with.
-    def afresh(noop, &work)
+    def afresh(noop, keep_facts:, &work)
       Puppet[:noop] = noop || @noop
-      @facts = nil if noop
+      @facts = nil if noop && !keep_facts
       @environment = nil
       @native = Hash.new { |known, name| known[name] = find_native(name) }
       @loaders ||= Puppet::Pops::Loaders.new(@configured)

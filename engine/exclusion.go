@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"context"
+)
+
+// A scheduler keeps apart the jobs of one program that have one identity. This does it across
+// programs, or each would change a user or a service from what it saw before the other's change.
+// Paths have locks of their own.
+
+// exclusively runs work once no job of another program is at the same thing.
+func (r *Run) exclusively(work func() error) error {
+	e, thing := r.program.engine, r.claims.identity
+	if r.dry || thing == (Thing{}) || r.claims.real != "" {
+		return work()
+	}
+	done := make(chan struct{})
+	for {
+		other, taken := e.occupied.LoadOrStore(thing, done)
+		if !taken {
+			break
+		}
+		r.Idle(func() {
+			select {
+			case <-other.(chan struct{}):
+			case <-r.ctx.Done():
+			}
+		})
+		if r.ctx.Err() != nil {
+			return context.Cause(r.ctx)
+		}
+	}
+	defer close(done)
+	defer e.occupied.Delete(thing)
+	return work()
+}
