@@ -1,7 +1,9 @@
 package asg
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,15 +21,34 @@ import (
 // group then looks converged. Otherwise dependents would start on the second try.
 type memo struct {
 	Waiting bool `json:"waiting"`
+	// Lock is the tag that an interrupted run may have left. The next with this state need not wait for it.
+	Lock string `json:"lock,omitempty"`
 }
 
 var errTaken = errors.New("someone else has just created a group of that name; the next run will manage it")
 
 func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 	var last memo
-	if _, err := j.run.Recall(&last); err != nil {
+	_, err := j.run.Recall(&last)
+	if err != nil {
 		return err
 	}
+	ctx, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
+	l := &lock{job: j, key: cmp.Or(last.Lock, lockTagPrefix+rand.Text()), lose: lose}
+	err = j.converge(ctx, have, last, l)
+	outdated, overtaken := errors.AsType[outdatedPlan](err)
+	if overtaken {
+		err = j.converge(ctx, outdated.now, last, l)
+	}
+	err = errors.Join(err, l.release(ctx))
+	if overtaken && err == nil {
+		return j.run.Remember(memo{})
+	}
+	return err
+}
+
+func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) error {
 	dying, refreshed := have.dying(), j.run.Refreshed()
 	if dying {
 		have = &snapshot{}
@@ -54,15 +75,18 @@ func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 		p.originals = []engine.Original{{Part: existencePart, State: existence{Token: token}}}
 	}
 	return j.run.Change(engine.Change{Diff: p.diffs, Originals: p.originals, Apply: func() error {
-		if err := errors.Join(j.run.Remember(memo{Waiting: true}), j.run.Sync()); err != nil {
+		if err := errors.Join(j.run.Remember(memo{Waiting: true, Lock: l.key}), j.run.Sync()); err != nil {
 			return engine.Untouched(err)
 		}
 		err := j.idle(func() (err error) {
-			have, err = p.apply(ctx, token, dying)
+			err = l.takeFor(ctx, p)
+			if err == nil {
+				have, err = p.apply(ctx, token, dying)
+			}
 			return err
 		})
 		if err != nil && !errors.Is(err, engine.ErrNotConverging) {
-			return errors.Join(j.verdict(err), j.run.Remember(memo{Waiting: j.wrote || last.Waiting}))
+			return errors.Join(j.verdict(err), j.run.Remember(memo{Waiting: j.wrote || last.Waiting, Lock: l.key}))
 		}
 		return errors.Join(err, j.run.Remember(memo{}), j.publish(ctx, have))
 	}})

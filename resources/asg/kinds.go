@@ -26,11 +26,15 @@ type pace struct {
 	firstRetry time.Duration
 	// An agent checks a group that is on the move at every tick, and the others at every sixth.
 	tick time.Duration
+	// A lock is written anew at each renewal. Without that its holder stops after grip, and
+	// others take it after lease.
+	renewal, grip, lease time.Duration
 }
 
 var usualPace = pace{
 	soonest: 100 * time.Millisecond, latest: 5 * time.Second,
 	lag: 15 * time.Second, glance: 3 * time.Second, firstRetry: 200 * time.Millisecond, tick: 5 * time.Second,
+	renewal: 15 * time.Second, grip: 2 * time.Minute, lease: 3 * time.Minute,
 }
 
 // helpers is what all groups share.

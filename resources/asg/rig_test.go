@@ -28,7 +28,10 @@ const (
 // server is the one endpoint of all tests. Each has a region of its own in it.
 var server simulator.Server
 
-var quickPace = pace{soonest: time.Millisecond, latest: 20 * time.Millisecond, lag: time.Minute, glance: time.Minute, firstRetry: time.Millisecond, tick: 10 * time.Millisecond}
+var quickPace = pace{
+	soonest: time.Millisecond, latest: 20 * time.Millisecond, lag: time.Minute, glance: time.Minute, firstRetry: time.Millisecond, tick: 10 * time.Millisecond,
+	renewal: time.Hour, grip: time.Hour, lease: time.Millisecond, // a tend that was killed is soon taken for dead
+}
 
 // TestMain leaves the SDK nothing of this machine's, and nowhere to go but loopback.
 func TestMain(m *testing.M) {

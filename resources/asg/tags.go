@@ -18,6 +18,8 @@ const (
 	birthTag = "tend:created"
 	// rollTag holds a [record] for as long as a roll has the sizes raised.
 	rollTag = "tend:roll"
+	// lockTagPrefix begins the tag of each [lock].
+	lockTagPrefix = "tend:lock:"
 )
 
 type tag struct {

@@ -1,0 +1,182 @@
+package asg
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	mathrand "math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/tend/tend/resources/asg/internal/cloud"
+)
+
+// lock keeps two tends from rolling one group at once. AWS has no conditional write, so each
+// adds a tag of its own, and reads until that shows. Such a read also shows every earlier
+// tag, so at most one of them finds its own alone. The holder keeps changing the value, and
+// a tag that has stood still for a lease is a dead tend's. That needs no common clock.
+type lock struct {
+	*job
+	key  string
+	held bool
+	// lose ends the work.
+	lose         context.CancelCauseFunc
+	stopRenewing func()
+}
+
+var errLockLost = errors.New("the group's lock could not be renewed, so another tend may take the roll over")
+
+// locks returns the value of each lock's tag.
+func (s *snapshot) locks() map[string]string {
+	locks := map[string]string{}
+	for key, t := range s.tags() {
+		if strings.HasPrefix(key, lockTagPrefix) {
+			locks[key] = t.Value
+		}
+	}
+	return locks
+}
+
+func (l *lock) rivals(s *snapshot) map[string]string {
+	locks := s.locks()
+	delete(locks, l.key)
+	return locks
+}
+
+// acquire returns the group as it is under the lock, and whether another tend was in the way.
+func (l *lock) acquire(ctx context.Context, now *snapshot) (_ *snapshot, contended bool, err error) {
+	for {
+		if len(l.rivals(now)) > 0 {
+			contended = true
+			err = l.awaitRivals(ctx)
+		}
+		asked := time.Now()
+		if err == nil {
+			now, err = l.bid(ctx)
+		}
+		if err != nil {
+			return nil, false, err
+		}
+		if len(l.rivals(now)) == 0 {
+			l.hold(ctx, asked)
+			return now, contended, nil
+		}
+		// The pause settles a tie.
+		err = errors.Join(l.remove(ctx, l.key), cloud.Pause(ctx, mathrand.N(l.pace.latest)))
+		if err != nil {
+			return nil, false, err
+		}
+	}
+}
+
+func (l *lock) bid(ctx context.Context) (now *snapshot, err error) {
+	value, err := l.write(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = l.await(ctx, l.pace.grip, func() (string, error) {
+		now, err = l.readAll(ctx)
+		if err != nil || now.tag(l.key) == value {
+			return "", err
+		}
+		return "the group does not show the tag " + l.key, nil
+	})
+	return now, err
+}
+
+func (l *lock) write(ctx context.Context) (value string, err error) {
+	value = rand.Text()
+	return value, l.putTags(ctx, []types.Tag{l.apiTag(l.key, &tag{Value: value})})
+}
+
+func (l *lock) remove(ctx context.Context, keys ...string) error {
+	return l.deleteTags(ctx, each(keys, func(key string) types.Tag { return l.apiTag(key, nil) }))
+}
+
+// awaitRivals waits until the others' tags have gone, or removes them once they stand still.
+func (l *lock) awaitRivals(ctx context.Context) error {
+	const asLongAsTheyWork = time.Duration(1<<63 - 1)
+	tell := l.teller("lock")
+	var seen map[string]string
+	var since time.Time
+	return l.await(ctx, asLongAsTheyWork, func() (string, error) {
+		asked := time.Now()
+		now, err := l.read(ctx)
+		if err != nil {
+			return "", err
+		}
+		rivals := l.rivals(now)
+		switch {
+		case len(rivals) == 0:
+			return "", nil
+		case !maps.Equal(rivals, seen):
+			seen, since = rivals, time.Now()
+		case asked.Sub(since) >= l.pace.lease:
+			return "", l.remove(ctx, slices.Collect(maps.Keys(rivals))...)
+		}
+		const busy = "another tend is rolling the group"
+		tell("waiting", 0, busy)
+		return busy, nil
+	})
+}
+
+// hold renews the tag, and ends the work well before others would take it for dead.
+func (l *lock) hold(ctx context.Context, written time.Time) {
+	ctx, cancel := context.WithCancel(ctx)
+	expiry := time.AfterFunc(l.pace.grip-time.Since(written), func() { l.lose(errLockLost) })
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for cloud.Pause(ctx, l.pace.renewal) == nil {
+			asked := time.Now()
+			_, err := l.write(ctx)
+			if err == nil {
+				expiry.Reset(l.pace.grip - time.Since(asked))
+			}
+		}
+	})
+	l.held, l.stopRenewing = true, func() {
+		cancel()
+		renewing.Wait()
+		expiry.Stop()
+	}
+}
+
+// release leaves the tag of an interrupted roll, whose last call may yet land.
+func (l *lock) release(ctx context.Context) error {
+	if !l.held {
+		return nil
+	}
+	return l.idle(func() error {
+		l.stopRenewing()
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return l.remove(ctx, l.key)
+	})
+}
+
+// outdatedPlan is the error of a plan that another tend's work has overtaken.
+type outdatedPlan struct{ now *snapshot }
+
+func (outdatedPlan) Error() string { return "another tend has changed the group" }
+
+// takeFor takes the lock if the plan rolls, or another tend may.
+func (l *lock) takeFor(ctx context.Context, p *plan) error {
+	if l.held || !p.have.exists || !p.surges() && p.unfinished == nil && len(p.have.locks()) == 0 {
+		return nil
+	}
+	now, contended, err := l.acquire(ctx, p.have)
+	if err != nil {
+		return err
+	}
+	lost := without(each(p.have.members(), idOf), each(now.members(), idOf))
+	if contended || now.tag(rollTag) != p.have.tag(rollTag) || len(lost) > 0 {
+		return outdatedPlan{now}
+	}
+	return nil
+}
