@@ -91,8 +91,13 @@ func newRecord(v *Vertex) (record, error) {
 	}
 	r.Dir, r.NoBackup, r.Timeout = v.Dir, !v.Lifecycle.Backup, v.Lifecycle.Timeout
 	r.Hooks = hooksOf(v.Lifecycle)
+	stored := v.Resource
+	concealer, conceals := stored.(Concealer)
+	if conceals {
+		stored = concealer.Concealed(v.Sensitive)
+	}
 	var err error
-	r.Arguments, err = schema.Marshal(v.Resource)
+	r.Arguments, err = schema.Marshal(stored)
 	return r, err
 }
 

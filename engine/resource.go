@@ -38,6 +38,12 @@ type Reverter interface {
 	Revert(ctx context.Context, run *Run) error
 }
 
+// Concealer is a [Reverter] that needs less of a secret than its text.
+type Concealer interface {
+	// Concealed returns the resource as the journal is to hold it, given the sensitive arguments.
+	Concealed(sensitive []string) Resource
+}
+
 // Claimer is a resource that owns or needs things that others might own.
 type Claimer interface {
 	// Claims may be called while some arguments are unknown and so unset.

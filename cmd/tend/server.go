@@ -121,7 +121,8 @@ func (c *cli) saveSnapshot(ctx context.Context, admin *bundle.Bundle, args []str
 	if err := admin.Snapshot(ctx, args[0]); err != nil {
 		return err
 	}
-	return c.done(map[string]string{"snapshot": args[0]}, "Wrote %s. It holds the fleet's keys: whoever can read it controls every host.", args[0])
+	return c.done(map[string]string{"snapshot": args[0]}, "Wrote %s. It holds the fleet's keys: whoever can read it controls every host.\n"+
+		"It lacks the key to its secrets: keep a copy of secret_key from an admin's bundle apart from it.", args[0])
 }
 
 func (c *cli) restoreSnapshot(_ *cobra.Command, args []string) error {

@@ -85,6 +85,41 @@ func (l *line) markers() (begin, end string) {
 	return prefix + "BEGIN " + name + suffix, prefix + "END " + name + suffix
 }
 
+// concealedPrefix begins the digest that stands for a sensitive line in the journal. No line holds a NUL.
+const concealedPrefix = "\x00sha256 "
+
+// Concealed implements [engine.Concealer]: a revert need only recognise the line.
+func (l *line) Concealed(sensitive []string) engine.Resource {
+	if l.Line == nil || !slices.Contains(sensitive, "line") {
+		return l
+	}
+	concealed := *l
+	concealed.Line = new(concealedPrefix + lineDigest(*l.Line))
+	return &concealed
+}
+
+func lineDigest(line string) string {
+	digest, concealed := strings.CutPrefix(line, concealedPrefix)
+	if concealed {
+		return digest
+	}
+	return fingerprint(line)
+}
+
+// concealedRule is the rule of a line of which only the digest is known.
+func (l *line) concealedRule() lines.Rule {
+	same := func(found, want string) bool { return lineDigest(found) == lineDigest(want) }
+	matches := matcher(l.Match)
+	all := lines.Where(func(text string) bool { return matches(text) || same(text, *l.Line) })
+	if l.Match != "" || l.State == stateAbsent {
+		return lines.Rule{Find: all, Same: same}
+	}
+	return lines.Rule{AnyCopy: true, Same: same, Find: func(text []string) ([]int, error) {
+		found, err := all(text)
+		return found[:min(len(found), 1)], err
+	}}
+}
+
 // Claims names a line by its digest, since it may be a secret.
 func (l *line) Claims() engine.Claims {
 	if l.Path == "" {
@@ -95,7 +130,7 @@ func (l *line) Claims() engine.Claims {
 	case l.Match != "":
 		which = "match " + l.Match
 	case l.Line != nil:
-		which = "sha256 " + fingerprint(*l.Line)[:16]
+		which = "sha256 " + lineDigest(*l.Line)[:16]
 	}
 	c := l.Lines().Claims(engine.Claim{Thing: engine.Thing{Space: "line", Name: l.Path + ": " + escapeNUL(which)}, Part: "text"})
 	c.Tentative = !l.isBlock() && l.Match == "" && l.Line == nil
@@ -121,6 +156,8 @@ func (l *line) Lines() Lines {
 		if l.Block != nil {
 			e.Want = slices.Concat([]string{begin}, lines.Split(*l.Block), []string{end})
 		}
+	case l.Line != nil && strings.HasPrefix(*l.Line, concealedPrefix):
+		e.Rule = l.concealedRule()
 	case l.Match == "" && l.State != stateAbsent:
 		e.Rule = lines.First(*l.Line) // further copies may belong to other sections
 	default:
@@ -129,7 +166,7 @@ func (l *line) Lines() Lines {
 	if l.Match != "" {
 		e.Name = "that match " + l.Match
 	} else if l.Line != nil {
-		e.Name = "with the sha256 " + fingerprint(*l.Line)[:16]
+		e.Name = "with the sha256 " + lineDigest(*l.Line)[:16]
 	}
 	if l.Line != nil {
 		e.Want = []string{*l.Line}
