@@ -50,6 +50,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
 	go mod tidy -diff
 	go vet ./...
+	go run ./internal/headerlint $$(find . -name '*.go')
 	golangci-lint run
 
 bench:

@@ -15,7 +15,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/status"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
@@ -26,7 +30,7 @@ import (
 type Options struct {
 	// Path is the program: one file, or a directory.
 	Path  string
-	Kinds []*engine.Kind
+	Kinds []*resource.Kind
 
 	// StateDir holds the state of all programs, and Name, if set, picks this one's.
 	StateDir, Name string
@@ -58,7 +62,7 @@ type Options struct {
 
 	// Emit receives the events, and must not block. Started, if set, is handed the
 	// way to ask for the progress.
-	Emit    func(engine.Event)
+	Emit    func(event.Event)
 	Started func(progress func() engine.Progress)
 	// ShowSensitive leaves the secrets in the events that Emit gets, and only in those.
 	ShowSensitive bool
@@ -73,7 +77,7 @@ type Options struct {
 }
 
 func (o Options) warn(message string) {
-	o.Emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: secret.Process.Scrub(message)})
+	o.Emit(event.Event{Time: time.Now(), Type: event.Warning, Message: secret.Process.Scrub(message)})
 }
 
 // loader loads one program, as often as it is edited.
@@ -136,7 +140,7 @@ func (l *loader) load(ctx context.Context, options lang.Options) (*lang.Program,
 	}
 	if program != nil {
 		// One pass reports everything, so also what only the graph shows.
-		if _, err := engine.Wire(program.Graph().Vertices); err != nil {
+		if _, err := wiring.Wire(program.Graph().Vertices); err != nil {
 			problems = program.Annotate(append(problems, diagnostics(err)...))
 		}
 	}
@@ -144,11 +148,11 @@ func (l *loader) load(ctx context.Context, options lang.Options) (*lang.Program,
 }
 
 // diagnostics returns any error as diagnostics.
-func diagnostics(err error) engine.Diagnostics {
-	if problems, ok := err.(engine.Diagnostics); ok {
+func diagnostics(err error) spec.Diagnostics {
+	if problems, ok := err.(spec.Diagnostics); ok {
 		return problems
 	}
-	return engine.Diagnostics{{Summary: err.Error()}}
+	return spec.Diagnostics{{Summary: err.Error()}}
 }
 
 // annotated adds the source lines to an error from the engine.

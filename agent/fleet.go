@@ -12,7 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
@@ -33,9 +34,9 @@ type Fleet struct {
 
 	// Kinds returns the kinds that need the store, for a host or, if that is nil, for
 	// their schemas alone.
-	Kinds func(*etcd.Host) []*engine.Kind
+	Kinds func(*etcd.Host) []*resource.Kind
 	// NewKinds returns all kinds, with helpers of their own, for a further engine.
-	NewKinds func(*etcd.Host) []*engine.Kind
+	NewKinds func(*etcd.Host) []*resource.Kind
 	// Duties run in an agent, from when it first uses the store until it stops.
 	Duties []func(context.Context, *etcd.Host)
 	// Keep, if set, holds an agent's credentials current, even if it only reports.
@@ -151,7 +152,7 @@ func (m *member) followFacts(ctx context.Context, o Options) {
 
 // noteSummary keeps the host's readiness. A host that only waits, as for its turn
 // in a roll, stays as it was.
-func (m *member) noteSummary(summary engine.Summary) {
+func (m *member) noteSummary(summary event.Summary) {
 	if summary.Failed > 0 || summary.Blocked == 0 {
 		m.SetReady(summary.Failed == 0)
 	}
@@ -187,7 +188,7 @@ func instanceOf(dir string, create bool) string {
 func (m *member) inGroup(ctx context.Context, reader etcd.Reader, name string) (bool, error) {
 	group, err := groups.Read(ctx, m.Store, reader, name)
 	if err == nil && !group.Exists {
-		err = engine.Wait("run_on names the instance group %q, which does not exist", name)
+		err = resource.Wait("run_on names the instance group %q, which does not exist", name)
 	}
 	return group.Has(m.Name()), err
 }

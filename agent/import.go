@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -24,9 +24,9 @@ type Block struct {
 }
 
 // Importable returns the names of the kinds that [Import] takes.
-func Importable(kinds []*engine.Kind) (names []string) {
+func Importable(kinds []*resource.Kind) (names []string) {
 	for _, kind := range kinds {
-		if _, ok := kind.New().(engine.Importer); ok {
+		if _, ok := kind.New().(resource.Importer); ok {
 			names = append(names, kind.ID())
 		}
 	}
@@ -36,7 +36,7 @@ func Importable(kinds []*engine.Kind) (names []string) {
 
 // Import describes the thing of a kind that id names. What is probably secret is
 // left out, and so unmanaged, unless it is asked for.
-func Import(ctx context.Context, kinds []*engine.Kind, kindName, id string, withSecrets bool) (Block, error) {
+func Import(ctx context.Context, kinds []*resource.Kind, kindName, id string, withSecrets bool) (Block, error) {
 	if names := Importable(kinds); !slices.Contains(names, kindName) {
 		return Block{}, fmt.Errorf("%q is not a kind that can be imported: those are %s.%s",
 			kindName, strings.Join(names, ", "), suggest.Sentence(kindName, slices.Values(names)))
@@ -44,19 +44,19 @@ func Import(ctx context.Context, kinds []*engine.Kind, kindName, id string, with
 	if id == "" {
 		return Block{}, fmt.Errorf("the ID of the %s is empty", kindName)
 	}
-	kind := kinds[slices.IndexFunc(kinds, func(k *engine.Kind) bool { return k.ID() == kindName })]
+	kind := kinds[slices.IndexFunc(kinds, func(k *resource.Kind) bool { return k.ID() == kindName })]
 	if kind.Release != nil {
 		defer kind.Release()
 	}
-	resource := kind.New()
-	schema.Of(resource).SetDefaults(resource)
-	found, err := resource.(engine.Importer).Import(ctx, id)
-	if validator, ok := resource.(engine.Validator); ok && err == nil {
+	r := kind.New()
+	schema.Of(r).SetDefaults(r)
+	found, err := r.(resource.Importer).Import(ctx, id)
+	if validator, ok := r.(resource.Validator); ok && err == nil {
 		err = validator.Validate()
 	}
 	var block Block
 	if err == nil {
-		block, err = writeBlock(kind, resource, found, withSecrets)
+		block, err = writeBlock(kind, r, found, withSecrets)
 	}
 	if err != nil {
 		return Block{}, fmt.Errorf("the %s %q cannot be imported: %w", kindName, id, err)
@@ -64,7 +64,7 @@ func Import(ctx context.Context, kinds []*engine.Kind, kindName, id string, with
 	return block, nil
 }
 
-func writeBlock(kind *engine.Kind, resource engine.Resource, found engine.Imported, withSecrets bool) (Block, error) {
+func writeBlock(kind *resource.Kind, resource resource.Resource, found resource.Imported, withSecrets bool) (Block, error) {
 	label := blockLabel(found.Label)
 	block := Block{Address: kind.Name + "." + label, Notes: append([]string{}, found.Notes...)}
 	var short, long string // what takes many lines comes last

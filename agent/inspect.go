@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/lang"
 )
 
 // Validate finds every error that can be found without the host's state, and
 // returns the program's graph. Variables with no value, data and outputs are unknown.
-func Validate(ctx context.Context, o Options) (*engine.Wiring, error) {
+func Validate(ctx context.Context, o Options) (*wiring.Wiring, error) {
 	l, err := newLoader(o)
 	if err != nil {
 		return nil, err
@@ -20,7 +21,7 @@ func Validate(ctx context.Context, o Options) (*engine.Wiring, error) {
 	if err != nil {
 		return nil, err
 	}
-	wiring, err := engine.Wire(evaluated.Graph().Vertices)
+	wiring, err := wiring.Wire(evaluated.Graph().Vertices)
 	return wiring, annotated(evaluated, err)
 }
 
@@ -68,12 +69,12 @@ func (e *Evaluator) Eval(ctx context.Context, expression string) (Output, error)
 
 func (e *Evaluator) plan(ctx context.Context) error {
 	o := e.options
-	o.Emit = func(event engine.Event) {
-		switch event.Type {
-		case engine.Failed:
-			e.trouble = errors.Join(e.trouble, errors.New(event.Address+" failed: "+event.Message))
-		case engine.LoadFailed:
-			e.trouble = errors.Join(e.trouble, errors.New(event.Diagnostics.Error()))
+	o.Emit = func(ev event.Event) {
+		switch ev.Type {
+		case event.Failed:
+			e.trouble = errors.Join(e.trouble, errors.New(ev.Address+" failed: "+ev.Message))
+		case event.LoadFailed:
+			e.trouble = errors.Join(e.trouble, errors.New(ev.Diagnostics.Error()))
 		}
 	}
 	_, err := once(ctx, o, e.evaluated.Name(), purpose{dryRun: true}, func(s *session) error { return s.install(e.evaluated) })

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/internal/schema"
 )
@@ -35,7 +35,7 @@ type orphan struct {
 
 // followMove gives a program that has no state yet that of the place it came from, or says why
 // it cannot. A plan only reads the state where it is.
-func (o *Options) followMove(ctx context.Context, name string, vertices func() []*engine.Vertex, p purpose) error {
+func (o *Options) followMove(ctx context.Context, name string, vertices func() []*spec.Vertex, p purpose) error {
 	own, err := o.locate(name)
 	if err != nil || name != "" || o.Name != "" {
 		return nil // whoever opens the state reports the error
@@ -79,7 +79,7 @@ func movedError(found []orphan, own programDir) error {
 func quoted(dir programDir) string { return "'" + strings.ReplaceAll(string(dir), "'", `'\''`) + "'" }
 
 // orphansLike returns the orphans of which the program has most blocks, and one resource unchanged.
-func (o Options) orphansLike(ctx context.Context, path string, vertices func() []*engine.Vertex) (found []orphan) {
+func (o Options) orphansLike(ctx context.Context, path string, vertices func() []*spec.Vertex) (found []orphan) {
 	dirs, _ := programDirs(o.StateDir) // whoever opens the state reports the error
 	for _, dir := range dirs {
 		o.Path = dir.lastPath()
@@ -125,12 +125,12 @@ func isLink(path string) bool {
 	return err == nil
 }
 
-func (from *orphan) compare(ctx context.Context, path string, vertices []*engine.Vertex) error {
+func (from *orphan) compare(ctx context.Context, path string, vertices []*spec.Vertex) error {
 	store, err := from.dir.snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	present, blocks := map[string]*engine.Vertex{}, map[string]bool{}
+	present, blocks := map[string]*spec.Vertex{}, map[string]bool{}
 	for _, v := range vertices {
 		present[v.Address], blocks[blockOf(v.Address)] = v, true
 	}

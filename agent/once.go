@@ -7,7 +7,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang"
 )
 
@@ -18,55 +19,55 @@ var ErrFailed = errors.New("not everything converged")
 var errInterrupted = errors.New("interrupted before everything had converged")
 
 // Plan reports what [Apply] would do, and changes nothing.
-func Plan(ctx context.Context, o Options) (engine.Summary, error) {
+func Plan(ctx context.Context, o Options) (event.Summary, error) {
 	return loadAndConverge(ctx, o, purpose{command: "plan", dryRun: true})
 }
 
 // Apply converges the program once.
-func Apply(ctx context.Context, o Options) (engine.Summary, error) {
+func Apply(ctx context.Context, o Options) (event.Summary, error) {
 	return loadAndConverge(ctx, o, purpose{command: "apply"})
 }
 
-func loadAndConverge(ctx context.Context, o Options, p purpose) (_ engine.Summary, err error) {
+func loadAndConverge(ctx context.Context, o Options, p purpose) (_ event.Summary, err error) {
 	o = o.join(p)
 	defer func() { err = errors.Join(err, o.member.close()) }()
 	l, err := newLoader(o)
 	if err != nil {
-		return engine.Summary{}, err
+		return event.Summary{}, err
 	}
 	evaluated, err := l.load(ctx, lang.Options{})
 	if err != nil {
-		return engine.Summary{}, err
+		return event.Summary{}, err
 	}
 	err = o.followMove(ctx, evaluated.Name(), evaluated.Vertices, p)
 	if err != nil {
-		return engine.Summary{}, err
+		return event.Summary{}, err
 	}
 	return once(ctx, o, evaluated.Name(), p, func(s *session) error { return s.install(evaluated) })
 }
 
 // Revert undoes all that the program manages. It works from the journal, so it
 // needs no variables, and the program need not even exist any more.
-func Revert(ctx context.Context, o Options) (_ engine.Summary, err error) {
+func Revert(ctx context.Context, o Options) (_ event.Summary, err error) {
 	p := purpose{command: "revert", dryRun: o.Noop, graphless: o.Targets != nil}
 	o = o.join(p)
 	defer func() { err = errors.Join(err, o.member.close()) }()
 	name, err := o.programName()
 	if err != nil {
-		return engine.Summary{}, err
+		return event.Summary{}, err
 	}
-	var current engine.Graph
+	var current spec.Graph
 	if l, err := newLoader(o); err == nil {
 		if evaluated, err := l.load(ctx, lang.Options{Partial: true}); err == nil {
 			current = evaluated.Graph()
 		}
 	}
-	err = o.followMove(ctx, name, func() []*engine.Vertex { return current.Vertices }, p)
+	err = o.followMove(ctx, name, func() []*spec.Vertex { return current.Vertices }, p)
 	if err == nil {
 		err = o.checkApplied(name)
 	}
 	if err != nil {
-		return engine.Summary{}, err
+		return event.Summary{}, err
 	}
 	summary, err := once(ctx, o, name, p, func(s *session) error {
 		if o.Targets == nil {
@@ -111,7 +112,7 @@ func (o Options) programName() (string, error) {
 }
 
 // once runs a session until the work that begin gives it has run out.
-func once(ctx context.Context, o Options, name string, p purpose, begin func(*session) error) (summary engine.Summary, err error) {
+func once(ctx context.Context, o Options, name string, p purpose, begin func(*session) error) (summary event.Summary, err error) {
 	s := newSession(o, p)
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.open(ctx, name, p); err != nil {

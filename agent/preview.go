@@ -11,6 +11,8 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
@@ -19,9 +21,9 @@ import (
 func (c *crew) preview(ctx context.Context, q deploy.Question) (plan deploy.Plan) {
 	host := regexp.MustCompile(`\b` + regexp.QuoteMeta(c.member.Name()) + `\b`)
 	err := c.withCopy(ctx, previewsDir, q.Revision, func(files deployedFiles) error {
-		err := c.rehearse(ctx, q, files, func(event engine.Event) {
-			if event.Type != engine.Loaded {
-				plan.Events = append(plan.Events, portable(event, files, host))
+		err := c.rehearse(ctx, q, files, func(e event.Event) {
+			if e.Type != event.Loaded {
+				plan.Events = append(plan.Events, portable(e, files, host))
 			}
 		})
 		if err != nil && !errors.Is(err, ErrFailed) {
@@ -33,12 +35,12 @@ func (c *crew) preview(ctx context.Context, q deploy.Question) (plan deploy.Plan
 		return deploy.Plan{Error: secret.Process.Scrub(err.Error())}
 	}
 	// The last is the summary.
-	slices.SortStableFunc(plan.Events[:len(plan.Events)-1], func(a, b engine.Event) int { return strings.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(plan.Events[:len(plan.Events)-1], func(a, b event.Event) int { return strings.Compare(a.Address, b.Address) })
 	return plan
 }
 
-func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFiles, emit func(engine.Event)) error {
-	name, running := q.Revision.Deployment, map[string]*engine.Vertex{}
+func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFiles, emit func(event.Event)) error {
+	name, running := q.Revision.Deployment, map[string]*spec.Vertex{}
 	var had *taken
 	var replaced *engine.Program
 	if u := c.unit(name); u != nil {
@@ -51,7 +53,7 @@ func (c *crew) rehearse(ctx context.Context, q deploy.Question, files deployedFi
 	}
 	next := succession(had, deploy.Order{Release: q.Release}, q.Revision)
 	o := c.forDeployment(ProgramOf(name), emit).withFreshKinds()
-	p := purpose{dryRun: true, deployed: deployed{name: name, part: cluster.HostPart, running: func(address string) *engine.Vertex { return running[address] }}}
+	p := purpose{dryRun: true, deployed: deployed{name: name, part: cluster.HostPart, running: func(address string) *spec.Vertex { return running[address] }}}
 	_, err := once(ctx, o, "", p, func(s *session) error {
 		l, err := newLoader(o)
 		if err == nil {
@@ -88,26 +90,26 @@ func (c *crew) checkConflicts(ctx context.Context, l loader, replaced *engine.Pr
 }
 
 // portable leaves out what would tell two like hosts apart.
-func portable(event engine.Event, files deployedFiles, host *regexp.Regexp) engine.Event {
+func portable(e event.Event, files deployedFiles, host *regexp.Regexp) event.Event {
 	plain := strings.NewReplacer(stage.Root(files.tree()), "${path.root}").Replace
-	event = engine.Event{
-		Type: event.Type, Address: event.Address, Cause: event.Cause, Source: event.Source, Unknown: event.Unknown, Message: plain(event.Message),
-		Changes: event.Changes, Notes: event.Notes, Diagnostics: event.Diagnostics, Summary: event.Summary,
-		Manages: event.Manages, Paths: event.Paths,
+	e = event.Event{
+		Type: e.Type, Address: e.Address, Cause: e.Cause, Source: e.Source, Unknown: e.Unknown, Message: plain(e.Message),
+		Changes: e.Changes, Notes: e.Notes, Diagnostics: e.Diagnostics, Summary: e.Summary,
+		Manages: e.Manages, Paths: e.Paths,
 	}
-	for i, thing := range event.Manages {
-		event.Manages[i].Name = host.ReplaceAllLiteralString(plain(thing.Name), "${host.name}")
+	for i, thing := range e.Manages {
+		e.Manages[i].Name = host.ReplaceAllLiteralString(plain(thing.Name), "${host.name}")
 	}
-	for i, path := range event.Paths {
-		event.Paths[i] = host.ReplaceAllLiteralString(plain(path), "${host.name}")
+	for i, path := range e.Paths {
+		e.Paths[i] = host.ReplaceAllLiteralString(plain(path), "${host.name}")
 	}
-	for i, c := range event.Changes {
+	for i, c := range e.Changes {
 		c = c.Excerpt()
 		c.Before, c.After = plain(c.Before), plain(c.After)
-		event.Changes[i] = c
+		e.Changes[i] = c
 	}
-	for i, d := range event.Diagnostics {
-		event.Diagnostics[i].Place.File, event.Diagnostics[i].Detail = files.shorten(d.Place.File), plain(d.Detail)
+	for i, d := range e.Diagnostics {
+		e.Diagnostics[i].Place.File, e.Diagnostics[i].Detail = files.shorten(d.Place.File), plain(d.Detail)
 	}
-	return event
+	return e
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/lang"
 )
@@ -124,13 +126,13 @@ func (r *runner) loop(ctx context.Context, reload <-chan struct{}) error {
 
 // follow applies what a change in the world led to. That change may also be what
 // a rejected edit was waiting for.
-func (r *runner) follow(ctx context.Context, delta engine.Delta, outputs []engine.Output) {
+func (r *runner) follow(ctx context.Context, delta spec.Delta, outputs []spec.Output) {
 	if err := r.update(delta, outputs); err != nil {
 		r.program.Reject(diagnostics(err))
 	} else if delta.Problems == nil && r.rejection == "" && !r.evaluated.SetsAside() {
 		r.observer.Recovered()
 		r.recovered()
-		r.cluster.Stirred()
+		r.cluster.Changed()
 	}
 	r.untrimmed = r.untrimmed || len(delta.Changed) > 1000
 	if r.rejection != "" {
@@ -191,7 +193,7 @@ type inputs struct {
 
 func watchInputs(e *engine.Engine, changed func()) *inputs {
 	in := &inputs{}
-	in.Inputs = lang.NewInputs(func(describe func(*engine.Watch)) { in.stops = append(in.stops, e.Watch(describe, changed)) })
+	in.Inputs = lang.NewInputs(func(describe func(resource.Watch)) { in.stops = append(in.stops, e.Watch(describe, changed)) })
 	return in
 }
 

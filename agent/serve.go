@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/embedded"
 )
@@ -70,5 +70,5 @@ func (m *member) announce(ctx context.Context, o Options) {
 			return
 		}
 	}
-	o.Emit(engine.Event{Time: time.Now(), Type: engine.Joined, Message: fmt.Sprintf("Joined %s as %s.", m.Store, m.Name())})
+	o.Emit(event.Event{Time: time.Now(), Type: event.Joined, Message: fmt.Sprintf("Joined %s as %s.", m.Store, m.Name())})
 }

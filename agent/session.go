@@ -9,7 +9,10 @@ import (
 	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/agent/internal/holds"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
@@ -36,7 +39,7 @@ type session struct {
 	secretsSeen int
 
 	// converged holds the latest summary that nobody has taken.
-	converged chan engine.Summary
+	converged chan event.Summary
 }
 
 // purpose is what a session is for.
@@ -49,7 +52,7 @@ type purpose struct {
 }
 
 func newSession(o Options, p purpose) *session {
-	s := &session{Options: o, converged: make(chan engine.Summary, 1), deployed: p.deployed, engine: p.deployed.engine}
+	s := &session{Options: o, converged: make(chan event.Summary, 1), deployed: p.deployed, engine: p.deployed.engine}
 	if s.engine == nil {
 		s.engine = newEngine(o, p)
 	}
@@ -58,9 +61,9 @@ func newSession(o Options, p purpose) *session {
 
 func newEngine(o Options, p purpose) *engine.Engine {
 	stateDir, _ := filepath.Abs(o.StateDir) // open reports what is wrong with it
-	var reserved []engine.Thing
+	var reserved []resource.Thing
 	for _, dir := range []string{programsDir, modulesDir, storeDir, agentDir, holds.DirName} {
-		reserved = append(reserved, engine.Path(filepath.Join(stateDir, dir)))
+		reserved = append(reserved, resource.Path(filepath.Join(stateDir, dir)))
 	}
 	return engine.New(engine.Options{Kinds: o.Kinds, Parallelism: o.Parallelism, Watch: p.watch, Warn: o.warn, Reserved: reserved})
 }
@@ -98,7 +101,7 @@ func (s *session) open(ctx context.Context, name string, p purpose) (err error) 
 		Name: string(where), Journal: store, DryRun: p.dryRun, Emit: s.emit, Reveal: s.reveal(), Scrubber: secret.Process,
 		Prune: s.Prune, NoVerify: s.NoVerify, RevertDelay: s.RevertDelay, Targets: s.Targets, Cluster: s.cluster, WaitTimeout: s.WaitTimeout,
 		KeepOverwritten: s.HistorySize > 0, Crashed: s.state != nil && s.state.crashed,
-		Title: s.deployed.title(), SharedOnly: s.deployed.part == cluster.ClusterPart, Running: s.deployed.running,
+		Title: s.deployed.title(), ClusterOnly: s.deployed.part == cluster.ClusterPart, Running: s.deployed.running,
 		Pacer: s.deployed.pacer,
 	})
 	if err != nil {
@@ -125,32 +128,32 @@ func (o Options) openRegister(ctx context.Context, path string) (*proc.Register,
 	return register, err
 }
 
-func (s *session) reveal() func(engine.Event) {
+func (s *session) reveal() func(event.Event) {
 	if s.ShowSensitive {
 		return s.Emit
 	}
 	return nil
 }
 
-func (s *session) emit(event engine.Event) {
+func (s *session) emit(e event.Event) {
 	if !s.ShowSensitive {
-		s.Emit(event)
+		s.Emit(e)
 	}
 	if s.observer != nil {
-		s.observer.Note(event)
+		s.observer.Note(e)
 	}
-	if event.Type == engine.LoadFailed || event.Type == engine.Loaded {
-		s.cluster.Stirred()
+	if e.Type == event.LoadFailed || e.Type == event.Loaded {
+		s.cluster.Changed()
 	}
-	if event.Type == engine.Converged {
+	if e.Type == event.Converged {
 		if s.deployed.name == "" { // or else the crew sums up
-			s.member.noteSummary(event.Summary)
+			s.member.noteSummary(e.Summary)
 		}
-		if sum := event.Summary; s.state != nil && !s.Noop && len(s.Targets) == 0 && sum.Failed+sum.Blocked+sum.Unknown+sum.Held == 0 {
+		if sum := e.Summary; s.state != nil && !s.Noop && len(s.Targets) == 0 && sum.Failed+sum.Blocked+sum.Unknown+sum.Held == 0 {
 			s.state.swept.Store(true)
 		}
 		select {
-		case s.converged <- event.Summary:
+		case s.converged <- e.Summary:
 		default:
 		}
 	}
@@ -159,8 +162,7 @@ func (s *session) emit(event engine.Event) {
 // install hands an evaluated program to the engine.
 func (s *session) install(evaluated *lang.Program) error {
 	graph := evaluated.Graph()
-	graph.Changeover = s.changeover
-	if err := s.cluster.Load(s.program, evaluated.Digest, func() error { return s.program.Load(graph) }); err != nil {
+	if err := s.cluster.Load(s.program, evaluated.Digest, func() error { return s.program.Load(graph, s.changeover) }); err != nil {
 		return annotated(evaluated, err)
 	}
 	if s.evaluated = evaluated; s.observer != nil {
@@ -173,7 +175,7 @@ func (s *session) install(evaluated *lang.Program) error {
 }
 
 // update applies a delta, and lets the dependents of the outputs behind it go on.
-func (s *session) update(delta engine.Delta, outputs []engine.Output) error {
+func (s *session) update(delta spec.Delta, outputs []spec.Output) error {
 	s.outputs.update(s.evaluated, s.program, s.warn)
 	return annotated(s.evaluated, s.program.Update(delta, outputs))
 }

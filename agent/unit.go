@@ -14,6 +14,7 @@ import (
 	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
 )
@@ -76,7 +77,7 @@ func (u *unit) run(ctx context.Context) {
 	}
 	tried()
 	if err := u.close(ctx, done); err != nil && !etcd.IsUnavailable(err) && ctx.Err() == nil {
-		u.emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: err.Error()})
+		u.emit(event.Event{Time: time.Now(), Type: event.Warning, Message: err.Error()})
 	}
 }
 
@@ -204,7 +205,7 @@ func (u *unit) tell(ctx context.Context, report deploy.Report) error {
 func (u *unit) refuse(order deploy.Order, err error) {
 	u.refused, u.refusedIn, u.retry = order.ID, order.Tag, time.Now().Add(refusalPause)
 	if u.setRefusal(u.files.shorten(err.Error())) {
-		u.crew.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Deployment: u.label(), Diagnostics: diagnostics(err)})
+		u.crew.Emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Deployment: u.label(), Diagnostics: diagnostics(err)})
 	}
 	if !u.loaded {
 		u.setServing(false)
@@ -218,7 +219,7 @@ func (u *unit) setRefusal(reason string) bool {
 	if isNews && u.runner != nil {
 		u.crew.waiter.Wake()
 		u.runner.observer.Refuse(reason)
-		u.runner.cluster.Stirred()
+		u.runner.cluster.Changed()
 	}
 	return isNews
 }
@@ -230,14 +231,14 @@ func (u *unit) label() string {
 	return u.name
 }
 
-func (u *unit) emit(event engine.Event) {
-	event.Deployment = u.label()
-	u.crew.Emit(event)
-	if event.Type == engine.Converged && event.Summary.Failed+event.Summary.Blocked == 0 {
+func (u *unit) emit(e event.Event) {
+	e.Deployment = u.label()
+	u.crew.Emit(e)
+	if e.Type == event.Converged && e.Summary.Failed+e.Summary.Blocked == 0 {
 		follower, _ := u.standing.current()
 		u.setServing(!follower.Release.Uninstall)
 	}
-	if u.standing.note(event) {
+	if u.standing.note(e) {
 		u.wake()
 	}
 }

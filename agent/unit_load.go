@@ -15,6 +15,8 @@ import (
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/lang"
 )
@@ -32,7 +34,7 @@ type deployed struct {
 	engine  *engine.Engine
 	driving func(etcd.Reader) bool
 	pacer   engine.Pacer
-	running func(address string) *engine.Vertex
+	running func(address string) *spec.Vertex
 }
 
 // stateName is also what joins the parts of a deployment across the fleet.
@@ -52,7 +54,7 @@ func ProgramOf(deployment string) string { return "deployment/" + deployment }
 
 // forDeployment returns the options of a session. Nothing of the agent's own
 // environment or flags reaches the program.
-func (o Options) forDeployment(name string, emit func(engine.Event)) Options {
+func (o Options) forDeployment(name string, emit func(event.Event)) Options {
 	o.Name, o.Emit, o.Started, o.Prune, o.RevertDelay = name, emit, nil, true, dataRevertDelay
 	o.Environ, o.VarFiles, o.Vars, o.Targets = nil, nil, nil, nil
 	return o

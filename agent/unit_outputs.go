@@ -8,7 +8,7 @@ import (
 
 	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/deploy"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
 )
@@ -36,7 +36,7 @@ func (u *unit) publish(ctx context.Context, order deploy.Order, state deploy.Hos
 	}
 	if err.Error() != u.unpublished {
 		u.unpublished = err.Error()
-		u.emit(engine.Event{Time: time.Now(), Type: engine.Warning, Message: "the outputs are not published: " + u.unpublished})
+		u.emit(event.Event{Time: time.Now(), Type: event.Warning, Message: "the outputs are not published: " + u.unpublished})
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/tend/tend/deploy"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/internal/broadcast"
 	"github.com/tend/tend/internal/secret"
 )
@@ -22,7 +22,7 @@ type standing struct {
 	mu       sync.Mutex
 	follower deploy.Follower
 	// summary is nil until the work has run out.
-	summary       *engine.Summary
+	summary       *event.Summary
 	failure, wait string
 	// problem is an error that outputs led to, and refusal why a revision was not loaded.
 	problem, refusal string
@@ -35,21 +35,21 @@ type standing struct {
 
 // note reports whether the event may have changed the state. Events come under the
 // engine's lock, so a summary is never taken for that of a later load.
-func (s *standing) note(event engine.Event) bool {
+func (s *standing) note(e event.Event) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch event.Type {
-	case engine.Loaded:
+	switch e.Type {
+	case event.Loaded:
 		s.summary, s.failure, s.wait, s.problem = nil, "", "", ""
-	case engine.Failed:
-		s.failure = event.Address + ": " + event.Message
-	case engine.Waiting:
-		s.wait = event.Address + " waits: " + event.Message
-	case engine.LoadFailed:
-		s.problem = event.Diagnostics.Error()
+	case event.Failed:
+		s.failure = e.Address + ": " + e.Message
+	case event.Waiting:
+		s.wait = e.Address + " waits: " + e.Message
+	case event.LoadFailed:
+		s.problem = e.Diagnostics.Error()
 		return true
-	case engine.Converged:
-		s.summary = &event.Summary
+	case event.Converged:
+		s.summary = &e.Summary
 		return true
 	}
 	return false
@@ -73,7 +73,7 @@ func (s *standing) refuse(reason string) bool {
 	return was != reason
 }
 
-func (s *standing) lastSummary() *engine.Summary {
+func (s *standing) lastSummary() *event.Summary {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.summary
@@ -97,7 +97,7 @@ func (s *standing) setFollower(f deploy.Follower) {
 
 // observe lets the follower end its turn, unless the program has moved on since the
 // summary, to which the results of [engine.Program.Withheld] belong.
-func (s *standing) observe(summary *engine.Summary, held, reverts []string) (deploy.Follower, deploy.Health) {
+func (s *standing) observe(summary *event.Summary, held, reverts []string) (deploy.Follower, deploy.Health) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	health := s.health()

@@ -7,14 +7,15 @@ import (
 
 	"github.com/tend/tend/agent/internal/cluster"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 )
 
 // admit reports whether a change may be made now. If not, the run hears of the next turn,
 // and changed is called whenever the number of those that wait changes.
-func (s *standing) admit(run *engine.Run, impact engine.Impact, changed func()) bool {
+func (s *standing) admit(run resource.Run, impact engine.Impact, changed func()) bool {
 	refused := false // guarded by the lock
-	run.Subscribe(func(turn func()) func() {
+	run.Worker().Subscribe(func(turn func()) func() {
 		cancel := s.turns.Listen(func() {
 			s.mu.Lock()
 			waits := refused
@@ -25,9 +26,9 @@ func (s *standing) admit(run *engine.Run, impact engine.Impact, changed func()) 
 		})
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		refused = !s.follower.Permits(run.Address(), impact.Paced)
+		refused = !s.follower.Permits(run.Info().Address, impact.Paced)
 		if !refused {
-			s.noteChange(run.Address())
+			s.noteChange(run.Info().Address)
 			return cancel
 		}
 		s.waiting++
@@ -65,7 +66,7 @@ func (turnWait) Error() string {
 func (turnWait) WaitUntil() time.Time { return time.Time{} }
 
 // Admit implements [engine.Pacer].
-func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact) error {
+func (u *unit) Admit(ctx context.Context, run resource.Run, impact engine.Impact) error {
 	if u.crew.part == cluster.ClusterPart {
 		return nil
 	}
@@ -74,7 +75,7 @@ func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact)
 		return turnWait{}
 	}
 	if impact.Disruptive {
-		run.Idle(func() { u.crew.member.StopServing(ctx, u.name) })
+		run.Worker().Idle(func() { u.crew.member.StopServing(ctx, u.name) })
 	}
 	return nil
 }
@@ -82,12 +83,12 @@ func (u *unit) Admit(ctx context.Context, run *engine.Run, impact engine.Impact)
 // holdsSlot reports whether the program is in the middle of a change under a cluster semaphore,
 // as after a repair that failed. It then waits for no turn, since the host that has the turn
 // may be waiting for the slot.
-func (u *unit) holdsSlot(ctx context.Context, run *engine.Run) bool {
+func (u *unit) holdsSlot(ctx context.Context, run resource.Run) bool {
 	follower, _ := u.standing.current()
 	if follower.Changing {
 		return false
 	}
-	held, err := u.crew.member.OwnSlots(ctx, run)
+	held, err := u.crew.member.OwnSlots(ctx, run.Worker())
 	return err == nil && slices.ContainsFunc(held, func(slot etcd.Slot) bool { return slot.Program == u.runner.cluster.ID })
 }
 

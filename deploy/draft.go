@@ -11,7 +11,7 @@ import (
 
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/deploy/stage"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -28,7 +28,7 @@ type Request struct {
 	Force bool
 	By    string
 	// Kinds tell which resources stay when they are removed.
-	Kinds []*engine.Kind
+	Kinds []*resource.Kind
 }
 
 // Draft is an update of which nothing has been stored.

@@ -6,18 +6,18 @@ import (
 	"strings"
 
 	"github.com/tend/tend/deploy/stage"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Keep is the step of a resource that is removed, and not reverted.
 const Keep stage.Action = "keep"
 
 // Steps is [stage.Steps], with [Keep] for the resources that are left as they are.
-func Steps(before, after stage.Staged, kinds []*engine.Kind, skipUninstall bool) []stage.Step {
+func Steps(before, after stage.Staged, kinds []*resource.Kind, skipUninstall bool) []stage.Step {
 	kept := map[string]bool{}
 	for _, r := range before.Description.Resources {
 		id := kindOf(r.Address)
-		precious := slices.ContainsFunc(kinds, func(k *engine.Kind) bool { return k.Precious && k.ID() == id })
+		precious := slices.ContainsFunc(kinds, func(k *resource.Kind) bool { return k.NeverPrune && k.ID() == id })
 		onRemove, isGiven := r.Arguments["lifecycle.on_remove"]
 		isSpared := onRemove.Text == `"keep"` || r.Arguments["lifecycle.noop"].Text == "true"
 		isUnsaid := !isGiven || onRemove.Text == "null"

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 )
 
@@ -28,7 +29,7 @@ type Question struct {
 
 // Plan is a host's answer. Its events have no times, and are in the order of their addresses.
 type Plan struct {
-	Events []engine.Event `json:"events,omitempty"`
+	Events []event.Event `json:"events,omitempty"`
 	// Omitted counts the events that did not fit.
 	Omitted int    `json:"omitted,omitempty"`
 	Error   string `json:"error,omitempty"`
@@ -189,7 +190,7 @@ func (p Plan) fitted() Plan {
 	for _, event := range p.Events {
 		for i, change := range event.Changes {
 			if change.Text {
-				event.Changes[i] = engine.Diff{Field: change.Field, Item: change.Item, Before: "(too long to show)", After: "(other text)"}
+				event.Changes[i] = resource.Diff{Field: change.Field, Item: change.Item, Before: "(too long to show)", After: "(other text)"}
 			}
 		}
 	}

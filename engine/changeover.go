@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
@@ -46,8 +48,8 @@ func (r Relocation) of(dir string) string {
 	return dir
 }
 
-// revising is the part of a program that carries out a changeover.
-type revising struct {
+// revisionState is the part of a program that carries out a changeover.
+type revisionState struct {
 	changeover *Changeover
 	// installing holds the reverts back, and uninstalling puts them first.
 	installing, uninstalling bool
@@ -68,23 +70,24 @@ func (p *Program) Pause() (resume func()) {
 	return func() { set(false) }
 }
 
-// changeOver follows [Program.noteLoad], and returns the nodes that must run for it.
-func (p *Program) changeOver(c *Changeover, now time.Time) (dirty []dirtied) {
+// startRevision follows [Program.noteLoad], and returns the nodes that must run for it.
+func (p *Program) startRevision(c *Changeover, now time.Time) (dirty []dirtyNode) {
 	if c != nil {
-		p.revising = revising{changeover: c, since: now, installing: c.InstallFirst && !p.options.DryRun, uninstalling: !c.InstallFirst, reinstalled: map[string]bool{}}
-		for _, d := range p.departures {
-			if d.dir = c.Former.of(d.record.Dir); !d.record.Lost {
-				d.due = now
+		p.revisionState = revisionState{changeover: c, since: now, installing: c.InstallFirst && !p.options.DryRun, uninstalling: !c.InstallFirst, reinstalled: map[string]bool{}}
+		for _, o := range p.orphans {
+			o.dir = c.Former.of(o.record.Dir)
+			if !o.record.Lost {
+				o.due = now
 			}
-			if d.state == reverting { // it is for this revision to decide
-				d.state = undecided
+			if o.state == reverting { // it is for this revision to decide
+				o.state = undecided
 			}
 		}
 		for _, n := range slices.Concat(p.live, p.reverts) {
-			if p.mustReinstall(n) || n.departure != nil && n.state.Outcome() == sched.Failed {
-				dirty = append(dirty, dirtied{n, sched.Edit})
-			} else if n.departure == nil && n.vertex.isShared() && c.Release != "" && n.state.Started() {
-				dirty = append(dirty, dirtied{n, sched.Recheck}) // each release has a result of its own
+			if p.mustReinstall(n) || n.orphan != nil && n.state.Outcome() == sched.Failed {
+				dirty = append(dirty, dirtyNode{n, sched.Edit})
+			} else if n.orphan == nil && n.vertex.HasClusterScope() && c.Release != "" && n.state.Started() {
+				dirty = append(dirty, dirtyNode{n, sched.Recheck}) // each release has a result of its own
 			}
 		}
 	}
@@ -105,10 +108,11 @@ func (p *Program) finishInstalling() bool {
 		return false
 	}
 	waited, now := p.installing, time.Now()
-	if p.revising = (revising{changeover: p.changeover, since: p.since}); !waited || !p.decideDepartures(now) {
+	p.revisionState = (revisionState{changeover: p.changeover, since: p.since})
+	if !waited || !p.decideOrphans(now) {
 		return false
 	}
-	p.reschedule(now)
+	p.schedule(now)
 	return true
 }
 
@@ -120,9 +124,9 @@ func (p *Program) ForgetRemoved() {
 	if !p.keepsRemoved() {
 		return
 	}
-	for _, d := range p.departures {
-		if !d.covered && d.record.OnRemove != onRemoveKeep {
-			p.forget(d)
+	for _, o := range p.orphans {
+		if !o.covered && o.record.OnRemove != spec.OnRemoveKeep {
+			p.forget(o)
 		}
 	}
 	rest := *p.changeover
@@ -132,34 +136,27 @@ func (p *Program) ForgetRemoved() {
 
 func (p *Program) mustReinstall(n *node) bool {
 	v := n.vertex
-	return p.reinstalled != nil && n.departure == nil && v.Kind != nil && !v.isData() && !p.reinstalled[v.Address] &&
-		slices.ContainsFunc(p.changeover.Reinstall, func(outer string) bool { return within(v.Address, outer) })
+	return p.reinstalled != nil && n.orphan == nil && v.Kind != nil && !v.IsData() && !p.reinstalled[v.Address] &&
+		slices.ContainsFunc(p.changeover.Reinstall, func(outer string) bool { return spec.Within(v.Address, outer) })
 }
 
-// changingOver is the part of a run that a changeover asks for.
-type changingOver struct {
-	reinstall, uninstalled, forgiving bool
-	revised, goesBack                 bool
+// revisionRun is the part of a run that a changeover asks for.
+type revisionRun struct {
+	reinstall, uninstalled, ignoreFailure bool
+	revised, goesBack                     bool
 }
 
-// Revisions reports whether the program may go back to an earlier revision, and whether it is
-// on its way to one. Both are false where the cluster keeps the results, for a [Restorer].
-func (r *Run) Revisions() (mayGoBack, goesBack bool) {
-	isOwn := r.ledger == r.program.ledger
-	return isOwn && r.revised, isOwn && r.goesBack
-}
-
-func (p *Program) changeoverOf(n *node) changingOver {
+func (p *Program) revisionRunOf(n *node) revisionRun {
 	c := p.changeover
 	if c == nil {
-		return changingOver{}
+		return revisionRun{}
 	}
-	return changingOver{reinstall: p.mustReinstall(n), forgiving: c.IgnoreFailure, revised: true, goesBack: c.Back && p.reinstalled != nil}
+	return revisionRun{reinstall: p.mustReinstall(n), ignoreFailure: c.IgnoreFailure, revised: true, goesBack: c.Back && p.reinstalled != nil}
 }
 
 // isReplaced reports whether a revision has come since the run began, and has other work
 // for the resource. The way back from a change that never gets ready need not wait for it.
-func (r *Run) isReplaced() bool {
+func (r *run) isReplaced() bool {
 	p := r.program
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
@@ -167,8 +164,9 @@ func (r *Run) isReplaced() bool {
 }
 
 // uninstall is the first half of a reinstall. The hooks and slots span both.
-func (r *Run) uninstall() error {
-	if r.causes |= sched.Start | sched.Refresh; r.dry {
+func (r *run) uninstall() error {
+	r.causes |= sched.Start | sched.Refresh
+	if r.dry {
 		r.Note("it is reverted and applied again")
 		r.changed = true
 		return nil
@@ -178,7 +176,8 @@ func (r *Run) uninstall() error {
 	}
 	r.reverting = true
 	err := r.revertChanges()
-	if r.reverting = false; err != nil {
+	r.reverting = false
+	if err != nil {
 		return err
 	}
 	r.Note("it was reverted and applied again")
@@ -186,22 +185,22 @@ func (r *Run) uninstall() error {
 	return errors.Join(r.release(), r.Sync())
 }
 
-// forgives reports whether a failed revert is given up. Its originals stay.
-func (r *Run) forgives(err error) bool {
-	if !r.forgiving || err == nil || r.deferred || isWait(err) || r.ctx.Err() != nil {
+// ignoresFailure reports whether a failed revert is given up. Its originals stay.
+func (r *run) ignoresFailure(err error) bool {
+	if !r.ignoreFailure || err == nil || r.deferred || isWait(err) || r.ctx.Err() != nil {
 		return false
 	}
 	r.Warn("it could not be reverted, and is left as it is: %v", err)
 	return true
 }
 
-// applySharing skips all but the resources with cluster scope, and the data that they
+// skipHostScope skips all but the resources with cluster scope, and the data that they
 // follow from. Those that facts decide on are left to the hosts that have them.
-func (p *Program) applySharing(w *Wiring) {
-	isFleets := func(v *Vertex) bool { return v.isShared() && v.Lifecycle.RunOn.Among == "" }
+func (p *Program) skipHostScope(w *wiring.Wiring) {
+	isFleets := func(v *spec.Vertex) bool { return v.HasClusterScope() && v.Lifecycle.RunOn.Among == "" }
 	var starts []graph.ID
 	for id, n := range p.live {
-		if v := n.vertex; isFleets(v) || v.isPlaceholder() && (v.Kind == nil || v.Lifecycle == nil) {
+		if v := n.vertex; isFleets(v) || v.IsPlaceholder() && (v.Kind == nil || v.Lifecycle == nil) {
 			starts = append(starts, graph.ID(id))
 		}
 	}
@@ -209,7 +208,8 @@ func (p *Program) applySharing(w *Wiring) {
 	p.summary.Resources = 0
 	for id, n := range p.live {
 		v := n.vertex
-		if n.state.Spec.Skip = !v.IsJoin() && !isFleets(v) && (!v.isData() || !needed[id]); isFleets(v) {
+		n.state.Spec.Skip = !v.IsJoin() && !isFleets(v) && (!v.IsData() || !needed[id])
+		if isFleets(v) {
 			p.summary.Resources++
 		}
 	}

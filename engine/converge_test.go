@@ -8,19 +8,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestApplyChangesInOrderAndThenIsQuiet(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := []*engine.Vertex{h.task("reload", refreshOn("item.b")), h.item("b", "2", after("item.a")), h.item("a", "1")}
+		program := []*spec.Vertex{h.task("reload", refreshOn("item.b")), h.item("b", "2", after("item.a")), h.item("a", "1")}
 		s := h.apply(program...)
 		h.wantChanges("set /a", "set /b", "run reload")
 		events := s.wantEvents("changed item.a", "changed item.b", "changed task.reload")
 		if e := events["changed task.reload"]; e.Cause != "refresh" || e.Source != "item.b" {
 			h.Errorf("the refresh is reported as %+v", e)
 		}
-		if want := (engine.Summary{Resources: 3, Changed: 3}); s.summary != want {
+		if want := (event.Summary{Resources: 3, Changed: 3}); s.summary != want {
 			h.Errorf("the summary is %+v, want %+v", s.summary, want)
 		}
 
@@ -36,7 +38,7 @@ func TestApplyChangesInOrderAndThenIsQuiet(t *testing.T) {
 func TestFailureBlocksOnlyItsDependents(t *testing.T) {
 	for want, fault := range map[string]script{
 		"it is broken":       failing,
-		"panic":              func(context.Context, *engine.Run) error { panic("oops") },
+		"panic":              func(context.Context, resource.Run) error { panic("oops") },
 		"timed out after 3s": hanging,
 	} {
 		onHost(t, func(h *host) {
@@ -52,7 +54,7 @@ func TestFailureBlocksOnlyItsDependents(t *testing.T) {
 
 func TestVertexWithErrorFailsUntouched(t *testing.T) {
 	onHost(t, func(h *host) {
-		s := h.apply(h.item("a", "1", retries(3), func(v *engine.Vertex) { v.Err = errBroken }))
+		s := h.apply(h.item("a", "1", retries(3), func(v *spec.Vertex) { v.Err = errBroken }))
 		h.wantText(s.wantEvent("failed item.a").Message, "it is broken")
 		h.wantChecks()
 	})
@@ -60,8 +62,8 @@ func TestVertexWithErrorFailsUntouched(t *testing.T) {
 
 func TestManySourcesGiveOneRefresh(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := func(value string) []*engine.Vertex {
-			vertices := []*engine.Vertex{join("item.all"), h.task("reload", refreshOn("item.all"))}
+		program := func(value string) []*spec.Vertex {
+			vertices := []*spec.Vertex{join("item.all"), h.task("reload", refreshOn("item.all"))}
 			for i := range 50 {
 				vertices = append(vertices, h.item(fmt.Sprint(i), value, instanceOf("item.all")))
 			}
@@ -117,7 +119,7 @@ func TestReloadRetriesWhatFailed(t *testing.T) {
 func TestCloseLetsChangesFinishAndCancelsChecks(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.on("check /checking", hanging)
-		h.on("set /changing", func(ctx context.Context, _ *engine.Run) error {
+		h.on("set /changing", func(ctx context.Context, _ resource.Run) error {
 			time.Sleep(time.Minute)
 			return ctx.Err()
 		})
@@ -147,7 +149,7 @@ func TestCloseCancelsChangesAfterTheGrace(t *testing.T) {
 
 func TestTargets(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := []*engine.Vertex{
+		program := []*spec.Vertex{
 			h.item("base", "1"), h.item("a", "1", after("item.base"), instanceOf("item.all")), join("item.all"),
 			h.item("other", "1"), h.task("reload", refreshOn("item.all")),
 		}
@@ -159,21 +161,21 @@ func TestTargets(t *testing.T) {
 		h.once(settings{targets: []string{}}, program...)
 		h.wantChangesInAnyOrder("set /other", "run reload")
 
-		err := h.start(settings{targets: []string{"item.othr"}}).Load(engine.Graph{Vertices: program})
+		err := h.start(settings{targets: []string{"item.othr"}}).Load(spec.Graph{Vertices: program}, nil)
 		h.wantText(fmt.Sprint(err), "Unknown target", `Did you mean "item.other"?`)
 	})
 }
 
 func TestSecretsAppearInNoEvent(t *testing.T) {
 	onHost(t, func(h *host) {
-		load := func(v *engine.Vertex, secrets ...string) engine.Event {
+		load := func(v *spec.Vertex, secrets ...string) event.Event {
 			s := h.start(settings{})
-			h.must(s.Load(engine.Graph{Vertices: []*engine.Vertex{v}, Secrets: secrets}))
+			h.must(s.Load(spec.Graph{Vertices: []*spec.Vertex{v}, Secrets: secrets}, nil))
 			return s.finish().takeEvents()[0]
 		}
-		wantHidden := func(event engine.Event) {
+		wantHidden := func(event event.Event) {
 			h.Helper()
-			if want := []engine.Diff{{Field: "value", Before: "(sensitive)", After: "(sensitive)"}}; !slices.Equal(event.Changes, want) {
+			if want := []resource.Diff{{Field: "value", Before: "(sensitive)", After: "(sensitive)"}}; !slices.Equal(event.Changes, want) {
 				h.Errorf("the changes are %+v", event.Changes)
 			}
 		}
@@ -182,7 +184,7 @@ func TestSecretsAppearInNoEvent(t *testing.T) {
 		wantHidden(load(h.item("a", "public", at("item.renamed")))) // the old secret is on the host
 		h.wantText(load(h.item("a", "plain", at("item.renamed"))).Changes[0].Before, "public")
 
-		h.on("set /a", func(_ context.Context, run *engine.Run) error {
+		h.on("set /a", func(_ context.Context, run resource.Run) error {
 			run.Note("tried hunter2")
 			return errors.New("hunter2 was refused")
 		})

@@ -9,7 +9,7 @@ import (
 // noticeNewData makes a data source the source of a refresh when its outputs
 // differ from those it had before, in this process or an earlier one. The first
 // reading is no change.
-func (r *Run) noticeNewData() error {
+func (r *run) noticeNewData() error {
 	encoded, err := json.Marshal(r.outputs)
 	if err != nil {
 		return err

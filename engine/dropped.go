@@ -4,49 +4,51 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/graph"
 	"github.com/tend/tend/internal/schema"
 )
 
-// Lister is a resource with a list, such as of packages. What is dropped from that leaves
-// the program as a block of its own would.
-type Lister interface {
-	// Dropped returns a resource with only the elements that a later version lacks, or nil.
-	Dropped(later Resource) Resource
-}
-
-// recordDropped gives what has left the lists of some nodes a record of its own. It must come
-// before their records are replaced.
-func (p *Program) recordDropped(nodes []*node) {
-	for _, n := range nodes {
-		v := n.vertex
-		_, lists := v.Resource.(Lister)
-		if !lists || !v.isComplete() || n.conflict != nil || n.state.Spec.Skip {
-			continue
-		}
-		r, found := p.droppedBy(n)
-		if !found {
-			continue
-		}
-		key := n.key
-		if n.claims.identity != (Thing{}) { // whose originals it needs
-			key, p.sharesRecords = key+sharedRecord+journalKey(v.Address), true
-		}
-		p.writeRecord(fmt.Sprintf("%s less %.8x", key, sha256.Sum256(r.Arguments)), r)
+// droppedBy returns what has left the list of a vertex, as an orphan with a record of its own.
+func (p *Program) droppedBy(g *nextGraph, id graph.ID) *orphan {
+	v := g.Node(id)
+	if _, lists := v.Resource.(resource.Lister); !lists || !v.IsComplete() || g.conflict(id) != nil {
+		return nil
 	}
-}
-
-func (p *Program) droppedBy(n *node) (r record, found bool) {
-	r, err := p.readRecord(n.record)
-	if err != nil || r.Kind != n.vertex.Kind.ID() {
-		return r, false // it is new
+	r, err := p.readRecord(g.records[id])
+	if err != nil || r.Kind != v.Kind.ID() {
+		return nil // it is new
 	}
-	dropped := r.vertex(p.engine.kinds).Resource.(Lister).Dropped(n.vertex.Resource)
+	dropped := r.vertex(p.engine.kinds).Resource.(resource.Lister).Dropped(v.Resource)
 	if dropped == nil {
-		return r, false
+		return nil
 	}
 	r.Arguments, err = schema.Marshal(dropped)
+	if err != nil {
+		return nil
+	}
 	r.Dropped, r.Parts, r.Left, r.Lost = true, nil, false, false
-	r.OnRemove = cmp.Or(n.vertex.Lifecycle.OnRemove, r.OnRemove)
-	return r, err == nil
+	r.OnRemove = cmp.Or(v.Lifecycle.OnRemove, r.OnRemove)
+	key := g.keys[id]
+	if g.Sets[id].Identity != (resource.Thing{}) { // whose originals it needs
+		key += sharedRecord + journalKey(v.Address)
+	}
+	return p.newOrphan(fmt.Sprintf("%s less %.8x", key, sha256.Sum256(r.Arguments)), r)
+}
+
+// recordDropped returns the orphans that are new.
+func (p *Program) recordDropped(g *nextGraph) (orphans []*orphan) {
+	for id, o := range g.dropped {
+		if p.live[id].state.Spec.Skip {
+			continue
+		}
+		if !p.hasRecord(o.key) {
+			orphans = append(orphans, o)
+		}
+		p.sharesRecords = p.sharesRecords || strings.Contains(o.key, sharedRecord)
+		p.writeRecord(o.key, o.record)
+	}
+	return orphans
 }

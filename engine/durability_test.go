@@ -6,15 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestJournalIsDurableBeforeTheChange(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.write("/a", "original")
 		var durable []string
-		h.on("set /a", func(context.Context, *engine.Run) error {
+		h.on("set /a", func(context.Context, resource.Run) error {
 			durable = h.keys(journal.Records, journal.Notes, journal.Originals)
 			return nil
 		})
@@ -91,7 +92,7 @@ func TestFailedRefreshIsStillOwed(t *testing.T) {
 
 func TestUntouchedChangeLeavesNoOriginalAndOwesNothing(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.on("set /a", func(context.Context, *engine.Run) error { return engine.Untouched(errBroken) })
+		h.on("set /a", func(context.Context, resource.Run) error { return resource.Untouched(errBroken) })
 		h.write("/a", "original")
 		h.apply(h.item("a", "1"), h.task("reload", refreshOn("item.a"))).wantSummary(1, 1)
 		h.wantList("keys", h.keys(journal.Originals, journal.Contents, journal.Notes), nil)
@@ -113,7 +114,7 @@ func TestRevertBringsBackTheFirstOriginal(t *testing.T) {
 
 func TestRevertWithoutBackupSaysSo(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.given(h.item("a", "1", func(v *engine.Vertex) { v.Lifecycle.Backup = false }))
+		h.given(h.item("a", "1", func(v *spec.Vertex) { v.Lifecycle.Backup = false }))
 		h.wantText(h.revert().wantEvents("reverted item.a", "warning item.a")["warning item.a"].Message, "backup = false")
 		h.wantValue("/a", "1")
 	})

@@ -1,3 +1,5 @@
+// Package engine converges graphs of resources. It decides when each one runs, and journals
+// what is needed to finish or undo a change after a crash.
 package engine
 
 import (
@@ -6,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/watch"
 )
 
@@ -16,14 +19,14 @@ const DefaultParallelism = 16
 // Options configure an [Engine].
 type Options struct {
 	// Kinds is needed to revert resources that have left their program.
-	Kinds []*Kind
+	Kinds []*resource.Kind
 	// Parallelism limits the commands that run at once, and apart from them the
 	// quick checks, so that slow work never delays a repair.
 	Parallelism int
 	// Watch makes the engine an agent: it watches, polls, and never gives up.
 	Watch bool
 	// Reserved are things that no resource may own, or take for unmanaged and purge.
-	Reserved []Thing
+	Reserved []resource.Thing
 	// Warn receives warnings that concern no one program.
 	Warn func(message string)
 }
@@ -35,9 +38,13 @@ type Options struct {
 // scheduler, and in unlock carries out what that asks. So there is no loop to
 // wake and no channel to cross between a watch event and its repair.
 type Engine struct {
-	kinds    map[string]*Kind
-	reserved []Thing
+	kinds    map[string]*resource.Kind
+	reserved []resource.Thing
 	watcher  *watch.Watcher // nil unless the engine is an agent
+
+	// loading is held while a graph or its claims change. Those are written with both locks,
+	// and so may be read with either. Kinds' code may run under this one, which delays no repair.
+	loading sync.Mutex
 
 	// occupied has, for each thing that a job is at, a channel that its end closes.
 	occupied sync.Map
@@ -46,12 +53,13 @@ type Engine struct {
 	programs []*Program
 	pool     pool
 	paused   bool
+	deferred []func() // see afterUnlock
 }
 
 // New returns an engine with no programs.
 func New(options Options) *Engine {
 	e := &Engine{
-		kinds:    map[string]*Kind{},
+		kinds:    map[string]*resource.Kind{},
 		reserved: options.Reserved,
 		pool:     newPool(cmp.Or(options.Parallelism, DefaultParallelism)),
 	}
@@ -79,10 +87,10 @@ func (e *Engine) Close() {
 // Watch calls changed, which must not block, whenever one of the watches that
 // describe sets up fires. It lets an agent follow a program's files with the
 // engine's watcher. The engine must have been made with [Options.Watch].
-func (e *Engine) Watch(describe func(*Watch), changed func()) (stop func()) {
-	w := &Watch{watcher: e.watcher, fire: func(sched.Cause) { changed() }}
+func (e *Engine) Watch(describe func(resource.Watch), changed func()) (stop func()) {
+	w := &nodeWatch{watcher: e.watcher, fire: func(sched.Cause) { changed() }}
 	describe(w)
-	return w.close
+	return func() { w.close(cancelNow) }
 }
 
 // Pause starts no job until resume is called, so that several programs can be loaded
@@ -99,6 +107,9 @@ func (e *Engine) Pause() (resume func()) {
 
 func (e *Engine) isAgent() bool { return e.watcher != nil }
 
+// afterUnlock has functions of a kind called as the event ends, since none may run under the lock.
+func (e *Engine) afterUnlock(calls ...func()) { e.deferred = append(e.deferred, calls...) }
+
 // unlock ends an event.
 func (e *Engine) unlock() {
 	if run := e.unlockForWork(); run != nil {
@@ -108,19 +119,24 @@ func (e *Engine) unlock() {
 
 // unlockForWork ends an event and starts the jobs that it made possible, but for
 // one, which is the caller's to run.
-func (e *Engine) unlockForWork() *Run {
+func (e *Engine) unlockForWork() *run {
 	e.relay()
 	runs := e.dispatch()
 	for _, p := range e.programs {
-		p.obey()
+		p.runCommands()
 		p.convergeIfIdle()
 		p.drainIfDone()
-		p.stirs.Add(1)
+		p.stateVersion.Add(1)
 		if p.options.Cluster != nil {
-			p.options.Cluster.Stirred()
+			p.options.Cluster.Changed()
 		}
 	}
+	deferred := e.deferred
+	e.deferred = nil
 	e.mu.Unlock()
+	for _, call := range deferred {
+		call()
+	}
 	if len(runs) == 0 {
 		return nil
 	}
@@ -131,7 +147,7 @@ func (e *Engine) unlockForWork() *Run {
 }
 
 // dispatch gives out the free workers: first to jobs under way, then to new ones.
-func (e *Engine) dispatch() (runs []*Run) {
+func (e *Engine) dispatch() (runs []*run) {
 	for lane := range sched.Lanes {
 		for _, bulk := range []bool{false, true} {
 			e.pool.resume(lane, bulk)
@@ -147,13 +163,13 @@ func (e *Engine) dispatch() (runs []*Run) {
 			}
 		}
 	}
-	e.pool.signalLull()
+	e.pool.signalIdle()
 	e.watchForStuck()
 	return runs
 }
 
 // work runs jobs for as long as finishing one frees another.
-func (e *Engine) work(run *Run) {
+func (e *Engine) work(run *run) {
 	for run != nil {
 		run.execute()
 		e.mu.Lock()
@@ -166,7 +182,7 @@ func (e *Engine) work(run *Run) {
 // relay refreshes, for a change of a shared thing, the listeners of all of its owners.
 func (e *Engine) relay() {
 	for _, p := range e.programs {
-		for _, state := range p.scheduler.TakeTold() {
+		for _, state := range p.scheduler.TakeNotified() {
 			n := p.nodeOf(state)
 			if n == nil {
 				continue

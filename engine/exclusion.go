@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+
+	"github.com/tend/tend/engine/resource"
 )
 
 // A scheduler keeps apart the jobs of one program that have one identity. This does it across
@@ -9,9 +11,9 @@ import (
 // Paths have locks of their own.
 
 // exclusively runs work once no job of another program is at the same thing.
-func (r *Run) exclusively(work func() error) error {
-	e, thing := r.program.engine, r.claims.identity
-	if r.dry || thing == (Thing{}) || r.claims.real != "" {
+func (r *run) exclusively(work func() error) error {
+	e, thing := r.program.engine, r.claims.Identity
+	if r.dry || thing == (resource.Thing{}) || r.claims.Real != "" {
 		return work()
 	}
 	done := make(chan struct{})

@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 type outputs struct {
@@ -21,28 +21,29 @@ type item struct {
 	host  *host
 }
 
-func (i *item) Claims() engine.Claims {
-	claims := engine.Claims{Owns: []engine.Thing{engine.Path(i.Path)}, Removes: i.Value == ""}
+func (i *item) Claims() resource.Claims {
+	claims := resource.Claims{Owns: []resource.Thing{resource.Path(i.Path)}, Removes: i.Value == ""}
 	if i.Path != "" {
-		claims.Needs = []engine.Thing{engine.Path(path.Dir(i.Path))}
+		claims.Needs = []resource.Thing{resource.Path(path.Dir(i.Path))}
 	}
 	return claims
 }
 
-func (i *item) Watch(w *engine.Watch) { i.host.watch(w, i.Path) }
+func (i *item) Watch(w resource.Watch) { i.host.watch(w, i.Path) }
 
-func (i *item) CheckApply(ctx context.Context, run *engine.Run) error {
+func (i *item) CheckApply(ctx context.Context, run resource.Run) error {
 	if err := i.host.step(ctx, run, "check "+i.Path); err != nil {
 		return err
 	}
 	have := i.host.read(i.Path)
-	if run.Output(outputs{have}); have == i.Value {
+	run.Output(outputs{have})
+	if have == i.Value {
 		return nil
 	}
 	content := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(have)), nil }
-	return run.Change(engine.Change{
-		Diff:      []engine.Diff{{Field: "value", Before: have, After: i.Value, Text: true}},
-		Originals: []engine.Original{{Content: content}},
+	return run.Change(resource.Change{
+		Diff:      []resource.Diff{{Field: "value", Before: have, After: i.Value, Text: true}},
+		Originals: []resource.Original{{Content: content}},
 		Outputs:   outputs{i.Value},
 		Apply: func() error {
 			if err := i.host.step(ctx, run, "set "+i.Path); err != nil {
@@ -55,12 +56,12 @@ func (i *item) CheckApply(ctx context.Context, run *engine.Run) error {
 	})
 }
 
-func (i *item) Revert(ctx context.Context, run *engine.Run) error {
-	originals, err := run.Originals()
+func (i *item) Revert(ctx context.Context, run resource.Run) error {
+	originals, err := run.Backups().Originals()
 	if err != nil || len(originals) == 0 {
 		return err
 	}
-	return run.Change(engine.Change{Apply: func() error {
+	return run.Change(resource.Change{Apply: func() error {
 		if err := i.host.step(ctx, run, "restore "+i.Path); err != nil {
 			return err
 		}
@@ -80,24 +81,25 @@ type task struct {
 	host *host
 }
 
-func (t *task) CheckApply(ctx context.Context, run *engine.Run) error {
+func (t *task) CheckApply(ctx context.Context, run resource.Run) error {
 	if err := t.host.step(ctx, run, "check "+t.Name); err != nil {
 		return err
 	}
-	ran, err := run.Recall(new(bool))
-	if run.Output(outputs{t.Name}); err != nil || ran && !run.Refreshed() {
+	ran, err := run.State().Recall(new(bool))
+	run.Output(outputs{t.Name})
+	if err != nil || ran && !run.Cause().Refreshed {
 		return err
 	}
-	return run.Change(engine.Change{Apply: func() error {
+	return run.Change(resource.Change{Apply: func() error {
 		if err := t.host.step(ctx, run, "run "+t.Name); err != nil {
 			return err
 		}
-		return run.Remember(true)
+		return run.State().Remember(true)
 	}})
 }
 
-func (t *task) Revert(ctx context.Context, run *engine.Run) error {
-	return run.Change(engine.Change{Apply: func() error { return t.host.step(ctx, run, "unrun "+t.Name) }})
+func (t *task) Revert(ctx context.Context, run resource.Run) error {
+	return run.Change(resource.Change{Apply: func() error { return t.host.step(ctx, run, "unrun "+t.Name) }})
 }
 
 // reading is a data source of the value at a path.
@@ -106,19 +108,19 @@ type reading struct {
 	host *host
 }
 
-func (r *reading) Watch(w *engine.Watch) { r.host.watch(w, r.Path) }
+func (r *reading) Watch(w resource.Watch) { r.host.watch(w, r.Path) }
 
-func (r *reading) CheckApply(ctx context.Context, run *engine.Run) error {
+func (r *reading) CheckApply(ctx context.Context, run resource.Run) error {
 	run.Output(outputs{r.host.read(r.Path)})
 	return r.host.step(ctx, run, "check data "+r.Path)
 }
 
-func (h *host) makeKinds() map[string]*engine.Kind {
-	newItem := func() engine.Resource { return &item{host: h} }
-	return map[string]*engine.Kind{
+func (h *host) makeKinds() map[string]*resource.Kind {
+	newItem := func() resource.Resource { return &item{host: h} }
+	return map[string]*resource.Kind{
 		"item":     {Name: "item", New: newItem, Outputs: outputs{}},
-		"precious": {Name: "precious", New: newItem, Precious: true},
-		"task":     {Name: "task", New: func() engine.Resource { return &task{host: h} }, Slow: true, Outputs: outputs{}},
-		"data":     {Name: "reading", New: func() engine.Resource { return &reading{host: h} }, Data: true, Outputs: outputs{}},
+		"precious": {Name: "precious", New: newItem, NeverPrune: true},
+		"task":     {Name: "task", New: func() resource.Resource { return &task{host: h} }, Slow: true, Outputs: outputs{}},
+		"data":     {Name: "reading", New: func() resource.Resource { return &reading{host: h} }, Data: true, Outputs: outputs{}},
 	}
 }

@@ -8,26 +8,27 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/spec"
 )
 
 // newRun gathers, under the engine's lock, all that a job needs without it.
-func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
+func (p *Program) newRun(job sched.Job, lane sched.Lane) *run {
 	n := p.nodeOf(job.Vertex)
 	v := n.vertex
-	r := &Run{
+	r := &run{
 		program: p, node: n, vertex: v, key: n.key, edits: n.edits, job: job, lane: lane, started: time.Now(),
-		record: n.record, claims: n.claims, gated: n.state.Gated(), causes: job.Causes, ledger: p.ledger, peers: p.peers(),
-		dry:       p.options.DryRun || v.Lifecycle != nil && v.Lifecycle.Noop && !v.isGate() && !job.Undo,
-		reverting: n.departure != nil,
+		record: n.record, claims: n.claims, gated: n.state.Gated(), causes: job.Causes, journal: p.journal, peers: p.peers(),
+		dry:       p.options.DryRun || v.Lifecycle != nil && v.Lifecycle.Noop && !v.IsGate() && !job.Undo,
+		reverting: n.orphan != nil,
 		failure:   cmp.Or(n.conflict, v.Err),
 		note:      p.notes[journalKey(v.Address)],
 	}
 	if r.reverting {
-		r.dir, r.note.Unready = n.departure.dir, p.notes[journalKey(n.state.Name)].Unready
-		if holder, covered := p.coveredBy(n.departure, n.outlastedBy); covered {
-			r.heldBy = holder.nameFrom(p)
+		r.dir, r.note.Unready = n.orphan.dir, p.notes[journalKey(n.state.Name)].Unready
+		if h, covered := p.coveredBy(n.orphan, n.leavesTo); covered {
+			r.heldBy = h.seenFrom(p).Name()
 		}
-		n.departure.done, n.departure.yielded = false, false
+		n.orphan.done, n.orphan.yielded = false, false
 	}
 	r.working, r.shared, n.undoing = r.started, n.state.Spec.Shared, job.Undo
 	r.advisory = n.formerGate != nil && p.revertsAll()
@@ -39,12 +40,13 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 	if p.options.DryRun && job.Awaits != nil {
 		r.awaits = p.addressOf(job.Awaits)
 	}
-	if p.options.Cluster != nil && v.isShared() {
-		r.sharing = p.newSharing(n)
+	if p.options.Cluster != nil && v.HasClusterScope() {
+		r.cluster = p.newClusterRun(n)
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	if r.changingOver = p.changeoverOf(n); p.options.Running != nil && !r.reverting {
-		r.rehearse(p.options.Running(v.Address))
+	r.revisionRun = p.revisionRunOf(n)
+	if p.options.Running != nil && !r.reverting {
+		r.preview(p.options.Running(v.Address))
 	}
 	n.runs++
 	p.runs[r] = struct{}{}
@@ -52,17 +54,18 @@ func (p *Program) newRun(job sched.Job, lane sched.Lane) *Run {
 }
 
 // finish tells the scheduler and the world how a job went.
-func (r *Run) finish(now time.Time) {
+func (r *run) finish(now time.Time) {
 	p, n := r.program, r.node
 	delete(p.runs, r)
-	if !r.job.Aid { // which would end the wait for news
+	if !r.job.Restart { // which would end the wait for its input to change
 		n.resubscribe(r.subscriptions)
 	}
-	if n.runs--; n.retired {
+	n.runs--
+	if n.retired {
 		n.retire()
 	}
-	if r.job.Aid {
-		r.finishAid(now)
+	if r.job.Restart {
+		r.finishRestart(now)
 		return
 	}
 	if r.uninstalled && p.reinstalled != nil {
@@ -73,7 +76,7 @@ func (r *Run) finish(now time.Time) {
 	}
 	r.notePlan()
 	result := sched.Result{Outcome: r.outcome(), Changed: r.changed || r.newData, Touched: r.touched}
-	result.Deaf = r.reverting
+	result.IgnoresInput = r.reverting
 	r.timeWait(&result, now)
 	if result.Outcome == sched.Withheld {
 		result.Changed = false
@@ -84,7 +87,7 @@ func (r *Run) finish(now time.Time) {
 	r.keepNote(result.Outcome, now)
 	r.notePacing(result.Outcome)
 	// A recovery that changes nothing has no event, but the last summary is now wrong.
-	p.news = p.news || result.Outcome == sched.Converged && (n.state.Outcome() == sched.Failed || n.waitWasTold(now) || r.hold != nil && n.state.Outcome() == sched.Withheld)
+	p.summaryDue = p.summaryDue || result.Outcome == sched.Converged && (n.state.Outcome() == sched.Failed || n.waitWasReported(now) || r.hold != nil && n.state.Outcome() == sched.Withheld)
 	final := p.scheduler.Finish(r.job, result, now)
 	r.report(result.Outcome, final)
 	if result.Outcome != sched.Waiting && result.Outcome != sched.Deferred {
@@ -93,7 +96,7 @@ func (r *Run) finish(now time.Time) {
 	if r.reverting && result.Outcome == sched.Converged {
 		p.finishRevert(n, now)
 	}
-	if r.touched || r.vertex.isData() {
+	if r.touched || r.vertex.IsData() {
 		p.flushSoon()
 	}
 	for i := 0; r.peers != nil && i < len(p.engine.programs); i++ {
@@ -102,10 +105,10 @@ func (r *Run) finish(now time.Time) {
 }
 
 // peers returns the journals of the other programs that change the host.
-func (p *Program) peers() (peers ledgers) {
+func (p *Program) peers() (peers journals) {
 	for _, other := range p.engine.programs {
 		if other != p && other.options.DryRun == p.options.DryRun {
-			peers = append(peers, other.ledger)
+			peers = append(peers, other.journal)
 		}
 	}
 	return peers
@@ -113,24 +116,24 @@ func (p *Program) peers() (peers ledgers) {
 
 // isUnknown reports whether this is a plan that cannot be made yet. Any error
 // counts if an ancestor would change first, for that may well remove its cause.
-func (r *Run) isUnknown() bool {
-	return r.program.options.DryRun && r.err != nil && (errors.Is(r.err, errAwaiting) || errors.Is(r.err, errUntried) || r.awaits != "" && r.failure == nil || r.waitsInPlan())
+func (r *run) isUnknown() bool {
+	return r.program.options.DryRun && r.err != nil && (errors.Is(r.err, errAwaiting) || errors.Is(r.err, errNotPreviewed) || r.awaits != "" && r.failure == nil || r.waitsInPlan())
 }
 
-func (r *Run) outcome() sched.Outcome {
+func (r *run) outcome() sched.Outcome {
 	interrupted := r.err != nil && !r.touched && !r.job.Undo && errors.Is(context.Cause(r.ctx), errStopped)
 	switch {
 	case r.deferred, interrupted:
 		return sched.Deferred
-	case r.isUnknown() && r.vertex.isData():
+	case r.isUnknown() && r.vertex.IsData():
 		return sched.Converged // its outputs are unknown, and those who read them say so
 	case r.isUnknown():
 		return sched.WouldChange
 	case r.failsUnderHold():
 		return sched.Withheld
-	case r.err != nil && r.vertex.isData() && r.failure == nil && r.node.published != nil:
+	case r.err != nil && r.vertex.IsData() && r.failure == nil && r.node.published != nil:
 		return sched.Stale
-	case r.waits() && r.standsAsItWas():
+	case r.waits() && r.staysConverged():
 		return sched.Stale
 	case r.waits():
 		return sched.Waiting
@@ -144,10 +147,10 @@ func (r *Run) outcome() sched.Outcome {
 	return sched.Converged
 }
 
-// publish queues the outputs if they are news, and reports whether they were.
-func (r *Run) publish(outcome sched.Outcome) bool {
+// publish queues the outputs if they have changed, and reports whether they were.
+func (r *run) publish(outcome sched.Outcome) bool {
 	p, n := r.program, r.node
-	if !r.vertex.WantOutputs || !r.vertex.isComplete() || n.retired || !n.vertex.sameWork(r.vertex) {
+	if !r.vertex.WantOutputs || !r.vertex.IsComplete() || n.retired || !n.vertex.SameWork(r.vertex) {
 		return false
 	}
 	var values any
@@ -168,7 +171,8 @@ func (r *Run) publish(outcome sched.Outcome) bool {
 		return false
 	}
 	n.published, n.hasPublished = values, true
-	p.outputs = append(p.outputs, Output{Address: r.vertex.Address, Resource: r.vertex.Resource, Values: values, node: n})
+	p.outputs = append(p.outputs, spec.Output{Address: r.vertex.Address, Resource: r.vertex.Resource, Values: values})
+	p.publishers = append(p.publishers, n)
 	select {
 	case p.outputsReady <- struct{}{}:
 	default:
@@ -176,11 +180,11 @@ func (r *Run) publish(outcome sched.Outcome) bool {
 	return true
 }
 
-func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
+func (r *run) keepNote(outcome sched.Outcome, now time.Time) {
 	if r.reverting && outcome == sched.Converged {
 		r.program.amendNote(r.node.state.Name, func(n *note) { n.Unready = false })
 	}
-	if r.dry || r.reverting || !r.vertex.isComplete() {
+	if r.dry || r.reverting || !r.vertex.IsComplete() {
 		return
 	}
 	spaced := r.vertex.Lifecycle.MinInterval > 0
@@ -193,7 +197,8 @@ func (r *Run) keepNote(outcome sched.Outcome, now time.Time) {
 		} else if r.changed {
 			n.ChangedAt = now.Round(0).UTC()
 		}
-		if n.Unready = n.Unready && !r.ready; outcome == sched.Converged {
+		n.Unready = n.Unready && !r.ready
+		if outcome == sched.Converged {
 			n.Sensitive, n.Was = r.node.vertex.Sensitive != nil, ""
 		}
 	})

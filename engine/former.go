@@ -7,20 +7,18 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
 )
 
-// AwaitFormer waits while a resource of the same kind that has left the program is still at
-// work, if same takes it for this one under an earlier name. It is for kinds that own nothing,
-// whose runs no claim keeps apart.
-func (r *Run) AwaitFormer(ctx context.Context, same func(former Resource) bool) error {
+func (r *run) AwaitFormer(ctx context.Context, same func(former resource.Resource) bool) error {
 	former := r.formerRuns(same)
-	if former == nil {
+	if len(former) == 0 {
 		return nil
 	}
 	var err error
 	r.withoutWorker(sched.Slow, func() {
 		defer r.pauseTimeout()()
-		for err == nil && r.formerRuns(same) != nil {
+		for err == nil && len(r.formerRuns(same)) > 0 {
 			select {
 			case <-ctx.Done():
 				err = context.Cause(ctx)
@@ -38,25 +36,23 @@ func (r *Run) AwaitFormer(ctx context.Context, same func(former Resource) bool) 
 	// What it journaled after the rename went under its old key, such as that it has succeeded.
 	r.program.engine.mu.Lock()
 	defer r.program.engine.unlock()
-	return r.ledger.move(former[at].key, r.key)
+	return r.journal.move(former[at].key, r.key)
 }
 
-func (r *Run) formerRuns(same func(Resource) bool) (found []*Run) {
+func (r *run) formerRuns(same func(resource.Resource) bool) (found []*run) {
 	p := r.program
 	p.engine.mu.Lock()
-	defer p.engine.mu.Unlock()
-	if r.node.retired {
-		return nil // or two could wait for each other
-	}
 	for other := range p.runs {
-		if other.node.retired && other.vertex.Kind == r.vertex.Kind && other.vertex.Resource != nil && same(other.vertex.Resource) {
+		// One that has left itself waits for nobody, or two could wait for each other.
+		if !r.node.retired && other.node.retired && other.vertex.Kind == r.vertex.Kind && other.vertex.Resource != nil {
 			found = append(found, other)
 		}
 	}
-	return found
+	p.engine.mu.Unlock()
+	return slices.DeleteFunc(found, func(other *run) bool { return !same(other.vertex.Resource) })
 }
 
-func (r *Run) isRenamed(former *Run) bool {
+func (r *run) isRenamed(former *run) bool {
 	sameKeys := slices.Equal(instanceKey.FindAllString(former.vertex.Address, -1), instanceKey.FindAllString(r.vertex.Address, -1))
 	return sameKeys && !former.reverting && former.key != r.key && reflect.DeepEqual(former.vertex.Resource, r.vertex.Resource)
 }

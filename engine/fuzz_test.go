@@ -6,6 +6,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 )
 
 // FuzzJournalEntry puts anything in the place of one entry of item.a. A revert must end,
@@ -26,11 +27,12 @@ func FuzzJournalEntry(f *testing.F) {
 			entry := entries[int(which)%len(entries)]
 			h.must(h.state.Commit([]journal.Write{{Table: entry.Table, Key: entry.Key, Value: value}}))
 
-			e := engine.New(engine.Options{Kinds: []*engine.Kind{h.kinds["item"]}})
+			e := engine.New(engine.Options{Kinds: []*resource.Kind{h.kinds["item"]}})
 			defer e.Close()
 			s := &session{host: h, converged: make(chan struct{}, 1)}
 			var err error
-			if s.Program, err = e.Open(engine.ProgramOptions{Name: "main", Journal: h.state, Emit: s.emit}); err == nil {
+			s.Program, err = e.Open(engine.ProgramOptions{Name: "main", Journal: h.state, Emit: s.emit})
+			if err == nil {
 				if s.Revert(nil) == nil {
 					s.await()
 				}
@@ -38,7 +40,8 @@ func FuzzJournalEntry(f *testing.F) {
 			}
 
 			h.must(h.state.Commit([]journal.Write{entry}))
-			if h.revert(); h.read("/b") != "old" {
+			h.revert()
+			if h.read("/b") != "old" {
 				h.Fatalf("/b is %q", h.read("/b"))
 			}
 		})

@@ -6,7 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
 // Hold keeps resources from being changed or reverted. They are still watched and
@@ -18,7 +22,7 @@ type Hold struct {
 	// Address is a block, a module or an instance.
 	Address string
 	// Thing picks whoever manages a thing, and for a path also all that is below it.
-	Thing  Thing
+	Thing  resource.Thing
 	Reason string
 	// Until is when the hold lifts itself, unless it is zero.
 	Until time.Time
@@ -26,8 +30,8 @@ type Hold struct {
 	Source string
 }
 
-// holds is the part of a program that knows what is held.
-type holds struct {
+// holdState is the part of a program that knows what is held.
+type holdState struct {
 	holdsBySource map[string][]Hold
 	inForce       []*Hold // the one that lasts longest in front
 	expiry        *time.Timer
@@ -68,13 +72,13 @@ func (p *Program) Covered(h Hold) (addresses []string) {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	for _, n := range p.live {
-		if p.covers(&h, n.vertex, n.claims) && (!p.options.SharedOnly || n.vertex.isShared()) {
+		if p.covers(&h, n.vertex, n.claims) && (!p.options.ClusterOnly || n.vertex.HasClusterScope()) {
 			addresses = append(addresses, n.vertex.Address)
 		}
 	}
-	for _, d := range p.sortedDepartures() {
-		if d.state != unmanaged && p.covers(&h, d.vertex, d.claims) {
-			addresses = append(addresses, d.record.Address)
+	for _, o := range p.sortedOrphans() {
+		if o.state != unmanaged && p.covers(&h, o.vertex, o.claims) {
+			addresses = append(addresses, o.record.Address)
 		}
 	}
 	return addresses
@@ -103,8 +107,8 @@ func (p *Program) reviewHolds() {
 		}
 	}
 	p.scheduler.Settle()
-	if recalled := p.recallHeldReverts(); p.decideDepartures(now) || recalled {
-		p.reschedule(now)
+	if recalled := p.recallHeldReverts(); p.decideOrphans(now) || recalled {
+		p.schedule(now)
 	}
 }
 
@@ -118,17 +122,18 @@ func (h *Hold) end() time.Time {
 // rehold finds the hold on a node, and reports whether it must be checked for that.
 func (p *Program) rehold(n *node) bool {
 	was := n.hold
-	if n.hold = p.holdOn(n.vertex, n.claims); (was == nil) == (n.hold == nil) || !n.state.Started() {
+	n.hold = p.holdOn(n.vertex, n.claims)
+	if (was == nil) == (n.hold == nil) || !n.state.Started() {
 		return false
 	}
 	n.reported = 0
 	if outcome := n.state.Outcome(); outcome == sched.Withheld || outcome == sched.Failed {
-		p.news = true // the last summary is now wrong
+		p.summaryDue = true // the last summary is now wrong
 	}
 	return n.hold == nil || n.state.Outcome() != sched.Converged
 }
 
-func (p *Program) holdOn(v *Vertex, claims claimSet) *Hold {
+func (p *Program) holdOn(v *spec.Vertex, claims wiring.ClaimSet) *Hold {
 	for _, h := range p.inForce {
 		if p.covers(h, v, claims) {
 			return h
@@ -137,46 +142,47 @@ func (p *Program) holdOn(v *Vertex, claims claimSet) *Hold {
 	return nil
 }
 
-func (p *Program) covers(h *Hold, v *Vertex, claims claimSet) bool {
+func (p *Program) covers(h *Hold, v *spec.Vertex, claims wiring.ClaimSet) bool {
 	switch {
-	case v.Kind == nil, v.isData():
+	case v.Kind == nil, v.IsData():
 		return false
-	case h.Thing == Thing{}:
-		return h.Address == "" || within(v.Address, h.Address)
+	case h.Thing == resource.Thing{}:
+		return h.Address == "" || spec.Within(v.Address, h.Address)
 	}
 	// What has no owner of its own may be mirrored or purged by the nearest directory.
-	nearest, owned := p.holdings.nearestOwned(h.Thing)
-	covers := func(c Claim) bool {
-		around := c.holds(h.Thing) && (c.Part == PartTree || !owned || nearest == c.Thing)
-		return !c.isUse() && (c.Thing == h.Thing || h.Thing.holds(c.Thing) || around)
+	nearest, owned := p.holdings.NearestOwned(h.Thing)
+	covers := func(c resource.Claim) bool {
+		around := c.Contains(h.Thing) && (c.Part == resource.PartTree || !owned || nearest == c.Thing)
+		return !c.IsUse() && (c.Thing == h.Thing || h.Thing.Contains(c.Thing) || around)
 	}
-	return slices.ContainsFunc(claims.all, covers) || slices.ContainsFunc(claims.leadingTo(claims.written).all, covers)
+	return slices.ContainsFunc(claims.All, covers) || slices.ContainsFunc(claims.LeadingTo(claims.Written).All, covers)
 }
 
-func (p *Program) holdOnDeparture(d *departure) *Hold {
+func (p *Program) holdOnOrphan(o *orphan) *Hold {
 	if p.inForce == nil {
 		return nil
 	}
-	return p.holdOn(d.vertex, d.claims)
+	return p.holdOn(o.vertex, o.claims)
 }
 
 // recallHeldReverts takes back the reverts that were decided before their hold came.
 func (p *Program) recallHeldReverts() (some bool) {
-	for _, d := range p.departures {
-		if d.state == reverting && p.holdOnDeparture(d) != nil {
-			d.state, some = undecided, true
+	for _, o := range p.orphans {
+		if o.state == reverting && p.holdOnOrphan(o) != nil {
+			o.state, some = undecided, true
 		}
 	}
 	return some
 }
 
-// withholdRevert reports whether a hold keeps a departure from being reverted.
-func (p *Program) withholdRevert(d *departure) bool {
-	was := d.hold
-	if d.hold = p.holdOnDeparture(d); d.hold != nil && was == nil {
-		p.emit(Event{Type: Planned, Address: d.record.Address, Cause: causeRemoved, Notes: []string{d.hold.note()}})
+// withholdRevert reports whether a hold keeps an orphan from being reverted.
+func (p *Program) withholdRevert(o *orphan) bool {
+	was := o.hold
+	o.hold = p.holdOnOrphan(o)
+	if o.hold != nil && was == nil {
+		p.emit(event.Event{Type: event.Planned, Address: o.record.Address, Cause: event.CauseRemoved, Notes: []string{o.hold.note()}})
 	}
-	return d.hold != nil
+	return o.hold != nil
 }
 
 func (h *Hold) note() string {
@@ -188,12 +194,13 @@ func (h *Hold) note() string {
 
 // failsUnderHold reports whether the check of a held resource has failed. That is no
 // failure yet: the cause may be another held change, or the work that the hold is for.
-func (r *Run) failsUnderHold() bool {
+func (r *run) failsUnderHold() bool {
 	return r.hold != nil && r.err != nil && r.failure == nil && !isWait(r.err)
 }
 
-func (r *Run) describeHold(event *Event) {
-	if event.Notes = append(event.Notes, r.hold.note()); r.failsUnderHold() && !errors.Is(r.err, errAwaiting) {
+func (r *run) describeHold(event *event.Event) {
+	event.Notes = append(event.Notes, r.hold.note())
+	if r.failsUnderHold() && !errors.Is(r.err, errAwaiting) {
 		event.Notes = append(event.Notes, "its check failed: "+r.err.Error())
 	}
 }
@@ -208,8 +215,8 @@ func (p *Program) countHeld() (count int) {
 			count++
 		}
 	}
-	for _, d := range p.departures {
-		if d.hold != nil {
+	for _, o := range p.orphans {
+		if o.hold != nil {
 			count++
 		}
 	}

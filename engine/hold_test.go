@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
-func (s *session) wantStanding(address string, want engine.Standing) {
+func (s *session) wantStanding(address string, want engine.VertexState) {
 	s.host.Helper()
 	pass(0)
-	got := map[string]engine.Standing{}
-	s.Survey(func(v *engine.Vertex, standing engine.Standing) bool { got[v.Address] = standing; return true })
+	got := map[string]engine.VertexState{}
+	s.Visit(func(v *spec.Vertex, standing engine.VertexState) bool { got[v.Address] = standing; return true })
 	if standing, ok := got[address]; !ok || standing != want {
 		s.host.Errorf("the standings are %v, want %v for %s", got, want, address)
 	}
@@ -32,7 +34,7 @@ func TestHeldDriftIsReportedAndRepairedOnceNoSourceHoldsIt(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"), h.item("b", "1", after("item.a")))
 		s.SetHolds("host", []engine.Hold{{Address: "item.a", Reason: "debugging"}})
-		s.SetHolds("fleet", []engine.Hold{{Thing: engine.Path("/a")}})
+		s.SetHolds("fleet", []engine.Hold{{Thing: resource.Path("/a")}})
 		h.write("/a", "mine")
 		h.write("/b", "mine")
 		h.wantChanges("set /b")
@@ -64,7 +66,7 @@ func TestHoldExpires(t *testing.T) {
 
 func TestHeldRefreshStaysOwedAcrossARestart(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := []*engine.Vertex{h.item("a", "1"), h.task("restart", refreshOn("item.a"))}
+		program := []*spec.Vertex{h.item("a", "1"), h.task("restart", refreshOn("item.a"))}
 		hold := []engine.Hold{{Address: "task.restart"}}
 		s := h.agent(program...)
 		s.SetHolds("host", hold)
@@ -84,7 +86,7 @@ func TestHeldRefreshStaysOwedAcrossARestart(t *testing.T) {
 func TestHeldResourceIsNotReverted(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"), h.item("b", "1"))
-		s.SetHolds("host", []engine.Hold{{Thing: engine.Path("/a")}})
+		s.SetHolds("host", []engine.Hold{{Thing: resource.Path("/a")}})
 		s.load(h.item("b", "1"))
 		pass(time.Hour)
 		h.wantChanges()
@@ -115,7 +117,7 @@ func TestHoldStopsARevertThatKeepsFailing(t *testing.T) {
 func TestHoldThatComesDuringACheckStopsItsChange(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"))
-		h.on("check /a", func(context.Context, *engine.Run) error {
+		h.on("check /a", func(context.Context, resource.Run) error {
 			s.SetHolds("host", []engine.Hold{{}})
 			return nil
 		})
@@ -145,7 +147,7 @@ func TestHeldPathCoversWhatIsBelowItOrElseItsDirectory(t *testing.T) {
 			"/d/e/other": {"item.d/e"},
 			"/other":     nil,
 		} {
-			h.wantList(path, s.Covered(engine.Hold{Thing: engine.Path(path)}), want)
+			h.wantList(path, s.Covered(engine.Hold{Thing: resource.Path(path)}), want)
 		}
 	})
 }

@@ -5,159 +5,100 @@ import (
 	"slices"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
-// claiming is the part of a program that knows what its graph claims.
-type claiming struct {
-	holdings   holdings // by index into live
+// claimState is the part of a program that knows what its graph claims.
+type claimState struct {
+	holdings   wiring.Table // by index into live
 	hasFillers bool
-	links      symlinks
+	links      wiring.Symlinks
 	// located has, by address and written path, where checks have found paths to lead.
 	located map[string]string
-	planned map[Thing]plannedChange
+	planned map[resource.Thing]plannedChange
 	// inherited has, by key, the things that the reverts of a plan would pass on.
-	inherited map[string][]Thing
+	inherited map[string][]resource.Thing
 }
 
-// Holder is a resource with claims on a thing.
-type Holder struct {
-	Address string
-	// Resource lacks its bulk arguments if it has left the program.
-	Resource Resource
-	Claims   []Claim
-	Tenure   Tenure
-	// Owner says that the thing is the resource's own, and not one that it edits,
-	// fills or uses.
-	Owner bool
-	// Unknown says that some arguments are, so that it may yet claim any part.
-	Unknown bool
-	// Untargeted says that it stays, but does nothing while others are reverted.
-	Untargeted bool
-	// Sensitive names the arguments that are.
-	Sensitive []string
-
-	place   Place
+// holder is a [resource.Holder] with what only the engine needs.
+type holder struct {
+	resource.Holder
 	program *Program
-	key     string
-	record  string // the key of its record, if it has left
-	node    *node  // nil if it has left
+	// key is its identity, and record the key of its record.
+	key, record string
+	node        *node // nil if it has left
 }
 
-// Tenure is how firmly a [Holder] holds.
-type Tenure uint8
-
-// The tenures, from the firmest.
-const (
-	// Declared is a resource of a program.
-	Declared Tenure = iota
-	// Spared has left its program, but may return or asked to be kept.
-	Spared
-	// Abandoned has left its program and is not reverted. Others may take over.
-	Abandoned
-	// Leaving has yet to be reverted.
-	Leaving
-)
-
-// Want returns what the holder wants of a part, if it claims that.
-func (h Holder) Want(part string) (want string, ok bool) { return wantOf(h.Claims, part) }
-
-// Holds reports whether the holder claims a part, or may.
-func (h Holder) Holds(part string) bool {
-	_, claimed := h.Want(part)
-	_, whole := h.Want(PartWhole)
-	return claimed || part != PartTree && (whole || h.Unknown && h.Owner)
-}
-
-// Active reports whether the holder's claims bind other resources as they converge.
-func (h Holder) Active() bool { return h.Tenure <= Spared }
-
-// Stays reports whether the holder's claims keep a part from being reverted.
-func (h Holder) Stays() bool { return h.Tenure != Leaving }
-
-// NameFor returns what an error of the run calls the holder.
-func (h Holder) NameFor(r *Run) string { return h.nameFrom(r.program) }
-
-func (h Holder) nameFrom(p *Program) string {
-	switch {
-	case h.program != nil && h.program != p:
-		return h.Address + " of " + cmp.Or(h.program.options.Title, "the program "+h.program.options.Name)
-	case h.place.File != "":
-		return h.Address + " (" + h.place.String() + ")"
+// seenFrom returns the holder as the resources of a program are told of it.
+func (h holder) seenFrom(p *Program) resource.Holder {
+	if h.program != p {
+		h.Program = h.program.title()
 	}
-	return h.Address
+	return h.Holder
 }
 
-// holding is one vertex's claims on one thing.
-type holding struct {
-	id     graph.ID
-	owner  bool
-	claims []Claim
+func (p *Program) title() string { return cmp.Or(p.options.Title, "the program "+p.options.Name) }
+
+func (p *Program) view(holders []holder) []resource.Holder {
+	if holders == nil {
+		return nil
+	}
+	list := make([]resource.Holder, len(holders))
+	for i, h := range holders {
+		list[i] = h.seenFrom(p)
+	}
+	return list
 }
 
-// holdings is the table of a graph's claims.
-type holdings map[Thing][]holding
-
-func (t holdings) add(id graph.ID, s claimSet) {
-	s.byThing(func(claims []Claim, owned bool) {
-		t[claims[0].Thing] = append(t[claims[0].Thing], holding{id, owned, claims})
-	})
-}
-
-func (t holdings) remove(id graph.ID, s claimSet) {
-	s.byThing(func(claims []Claim, _ bool) {
-		thing := claims[0].Thing
-		if t[thing] = slices.DeleteFunc(t[thing], func(h holding) bool { return h.id == id }); len(t[thing]) == 0 {
-			delete(t, thing)
-		}
-	})
-}
-
-// nearestOwned returns the first path at or above a thing that has an owner.
-func (t holdings) nearestOwned(thing Thing) (Thing, bool) {
-	for more := true; more; thing, more = thing.parent() {
-		if slices.ContainsFunc(t[thing], func(h holding) bool { return h.owner }) {
-			return thing, true
+// surroundings needs the loading lock.
+func (p *Program) surroundings() wiring.Surroundings {
+	s := wiring.Surroundings{Links: p.links, Located: p.located, Reserved: p.engine.reserved}
+	for _, other := range p.engine.programs {
+		if other != p {
+			s.Others = append(s.Others, wiring.Program{Title: other.title(), Table: other.holdings, Len: len(other.live), Vertex: other.vertexAt})
 		}
 	}
-	return thing, false
+	return s
 }
 
-func (h holding) of(v *Vertex) Holder {
-	return Holder{
-		Address: v.Address, Resource: v.Resource, Claims: h.claims, Owner: h.owner,
-		Unknown: v.Unknown, Sensitive: v.Sensitive, place: v.Place,
-	}
+func (p *Program) vertexAt(id graph.ID) (*spec.Vertex, wiring.ClaimSet) {
+	return p.live[id].vertex, p.live[id].claims
 }
+
+// conflict is the error of a resource whose claim cannot hold beside another.
+type conflict string
+
+func (c conflict) Error() string { return string(c) }
 
 // appendDeclared appends the holders of a thing in the program's graph.
-func (p *Program) appendDeclared(list []Holder, thing Thing, except *node) []Holder {
+func (p *Program) appendDeclared(list []holder, thing resource.Thing, except *node) []holder {
 	for _, h := range p.holdings[thing] {
-		if n := p.live[h.id]; n != except {
-			holder := h.of(n.vertex)
-			holder.program, holder.key, holder.node = p, n.key, n
-			list = append(list, holder)
+		if n := p.live[h.ID]; n != except {
+			list = append(list, holder{h.Holder(n.vertex), p, n.key, n.record, n})
 		}
 	}
 	return list
 }
 
-// appendDeparted appends those that have left it.
-func (p *Program) appendDeparted(list []Holder, thing Thing, except *node) []Holder {
-	for _, h := range p.departed[thing] {
-		if d := h.departure; d != except.departure && (!d.done && !d.yielded || except.undoing) && p.departures[d.key] == d {
-			list = append(list, Holder{
-				Address: d.record.Address, Resource: d.vertex.Resource, Claims: h.claims, Owner: h.owner,
-				Tenure: d.tenure(), Sensitive: d.record.Sensitive, program: p, key: d.identity(), record: d.key,
-				Untargeted: p.revertAll && !p.isTargeted(d.record.Address),
-			})
+// appendOrphans appends those that have left it.
+func (p *Program) appendOrphans(list []holder, thing resource.Thing, except *node) []holder {
+	for _, h := range p.orphanClaims[thing] {
+		if o := h.orphan; o != except.orphan && (!o.done && !o.yielded || except.undoing) && p.orphans[o.key] == o {
+			seen := resource.Holder{
+				Address: o.record.Address, Resource: o.vertex.Resource, Claims: h.claims, Owner: h.owner,
+				Status: o.status(), Sensitive: o.record.Sensitive, Untargeted: p.revertAll && !p.isTargeted(o.record.Address),
+			}
+			list = append(list, holder{Holder: seen, program: p, key: o.identity(), record: o.key})
 		}
 	}
 	return list
 }
 
 // declared returns the holders of a thing in all graphs, but for one node.
-func (e *Engine) declared(thing Thing, except *node) (list []Holder) {
+func (e *Engine) declared(thing resource.Thing, except *node) (list []holder) {
 	for _, p := range e.programs {
 		list = p.appendDeclared(list, thing, except)
 	}
@@ -165,17 +106,17 @@ func (e *Engine) declared(thing Thing, except *node) (list []Holder) {
 }
 
 // holders returns all holders of a thing but for one node.
-func (e *Engine) holders(thing Thing, except *node) []Holder {
+func (e *Engine) holders(thing resource.Thing, except *node) []holder {
 	list := e.declared(thing, except)
 	for _, p := range e.programs {
-		list = p.appendDeparted(list, thing, except)
+		list = p.appendOrphans(list, thing, except)
 	}
 	return list
 }
 
 // sharers returns the other nodes that own something which this one owns.
 func (n *node) sharers() (sharers []*node) {
-	for _, thing := range n.claims.ownedThings() {
+	for _, thing := range n.claims.OwnedThings() {
 		for _, h := range n.program.engine.declared(thing, n) {
 			if h.Owner && !slices.Contains(sharers, h.node) {
 				sharers = append(sharers, h.node)
@@ -186,33 +127,33 @@ func (n *node) sharers() (sharers []*node) {
 }
 
 // fillersAround returns the nodes that fill a directory at or above a path.
-func (e *Engine) fillersAround(thing Thing, except *node) (fillers []Holder) {
+func (e *Engine) fillersAround(thing resource.Thing, except *node) (fillers []holder) {
 	if !slices.ContainsFunc(e.programs, func(p *Program) bool { return p.hasFillers }) {
 		return nil
 	}
-	for more := thing.IsPath(); more; thing, more = thing.parent() {
+	for more := thing.IsPath(); more; thing, more = thing.Parent() {
 		for _, p := range e.programs {
-			if slices.ContainsFunc(p.holdings[thing], func(h holding) bool { return h.claims[len(h.claims)-1].Part == PartTree }) {
+			if slices.ContainsFunc(p.holdings[thing], func(h wiring.Entry) bool { return h.Claims[len(h.Claims)-1].Part == resource.PartTree }) {
 				fillers = p.appendDeclared(fillers, thing, except)
 			}
 		}
 	}
-	return slices.DeleteFunc(fillers, func(h Holder) bool { return !h.Holds(PartTree) })
+	return slices.DeleteFunc(fillers, func(h holder) bool { return !h.Holds(resource.PartTree) })
 }
 
-// recheck has holders that have run look again, as a claim beside theirs has changed.
-func recheck(holders []Holder) (dirty []dirtied) {
+// recheck has holders that have run look again, as a claim beside tsuccessors has changed.
+func recheck(holders []holder) (dirty []dirtyNode) {
 	for _, h := range holders {
 		if h.node != nil && h.node.state.Started() {
-			dirty = append(dirty, dirtied{h.node, sched.Recheck})
+			dirty = append(dirty, dirtyNode{h.node, sched.Recheck})
 		}
 	}
 	return dirty
 }
 
 // reclaim gives a node of the graph other claims.
-func (p *Program) reclaim(n *node, claims claimSet) {
-	p.holdings.remove(n.id, n.claims)
-	p.holdings.add(n.id, claims)
+func (p *Program) reclaim(n *node, claims wiring.ClaimSet) {
+	p.holdings.Remove(n.id, n.claims)
+	p.holdings.Add(n.id, claims)
 	n.claims = claims
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -17,11 +18,9 @@ const (
 	lastReadyInterval  = time.Second
 )
 
-// Require runs a command in the module's directory and fails unless it exits
-// with 0. The error calls the command by the name of its argument.
-func (r *Run) Require(ctx context.Context, argument string, command Command) error {
+func (r *run) Require(ctx context.Context, argument string, command resource.Command) error {
 	r.Slow()
-	result, err := proc.Run(ctx, proc.Command{Argv: command.Args(), Dir: r.CommandDir()})
+	result, err := proc.Run(ctx, proc.Command{Argv: command.Args(), Dir: r.Dir()})
 	if err == nil && result.ExitCode != 0 {
 		err = fmt.Errorf("exit status %d", result.ExitCode)
 	}
@@ -31,7 +30,7 @@ func (r *Run) Require(ctx context.Context, argument string, command Command) err
 	return nil
 }
 
-func (r *Run) hook(argument string, command Command) error {
+func (r *run) hook(argument string, command resource.Command) error {
 	r.Slow()
 	return r.within(cmp.Or(r.vertex.Lifecycle.Timeout, defaultHookTimeout), func(ctx context.Context) error {
 		return r.Require(ctx, argument, command)
@@ -40,7 +39,7 @@ func (r *Run) hook(argument string, command Command) error {
 
 // becomeReady finishes a change: this run's, or one that an earlier run or
 // process left unfinished.
-func (r *Run) becomeReady() error {
+func (r *run) becomeReady() error {
 	if !r.note.Unready {
 		return nil
 	}
@@ -68,7 +67,7 @@ func (r *Run) becomeReady() error {
 
 var errNotReady = errors.New("not ready")
 
-func (r *Run) pollUntilReady(ctx context.Context) error {
+func (r *run) pollUntilReady(ctx context.Context) error {
 	var last error
 	for interval := firstReadyInterval; ctx.Err() == nil; interval = min(2*interval, lastReadyInterval) {
 		err := r.Require(ctx, "ready_when", r.vertex.Lifecycle.ReadyWhen)

@@ -10,15 +10,15 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 )
 
 // host is a machine in memory, with a real journal and a fake clock.
 type host struct {
 	*testing.T
 	dir   string
-	kinds map[string]*engine.Kind
+	kinds map[string]*resource.Kind
 	state *flakyJournal
 
 	mu       sync.Mutex
@@ -30,13 +30,13 @@ type host struct {
 }
 
 // script runs within a step of a resource, and may block it or fail it.
-type script func(context.Context, *engine.Run) error
+type script func(context.Context, resource.Run) error
 
 var errBroken = errors.New("it is broken")
 
-func failing(context.Context, *engine.Run) error { return errBroken }
+func failing(context.Context, resource.Run) error { return errBroken }
 
-func hanging(ctx context.Context, _ *engine.Run) error {
+func hanging(ctx context.Context, _ resource.Run) error {
 	<-ctx.Done()
 	return ctx.Err()
 }
@@ -81,7 +81,7 @@ func (h *host) write(path, value string) {
 }
 
 // watch returns once the watch is ready, as one on a real path does.
-func (h *host) watch(w *engine.Watch, path string) {
+func (h *host) watch(w resource.Watch, path string) {
 	ready := make(chan struct{})
 	defer func() { <-ready }()
 	w.Go(func(ctx context.Context, changed func()) error {
@@ -105,14 +105,14 @@ func (h *host) on(step string, s script) {
 	h.scripts[step] = s
 }
 
-func (h *host) step(ctx context.Context, run *engine.Run, step string) error {
+func (h *host) step(ctx context.Context, run resource.Run, step string) error {
 	h.mu.Lock()
 	h.steps = append(h.steps, step)
 	h.mu.Unlock()
 	return h.script(ctx, run, step)
 }
 
-func (h *host) script(ctx context.Context, run *engine.Run, step string) error {
+func (h *host) script(ctx context.Context, run resource.Run, step string) error {
 	h.mu.Lock()
 	s := h.scripts[step]
 	h.mu.Unlock()

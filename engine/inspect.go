@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -30,7 +33,7 @@ const (
 // Condition is a vertex's state with its reasons. Apart from the vertex's Resource and
 // Err, it holds no secret.
 type Condition struct {
-	Vertex *Vertex
+	Vertex *spec.Vertex
 	State  State
 	// Reason is the error, or what it waits for. Other is the resource behind that, and
 	// Next when it is looked at again, if that is set.
@@ -38,7 +41,7 @@ type Condition struct {
 	Next          time.Time
 	// Differs says that there is work which it only reports, and Changes what that is.
 	Differs bool
-	Changes []Diff
+	Changes []resource.Diff
 	Hold    *Hold
 	// Owed says that it has yet to be refreshed, and Removed that it has left the
 	// program and is yet to be reverted.
@@ -47,14 +50,17 @@ type Condition struct {
 
 // Versions returns two counters. The first moves when a condition may have changed,
 // and the second when the graph has.
-func (p *Program) Versions() (conditions, graph uint64) { return p.stirs.Load(), p.shapes.Load() }
+func (p *Program) Versions() (conditions, graph uint64) {
+	return p.stateVersion.Load(), p.graphVersion.Load()
+}
 
 // Wiring returns the graph with its edges.
-func (p *Program) Wiring() *Wiring {
+func (p *Program) Wiring() *wiring.Wiring {
 	p.engine.mu.Lock()
 	vertices, links := p.vertices(), p.links
 	p.engine.mu.Unlock()
-	w, _ := wire(vertices, claimsOf(vertices), surroundings{links: links}) // it had no cycle before
+	w := wiring.New(vertices)
+	w.Resolve(wiring.Surroundings{Links: links}) // it had no cycle before
 	return w
 }
 
@@ -84,10 +90,10 @@ func (p *Program) Inspect(visit func(Condition)) {
 }
 
 func (p *Program) heldReverts() (list []Condition) {
-	for _, d := range p.departures {
-		if d.hold != nil {
-			v := &Vertex{Address: d.record.Address, Kind: p.engine.kinds[d.record.Kind]}
-			list = append(list, Condition{Vertex: v, State: StateHeld, Hold: d.hold, Differs: true, Removed: true})
+	for _, o := range p.orphans {
+		if o.hold != nil {
+			v := &spec.Vertex{Address: o.record.Address, Kind: p.engine.kinds[o.record.Kind]}
+			list = append(list, Condition{Vertex: v, State: StateHeld, Hold: o.hold, Differs: true, Removed: true})
 		}
 	}
 	return list
@@ -105,16 +111,16 @@ func (p *Program) appendConditions(list []Condition, nodes []*node) []Condition 
 	return list
 }
 
-// trouble is what the last run that did not succeed had to say.
-type trouble struct {
+// problem is what the last run that did not succeed had to say.
+type problem struct {
 	message string
-	changes []Diff
+	changes []resource.Diff
 }
 
 func (n *node) condition(now time.Time) Condition {
-	c := Condition{Vertex: n.vertex, State: StateConverged, Hold: n.hold, Owed: n.state.Debt()&sched.Owed != 0, Removed: n.departure != nil}
-	if n.trouble != nil {
-		c.Reason, c.Changes = n.program.scrubber.Scrub(n.trouble.message), n.trouble.changes
+	c := Condition{Vertex: n.vertex, State: StateConverged, Hold: n.hold, Owed: n.state.Pending()&sched.RefreshDue != 0, Removed: n.orphan != nil}
+	if n.problem != nil {
+		c.Reason, c.Changes = n.program.scrubber.Scrub(n.problem.message), n.problem.changes
 	}
 	outcome := n.state.Outcome()
 	c.Differs = outcome == sched.Withheld || outcome == sched.WouldChange
@@ -125,10 +131,11 @@ func (n *node) condition(now time.Time) Condition {
 		c.State, c.Next = StateFailed, n.state.WakeAt()
 	case obstacle == sched.BrokenParent:
 		c.State, c.Other = StateBlocked, n.program.addressOf(other)
-		if c.Reason = c.Other + " has failed"; other != nil && other.Outcome() == sched.Waiting {
+		c.Reason = c.Other + " has failed"
+		if other != nil && other.Outcome() == sched.Waiting {
 			c.Reason = c.Other + " is waiting"
 		}
-	case obstacle == sched.NoNews, obstacle == sched.NoObstacle && outcome == sched.Stale:
+	case obstacle == sched.NoInput, obstacle == sched.NoObstacle && outcome == sched.Stale:
 		c.State = StateWaiting
 	case n.hold != nil:
 		c.State = StateHeld
@@ -143,7 +150,8 @@ func (n *node) condition(now time.Time) Condition {
 }
 
 func (n *node) describeWork(c *Condition, obstacle sched.Obstacle, other *sched.Vertex) {
-	switch c.State = StateWaiting; obstacle {
+	c.State = StateWaiting
+	switch obstacle {
 	case sched.BusyParent:
 		c.Other = n.program.addressOf(other)
 		c.Reason = c.Other + " comes first"

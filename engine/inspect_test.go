@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func (s *session) wantState(address string, want engine.State, reason string) {
@@ -17,7 +19,8 @@ func (s *session) wantState(address string, want engine.State, reason string) {
 			got = c
 		}
 	})
-	if s.host.wantText(got.Reason, reason); got.State != want {
+	s.host.wantText(got.Reason, reason)
+	if got.State != want {
 		s.host.Errorf("%s is %q, want %q", address, got.State, want)
 	}
 }
@@ -37,8 +40,8 @@ func TestFlappingIsAStateUntilItHasBeenQuiet(t *testing.T) {
 
 func TestAWaitSaysWhatFor(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.on("check /w", func(context.Context, *engine.Run) error { return engine.Wait("the host db has yet to report") })
-		spaced := func(v *engine.Vertex) { v.Lifecycle.MinInterval = time.Hour }
+		h.on("check /w", func(context.Context, resource.Run) error { return resource.Wait("the host db has yet to report") })
+		spaced := func(v *spec.Vertex) { v.Lifecycle.MinInterval = time.Hour }
 		s := h.agent(h.item("w", "1"), h.item("behind", "1", after("item.w")), h.item("a", "1", spaced),
 			join("item.j", after("item.a")), h.item("b", "1", after("item.j")))
 		s.wantState("item.w", engine.StateWaiting, "the host db")
@@ -67,8 +70,8 @@ func TestAReaderThatHangsDelaysNoRepair(t *testing.T) {
 
 func TestAChangeIsPutDownToTheOutputsThatReachIt(t *testing.T) {
 	onHost(t, func(h *host) {
-		a := func(value string) *engine.Vertex { return h.item("a", value, after("local.x")) }
-		b := func(value string) *engine.Vertex { return h.item("b", value, after("data.y")) }
+		a := func(value string) *spec.Vertex { return h.item("a", value, after("local.x")) }
+		b := func(value string) *spec.Vertex { return h.item("b", value, after("data.y")) }
 		s := h.start(settings{agent: true})
 		s.load(h.data("x"), h.data("y"), join("local.x", after("data.x")), a("1"), b("1"))
 		s.update(nil)

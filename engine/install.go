@@ -5,86 +5,98 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
-// dirtied is a node that must run once the scheduler has the new graph.
-type dirtied struct {
+// dirtyNode is a node that must run once the scheduler has the new graph.
+type dirtyNode struct {
 	node  *node
 	cause sched.Cause
 }
 
 // install makes the nodes and the records match a wiring, index for index.
-func (p *Program) install(w *Wiring, why changeCause) (dirty []dirtied) {
-	p.shapes.Add(1)
+func (p *Program) install(g *nextGraph, why changeCause) (dirty []dirtyNode) {
+	p.graphVersion.Add(1)
 	old := p.live
 	for _, n := range old {
 		n.retired = true
 	}
-	p.live, p.holdings = make([]*node, w.Len()), w.holdings
-	p.hasFillers = slices.ContainsFunc(w.claims, func(c Claims) bool { return len(c.Fills) > 0 })
-	var changed, reclaimed []*node
-	for id := range graph.ID(w.Len()) {
-		n, cause, edited := p.nodeFor(w, id, why)
+	p.live, p.holdings = make([]*node, g.Len()), g.Table
+	p.hasFillers = slices.ContainsFunc(g.Claims, func(c resource.Claims) bool { return len(c.Fills) > 0 })
+	var reclaimed []*node
+	for id := range graph.ID(g.Len()) {
+		n, cause := p.nodeFor(g, id, why)
 		if cause != 0 {
-			dirty = append(dirty, dirtied{n, cause})
+			dirty = append(dirty, dirtyNode{n, cause})
 		}
-		if !sameParts(n.claims, w.sets[id]) {
-			edited, reclaimed = true, append(reclaimed, n)
+		if !sameParts(n.claims, g.Sets[id]) {
+			reclaimed = append(reclaimed, n)
 		}
-		if edited {
-			changed = append(changed, n)
-		}
-		n.retired = false
-		n.own(id, w.sets[id])
+		n.retired, n.id, n.claims, n.key, n.record = false, id, g.Sets[id], g.keys[id], g.records[id]
+		n.state.Spec.Key = exclusionKey(n.claims, n.key)
 		p.live[id] = n
 	}
 	for _, n := range p.live {
 		p.noteSharers(n)
 		if p.rehold(n) {
-			dirty = append(dirty, dirtied{n, sched.Recheck})
+			dirty = append(dirty, dirtyNode{n, sched.Recheck})
 		}
 	}
-	changed = append(changed, p.assignRecords()...)
-	p.applyTargets(w)
-	p.recordDropped(changed)
-	p.findDepartures(old, why)
-	p.adopt(changed)
-	p.passOwedRefreshes(changed)
-	p.record(changed...)
+	p.applyTargets(g.Wiring)
+	p.connect(g.Wiring)
+	p.recallOrphans()
+	p.addOrphans(append(g.orphans, p.recordDropped(g)...), old, why)
+	p.adopt(g)
+	p.passDueRefreshes(g.edited)
+	for _, id := range g.edited {
+		p.record(p.live[id], g.drafts[id])
+	}
 	p.removeRetired(old)
 	for _, n := range reclaimed {
-		dirty = append(dirty, recheck(p.engine.fillersAround(Path(n.claims.real), n))...)
+		dirty = append(dirty, recheck(p.engine.fillersAround(resource.Path(n.claims.Real), n))...)
 	}
 	return dirty
 }
 
-// nodeFor returns the node of a vertex, why it must run, and whether its record may differ.
-func (p *Program) nodeFor(w *Wiring, id graph.ID, why changeCause) (n *node, cause sched.Cause, edited bool) {
-	v := w.Node(id)
-	switch n = p.nodes[v.Address]; {
+// nodeFor returns the node of a vertex, and why it must run.
+func (p *Program) nodeFor(g *nextGraph, id graph.ID, why changeCause) (n *node, cause sched.Cause) {
+	v := g.Node(id)
+	n = p.nodes[v.Address]
+	switch {
 	case n == nil || n.vertex.Kind != v.Kind || n.vertex.IsJoin() != v.IsJoin():
-		n, edited = p.newNode(v.Address, v, sched.Start), true
+		n = p.newNode(v.Address, v, sched.Start)
 	case n.vertex != v:
-		edited = !n.vertex.sameEdges(v) || !n.vertex.sameWork(v)
 		cause = n.replace(v, why)
 	}
-	if conflict := conflictError(w, id); errorText(conflict) != errorText(n.conflict) {
-		n.conflict, cause, edited = conflict, cause|sched.Recheck, true
+	if conflict := g.conflict(id); errorText(conflict) != errorText(n.conflict) {
+		n.conflict, cause = conflict, cause|sched.Recheck
 	}
-	return n, cause, edited
+	return n, cause
+}
+
+// connect puts a wiring in the scheduler's terms.
+func (p *Program) connect(w *wiring.Wiring) {
+	p.order, p.edges = make([]*sched.Vertex, w.Len()), make([]sched.Edge, len(w.Links))
+	for i, id := range w.Sorted {
+		p.order[i] = p.live[id].state
+	}
+	for i, link := range w.Links {
+		p.edges[i] = sched.Edge{From: p.live[link.From].state, To: p.live[link.To].state, Type: edgeType(link)}
+	}
 }
 
 // sameParts compares claims but for what they want.
-func sameParts(a, b claimSet) bool {
-	return slices.EqualFunc(a.all, b.all, func(a, b Claim) bool { return a.Thing == b.Thing && a.Part == b.Part })
+func sameParts(a, b wiring.ClaimSet) bool {
+	return slices.EqualFunc(a.All, b.All, func(a, b resource.Claim) bool { return a.Thing == b.Thing && a.Part == b.Part })
 }
 
 // noteSharers tells the schedulers which nodes own a thing together with this one, since
 // a change of that must be journaled for the listeners of all.
 func (p *Program) noteSharers(n *node) {
 	n.state.Spec.Shared = false
-	n.claims.byThing(func(claims []Claim, owned bool) {
+	n.claims.ByThing(func(claims []resource.Claim, owned bool) {
 		if !owned || len(p.engine.programs) == 1 && len(p.holdings[claims[0].Thing]) == 1 {
 			return
 		}
@@ -96,13 +108,6 @@ func (p *Program) noteSharers(n *node) {
 	})
 }
 
-func conflictError(w *Wiring, id graph.ID) error {
-	if problem, ok := w.conflicts[id]; ok {
-		return conflict(problem.Detail)
-	}
-	return nil
-}
-
 func (p *Program) removeRetired(nodes []*node) {
 	for _, n := range nodes {
 		if !n.retired {
@@ -112,31 +117,24 @@ func (p *Program) removeRetired(nodes []*node) {
 		if p.nodes[n.state.Name] == n {
 			delete(p.nodes, n.state.Name)
 		}
-		if d := n.departure; d != nil && p.departures[d.key] == nil {
+		if o := n.orphan; o != nil && p.orphans[o.key] == nil {
 			p.dropNote(n.state.Name)
 		}
 	}
 }
 
-// schedule hands the scheduler the wiring, behind the reverts.
-func (p *Program) schedule(w *Wiring, dirty []dirtied, now time.Time) {
+// schedule hands the scheduler the reverts, and behind them the graph.
+func (p *Program) schedule(now time.Time, dirty ...dirtyNode) {
 	vertices, edges := p.revertGraph()
-	for _, id := range w.order {
-		vertices = append(vertices, p.live[id].state)
-	}
-	edges = slices.Grow(edges, len(w.Links))
-	for _, link := range w.Links {
-		edges = append(edges, sched.Edge{From: p.live[link.From].state, To: p.live[link.To].state, Type: link.edgeType()})
-	}
 	for _, d := range dirty {
 		d.mark(p, now)
 	}
-	p.scheduler.Rewire(p.orderReplacements(vertices, edges))
+	p.scheduler.Rewire(p.orderReplacements(append(vertices, p.order...), append(edges, p.edges...)))
 	p.flushSoon()
 }
 
 // mark is for a program that is about to settle. A node of another must not wait for that.
-func (d dirtied) mark(settling *Program, now time.Time) {
+func (d dirtyNode) mark(settling *Program, now time.Time) {
 	if p := d.node.program; p == settling {
 		p.scheduler.Mark(d.node.state, d.cause, now)
 	} else {
@@ -144,9 +142,9 @@ func (d dirtied) mark(settling *Program, now time.Time) {
 	}
 }
 
-func (l Link) edgeType() sched.EdgeType {
+func edgeType(l wiring.Link) sched.EdgeType {
 	switch {
-	case l.verifies:
+	case l.Verifies:
 		return sched.Verifies
 	case l.Refresh:
 		return sched.Refreshes

@@ -11,8 +11,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -42,7 +44,7 @@ func TestAgentNeverGivesUp(t *testing.T) {
 
 func TestNotConvergingFailsOnlyAnAgent(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.on("set /a", func(context.Context, *engine.Run) error { return engine.ErrNotConverging })
+		h.on("set /a", func(context.Context, resource.Run) error { return resource.ErrNotConverging })
 		h.apply(h.item("a", "1")).wantEvents("changed item.a", "warning item.a")
 		h.agent(h.item("a", "1")).wantSummary(1, 0)
 	})
@@ -50,7 +52,7 @@ func TestNotConvergingFailsOnlyAnAgent(t *testing.T) {
 
 func TestMinIntervalHoldsAcrossRuns(t *testing.T) {
 	onHost(t, func(h *host) {
-		spaced := func(v *engine.Vertex) { v.Lifecycle.MinInterval = time.Minute }
+		spaced := func(v *spec.Vertex) { v.Lifecycle.MinInterval = time.Minute }
 		wantDuration(h, 0, func() { h.given(h.item("a", "1", spaced)) })
 		pass(20 * time.Second)
 		wantDuration(h, 40*time.Second, func() { h.apply(h.item("a", "2", spaced)).wantEvents("warning item.a", "changed item.a") })
@@ -59,7 +61,7 @@ func TestMinIntervalHoldsAcrossRuns(t *testing.T) {
 
 func TestPollFindsWhatNoWatchSees(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.agent(h.task("polled", func(v *engine.Vertex) { v.Lifecycle.Poll = time.Minute }), h.task("next", after("task.polled")))
+		h.agent(h.task("polled", func(v *spec.Vertex) { v.Lifecycle.Poll = time.Minute }), h.task("next", after("task.polled")))
 		pass(150 * time.Second)
 		h.wantChecks("polled", "polled")
 	})
@@ -74,11 +76,11 @@ func TestFlappingSlowsRepairsButNeverStopsThem(t *testing.T) {
 		}
 		pass(2 * time.Second)
 		h.wantValue("/a", "1")
-		counts := map[engine.EventType]int{}
+		counts := map[event.Type]int{}
 		for _, event := range s.takeEvents() {
 			counts[event.Type]++
 		}
-		if counts[engine.Warning] != 1 || counts[engine.Changed] < 30 || counts[engine.Changed] > 50 {
+		if counts[event.Warning] != 1 || counts[event.Changed] < 30 || counts[event.Changed] > 50 {
 			h.Errorf("the events are %v", counts)
 		}
 	})
@@ -97,7 +99,7 @@ func TestNoopReportsOnceAndRefreshesNobody(t *testing.T) {
 }
 
 func hooks(before, ready, afterReady string) option {
-	return func(v *engine.Vertex) {
+	return func(v *spec.Vertex) {
 		v.Lifecycle.BeforeChange.Shell, v.Lifecycle.ReadyWhen.Shell, v.Lifecycle.AfterReady.Shell = before, ready, afterReady
 		v.Lifecycle.ReadyTimeout = 50 * time.Millisecond
 	}
@@ -116,7 +118,7 @@ func (h *host) wantLog(want ...string) {
 func TestHooksSurroundAChangeUnderItsSlot(t *testing.T) {
 	onHost(t, func(h *host) {
 		rolling := hooks("echo drain >>log", "echo probe >>log; test -e up || ! touch up", "rm up; echo undrain >>log")
-		program := []*engine.Vertex{h.item("a", "1", rolling, oneAtATime), h.item("b", "1", rolling, oneAtATime)}
+		program := []*spec.Vertex{h.item("a", "1", rolling, oneAtATime), h.item("b", "1", rolling, oneAtATime)}
 		h.given(program...)
 		h.wantLog("drain", "probe", "probe", "undrain", "drain", "probe", "probe", "undrain")
 		h.given(program...)
@@ -138,7 +140,7 @@ func TestFailedBeforeChangeChangesNothing(t *testing.T) {
 func TestNextRunFinishesWhatWasNotReady(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.given(h.task("reload"))
-		program := []*engine.Vertex{
+		program := []*spec.Vertex{
 			h.item("a", "1", hooks("echo drain >>log", "test -e up", "echo undrain >>log")),
 			h.task("reload", refreshOn("item.a")),
 		}

@@ -7,43 +7,47 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
 // node is a vertex at work. It lasts as long as its address is in the graph.
 type node struct {
 	program *Program
-	vertex  *Vertex
+	vertex  *spec.Vertex
 	state   *sched.Vertex
 	// key is the node's identity in the journal: what it owns, or else its address.
 	key string
 	// record is the key of its record, which differs if others have the same identity.
 	record string
 	id     graph.ID
-	claims claimSet
+	claims wiring.ClaimSet
 	// conflict is set while its claims cannot hold beside those of another resource.
 	conflict error
 	// last is the latest resource that had all of its arguments.
-	last Resource
-	// departure is set on a node that reverts what has left the program.
-	departure *departure
+	last resource.Resource
+	// orphan is set on a node that reverts what has left the program.
+	orphan *orphan
 	// formerGate is set on a node that runs the verify of what has left.
-	formerGate *departure
+	formerGate *orphan
 	// undoing is set during an undo, for which a revert that awaits its gate may yet return.
 	undoing bool
 	// plan is what a dry run found to change.
-	plan []Diff
+	plan []resource.Diff
 	// hold is the longest of those that cover it, if any.
 	hold *Hold
 
 	// edits counts the changes of last, and watched is its value for watch.
 	edits, watched int
-	watch          *Watch
+	watch          *nodeWatch
 	subscriptions  []func() // those of its last run
 	waitingSince   *time.Time
 	timer          *time.Timer
-	aid            *aid
+	restart        *restart
 	retired        bool
 	runs           int // at most one
 
@@ -53,14 +57,14 @@ type node struct {
 	editedBy changeCause
 	// refreshedBy is the address behind an owed refresh, where that is known.
 	refreshedBy string
-	// fedBy is the address whose outputs changed the arguments, until they have been met.
-	fedBy string
-	// trouble is nil after a success.
-	trouble *trouble
+	// changedBy is the address whose outputs changed the arguments, until they have been met.
+	changedBy string
+	// problem is nil after a success.
+	problem *problem
 	// reported is a hash of the last plan or stale read, which is not repeated.
 	reported uint64
 	// unverified has the events of the changes that its gate has yet to accept.
-	unverified []Event
+	unverified []event.Event
 	// rejection is the error of the gate that had this node undone.
 	rejection error
 }
@@ -74,10 +78,10 @@ func journalKey(name string) string {
 	return fmt.Sprintf("%s#%x", name[:limit], sha256.Sum256([]byte(name)))
 }
 
-func identity(v *Vertex, claims claimSet) string {
+func identity(v *spec.Vertex, claims wiring.ClaimSet) string {
 	switch {
-	case claims.identity != Thing{}:
-		return journalKey(claims.identity.key())
+	case claims.Identity != resource.Thing{}:
+		return journalKey(claims.Identity.Key())
 	case v.IsJoin():
 		return joinKey(v.Address)
 	}
@@ -85,15 +89,17 @@ func identity(v *Vertex, claims claimSet) string {
 }
 
 // joinKey is not the address: a block that gains for_each leaves a resource behind at that.
-func joinKey(address string) string { return journalKey(Thing{"join", address}.key()) }
+func joinKey(address string) string {
+	return journalKey(resource.Thing{Space: "join", Name: address}.Key())
+}
 
-func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
+func (p *Program) newNode(name string, v *spec.Vertex, cause sched.Cause) *node {
 	if v.IsJoin() {
 		cause = 0
 	}
 	note := p.notes[journalKey(name)]
-	n := &node{program: p, vertex: v, edits: 1, state: sched.NewVertex(name, cause, note.Debt, note.ChangedAt)}
-	if v.isComplete() {
+	n := &node{program: p, vertex: v, edits: 1, state: sched.NewVertex(name, cause, note.Pending, note.ChangedAt)}
+	if v.IsComplete() {
 		n.last = v.Resource
 	}
 	n.describe()
@@ -104,21 +110,22 @@ func (p *Program) newNode(name string, v *Vertex, cause sched.Cause) *node {
 // describe tells the scheduler what the vertex asks of it.
 func (n *node) describe() {
 	v, spec := n.vertex, &n.state.Spec
-	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, Shared: spec.Shared, Placeholder: v.isPlaceholder()}
+	*spec = sched.Spec{Key: spec.Key, Skip: spec.Skip, Shared: spec.Shared, Placeholder: v.IsPlaceholder()}
 	switch {
-	case v.isGate():
+	case v.IsGate():
 		spec.Role, spec.Lane = sched.Gate, sched.Slow
 	case v.IsJoin():
 		spec.Role = sched.Join
-	case v.isComplete() && v.Kind.Slow:
+	case v.IsComplete() && v.Kind.Slow:
 		spec.Lane = sched.Slow
 	}
 	// A single run reads the data that waits for no resource before it changes
 	// anything, since that data may make the program invalid.
-	if !n.program.engine.isAgent() && (v.isData() || spec.Role == sched.Join) {
+	if !n.program.engine.isAgent() && (v.IsData() || spec.Role == sched.Join) {
 		spec.Stage = sched.Earliest
 	}
-	if spec.RetryDelay = time.Second; v.Lifecycle == nil || v.isGate() {
+	spec.RetryDelay = time.Second
+	if v.Lifecycle == nil || v.IsGate() {
 		return
 	}
 	lifecycle := v.Lifecycle
@@ -127,18 +134,18 @@ func (n *node) describe() {
 		spec.Retries = lifecycle.Retry
 	}
 	for _, semaphore := range lifecycle.Semaphores {
-		if slot := (sched.Slot{Semaphore: semaphore.Address, Limit: semaphore.Limit}); !semaphore.isShared() && !slices.Contains(spec.Slots, slot) {
+		if slot := (sched.Slot{Semaphore: semaphore.Address, Limit: semaphore.Limit}); !semaphore.HasClusterScope() && !slices.Contains(spec.Slots, slot) {
 			spec.Slots = append(spec.Slots, slot)
 		}
 	}
 }
 
 // replace gives the node a new vertex, and returns why it must run, if it must.
-func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
+func (n *node) replace(v *spec.Vertex, why changeCause) sched.Cause {
 	old := n.vertex
 	n.vertex = v
-	if old.sameWork(v) {
-		if v.isComplete() {
+	if old.SameWork(v) {
+		if v.IsComplete() {
 			n.last = v.Resource // the same, and lets the old one go
 		}
 		return 0
@@ -148,7 +155,7 @@ func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
 	switch {
 	case v.IsJoin():
 		return 0
-	case !v.isComplete() || reflect.DeepEqual(n.last, v.Resource):
+	case !v.IsComplete() || reflect.DeepEqual(n.last, v.Resource):
 		return sched.Recheck
 	}
 	cause := sched.Edit
@@ -157,23 +164,17 @@ func (n *node) replace(v *Vertex, why changeCause) sched.Cause {
 	}
 	n.last = v.Resource
 	n.edits++
-	n.editedBy, n.fedBy = why, ""
+	n.editedBy, n.changedBy = why, ""
 	return cause
-}
-
-func (n *node) own(id graph.ID, claims claimSet) {
-	n.id, n.claims = id, claims
-	n.key = identity(n.vertex, claims)
-	n.state.Spec.Key = claims.exclusionKey(n.key)
 }
 
 // retire releases what a node holds, or has its job do that when it ends.
 func (n *node) retire() {
 	n.retired = true
 	stopTimer(n.timer)
-	n.aid.stop()
+	n.restart.stop()
 	if n.runs == 0 {
-		n.watch.close()
+		n.watch.close(n.program.engine.afterUnlock)
 		n.watch = nil
 		n.resubscribe(nil)
 	}
@@ -186,7 +187,7 @@ func (n *node) dirty(cause sched.Cause) {
 	defer p.engine.unlock()
 	if !n.retired {
 		p.scheduler.Dirty(n.state, cause, time.Now())
-		p.alarm(n)
+		p.requestRestart(n)
 	}
 }
 
@@ -206,4 +207,12 @@ func (p *Program) addressOf(state *sched.Vertex) string {
 		return n.vertex.Address
 	}
 	return ""
+}
+
+// exclusionKey is the same for all owners of a path, however they have written it.
+func exclusionKey(s wiring.ClaimSet, identity string) string {
+	if s.Identity.IsPath() && s.Real != s.Written {
+		return resource.Path(s.Real).Key()
+	}
+	return identity
 }

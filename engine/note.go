@@ -10,7 +10,7 @@ import (
 
 // note is what the next process must know about an address. Most have none.
 type note struct {
-	Debt sched.Debt `json:"debt,omitempty"`
+	Pending sched.Pending `json:"debt,omitempty"`
 	// Request qualifies a refresh that is owed.
 	Request request `json:"request,omitempty"`
 	// Unready says that a change began whose ready_when or after_ready is to come.
@@ -24,17 +24,18 @@ type note struct {
 	ChangedAt time.Time `json:"changed_at,omitzero"`
 }
 
-func (n *note) isOwed() bool { return n.Debt&sched.Owed != 0 }
+func (n *note) isRefreshDue() bool { return n.Pending&sched.RefreshDue != 0 }
 
-func (n *note) setDebt(debt sched.Debt) {
-	if n.Debt = debt; !n.isOwed() {
+func (n *note) setPending(debt sched.Pending) {
+	n.Pending = debt
+	if !n.isRefreshDue() {
 		n.Request = 0
 	}
 }
 
 func (p *Program) readNotes() error {
 	p.notes = map[string]note{}
-	return p.ledger.Scan(journal.Notes, "", func(key string, value []byte) error {
+	return p.journal.Scan(journal.Notes, "", func(key string, value []byte) error {
 		var n note
 		err := json.Unmarshal(value, &n)
 		p.notes[key] = n
@@ -44,14 +45,15 @@ func (p *Program) readNotes() error {
 
 func (p *Program) amendNote(name string, amend func(*note)) {
 	if write, changed := p.amendedNote(name, amend); changed {
-		p.ledger.write(write)
+		p.journal.write(write)
 	}
 }
 
 func (p *Program) amendedNote(name string, amend func(*note)) (write journal.Write, changed bool) {
 	key := journalKey(name)
 	n := p.notes[key]
-	if amend(&n); n == p.notes[key] {
+	amend(&n)
+	if n == p.notes[key] {
 		return write, false
 	}
 	write = journal.Write{Table: journal.Notes, Key: key}
@@ -67,16 +69,16 @@ func (p *Program) amendedNote(name string, amend func(*note)) (write journal.Wri
 func (p *Program) dropNote(name string) { p.amendNote(name, func(n *note) { *n = note{} }) }
 
 // passNote gives a node the note of the address that managed its thing before.
-func (p *Program) passNote(address string, heir *node) {
+func (p *Program) passNote(address string, successor *node) {
 	old := p.notes[journalKey(address)]
 	if other := p.nodes[address]; other != nil && !other.retired {
 		old = note{Sensitive: old.Sensitive} // the rest is still that address's own
 	} else {
 		defer p.dropNote(address)
 	}
-	heir.state.Inherit(old.Debt)
-	p.amendNote(heir.state.Name, func(n *note) {
-		n.Debt |= old.Debt
+	successor.state.Inherit(old.Pending)
+	p.amendNote(successor.state.Name, func(n *note) {
+		n.Pending |= old.Pending
 		n.Unready = n.Unready || old.Unready
 		n.Sensitive = n.Sensitive || old.Sensitive
 	})

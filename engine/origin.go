@@ -1,25 +1,26 @@
 package engine
 
-import "github.com/tend/tend/engine/internal/sched"
+import (
+	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/spec"
+)
 
 // noteOrigins tells each vertex that new outputs have changed whose they were.
-func (p *Program) noteOrigins(changed []*Vertex, outputs []Output) {
+func (p *Program) noteOrigins(changed []*spec.Vertex, publishers []*node) {
 	if !p.summarised {
 		return // to learn a value at the start is no change of it
 	}
 	origins := origins{}
-	for _, output := range outputs {
-		if output.node != nil {
-			origins[output.node.state] = output.Address
-		}
+	for _, n := range publishers {
+		origins[n.state] = n.state.Name
 	}
 	for _, v := range changed {
 		switch n := p.nodes[v.Address]; {
 		case n == nil || n.vertex != v || n.state.Converged():
-		case len(outputs) == 1:
-			n.fedBy = outputs[0].Address
+		case len(publishers) == 1:
+			n.changedBy = publishers[0].state.Name
 		default:
-			n.fedBy = origins.above(n.state)
+			n.changedBy = origins.above(n.state)
 		}
 	}
 }
@@ -36,7 +37,8 @@ func (o origins) above(v *sched.Vertex) string {
 	}
 	for _, parent := range v.Parents() {
 		if _, searched := o[parent]; !searched {
-			if o[parent] = o.above(parent); o[parent] != "" {
+			o[parent] = o.above(parent)
+			if o[parent] != "" {
 				return o[parent]
 			}
 		}

@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
-func (h *host) wantOutputs(got []engine.Output, want ...string) {
+func (h *host) wantOutputs(got []spec.Output, want ...string) {
 	h.Helper()
 	var texts []string
 	for _, output := range got {
@@ -85,12 +86,12 @@ func TestLateInstancesHearOfEarlierChanges(t *testing.T) {
 }
 
 func TestBadDataEndsASingleRunBeforeAnyChange(t *testing.T) {
-	for want, delta := range map[string]func(h *host) engine.Delta{
-		"Invalid count": func(*host) engine.Delta {
-			return engine.Delta{Problems: engine.Diagnostics{{Summary: "Invalid count"}}}
+	for want, delta := range map[string]func(h *host) spec.Delta{
+		"Invalid count": func(*host) spec.Delta {
+			return spec.Delta{Problems: spec.Diagnostics{{Summary: "Invalid count"}}}
 		},
-		"Two owners": func(h *host) engine.Delta {
-			return engine.Delta{Changed: []*engine.Vertex{h.item("a", "2", at("item.rival"))}}
+		"Two owners": func(h *host) spec.Delta {
+			return spec.Delta{Changed: []*spec.Vertex{h.item("a", "2", at("item.rival"))}}
 		},
 	} {
 		onHost(t, func(h *host) {
@@ -107,9 +108,9 @@ func TestBadDataEndsASingleRunBeforeAnyChange(t *testing.T) {
 func TestInAnAgentTheNewcomerLosesAConflict(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"))
-		h.must(s.Update(engine.Delta{Changed: []*engine.Vertex{h.item("a", "2", at("item.rival"))}}, nil))
+		h.must(s.Update(spec.Delta{Changed: []*spec.Vertex{h.item("a", "2", at("item.rival"))}}, nil))
 		h.wantText(s.wantEvent("failed item.rival").Message, "their arguments differ")
-		h.must(s.Update(engine.Delta{Removed: []string{"item.a"}}, nil))
+		h.must(s.Update(spec.Delta{Removed: []string{"item.a"}}, nil))
 		s.wantEvents("changed item.rival")
 	})
 }
@@ -118,7 +119,7 @@ func TestRefusedUpdateDoesNotStopRepairs(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.start(settings{agent: true})
 		s.load(h.data("source"), h.item("a", "1", after("data.source")))
-		err := s.Update(engine.Delta{Changed: []*engine.Vertex{h.item("b", "1", after("item.b"))}}, s.awaitOutputs())
+		err := s.Update(spec.Delta{Changed: []*spec.Vertex{h.item("b", "1", after("item.b"))}}, s.awaitOutputs())
 		h.wantText(fmt.Sprint(err), "Dependency cycle")
 		h.wantChanges("set /a")
 	})
@@ -127,7 +128,7 @@ func TestRefusedUpdateDoesNotStopRepairs(t *testing.T) {
 func TestPlanSeesPastPredictionsAndSaysWhatIsUnknown(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.on("check /needy", failing)
-		h.on("check /reader", func(_ context.Context, run *engine.Run) error { return run.Await(engine.Path("/a")) })
+		h.on("check /reader", func(_ context.Context, run resource.Run) error { return run.Neighbours().Await(resource.Path("/a")) })
 		s := h.start(settings{dry: true})
 		s.load(
 			h.item("a", "1", wanted), h.item("copy", "", unknown, after("item.a")),

@@ -2,51 +2,33 @@ package engine
 
 import (
 	"io"
+
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
-
-// MaxOverwritten is how much of what one run destroys its event carries.
-const MaxOverwritten = 4 << 20
-
-// Overwrite is content that a change destroys, and that somebody may want back.
-type Overwrite struct {
-	// Item is as in a [Diff].
-	Item string
-	Size int64
-	// Secret says so of content that no sensitive argument gives away.
-	Secret bool
-	Open   func() (io.ReadCloser, error)
-}
-
-// Overwritten is what has become of an [Overwrite].
-type Overwritten struct {
-	Item    string
-	Content []byte
-	// Lost says why there is no content.
-	Lost string
-}
 
 const lostAsSecret = "it may hold a secret"
 
-// WantsOverwrites reports whether [Change.Overwrites] is of any use.
-func (r *Run) WantsOverwrites() bool {
+func (r *run) wantsOverwrites() bool {
 	return r.program.options.KeepOverwritten && !r.dry && !r.reverting && !r.job.Undo
 }
 
 // readOverwrites only copies to memory. Nothing of it can fail the change.
-func (r *Run) readOverwrites(list []Overwrite) (read []Overwritten) {
-	if !r.WantsOverwrites() {
+func (r *run) readOverwrites(list []resource.Overwrite) (read []event.Overwritten) {
+	if !r.wantsOverwrites() {
 		return nil
 	}
 	for _, o := range list {
-		kept := Overwritten{Item: o.Item}
+		kept := event.Overwritten{Item: o.Item}
 		switch {
 		case o.Secret || r.vertex.Sensitive != nil || r.note.Sensitive:
 			kept.Lost = lostAsSecret
-		case r.overwrittenSize+o.Size > MaxOverwritten:
+		case r.overwrittenSize+o.Size > resource.MaxOverwritten:
 			kept.Lost = "it is too large"
 		default:
 			var err error
-			if kept.Content, err = o.read(); err != nil {
+			kept.Content, err = readOverwrite(o)
+			if err != nil {
 				kept.Content, kept.Lost = nil, "it could not be read"
 			}
 			r.overwrittenSize += o.Size
@@ -56,7 +38,7 @@ func (r *Run) readOverwrites(list []Overwrite) (read []Overwritten) {
 	return read
 }
 
-func (o Overwrite) read() ([]byte, error) {
+func readOverwrite(o resource.Overwrite) ([]byte, error) {
 	from, err := o.Open()
 	if err != nil {
 		return nil, err
@@ -68,7 +50,7 @@ func (o Overwrite) read() ([]byte, error) {
 }
 
 // keepOverwritten comes after the change, since the search for secrets takes time.
-func (r *Run) keepOverwritten(list []Overwritten) {
+func (r *run) keepOverwritten(list []event.Overwritten) {
 	if list == nil {
 		return
 	}
@@ -83,8 +65,8 @@ func (r *Run) keepOverwritten(list []Overwritten) {
 }
 
 // hideOverwritten drops the content, whose diff has a secret.
-func (e *Event) hideOverwritten() {
-	for i, o := range e.Overwritten {
-		e.Overwritten[i] = Overwritten{Item: o.Item, Lost: lostAsSecret}
+func hideOverwritten(list []event.Overwritten) {
+	for i, o := range list {
+		list[i] = event.Overwritten{Item: o.Item, Lost: lostAsSecret}
 	}
 }

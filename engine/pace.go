@@ -7,15 +7,18 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 // Pacer keeps a host's changes to the pace of a fleet.
 type Pacer interface {
 	// Admit comes before the first change of a run. To refuse, it subscribes the run and
 	// returns an error that makes it wait.
-	Admit(ctx context.Context, run *Run, impact Impact) error
+	Admit(ctx context.Context, run resource.Run, impact Impact) error
 	// Damaged comes before a summary that counts a failure which has left the host other than
 	// it was. It is called under the engine's lock.
 	Damaged()
@@ -30,26 +33,12 @@ type Impact struct {
 	Paced bool
 }
 
-// Effect is what a kind knows of how its next change affects a service.
-type Effect uint8
-
-// The effects.
-const (
-	// Restarts interrupts a service that runs.
-	Restarts Effect = iota + 1
-	// Starts brings up one that is down, which nothing is gained by delaying.
-	Starts
-)
-
-// Expect tells the effect of the change that follows.
-func (r *Run) Expect(effect Effect) { r.effect = effect }
-
 // movedKey is where the journal has [pacing.moved], so that a restart opens no shortcut.
 const movedKey = "moved-data"
 
-// pacing is the part of a program that tells changes from repairs.
-type pacing struct {
-	// moved has the data sources, and the resources with cluster scope, that have had news
+// paceState is the part of a program that tells changes from repairs.
+type paceState struct {
+	// moved has the data sources, and the resources with cluster scope, that have changed
 	// since the program last converged.
 	moved map[string]bool
 	// withheld has the resources that a hold has kept from a change other than a repair.
@@ -61,11 +50,11 @@ type pacing struct {
 }
 
 func (p *Program) readPacing() error {
-	p.pacing = pacing{moved: map[string]bool{}, withheld: map[string]bool{}, failed: map[string]bool{}, damaged: map[*node]bool{}}
+	p.paceState = paceState{moved: map[string]bool{}, withheld: map[string]bool{}, failed: map[string]bool{}, damaged: map[*node]bool{}}
 	if p.options.Pacer == nil {
 		return nil
 	}
-	stored, err := p.ledger.get(journal.Outputs, movedKey)
+	stored, err := p.journal.get(journal.Outputs, movedKey)
 	if err == nil && stored != nil {
 		err = json.Unmarshal(stored, &p.moved)
 	}
@@ -75,17 +64,17 @@ func (p *Program) readPacing() error {
 	return nil
 }
 
-func (r *Run) isMoreThanRepair() bool { return r.Started() || r.Refreshed() }
+func (r *run) isMoreThanRepair() bool { return r.isStart() || r.isRefresh() }
 
 // notePacing is called under the engine's lock as a run ends.
-func (r *Run) notePacing(outcome sched.Outcome) {
+func (r *run) notePacing(outcome sched.Outcome) {
 	p, address := r.program, r.vertex.Address
 	// A failure may end by way of a wait, with no event. The last summary is then wrong.
 	if outcome == sched.Failed {
 		p.failed[address] = true
 	} else if outcome == sched.Converged && p.failed[address] {
 		delete(p.failed, address)
-		p.news = true
+		p.summaryDue = true
 	}
 	if p.options.Pacer == nil {
 		return
@@ -98,7 +87,7 @@ func (r *Run) notePacing(outcome sched.Outcome) {
 	if r.newData && !p.moved[address] {
 		p.moved[address] = true
 		encoded, _ := json.Marshal(p.moved) // strings
-		p.ledger.put(journal.Outputs, movedKey, encoded)
+		p.journal.put(journal.Outputs, movedKey, encoded)
 	}
 	// A hold also keeps ready_when from running, and so would pass a change that failed.
 	switch {
@@ -110,9 +99,9 @@ func (r *Run) notePacing(outcome sched.Outcome) {
 }
 
 // leavesDamage reports whether a run that failed has left the host other than it was.
-func (r *Run) leavesDamage() bool {
+func (r *run) leavesDamage() bool {
 	if r.job.Undo {
-		_, reverts := r.vertex.Resource.(Reverter)
+		_, reverts := r.vertex.Resource.(resource.Reverter)
 		return !reverts || !r.changed
 	}
 	// What a module's second gate rejects follows from changes that stay.
@@ -123,14 +112,14 @@ func (r *Run) leavesDamage() bool {
 func (h *Hold) expires() bool { return h != nil && !h.Until.IsZero() }
 
 // settlePacing is called with each summary.
-func (p *Program) settlePacing(summary Summary) {
+func (p *Program) settlePacing(summary event.Summary) {
 	maps.DeleteFunc(p.damaged, func(n *node, _ bool) bool { return n.retired || summary.Failed == 0 })
 	if len(p.damaged) > 0 {
 		p.options.Pacer.Damaged()
 	}
 	if len(p.moved) > 0 && summary.Blocked+summary.Held == 0 {
 		clear(p.moved)
-		p.ledger.put(journal.Outputs, movedKey, nil)
+		p.journal.put(journal.Outputs, movedKey, nil)
 		p.flushSoon()
 	}
 }
@@ -143,11 +132,11 @@ func (p *Program) Withheld() (held, reverts []string) {
 	defer p.engine.mu.Unlock()
 	maps.DeleteFunc(p.withheld, func(address string, _ bool) bool { return p.nodes[address] == nil })
 	held = slices.Collect(maps.Keys(p.withheld))
-	for _, d := range p.departures {
-		if d.hold.expires() {
-			held = append(held, d.record.Address)
-		} else if d.state == reverting && !p.reverted {
-			reverts = append(reverts, d.record.Address)
+	for _, o := range p.orphans {
+		if o.hold.expires() {
+			held = append(held, o.record.Address)
+		} else if o.state == reverting && !p.reverted {
+			reverts = append(reverts, o.record.Address)
 		}
 	}
 	slices.Sort(held)
@@ -156,17 +145,17 @@ func (p *Program) Withheld() (held, reverts []string) {
 }
 
 // awaitTurn asks the pacer.
-func (r *Run) awaitTurn() error {
+func (r *run) awaitTurn() error {
 	p := r.program
 	if p.options.Pacer == nil || r.job.Undo {
 		return nil
 	}
 	lifecycle := r.vertex.Lifecycle
-	impact := Impact{Disruptive: r.effect == Restarts || !lifecycle.ReadyWhen.IsZero() || !lifecycle.BeforeChange.IsZero()}
-	if slices.ContainsFunc(lifecycle.Semaphores, Semaphore.isShared) {
+	impact := Impact{Disruptive: r.effect == resource.Restarts || !lifecycle.ReadyWhen.IsZero() || !lifecycle.BeforeChange.IsZero()}
+	if slices.ContainsFunc(lifecycle.Semaphores, spec.Semaphore.HasClusterScope) {
 		// The turn comes before the slot, or its holder could keep the host with the turn waiting.
 		impact.Paced = p.hasMovedData() || r.comesFromData()
-	} else if impact.Disruptive && r.effect != Starts {
+	} else if impact.Disruptive && r.effect != resource.Starts {
 		impact.Paced = r.comesFromData()
 	}
 	if err := p.options.Pacer.Admit(r.context(), r, impact); err != nil {
@@ -174,7 +163,7 @@ func (r *Run) awaitTurn() error {
 	}
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	p.news = true // the pacer waits for the next summary, even if the run has no event
+	p.summaryDue = true // the pacer waits for the next summary, even if the run has no event
 	return nil
 }
 
@@ -184,12 +173,12 @@ func (p *Program) hasMovedData() bool {
 	return len(p.moved) > 0
 }
 
-func (r *Run) comesFromData() bool {
+func (r *run) comesFromData() bool {
 	p := r.program
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	if r.reverting {
-		return r.node.departure.record.Lost
+		return r.node.orphan.record.Lost
 	}
 	if len(p.moved) == 0 || !r.isMoreThanRepair() {
 		return false

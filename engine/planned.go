@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tend/tend/engine/resource"
+)
 
 // plannedChange is what a plan has found that one resource would do to a path.
 type plannedChange struct {
@@ -10,7 +14,7 @@ type plannedChange struct {
 }
 
 // notePlan keeps what a dry run would change, for those that are planned after it.
-func (r *Run) notePlan() {
+func (r *run) notePlan() {
 	p := r.program
 	if !p.options.DryRun || r.err != nil || !r.changed {
 		return
@@ -18,21 +22,20 @@ func (r *Run) notePlan() {
 	r.repeated = slices.ContainsFunc(r.node.sharers(), func(other *node) bool { return slices.Equal(other.plan, r.changes) })
 	r.node.plan = r.changes
 	if p.planned == nil {
-		p.planned = map[Thing]plannedChange{}
+		p.planned = map[resource.Thing]plannedChange{}
 	}
 	for _, path := range r.paths {
-		p.planned[Path(path)] = plannedChange{by: r.node, replaces: p.planned[Path(path)].replaces}
+		p.planned[resource.Path(path)] = plannedChange{by: r.node, replaces: p.planned[resource.Path(path)].replaces}
 	}
 	for _, path := range r.replaced {
-		p.planned[Path(path)] = plannedChange{by: r.node, replaces: true}
+		p.planned[resource.Path(path)] = plannedChange{by: r.node, replaces: true}
 	}
 	for _, path := range r.removed {
-		p.planned[Path(path)] = plannedChange{by: r.node, replaces: true, removes: true}
+		p.planned[resource.Path(path)] = plannedChange{by: r.node, replaces: true, removes: true}
 	}
 }
 
-// WouldBeGone reports whether this is a plan, in which another resource removes a path first.
-func (r *Run) WouldBeGone(thing Thing) bool {
+func (r *run) WouldBeGone(thing resource.Thing) bool {
 	if !r.program.options.DryRun {
 		return false
 	}
@@ -42,24 +45,29 @@ func (r *Run) WouldBeGone(thing Thing) bool {
 }
 
 // awaitPlace ends a plan that would rest on an entry which another resource changes first.
-func (r *Run) awaitPlace(real string) error {
+func (r *run) awaitPlace(real string) error {
+	if !r.program.options.DryRun {
+		return nil
+	}
+	r.program.engine.mu.Lock()
+	defer r.program.engine.mu.Unlock()
 	planned := r.program.planned
 	if len(planned) == 0 {
 		return nil
 	}
-	if change, ok := planned[Path(real)]; ok && r.dependsOn(change.by) {
+	if change, ok := planned[resource.Path(real)]; ok && r.dependsOn(change.by) {
 		r.awaits = change.by.vertex.Address
 		return errAwaiting
 	}
-	way := []Thing{Path(real), Path(r.claims.real), Path(r.claims.written)}
-	for _, claim := range r.claims.all {
-		if claim.Part == PartUse {
+	way := []resource.Thing{resource.Path(real), resource.Path(r.claims.Real), resource.Path(r.claims.Written)}
+	for _, claim := range r.claims.All {
+		if claim.Part == resource.PartUse {
 			way = append(way, claim.Thing)
 		}
 	}
 	for _, thing := range way {
-		for more := true; more; thing, more = thing.parent() {
-			if change := planned[thing]; change.replaces && thing != Path(real) && change.by != r.node {
+		for more := true; more; thing, more = thing.Parent() {
+			if change := planned[thing]; change.replaces && thing != resource.Path(real) && change.by != r.node {
 				r.awaits = change.by.vertex.Address
 				return errAwaiting
 			}
@@ -70,17 +78,13 @@ func (r *Run) awaitPlace(real string) error {
 
 // dependsOn reports whether another's change of the same path bears on the run's own.
 // It does not where both edit lines, or want the same.
-func (r *Run) dependsOn(other *node) bool {
-	bothEdit := r.claims.editsFile() && other.claims.editsFile()
-	return other != r.node && !bothEdit && !slices.Equal(other.claims.all, r.claims.all)
+func (r *run) dependsOn(other *node) bool {
+	bothEdit := r.claims.EditsFile() && other.claims.EditsFile()
+	return other != r.node && !bothEdit && !slices.Equal(other.claims.All, r.claims.All)
 }
 
-func (s claimSet) editsFile() bool {
-	return s.follows && !slices.ContainsFunc(s.all[:s.owned], Claim.IsPath)
-}
-
-// planRelease tells the heirs in a plan what [Run.release] would leave to them.
-func (r *Run) planRelease() error {
+// planRelease tells the successors in a plan what [run.release] would leave to them.
+func (r *run) planRelease() error {
 	p := r.program
 	if !p.options.DryRun {
 		return nil
@@ -93,25 +97,25 @@ func (r *Run) planRelease() error {
 	for i := 0; i < len(things) && err == nil; i++ {
 		var left bool
 		if left, err = r.hasOriginals(things[i]); left && things[i].IsPath() && !returned[things[i].Name] {
-			p.planHeirs(things[i], r.heirsOf(things[i], true))
+			p.planSuccessors(things[i], r.successorsOf(things[i], true))
 		}
 	}
 	return err
 }
 
-func (p *Program) planHeirs(thing Thing, heirs []Holder) {
+func (p *Program) planSuccessors(thing resource.Thing, successors []holder) {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	if p.inherited == nil {
-		p.inherited = map[string][]Thing{}
+		p.inherited = map[string][]resource.Thing{}
 	}
-	for _, heir := range heirs {
-		p.inherited[heir.key] = append(p.inherited[heir.key], thing)
+	for _, successor := range successors {
+		p.inherited[successor.key] = append(p.inherited[successor.key], thing)
 	}
 }
 
 // plannedInheritance returns what the reverts of a plan would have left to the resource.
-func (r *Run) plannedInheritance() []Thing {
+func (r *run) plannedInheritance() []resource.Thing {
 	if !r.program.options.DryRun {
 		return nil
 	}

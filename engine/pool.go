@@ -18,13 +18,13 @@ type pool struct {
 	jobs int
 	// waiting holds the jobs that want a worker back: repairs, then the rest.
 	waiting [sched.Lanes][2][]workerRequest
-	lull    chan struct{}
+	idle    chan struct{}
 	// watchdog is set while the quick lane is full.
 	watchdog *time.Timer
 }
 
 type workerRequest struct {
-	run     *Run
+	run     *run
 	granted chan struct{}
 }
 
@@ -37,13 +37,13 @@ func (p *pool) start(lane sched.Lane) {
 	p.jobs++
 }
 
-func (p *pool) finish(r *Run) {
+func (p *pool) finish(r *run) {
 	p.takeBack(r)
 	p.jobs--
 }
 
 // takeBack frees the run's worker, if it has one.
-func (p *pool) takeBack(r *Run) {
+func (p *pool) takeBack(r *run) {
 	if !r.working.IsZero() {
 		r.working = time.Time{}
 		p.free[r.lane]++
@@ -81,7 +81,7 @@ func (p *pool) queue(lane sched.Lane, bulk bool) *[]workerRequest {
 }
 
 // request returns a channel that is closed once the caller holds a worker.
-func (p *pool) request(r *Run, bulk bool) <-chan struct{} {
+func (p *pool) request(r *run, bulk bool) <-chan struct{} {
 	granted := make(chan struct{})
 	queue := p.queue(r.lane, bulk)
 	*queue = append(*queue, workerRequest{r, granted})
@@ -97,25 +97,25 @@ func (p *pool) resume(lane sched.Lane, bulk bool) {
 	}
 }
 
-// nextLull returns a channel that is closed once no quick work is left to do,
+// nextIdle returns a channel that is closed once no quick work is left to do,
 // so that a batch has all the items it is going to get.
-func (p *pool) nextLull() <-chan struct{} {
-	if p.lull == nil {
-		p.lull = make(chan struct{})
+func (p *pool) nextIdle() <-chan struct{} {
+	if p.idle == nil {
+		p.idle = make(chan struct{})
 	}
-	return p.lull
+	return p.idle
 }
 
-func (p *pool) signalLull() {
-	if p.lull != nil && p.free[sched.Quick] == p.size {
-		close(p.lull)
-		p.lull = nil
+func (p *pool) signalIdle() {
+	if p.idle != nil && p.free[sched.Quick] == p.size {
+		close(p.idle)
+		p.idle = nil
 	}
 }
 
 // withoutWorker gives up the run's worker during wait, and takes one in the lane
 // afterwards. The time spent queuing for it does not count against the timeout.
-func (r *Run) withoutWorker(lane sched.Lane, wait func()) {
+func (r *run) withoutWorker(lane sched.Lane, wait func()) {
 	e := r.program.engine
 	e.mu.Lock()
 	e.pool.takeBack(r)
@@ -131,14 +131,9 @@ func (r *Run) withoutWorker(lane sched.Lane, wait func()) {
 	<-granted
 }
 
-// Idle runs a wait for something outside, such as an instance that boots, without
-// holding a worker. The wait must not use the run, except for [Run.Report].
-func (r *Run) Idle(wait func()) { r.withoutWorker(r.lane, wait) }
+func (r *run) Idle(wait func()) { r.withoutWorker(r.lane, wait) }
 
-// Queued is like [Run.Idle] for work that takes turns with that of other resources.
-// The timeout rests meanwhile, so that one that hangs does not fail those behind it.
-// Instead wait is told what is left of it, or zero, and must hold its turn to that.
-func (r *Run) Queued(wait func(limit time.Duration)) {
+func (r *run) Queued(wait func(limit time.Duration)) {
 	r.Idle(func() {
 		var limit time.Duration
 		if r.timeout != nil {
@@ -149,10 +144,33 @@ func (r *Run) Queued(wait func(limit time.Duration)) {
 	})
 }
 
-// Slow is called before work that may take long, such as a command or a large
-// copy. It waits until the run may go on without delaying quick ones.
-func (r *Run) Slow() {
+func (r *run) Slow() {
 	if r.lane != sched.Slow {
 		r.withoutWorker(sched.Slow, func() {})
+	}
+}
+
+func (r *run) Join(join func(urgent bool, linger func()) <-chan struct{}) {
+	done := join(r.isRepair() || r.lane == sched.Slow, r.program.engine.linger)
+	if r.lane == sched.Slow {
+		<-done
+		return
+	}
+	r.withoutWorker(sched.Quick, func() { <-done })
+}
+
+// maxLinger bounds how long a batch waits for other work to add to it.
+const maxLinger = 500 * time.Millisecond
+
+// linger waits until the quick work that could add to a batch has done so.
+func (e *Engine) linger() {
+	e.mu.Lock()
+	idle := e.pool.nextIdle()
+	e.unlock()
+	timeout := time.NewTimer(maxLinger)
+	defer timeout.Stop()
+	select {
+	case <-idle:
+	case <-timeout.C:
 	}
 }

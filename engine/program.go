@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -32,11 +36,11 @@ type ProgramOptions struct {
 	RevertDelay time.Duration
 	// Targets, if any, limit the work to these addresses and their ancestors.
 	Targets []string
-	// SharedOnly limits the work to the resources with cluster scope.
-	SharedOnly bool
+	// ClusterOnly limits the work to the resources with cluster scope.
+	ClusterOnly bool
 	// Running makes a dry run the preview of an update. It returns the vertex that the
 	// agent has at an address, or nil.
-	Running func(address string) *Vertex
+	Running func(address string) *spec.Vertex
 	// Cluster, if set, gives the cluster's semaphores and coordinators. Without it
 	// the program is alone, and so always has their slots and is the coordinator.
 	Cluster Cluster
@@ -50,9 +54,9 @@ type ProgramOptions struct {
 	// KeepOverwritten has events carry what their changes destroyed.
 	KeepOverwritten bool
 	// Emit receives the events in order, under the engine's lock. It must not block.
-	Emit func(Event)
+	Emit func(event.Event)
 	// Reveal, if set, receives the same events with their secrets.
-	Reveal func(Event)
+	Reveal func(event.Event)
 	// Scrubber is that of the process. Without it the program has one to itself.
 	Scrubber *secret.Scrubber
 }
@@ -61,37 +65,41 @@ type ProgramOptions struct {
 type Program struct {
 	engine  *Engine
 	options ProgramOptions
-	ledger  *ledger
-	commits Batch[struct{}]
+	journal *bufferedJournal
+	commits resource.Batch[struct{}]
 	sources sync.WaitGroup // the goroutines of watches
 	helpers sync.WaitGroup // those that flush
 
 	scrubber *secret.Scrubber
 	quotes   sync.Map // the last [quote] of each address, for Reveal
 
-	stirs, shapes atomic.Uint64 // see [Program.Versions]
+	stateVersion, graphVersion atomic.Uint64 // see [Program.Versions]
 
 	// The engine's lock guards the rest.
 	scheduler *sched.Scheduler
 	nodes     map[string]*node // by name in the scheduler
 	live      []*node          // those of the graph, in its order
-	runs      map[*Run]struct{}
+	order     []*sched.Vertex  // the same, so that their edges point forward
+	edges     []sched.Edge
+	runs      map[*run]struct{}
 	records   map[string]uint64 // a hash of each record, by key
 	// sharesRecords says that some key has [sharedRecord] in it.
 	sharesRecords bool
 	notes         map[string]note
-	alarmed       map[*node]struct{} // the sustainers whose watch has fired
-	claiming
-	removals
-	revising
-	pacing
-	holds
+	restarts      map[*node]struct{} // the restarters whose watch has fired
+	claimState
+	removalState
+	revisionState
+	paceState
+	holdState
 
-	outputs      []Output
+	outputs      []spec.Output
 	outputsReady chan struct{}
+	// publishers has the node of each output, until [Program.Update] has been given that.
+	publishers []*node
 
-	summary    Summary
-	news       bool // there was an event since the last summary
+	summary    event.Summary
+	summaryDue bool // there was an event since the last summary
 	converging bool
 	paused     bool
 	summarised bool // there has been a summary
@@ -107,17 +115,19 @@ func (e *Engine) Open(options ProgramOptions) (*Program, error) {
 		engine:       e,
 		options:      options,
 		scrubber:     cmp.Or(options.Scrubber, &secret.Scrubber{}),
-		ledger:       &ledger{Journal: options.Journal, dry: options.DryRun},
+		journal:      &bufferedJournal{Journal: options.Journal, dry: options.DryRun},
 		scheduler:    sched.New(e.isAgent()),
 		nodes:        map[string]*node{},
-		runs:         map[*Run]struct{}{},
-		removals:     removals{departures: map[string]*departure{}},
+		runs:         map[*run]struct{}{},
+		removalState: removalState{orphans: map[string]*orphan{}, orphanClaims: map[resource.Thing][]orphanEntry{}},
 		outputsReady: make(chan struct{}, 1),
 	}
-	p.commits.Commit = func(items []struct{}, _ bool) []error { return sameError(len(items), p.ledger.flush()) }
-	if err := errors.Join(p.readRecords(), p.readNotes(), p.readPacing(), p.upgrade(p.ledger), p.ledger.flush()); err != nil {
+	p.commits.Commit = func(items []struct{}, _ bool) []error { return slices.Repeat([]error{p.journal.flush()}, len(items)) }
+	if err := errors.Join(p.readRecords(), p.readNotes(), p.readPacing(), p.upgrade(p.journal), p.journal.flush()); err != nil {
 		return nil, err
 	}
+	e.loading.Lock()
+	defer e.loading.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.programs = append(e.programs, p)
@@ -128,8 +138,8 @@ func (e *Engine) Open(options ProgramOptions) (*Program, error) {
 func (p *Program) OutputsReady() <-chan struct{} { return p.outputsReady }
 
 // TakeOutputs returns the outputs that have changed. The dependents of their
-// vertices wait until they are handed back to [Program.Update].
-func (p *Program) TakeOutputs() []Output {
+// vertices wait until they are handed back, in their order, to [Program.Update].
+func (p *Program) TakeOutputs() []spec.Output {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	outputs := p.outputs
@@ -141,7 +151,7 @@ func (p *Program) TakeOutputs() []Output {
 func (p *Program) Store(key string, value []byte) {
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
-	p.ledger.put(journal.Outputs, key, value)
+	p.journal.put(journal.Outputs, key, value)
 	p.flushSoon()
 }
 
@@ -153,19 +163,19 @@ func (p *Program) StoreAll(values map[string][]byte) {
 	}
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
-	p.ledger.write(writes...)
+	p.journal.write(writes...)
 	p.flushSoon()
 }
 
 // Sync makes durable all that has been stored.
-func (p *Program) Sync() error { return p.ledger.flush() }
+func (p *Program) Sync() error { return p.journal.flush() }
 
 // Snapshot returns a copy of the journal with all that has been written to it.
 func (p *Program) Snapshot() (*journal.Snapshot, error) {
-	if err := p.ledger.flush(); err != nil {
+	if err := p.journal.flush(); err != nil {
 		return nil, err
 	}
-	return journal.Take(p.ledger.Journal)
+	return journal.Take(p.journal.Journal)
 }
 
 // Progress tells how far the work has come.
@@ -179,11 +189,8 @@ type Progress struct {
 func (p *Program) Progress() Progress {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	runs := make([]*Run, 0, len(p.runs))
-	for run := range p.runs {
-		runs = append(runs, run)
-	}
-	slices.SortFunc(runs, func(a, b *Run) int { return a.started.Compare(b.started) })
+	runs := slices.Collect(maps.Keys(p.runs))
+	slices.SortFunc(runs, func(a, b *run) int { return a.started.Compare(b.started) })
 	busy := p.scheduler.Summary().Busy
 	progress := Progress{Total: max(p.summary.Resources, busy)}
 	progress.Done = progress.Total - busy
@@ -208,7 +215,7 @@ func (p *Program) Close(grace context.Context) error {
 	p.detach()
 	p.sources.Wait()
 	p.helpers.Wait()
-	if err := p.ledger.flush(); err != nil {
+	if err := p.journal.flush(); err != nil {
 		return fmt.Errorf("saving the state: %w", err)
 	}
 	return nil
@@ -220,7 +227,7 @@ func (p *Program) stop() <-chan struct{} {
 	p.scheduler.Stop()
 	p.drained = make(chan struct{})
 	for run := range p.runs {
-		if !run.permitted && !run.vertex.isGate() && !run.job.Undo {
+		if !run.permitted && !run.vertex.IsGate() && !run.job.Undo {
 			run.cancel(errStopped)
 		}
 	}
@@ -247,8 +254,10 @@ func (p *Program) cancelRuns() {
 
 func (p *Program) detach() {
 	e := p.engine
+	e.loading.Lock()
+	defer e.loading.Unlock()
 	e.mu.Lock()
-	defer e.mu.Unlock()
+	defer e.unlock()
 	for _, n := range p.nodes {
 		n.retire()
 	}

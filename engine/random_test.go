@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 var seeds = flag.Uint64("seeds", 15, "how many random programs to try")
@@ -44,7 +45,7 @@ func newRandomProgram(h *host, seed uint64) *randomProgram {
 
 func (p *randomProgram) address(i int) string { return fmt.Sprintf("item.n%d_%d", i, p.renames[i]) }
 
-func (p *randomProgram) vertices() (vertices []*engine.Vertex) {
+func (p *randomProgram) vertices() (vertices []*spec.Vertex) {
 	for i, value := range p.values {
 		options := []option{at(p.address(i))}
 		for _, parent := range p.parents[i] {
@@ -73,7 +74,7 @@ func forEachSeed(t *testing.T, test func(p *randomProgram)) {
 func TestRandomProgramsApplyAndRevertInOrder(t *testing.T) {
 	forEachSeed(t, func(p *randomProgram) {
 		for i, parents := range p.parents {
-			wantParents := func(context.Context, *engine.Run) error {
+			wantParents := func(context.Context, resource.Run) error {
 				runtime.Gosched()
 				for _, parent := range parents {
 					p.wantValue(fmt.Sprint("/", parent), "first")
@@ -97,7 +98,7 @@ func TestRandomUpheavalEndsConverged(t *testing.T) {
 	forEachSeed(t, func(p *randomProgram) {
 		var busy [randomItems]sync.Mutex
 		for i := range randomItems {
-			exclusive := func(ctx context.Context, run *engine.Run) error {
+			exclusive := func(ctx context.Context, run resource.Run) error {
 				if !busy[i].TryLock() {
 					p.Errorf("two jobs work on /%d", i)
 					return nil

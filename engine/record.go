@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -19,8 +22,8 @@ type record struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Sensitive []string        `json:"sensitive,omitempty"`
 	Dir       string          `json:"dir,omitempty"`
-	After     []Edge          `json:"after,omitempty"`
-	Before    []Edge          `json:"before,omitempty"`
+	After     []spec.Edge     `json:"after,omitempty"`
+	Before    []spec.Edge     `json:"before,omitempty"`
 	Gate      string          `json:"gate,omitempty"`
 	OnRemove  string          `json:"on_remove,omitempty"`
 	Noop      bool            `json:"noop,omitempty"`
@@ -34,8 +37,8 @@ type record struct {
 	// Verifies is the module of a gate that has one.
 	Verifies string `json:"verifies,omitempty"`
 	// Placement is set for cluster scope.
-	Placement *Placement `json:"placement,omitempty"`
-	// Dropped says that it has only what has left a list. See [Lister].
+	Placement *spec.Placement `json:"placement,omitempty"`
+	// Dropped says that it has only what has left a list. See [resource.Lister].
 	Dropped bool `json:"dropped,omitempty"`
 	// Lost says that data and not an edit removed it, so no agent prunes it.
 	Lost bool `json:"lost,omitempty"`
@@ -45,54 +48,54 @@ type record struct {
 
 // hooks is the part of a lifecycle that goes with a change, and so with a revert.
 type hooks struct {
-	Semaphores   []Semaphore   `json:"semaphores,omitempty"`
-	BeforeChange Command       `json:"before_change,omitzero"`
-	ReadyWhen    Command       `json:"ready_when,omitzero"`
-	ReadyTimeout time.Duration `json:"ready_timeout,omitempty"`
-	AfterReady   Command       `json:"after_ready,omitzero"`
-	Verify       Command       `json:"verify,omitzero"`
+	Semaphores   []spec.Semaphore `json:"semaphores,omitempty"`
+	BeforeChange resource.Command `json:"before_change,omitzero"`
+	ReadyWhen    resource.Command `json:"ready_when,omitzero"`
+	ReadyTimeout time.Duration    `json:"ready_timeout,omitempty"`
+	AfterReady   resource.Command `json:"after_ready,omitzero"`
+	Verify       resource.Command `json:"verify,omitzero"`
 }
 
-func hooksOf(l *Lifecycle) *hooks {
-	if l.Semaphores == nil && l.BeforeChange.IsZero() && !l.awaitsReady() {
+func hooksOf(l *spec.Lifecycle) *hooks {
+	if l.Semaphores == nil && l.BeforeChange.IsZero() && !l.AwaitsReady() {
 		return nil
 	}
 	return &hooks{Semaphores: l.Semaphores, BeforeChange: l.BeforeChange, ReadyWhen: l.ReadyWhen, ReadyTimeout: l.ReadyTimeout, AfterReady: l.AfterReady}
 }
 
-func (r record) lifecycle() *Lifecycle {
-	l := &Lifecycle{RetryDelay: time.Second, Timeout: r.Timeout, Backup: !r.NoBackup, AutoEdges: true}
+func (r record) lifecycle() *spec.Lifecycle {
+	l := &spec.Lifecycle{RetryDelay: time.Second, Timeout: r.Timeout, Backup: !r.NoBackup, AutoEdges: true}
 	if h := r.Hooks; h != nil {
 		l.Semaphores, l.BeforeChange, l.Verify = h.Semaphores, h.BeforeChange, h.Verify
 		l.ReadyWhen, l.ReadyTimeout, l.AfterReady = h.ReadyWhen, h.ReadyTimeout, h.AfterReady
 	}
 	if r.Placement != nil {
-		l.Scope, l.RunOn = ClusterScope, *r.Placement
+		l.Scope, l.RunOn = resource.ClusterScope, *r.Placement
 	}
 	return l
 }
 
-func newRecord(v *Vertex) (record, error) {
+func newRecord(v *spec.Vertex) (record, error) {
 	r := record{Address: v.Address, After: v.After, Before: v.Before}
-	if v.isGate() {
+	if v.IsGate() {
 		r.Dir, r.Sensitive, r.Timeout, r.Verifies = v.Dir, v.Sensitive, v.Lifecycle.Timeout, v.Verifies.Module
 		r.Hooks = &hooks{Verify: v.Lifecycle.Verify}
 	}
-	if v.IsJoin() || v.isData() {
+	if v.IsJoin() || v.IsData() {
 		return r, nil // only its edges matter
 	}
 	r.Kind, r.Sensitive, r.Gate = v.Kind.ID(), v.Sensitive, v.Gate
 	r.OnRemove, r.Noop = v.Lifecycle.OnRemove, v.Lifecycle.Noop
-	if v.isShared() {
+	if v.HasClusterScope() {
 		r.Placement = &v.Lifecycle.RunOn
 	}
-	if _, ok := v.Resource.(Reverter); !ok {
+	if _, ok := v.Resource.(resource.Reverter); !ok {
 		return r, nil
 	}
 	r.Dir, r.NoBackup, r.Timeout = v.Dir, !v.Lifecycle.Backup, v.Lifecycle.Timeout
 	r.Hooks = hooksOf(v.Lifecycle)
 	stored := v.Resource
-	concealer, conceals := stored.(Concealer)
+	concealer, conceals := stored.(resource.Concealer)
 	if conceals {
 		stored = concealer.Concealed(v.Sensitive)
 	}
@@ -104,7 +107,7 @@ func newRecord(v *Vertex) (record, error) {
 // supplement takes from a vertex how it is to be removed, and the arguments that
 // the record lacks. It replaces none: the vertex may have been evaluated with other
 // variables than were applied, and would then revert something else.
-func (r *record) supplement(v *Vertex) error {
+func (r *record) supplement(v *spec.Vertex) error {
 	current, err := newRecord(v)
 	if err != nil || current.Kind != r.Kind {
 		return err
@@ -123,13 +126,14 @@ func (r *record) supplement(v *Vertex) error {
 }
 
 // vertex rebuilds enough of a vertex to revert it.
-func (r record) vertex(kinds map[string]*Kind) *Vertex {
-	v := &Vertex{Address: r.Address, After: r.After, Before: r.Before, Dir: r.Dir, Sensitive: r.Sensitive}
+func (r record) vertex(kinds map[string]*resource.Kind) *spec.Vertex {
+	v := &spec.Vertex{Address: r.Address, After: r.After, Before: r.Before, Dir: r.Dir, Sensitive: r.Sensitive}
 	if r.Kind == "" {
 		return v
 	}
 	v.Lifecycle = r.lifecycle()
-	if v.Kind = kinds[r.Kind]; v.Kind == nil {
+	v.Kind = kinds[r.Kind]
+	if v.Kind == nil {
 		v.Err = fmt.Errorf("this version of tend has no kind %q", r.Kind)
 		return v
 	}
@@ -157,29 +161,29 @@ func (r record) secrets() (secrets []string) {
 	return secrets
 }
 
-func (r *record) noteClaims(claims claimSet) {
-	if claims.real != claims.written {
-		r.Real = claims.real
+func (r *record) noteClaims(claims wiring.ClaimSet) {
+	if claims.Real != claims.Written {
+		r.Real = claims.Real
 	}
-	for _, claim := range claims.all[:claims.owned] {
-		if claim.Thing == claims.all[0].Thing && claim.Part != PartWhole && claim.Part != PartState {
+	for _, claim := range claims.All[:claims.Owned] {
+		if claim.Thing == claims.All[0].Thing && claim.Part != resource.PartWhole && claim.Part != resource.PartState {
 			r.Parts = append(r.Parts, claim.Part)
 		}
 	}
 }
 
-// claims returns those of the vertex that was rebuilt from the record.
-func (r record) claims(v *Vertex) claimSet {
-	c := v.claims()
+// claims completes those of the vertex that was rebuilt from the record.
+func (r record) claims(c resource.Claims) wiring.ClaimSet {
+	c.Parts = slices.Clone(c.Parts)
 	for _, part := range r.Parts {
-		if _, known := wantOf(c.Parts, part); !known && len(c.Parts) > 0 {
-			c.Parts = slices.Insert(c.Parts, 1, Claim{Thing: c.Parts[0].Thing, Part: part})
+		if _, known := resource.WantOf(c.Parts, part); !known && len(c.Parts) > 0 {
+			c.Parts = slices.Insert(c.Parts, 1, resource.Claim{Thing: c.Parts[0].Thing, Part: part})
 		}
 	}
 	if r.Dropped && !c.List { // the thing itself is still the block's
-		c.Parts = slices.DeleteFunc(c.Parts, func(claim Claim) bool { return claim.Part == PartState })
+		c.Parts = slices.DeleteFunc(c.Parts, func(claim resource.Claim) bool { return claim.Part == resource.PartState })
 	}
 	c.Makes = nil
-	s := c.set()
-	return s.leadingTo(cmp.Or(r.Real, s.written))
+	s := wiring.NewClaimSet(c)
+	return s.LeadingTo(cmp.Or(r.Real, s.Written))
 }

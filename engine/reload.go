@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tend/tend/engine/spec"
+)
 
 // request says by which edges the refresh that a resource is owed has come. It is
 // kept only where there are reload edges. When in doubt, the refresh is a full one.
@@ -11,22 +15,22 @@ const (
 	fullRefresh
 )
 
-// ReloadSuffices reports whether the refresh that is owed came by reload edges alone.
-func (r *Run) ReloadSuffices() bool {
+// reloadSuffices looks at the note as it is now, which is written only after the run is made.
+func (r *run) reloadSuffices() bool {
 	p := r.program
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	return r.Refreshed() && p.notes[journalKey(r.vertex.Address)].Request == reloadOnly
+	return p.notes[journalKey(r.vertex.Address)].Request == reloadOnly
 }
 
-// noteRequest is called before the debt of the refresh is journaled.
+// noteRequest is called before the pending refresh is journaled.
 func (p *Program) noteRequest(n, source *node) {
-	if !slices.ContainsFunc(n.vertex.After, func(e Edge) bool { return e.Reload }) {
+	if !slices.ContainsFunc(n.vertex.After, func(e spec.Edge) bool { return e.Reload }) {
 		p.amendNote(n.state.Name, func(note *note) { note.Request = 0 })
 		return
 	}
 	p.amendNote(n.state.Name, func(note *note) {
-		if source != nil && onlyReloads(source.vertex, n.vertex) && (note.Request == reloadOnly || note.Request == 0 && !note.isOwed()) {
+		if source != nil && onlyReloads(source.vertex, n.vertex) && (note.Request == reloadOnly || note.Request == 0 && !note.isRefreshDue()) {
 			note.Request = reloadOnly
 		} else {
 			note.Request = fullRefresh
@@ -34,8 +38,8 @@ func (p *Program) noteRequest(n, source *node) {
 	})
 }
 
-func onlyReloads(source, listener *Vertex) bool {
-	return slices.Contains(listener.After, Edge{Address: source.Address, Refresh: true, Reload: true}) &&
-		!slices.Contains(listener.After, Edge{Address: source.Address, Refresh: true}) &&
-		!slices.Contains(source.Before, Edge{Address: listener.Address, Refresh: true})
+func onlyReloads(source, listener *spec.Vertex) bool {
+	return slices.Contains(listener.After, spec.Edge{Address: source.Address, Refresh: true, Reload: true}) &&
+		!slices.Contains(listener.After, spec.Edge{Address: source.Address, Refresh: true}) &&
+		!slices.Contains(source.Before, spec.Edge{Address: listener.Address, Refresh: true})
 }

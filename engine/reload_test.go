@@ -4,20 +4,21 @@ import (
 	"context"
 	"testing"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func reloadOn(address string) option {
-	return func(v *engine.Vertex) {
-		v.After = append(v.After, engine.Edge{Address: address, Refresh: true, Reload: true})
+	return func(v *spec.Vertex) {
+		v.After = append(v.After, spec.Edge{Address: address, Refresh: true, Reload: true})
 	}
 }
 
 func TestFullRefreshWinsOverReloadAcrossRuns(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := func(hard, soft string) []*engine.Vertex {
-			return []*engine.Vertex{h.item("hard", hard), h.item("soft", soft), h.task("app", refreshOn("item.hard"), reloadOn("item.soft"))}
+		program := func(hard, soft string) []*spec.Vertex {
+			return []*spec.Vertex{h.item("hard", hard), h.item("soft", soft), h.task("app", refreshOn("item.hard"), reloadOn("item.soft"))}
 		}
 		h.given(program("0", "0")...)
 		for i, step := range []struct {
@@ -35,11 +36,12 @@ func TestFullRefreshWinsOverReloadAcrossRuns(t *testing.T) {
 			{"3", "5", nil, true},
 		} {
 			var got []bool
-			h.on("run app", func(_ context.Context, run *engine.Run) error {
-				got = append(got, run.ReloadSuffices())
+			h.on("run app", func(_ context.Context, run resource.Run) error {
+				got = append(got, run.Cause().ReloadSuffices)
 				return step.err
 			})
-			if h.apply(program(step.hard, step.soft)...); len(got) != 1 || got[0] != step.reloads {
+			h.apply(program(step.hard, step.soft)...)
+			if len(got) != 1 || got[0] != step.reloads {
 				t.Fatalf("step %d: got %v, want one run with %t", i, got, step.reloads)
 			}
 		}

@@ -5,48 +5,67 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
 // Revert takes every resource in the journal for removed, and reverts all but
 // those to be kept. It stands in for [Program.Load]. The vertices of the
 // program as it is now, if it can be had, may add to what the journal says.
-func (p *Program) Revert(current []*Vertex) error {
-	p.engine.mu.Lock()
-	defer p.engine.unlock()
+func (p *Program) Revert(current []*spec.Vertex) error {
 	if problems := p.checkTargets(current); problems != nil {
 		return problems
 	}
-	p.revertAll, p.news = true, true
-	p.findDepartures(nil, byEdit)
-	byAddress := map[string]*departure{}
-	for _, d := range p.departures {
-		if !d.record.Dropped {
-			byAddress[d.identity()+d.record.Address], byAddress[d.key] = d, d
-		}
+	p.engine.mu.Lock()
+	keys := p.recordsBeyond(nil)
+	p.engine.mu.Unlock()
+	orphans := p.readOrphans(keys)
+	if err := p.supplement(orphans, current); err != nil {
+		return err
 	}
-	for _, v := range current {
-		key := identity(v, v.claims().set())
-		if d := cmp.Or(byAddress[key+v.Address], byAddress[key]); d != nil && v.isComplete() {
-			if err := d.record.supplement(v); err != nil {
-				return err
-			}
-		}
-	}
+
+	p.engine.mu.Lock()
+	defer p.engine.unlock()
+	p.revertAll, p.summaryDue = true, true
+	p.addOrphans(orphans, nil, byEdit)
 	now := time.Now()
-	p.decideDepartures(now)
+	p.decideOrphans(now)
 	if problems := p.checkDependents(); problems != nil {
 		return problems
 	}
-	p.reschedule(now)
+	p.schedule(now)
 	return nil
 }
 
-func (p *Program) noteLoad(g Graph, now time.Time) {
+func (p *Program) supplement(orphans []*orphan, current []*spec.Vertex) error {
+	byAddress := map[string]*orphan{}
+	for _, o := range orphans {
+		if !o.record.Dropped {
+			byAddress[o.identity()+o.record.Address], byAddress[o.key] = o, o
+		}
+	}
+	for _, v := range current {
+		key := identity(v, wiring.NewClaimSet(wiring.ClaimsOf(v)))
+		o := cmp.Or(byAddress[key+v.Address], byAddress[key])
+		if o == nil || !v.IsComplete() {
+			continue
+		}
+		if err := o.record.supplement(v); err != nil {
+			return err
+		}
+		o.decode(p.engine.kinds)
+	}
+	return nil
+}
+
+func (p *Program) noteLoad(g spec.Graph, now time.Time) {
 	if p.suspended || p.noResources {
 		// The wait starts over: this may be the next state of a file being saved.
-		for _, d := range p.departures {
-			d.due = p.dueFrom(now)
+		for _, o := range p.orphans {
+			o.due = p.dueFrom(now)
 		}
 	}
 	p.loads++
@@ -62,14 +81,14 @@ func (p *Program) dueFrom(now time.Time) time.Time {
 }
 
 // whyKept is the policy of removal. It is empty for what is to be reverted.
-func (p *Program) whyKept(d *departure) string {
-	r := d.record
+func (p *Program) whyKept(o *orphan) string {
+	r := o.record
 	switch kind := p.engine.kinds[r.Kind]; {
-	case r.OnRemove == onRemoveKeep:
+	case r.OnRemove == spec.OnRemoveKeep:
 		return `it has on_remove = "keep"`
 	case r.Noop:
 		return "it has noop = true"
-	case d.succeeded && !p.noResources:
+	case o.succeeded && !p.noResources:
 		return ""
 	case p.revertAll:
 		return ""
@@ -77,11 +96,11 @@ func (p *Program) whyKept(d *departure) string {
 		return "a program with no resource blocks prunes nothing, but tend revert does"
 	case p.keepsRemoved():
 		return "the update skips uninstalling"
-	case r.OnRemove == onRemoveRevert:
+	case r.OnRemove == spec.OnRemoveRevert:
 		return ""
 	case p.isLeaving():
 		return "the deployment no longer selects this host"
-	case kind != nil && kind.Precious && !r.Dropped:
+	case kind != nil && kind.NeverPrune && !r.Dropped:
 		return `only on_remove = "revert" or tend revert removes one of its kind`
 	case r.Lost && p.engine.isAgent():
 		return "no edit removed it, so an agent does not prune it, but tend apply --prune does"
@@ -91,39 +110,40 @@ func (p *Program) whyKept(d *departure) string {
 	return ""
 }
 
-// decideDepartures settles what can be settled now, and reports whether there is
+// decideOrphans settles what can be settled now, and reports whether there is
 // more to revert than before.
-func (p *Program) decideDepartures(now time.Time) (more bool) {
+func (p *Program) decideOrphans(now time.Time) (more bool) {
 	stopTimer(p.timer)
-	if p.awaitsHeir = false; len(p.departures) == 0 || p.suspended || p.installing {
+	p.awaitsSuccessor = false
+	if len(p.orphans) == 0 || p.suspended || p.installing {
 		return false
 	}
 	unknown := p.unknownAddresses()
-	anyUnknown, heirs := unknown.first(), p.unknownHeirs()
+	anyUnknown, successors := unknown.first(), p.unknownSuccessors()
 	var next time.Time
 	resources := 0
-	for _, d := range p.sortedDepartures() {
-		p.cover(d, unknown.covering(d.record.Address) != "", now)
-		if d.record.Kind == "" {
+	for _, o := range p.sortedOrphans() {
+		p.cover(o, unknown.covering(o.record.Address) != "", now)
+		if o.record.Kind == "" {
 			continue
 		}
-		if d.record.OnRemove != onRemoveKeep {
+		if o.record.OnRemove != spec.OnRemoveKeep {
 			resources++
 		}
-		if d.covered || d.state == reverting || !p.isTargeted(d.record.Address) {
+		if o.covered || o.state == reverting || !p.isTargeted(o.record.Address) {
 			continue
 		}
-		var heir string
-		if d.mayBeRenamed() {
-			heir = cmp.Or(heirs[d.record.Kind], heirs[""])
-			p.awaitsHeir = p.awaitsHeir || heir != ""
-		} else if d.key != d.record.Address {
-			heir = anyUnknown
+		var successor string
+		if o.mayBeRenamed() {
+			successor = cmp.Or(successors[o.record.Kind], successors[""])
+			p.awaitsSuccessor = p.awaitsSuccessor || successor != ""
+		} else if o.key != o.record.Address {
+			successor = anyUnknown
 		}
-		p.decide(d, heir, now)
-		more = more || d.state == reverting
-		if now.Before(d.due) && (next.IsZero() || d.due.Before(next)) {
-			next = d.due
+		p.decide(o, successor, now)
+		more = more || o.state == reverting
+		if now.Before(o.due) && (next.IsZero() || o.due.Before(next)) {
+			next = o.due
 		}
 	}
 	if resources == 0 {
@@ -131,116 +151,118 @@ func (p *Program) decideDepartures(now time.Time) (more bool) {
 	}
 	if !next.IsZero() {
 		p.timer = p.after(next.Sub(now), func() {
-			if now := time.Now(); p.decideDepartures(now) {
-				p.reschedule(now)
+			if now := time.Now(); p.decideOrphans(now) {
+				p.schedule(now)
 			}
 		})
 	}
 	return more
 }
 
-// cover holds a departure back while it is unknown whether it has left.
-func (p *Program) cover(d *departure, covered bool, now time.Time) {
+// cover holds an orphan back while it is unknown whether it has left.
+func (p *Program) cover(o *orphan, covered bool, now time.Time) {
 	if covered {
-		d.state = undecided
-		d.record.Lost = true // if it stays away, outputs have decided that
-	} else if d.covered {
-		d.due = p.dueFrom(now)
+		o.state = undecided
+		o.record.Lost = true // if it stays away, outputs have decided that
+	} else if o.covered {
+		o.due = p.dueFrom(now)
 	}
-	d.covered = covered
+	o.covered = covered
 }
 
-// decide settles a departure, unless the vertex at heir may turn out to be the
+// decide settles an orphan, unless the vertex at successor may turn out to be the
 // same resource under another name.
-func (p *Program) decide(d *departure, heir string, now time.Time) {
-	_, d.succeeded = p.coveredBy(d, func(h Holder) bool { return h.Tenure == Declared && h.program == p })
-	if d.state == undecided {
-		p.passListening(d)
+func (p *Program) decide(o *orphan, successor string, now time.Time) {
+	_, o.succeeded = p.coveredBy(o, func(h holder) bool { return h.Status == resource.Declared && h.program == p })
+	if o.state == undecided {
+		p.passListening(o)
 	}
-	reason := p.whyKept(d)
-	if reason != "" && (heir == "" || !d.mayBeRenamed()) {
-		p.reportUnmanaged(d, reason)
-		heir = ""
+	reason := p.whyKept(o)
+	if reason != "" && (successor == "" || !o.mayBeRenamed()) {
+		p.reportUnmanaged(o, reason)
+		successor = ""
 	}
-	switch d.awaits = ""; {
-	case now.Before(d.due), p.noResources && p.engine.isAgent():
-	case heir != "":
-		d.awaits = heir
+	o.awaits = ""
+	switch {
+	case now.Before(o.due), p.noResources && p.engine.isAgent():
+	case successor != "":
+		o.awaits = successor
 	case reason == "":
-		if !p.withholdRevert(d) {
-			d.state = reverting
+		if !p.withholdRevert(o) {
+			o.state = reverting
 		}
 		return
-	case d.state == undecided:
-		d.state = unmanaged
-		p.recheckAround(d.claims, now)
+	case o.state == undecided:
+		o.state = unmanaged
+		p.recheckAround(o.claims, now)
 	}
-	d.hold = nil
+	o.hold = nil
 }
 
 // reportUnmanaged speaks once in each process, or if the resource asked to be
 // kept, once in all.
-func (p *Program) reportUnmanaged(d *departure, reason string) {
-	r := &d.record
-	if d.reported || r.Left && r.OnRemove == onRemoveKeep && !p.revertAll {
+func (p *Program) reportUnmanaged(o *orphan, reason string) {
+	r := &o.record
+	if o.reported || r.Left && r.OnRemove == spec.OnRemoveKeep && !p.revertAll {
 		return
 	}
-	event := Event{Type: Unmanaged, Address: r.Address, Manages: d.claims.subjects(), Cause: causeRemoved, Notes: []string{reason}}
+	event := event.Event{Type: event.Unmanaged, Address: r.Address, Manages: o.claims.Subjects(), Cause: event.CauseRemoved, Notes: []string{reason}}
 	if r.Dropped {
 		event.Notes = []string{"this is about what was dropped from its list", reason}
-	} else if p.nodes[r.Address] != nil && d.claims.identity != (Thing{}) {
-		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", d.claims.identity), reason}
+	} else if p.nodes[r.Address] != nil && o.claims.Identity != (resource.Thing{}) {
+		event.Notes = []string{fmt.Sprintf("this is about the %s, which it managed before", o.claims.Identity), reason}
 	}
-	if r.OnRemove != onRemoveKeep {
-		for _, tree := range p.engine.fillersAround(Path(d.claims.real), nil) {
+	if r.OnRemove != spec.OnRemoveKeep {
+		for _, tree := range p.engine.fillersAround(resource.Path(o.claims.Real), nil) {
 			event.Source = cmp.Or(event.Source, tree.Address)
 		}
 	}
 	p.scrubber.Add(r.secrets()...)
 	p.emit(event)
-	if d.reported = true; !p.revertAll {
+	o.reported = true
+	if !p.revertAll {
 		r.Left = true
-		p.writeRecord(d.key, *r)
+		p.writeRecord(o.key, *r)
 	}
 }
 
 // forgetJoins drops the joins that are gone, once no revert needs their edges.
 func (p *Program) forgetJoins() {
-	for _, d := range p.departures {
-		if !d.covered && d.record.Kind == "" {
-			p.forget(d)
-			p.ledger.put(journal.Memos, d.key, nil) // a data source has one
+	for _, o := range p.orphans {
+		if !o.covered && o.record.Kind == "" {
+			p.forget(o)
+			p.journal.put(journal.Memos, o.key, nil) // a data source has one
 		}
 	}
 }
 
-// forget drops the record of a departure, and its note unless the address lives on.
-func (p *Program) forget(d *departure) {
-	p.deleteRecord(d.key)
-	delete(p.departures, d.key)
-	if d.succeeded {
-		for _, h := range p.appendDeclared(nil, d.claims.all[0].Thing, nil) {
-			p.passNote(d.record.Address, h.node)
+// forget drops the record of an orphan, and its note unless the address lives on.
+func (p *Program) forget(o *orphan) {
+	p.deleteRecord(o.key)
+	delete(p.orphans, o.key)
+	if o.succeeded {
+		for _, h := range p.appendDeclared(nil, o.claims.All[0].Thing, nil) {
+			p.passNote(o.record.Address, h.node)
 			p.scheduler.Dirty(h.node.state, 0, time.Now())
 		}
 	}
-	if p.nodes[d.record.Address] == nil {
-		p.dropNote(d.record.Address)
+	if p.nodes[o.record.Address] == nil {
+		p.dropNote(o.record.Address)
 	}
 }
 
 // reportHeldReverts tells of the reverts that still wait when the work runs out.
 func (p *Program) reportHeldReverts() {
-	for _, d := range p.sortedDepartures() {
-		if d.awaits == "" || d.reported || p.whyKept(d) != "" {
+	for _, o := range p.sortedOrphans() {
+		if o.awaits == "" || o.reported || p.whyKept(o) != "" {
 			continue
 		}
-		d.reported = true
-		event := Event{Type: Warning, Address: d.record.Address, Cause: causeRemoved, Source: d.awaits}
-		event.Message = fmt.Sprintf("it is not reverted until it is known what %s manages", d.awaits)
+		o.reported = true
+		e := event.Event{Type: event.Warning, Address: o.record.Address, Cause: event.CauseRemoved, Source: o.awaits}
+		e.Message = fmt.Sprintf("it is not reverted until it is known what %s manages", o.awaits)
 		if p.options.DryRun {
-			event.Type, event.Unknown, event.Message = Planned, true, ""
+			e.Type, e.Unknown, e.Message = event.Planned, true, ""
 		}
-		p.emit(event)
+		p.emit(e)
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestRemovalPolicy(t *testing.T) {
@@ -22,7 +22,7 @@ func TestRemovalPolicy(t *testing.T) {
 		{"precious", "revert", false, "reverted"},
 	} {
 		onHost(t, func(h *host) {
-			h.given(h.item("stays", "1"), h.item("a", "1", onRemove(test.onRemove), func(v *engine.Vertex) { v.Kind = h.kinds[test.kind] }))
+			h.given(h.item("stays", "1"), h.item("a", "1", onRemove(test.onRemove), func(v *spec.Vertex) { v.Kind = h.kinds[test.kind] }))
 			h.once(settings{prune: test.prune}, h.item("stays", "1")).wantEvents(test.want + " item.a")
 			h.wantValue("/a", map[string]string{"unmanaged": "1"}[test.want])
 		})
@@ -77,9 +77,9 @@ func TestAgentRevertsOnlyAfterTheDelay(t *testing.T) {
 func TestHalfSavedProgramRevertsNothing(t *testing.T) {
 	for _, interrupt := range []func(h *host, s *session){
 		func(h *host, s *session) {
-			h.must(s.Load(engine.Graph{Vertices: []*engine.Vertex{h.item("stays", "1")}, HasEmptyFile: true}))
+			h.must(s.Load(spec.Graph{Vertices: []*spec.Vertex{h.item("stays", "1")}, HasEmptyFile: true}, nil))
 		},
-		func(_ *host, s *session) { s.Reject(engine.Diagnostics{{Summary: "Syntax error"}}) },
+		func(_ *host, s *session) { s.Reject(spec.Diagnostics{{Summary: "Syntax error"}}) },
 	} {
 		onHost(t, func(h *host) {
 			s := h.agent(h.item("stays", "1"), h.item("a", "1"))
@@ -111,7 +111,7 @@ func TestReturnEndsAFailingRevert(t *testing.T) {
 func TestAgentDoesNotPruneWhatDataLost(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("stays", "1"), h.item("lost", "1"), h.item("asked", "1", onRemove("revert")))
-		h.must(s.Update(engine.Delta{Removed: []string{"item.lost", "item.asked"}}, nil))
+		h.must(s.Update(spec.Delta{Removed: []string{"item.lost", "item.asked"}}, nil))
 		s.wantEvents("unmanaged item.lost")
 		pass(revertDelay)
 		h.wantChanges("restore /asked")
@@ -192,7 +192,7 @@ func TestRevertRefreshesFormerListeners(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onHost(t, func(h *host) {
-				rest := []*engine.Vertex{join("item.all"), h.task("reload", edges.listener)}
+				rest := []*spec.Vertex{join("item.all"), h.task("reload", edges.listener)}
 				h.given(append(rest, h.item("a", "1", edges.source))...)
 				h.prune(rest...)
 				h.wantChanges("restore /a", "run reload")
@@ -204,7 +204,7 @@ func TestRevertRefreshesFormerListeners(t *testing.T) {
 
 func TestUnknownNeverMeansRemoved(t *testing.T) {
 	onHost(t, func(h *host) {
-		instance := func(name string) *engine.Vertex { return h.item(name, "1", instanceOf("item.all"), onRemove("revert")) }
+		instance := func(name string) *spec.Vertex { return h.item(name, "1", instanceOf("item.all"), onRemove("revert")) }
 		h.given(instance("a"), instance("b"), join("item.all"))
 		s := h.start(settings{agent: true, prune: true})
 		s.load(h.data("names"), h.placeholder("item.all", after("data.names")))

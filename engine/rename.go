@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/journal"
-	"github.com/tend/tend/internal/schema"
 )
 
 // A resource that owns something is known by that, whatever its block is called.
@@ -20,73 +19,72 @@ func renameSignature(kind, address string, arguments []byte) string {
 	return kind + strings.Join(instanceKey.FindAllString(address, -1), "") + string(arguments)
 }
 
-func (d *departure) mayBeRenamed() bool {
-	r := d.record
-	return d.key == r.Address && r.Arguments != nil && d.state == undecided && !r.Left && !r.Lost
+func (o *orphan) mayBeRenamed() bool {
+	r := o.record
+	return o.key == r.Address && r.Arguments != nil && o.state == undecided && !r.Left && !r.Lost
 }
 
-func (p *Program) mayBeHeir(n *node) bool {
-	_, recorded := p.records[n.record]
-	return !recorded && n.key == journalKey(n.vertex.Address) && !n.state.Spec.Skip && !n.vertex.isData()
+func (p *Program) mayBeSuccessor(n *node) bool {
+	return !p.hasRecord(n.record) && n.key == journalKey(n.vertex.Address) && !n.state.Spec.Skip && !n.vertex.IsData()
 }
 
-// adopt gives each of the nodes that is a renamed resource what the journal holds of it.
-func (p *Program) adopt(nodes []*node) {
-	if len(p.departures) == 0 {
+// adopt gives each new node that is a renamed resource what the journal holds of it.
+func (p *Program) adopt(g *nextGraph) {
+	if len(p.orphans) == 0 {
 		return
 	}
 	unknown := p.unknownAddresses()
-	candidates := map[string][]*departure{}
-	for _, d := range p.sortedDepartures() {
-		if r := d.record; d.mayBeRenamed() && unknown.covering(r.Address) == "" {
+	candidates := map[string][]*orphan{}
+	for _, o := range p.sortedOrphans() {
+		if r := o.record; o.mayBeRenamed() && unknown.covering(r.Address) == "" {
 			signature := renameSignature(r.Kind, r.Address, r.Arguments)
-			candidates[signature] = append(candidates[signature], d)
+			candidates[signature] = append(candidates[signature], o)
 		}
 	}
-	for _, n := range nodes {
-		if len(candidates) == 0 || !n.vertex.isComplete() || !p.mayBeHeir(n) {
+	for _, id := range g.edited {
+		n, draft := p.live[id], g.drafts[id]
+		if len(candidates) == 0 || draft == nil || !p.mayBeSuccessor(n) {
 			continue
 		}
-		arguments, _ := schema.Marshal(n.vertex.Resource) // nil matches nothing
-		signature := renameSignature(n.vertex.Kind.ID(), n.vertex.Address, arguments)
+		signature := renameSignature(draft.Kind, draft.Address, draft.Arguments)
 		if same := candidates[signature]; len(same) > 0 && p.move(same[0], n) == nil {
 			candidates[signature] = same[1:]
 		}
 	}
 }
 
-// unknownHeirs returns, by kind, a new vertex whose arguments may yet show that it
+// unknownSuccessors returns, by kind, a new vertex whose arguments may yet show that it
 // is a renamed resource. The empty kind is that of a module.
-func (p *Program) unknownHeirs() map[string]string {
-	heirs := map[string]string{}
+func (p *Program) unknownSuccessors() map[string]string {
+	successors := map[string]string{}
 	for _, n := range p.live {
 		switch v := n.vertex; {
-		case !v.Unknown || !p.mayBeHeir(n):
+		case !v.Unknown || !p.mayBeSuccessor(n):
 		case v.Kind == nil:
-			heirs[""] = v.Address
+			successors[""] = v.Address
 		default:
-			heirs[v.Kind.ID()] = v.Address
+			successors[v.Kind.ID()] = v.Address
 		}
 	}
-	return heirs
+	return successors
 }
 
-func (p *Program) move(d *departure, n *node) error {
-	if err := p.ledger.move(d.key, n.key); err != nil {
+func (p *Program) move(o *orphan, n *node) error {
+	if err := p.journal.move(o.key, n.key); err != nil {
 		return err
 	}
-	p.passNote(d.record.Address, n)
-	if n.vertex.isShared() {
-		p.amendNote(n.state.Name, func(note *note) { note.Was = d.key })
+	p.passNote(o.record.Address, n)
+	if n.vertex.HasClusterScope() {
+		p.amendNote(n.state.Name, func(note *note) { note.Was = o.key })
 	}
-	d.returnAs(n)
-	p.deleteRecord(d.key)
-	delete(p.departures, d.key)
+	o.returnAs(n)
+	p.deleteRecord(o.key)
+	delete(p.orphans, o.key)
 	return nil
 }
 
-// move gives one key the originals, the memo and the verdicts of another.
-func (l *ledger) move(from, to string) error {
+// move gives one key the originals, the memo and the cluster status of another.
+func (l *bufferedJournal) move(from, to string) error {
 	var writes []journal.Write
 	var err error
 	for _, table := range []journal.Table{journal.Originals, journal.Touched} {
@@ -96,9 +94,10 @@ func (l *ledger) move(from, to string) error {
 			err = errors.Join(err, saved.moveTo(l, entryKey{table, partKey(to, saved.Part)}))
 		}
 	}
-	for _, at := range []entryKey{{journal.Memos, from}, {journal.Memos, heardKey(from)}, {journal.Outputs, from}} {
+	for _, at := range []entryKey{{journal.Memos, from}, {journal.Memos, lastSeenKey(from)}, {journal.Outputs, from}} {
 		value, failure := l.get(at.table, at.key)
-		if err = errors.Join(err, failure); value != nil {
+		err = errors.Join(err, failure)
+		if value != nil {
 			writes = append(writes, journal.Write{Table: at.table, Key: at.key, Value: value})
 		}
 	}

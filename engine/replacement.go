@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
@@ -52,7 +54,7 @@ func (p *Program) orderReplacements(vertices []*sched.Vertex, edges []sched.Edge
 // replacementOf returns the node that has the address of a revert, and another path.
 func (p *Program) replacementOf(revert *node) *node {
 	live := p.nodes[revert.vertex.Address]
-	if revert.departure == nil || revert.claims.real == "" || live == nil || live.claims.real == "" {
+	if revert.orphan == nil || revert.claims.Real == "" || live == nil || live.claims.Real == "" {
 		return nil
 	}
 	return live
@@ -74,11 +76,11 @@ func (p *Program) revertsThatCanWait(g *graph.Graph[*sched.Vertex]) (reverts []g
 }
 
 // occupiedPaths returns those at or below which some graph has a claim.
-func (e *Engine) occupiedPaths() map[Thing]bool {
-	occupied := map[Thing]bool{}
+func (e *Engine) occupiedPaths() map[resource.Thing]bool {
+	occupied := map[resource.Thing]bool{}
 	for _, p := range e.programs {
 		for thing := range p.holdings {
-			for more := thing.IsPath(); more && !occupied[thing]; thing, more = thing.parent() {
+			for more := thing.IsPath(); more && !occupied[thing]; thing, more = thing.Parent() {
 				occupied[thing] = true
 			}
 		}
@@ -86,23 +88,23 @@ func (e *Engine) occupiedPaths() map[Thing]bool {
 	return occupied
 }
 
-func (e *Engine) mayBeInTheWay(claims claimSet, occupied map[Thing]bool) bool {
-	if claims.real == "" {
-		return claims.owned > 0 // a service may have a port, and a package a file
+func (e *Engine) mayBeInTheWay(claims wiring.ClaimSet, occupied map[resource.Thing]bool) bool {
+	if claims.Real == "" {
+		return claims.Owned > 0 // a service may have a port, and a package a file
 	}
-	path := Path(claims.real)
-	for dir, more := path.parent(); more; dir, more = dir.parent() {
-		if slices.ContainsFunc(e.declared(dir, nil), Holder.reachesBelow) {
+	path := resource.Path(claims.Real)
+	for dir, more := path.Parent(); more; dir, more = dir.Parent() {
+		if slices.ContainsFunc(e.declared(dir, nil), holder.reachesBelow) {
 			return true
 		}
 	}
-	return occupied[path] || occupied[Path(claims.written)]
+	return occupied[path] || occupied[resource.Path(claims.Written)]
 }
 
 // reachesBelow is false for one that wants only a directory and its attributes.
-func (h Holder) reachesBelow() bool {
-	return slices.ContainsFunc(h.Claims, func(c Claim) bool {
-		plain := []string{PartWhole, PartUse, PartMode, PartOwner, PartGroup}
-		return c.Want != WantDirectory && !slices.Contains(plain, c.Part)
+func (h holder) reachesBelow() bool {
+	return slices.ContainsFunc(h.Claims, func(c resource.Claim) bool {
+		plain := []string{resource.PartWhole, resource.PartUse, resource.PartMode, resource.PartOwner, resource.PartGroup}
+		return c.Want != resource.WantDirectory && !slices.Contains(plain, c.Part)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/journal"
 )
@@ -12,52 +13,54 @@ import (
 // flushDelay is how long a write that nothing waits for may stay in memory.
 const flushDelay = 100 * time.Millisecond
 
-// obey carries out the scheduler's commands.
-func (p *Program) obey() {
-	var debts []journal.Write
+// runCommands carries out the scheduler's commands.
+func (p *Program) runCommands() {
+	var pending []journal.Write
 	for _, command := range p.scheduler.Commands() {
 		n := p.nodeOf(command.Vertex)
 		switch {
 		case n == nil:
-		case command.Op == sched.SaveDebt:
-			if write, changed := p.amendedNote(n.state.Name, func(note *note) { note.setDebt(n.state.Debt()) }); changed {
-				debts = append(debts, write)
+		case command.Op == sched.SavePending:
+			if write, changed := p.amendedNote(n.state.Name, func(note *note) { note.setPending(n.state.Pending()) }); changed {
+				pending = append(pending, write)
 			}
 		default:
-			p.obeyFor(n, command)
+			p.runCommand(n, command)
 		}
 	}
-	if debts != nil {
-		p.ledger.write(debts...)
+	if pending != nil {
+		p.journal.write(pending...)
 		p.flushSoon()
 	}
 }
 
-func (p *Program) obeyFor(n *node, command sched.Command) {
-	warn := func(message string) { p.emit(Event{Type: Warning, Address: n.vertex.Address, Message: message}) }
+func (p *Program) runCommand(n *node, command sched.Command) {
+	warn := func(message string) {
+		p.emit(event.Event{Type: event.Warning, Address: n.vertex.Address, Message: message})
+	}
 	switch command.Op {
 	case sched.SetTimer:
 		stopTimer(n.timer)
 		// The timer is trusted over the wall clock, which may have been set back.
 		n.timer = p.after(time.Until(command.At), func() { p.scheduler.Tick(n.state, command.At) })
 	case sched.Blocked:
-		if !n.vertex.isData() {
+		if !n.vertex.IsData() {
 			source, why := p.addressOf(command.Other), ", which failed"
 			if command.Other != nil && command.Other.Outcome() == sched.Waiting {
 				why = ", which is waiting"
 			}
-			p.emit(Event{Type: Blocked, Address: n.vertex.Address, Cause: causeDependency, Source: source, Message: "blocked by " + source + why})
+			p.emit(event.Event{Type: event.Blocked, Address: n.vertex.Address, Cause: event.CauseDependency, Source: source, Message: "blocked by " + source + why})
 		}
 	case sched.Refreshed:
 		p.noteRequest(n, p.nodeOf(command.Other))
-		p.overtake(n)
+		p.interruptWithRefresh(n)
 		if source := p.nodeOf(command.Other); source != nil && source.vertex.IsJoin() {
 			n.refreshedBy = source.refreshedBy
 		} else if source != nil {
 			n.refreshedBy = source.vertex.Address
 		}
 	case sched.Verified:
-		if err := p.ledger.forgetPrevious(n.record); err != nil {
+		if err := p.journal.forgetPrevious(n.record); err != nil {
 			warn(err.Error())
 		}
 		for _, event := range n.unverified {
@@ -72,31 +75,31 @@ func (p *Program) obeyFor(n *node, command sched.Command) {
 }
 
 // emit counts an event and sends it, with no secret in it.
-func (p *Program) emit(event Event) {
+func (p *Program) emit(e event.Event) {
 	s := &p.summary
-	switch event.Type {
-	case Changed:
+	switch e.Type {
+	case event.Changed:
 		s.Changed++
-	case Reverted:
+	case event.Reverted:
 		s.Reverted++
-	case Unmanaged:
+	case event.Unmanaged:
 		s.Unmanaged++
-	case Planned:
-		if event.Unknown {
+	case event.Planned:
+		if e.Unknown {
 			s.Unknown++
 		} else {
 			s.Planned++
 		}
 	}
-	p.news = p.news || !slices.Contains([]EventType{Converged, LoadFailed, Warning, Progressed}, event.Type)
+	p.summaryDue = p.summaryDue || !slices.Contains([]event.Type{event.Converged, event.LoadFailed, event.Warning, event.Progressed}, e.Type)
 
-	event.Time = time.Now()
-	p.publish(event)
+	e.Time = time.Now()
+	p.publish(e)
 }
 
 // flushSoon has the pending writes committed in the background.
 func (p *Program) flushSoon() {
-	if p.flushTimer == nil && !p.isClosing() && p.ledger.needsFlush() {
+	if p.flushTimer == nil && !p.isClosing() && p.journal.needsFlush() {
 		p.flushTimer = p.after(flushDelay, func() {
 			p.flushTimer = nil
 			p.flushThen(func() {})
@@ -108,12 +111,13 @@ func (p *Program) flushSoon() {
 // next with it.
 func (p *Program) flushThen(next func()) {
 	p.helpers.Go(func() {
-		err := p.ledger.flush()
+		err := p.journal.flush()
 		p.engine.mu.Lock()
 		defer p.engine.unlock()
 		if text := errorText(err); text != p.flushError {
-			if p.flushError = text; err != nil {
-				p.emit(Event{Type: Warning, Message: text})
+			p.flushError = text
+			if err != nil {
+				p.emit(event.Event{Type: event.Warning, Message: text})
 			}
 		}
 		next()
@@ -123,7 +127,7 @@ func (p *Program) flushThen(next func()) {
 // convergeIfIdle sums up once the work has run out and is durable, so that nobody
 // who acts on the summary can make a paid refresh come again.
 func (p *Program) convergeIfIdle() {
-	if !p.news || p.converging || p.isClosing() || !p.scheduler.Idle() {
+	if !p.summaryDue || p.converging || p.isClosing() || !p.scheduler.Idle() {
 		return
 	}
 	if p.finishInstalling() {
@@ -131,34 +135,41 @@ func (p *Program) convergeIfIdle() {
 		return
 	}
 	p.converging = true
-	p.tidyReverts()
+	p.finishReverts()
 	p.flushThen(func() {
 		p.converging = false
 		// More work may have come and gone during the flush. Then another follows.
-		durable := !p.ledger.needsFlush() || p.flushError != ""
+		durable := !p.journal.needsFlush() || p.flushError != ""
 		if durable && !p.isClosing() && p.scheduler.Idle() {
-			p.sumUp()
+			p.summarise()
 		}
 	})
 }
 
-func (p *Program) tidyReverts() {
+func (p *Program) finishReverts() {
 	if p.reverted {
 		now := time.Now()
 		for _, n := range p.reverts {
 			p.finishRevert(n, now)
 		}
 		p.reverted = false
-		p.decideDepartures(now)
-		p.reschedule(now)
+		p.decideOrphans(now)
+		p.schedule(now)
 	}
 }
 
-func (p *Program) sumUp() {
+func (p *Program) summarise() {
 	p.reportHeldReverts()
 	summary, counts := p.summary, p.scheduler.Summary()
 	summary.Failed, summary.Blocked, summary.Held = counts.Failed, counts.Blocked, p.countHeld()
-	p.summary, p.news, p.summarised = Summary{Resources: summary.Resources}, false, true
+	p.summary, p.summaryDue, p.summarised = event.Summary{Resources: summary.Resources}, false, true
 	p.settlePacing(summary)
-	p.emit(Event{Type: Converged, Summary: summary})
+	p.emit(event.Event{Type: event.Converged, Summary: summary})
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
-	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/engine/resource"
 )
 
-// revert is the job of a node with a departure. It is a change like any other.
-func (r *Run) revert() error {
-	if err := r.beginTrial(); err != nil {
+// revert is the job of a node with an orphan. It is a change like any other.
+func (r *run) revert() error {
+	if err := r.prepareUndo(); err != nil {
 		return err
 	}
 	wasUnready := r.note.Unready
@@ -22,9 +22,9 @@ func (r *Run) revert() error {
 		err = r.revertBesideOthers()
 	}
 	if err == nil || r.permitted && !r.changed && !wasUnready {
-		err = errors.Join(err, r.serveAgain())
+		err = errors.Join(err, r.runHooksAfterRevert())
 	}
-	if r.forgives(err) {
+	if r.ignoresFailure(err) {
 		return nil
 	}
 	r.explainIdleRevert(err)
@@ -39,11 +39,11 @@ func (r *Run) revert() error {
 
 // revertBesideOthers minds that reverts which run at once may each leave a path to the
 // other. The last to end looks again.
-func (r *Run) revertBesideOthers() error {
+func (r *run) revertBesideOthers() error {
 	if r.dry {
 		return r.revertChanges()
 	}
-	shared := r.setYielded(false, r.claims.subjects())
+	shared := r.setYielded(false, r.claims.Subjects())
 	if err := r.revertChanges(); err != nil {
 		return err
 	}
@@ -60,22 +60,22 @@ func (r *Run) revertBesideOthers() error {
 }
 
 // setYielded returns those of some paths that others are yet to give up.
-func (r *Run) setYielded(yielded bool, things []Thing) (shared []Thing) {
+func (r *run) setYielded(yielded bool, things []resource.Thing) (shared []resource.Thing) {
 	e := r.program.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r.node.departure.yielded = yielded
+	r.node.orphan.yielded = yielded
 	for _, thing := range things {
-		if thing.IsPath() && slices.ContainsFunc(e.holders(thing, r.node), func(h Holder) bool { return !h.Stays() }) {
+		if thing.IsPath() && slices.ContainsFunc(e.holders(thing, r.node), func(h holder) bool { return !h.Stays() }) {
 			shared = append(shared, thing)
 		}
 	}
 	return shared
 }
 
-// serveAgain runs the hooks that follow a revert. What is gone may never be ready, so
+// runHooksAfterRevert runs the hooks that follow a revert. What is gone may never be ready, so
 // that is no failure: the host stays drained, and a warning says so.
-func (r *Run) serveAgain() error {
+func (r *run) runHooksAfterRevert() error {
 	if r.dry || r.stopped {
 		return nil
 	}
@@ -87,41 +87,41 @@ func (r *Run) serveAgain() error {
 	return err
 }
 
-func (r *Run) explainIdleRevert(err error) {
+func (r *run) explainIdleRevert(err error) {
 	switch {
 	case err != nil || r.changed || r.warnings != nil || r.notes != nil:
 	case r.heldBy != "":
 		r.Note("it stays, since %s holds it too", r.heldBy)
-	case r.node.departure.record.NoBackup:
+	case r.node.orphan.record.NoBackup:
 		r.Warn("with backup = false no original was kept, so what tend changed stays as it is")
 	default:
 		r.Note("there is nothing of tend's to undo")
 	}
 }
 
-// coveredBy returns a holder that leaves a departure nothing to revert: every part that
+// coveredBy returns a holder that leaves an orphan nothing to revert: every part that
 // this claimed is claimed by one that counts.
-func (p *Program) coveredBy(d *departure, counts func(Holder) bool) (first Holder, covered bool) {
-	covered = d.claims.owned > 0
-	d.claims.byThing(func(claims []Claim, _ bool) {
+func (p *Program) coveredBy(o *orphan, counts func(holder) bool) (first holder, covered bool) {
+	covered = o.claims.Owned > 0
+	o.claims.ByThing(func(claims []resource.Claim, _ bool) {
 		if !covered {
 			return
 		}
-		holders := p.engine.holders(claims[0].Thing, &node{departure: d})
+		holders := p.engine.holders(claims[0].Thing, &node{orphan: o})
 		for _, claim := range claims {
-			i := slices.IndexFunc(holders, func(h Holder) bool { return counts(h) && d.yieldsTo(h, claim.Part) })
+			i := slices.IndexFunc(holders, func(h holder) bool { return counts(h) && p.yieldsTo(o, h, claim.Part) })
 			if i >= 0 && first.Address == "" {
 				first = holders[i]
 			}
-			covered = covered && (i >= 0 || claim.Part == PartUse)
+			covered = covered && (i >= 0 || claim.Part == resource.PartUse)
 		}
 	})
 	return first, covered
 }
 
-// outlastedBy reports whether a holder stays, or is a twin whose revert is yet to start.
-// What depends on that twin may still need the thing.
-func (n *node) outlastedBy(h Holder) bool {
+// leavesTo reports whether a holder stays, or has the same identity and a revert that is yet to start.
+// What depends on that one may still need the thing.
+func (n *node) leavesTo(h holder) bool {
 	if h.Stays() || h.program != n.program || h.key != n.key {
 		return h.Stays()
 	}
@@ -130,45 +130,47 @@ func (n *node) outlastedBy(h Holder) bool {
 }
 
 // yieldsTo minds that two trees in one place may bring different entries.
-func (d *departure) yieldsTo(h Holder, part string) bool {
-	if _, claimed := h.Want(part); !claimed || h.Unknown || part != PartTree {
+func (p *Program) yieldsTo(o *orphan, h holder, part string) bool {
+	_, claimed := h.Want(part)
+	if !claimed || h.Unknown || part != resource.PartTree {
 		return claimed && !h.Unknown
 	}
-	arguments, err := schema.Marshal(h.Resource)
-	return err == nil && bytes.Equal(arguments, d.record.Arguments)
+	own, _ := p.readRecord(o.key) // as it was before any supplement
+	other, err := h.program.readRecord(h.record)
+	return err == nil && bytes.Equal(own.Arguments, other.Arguments)
 }
 
 // finishRevert forgets a resource that has been reverted, unless it is back, or
 // a gate has yet to accept that it is gone.
 func (p *Program) finishRevert(n *node, now time.Time) {
-	d := n.departure
-	if d == nil || p.options.DryRun || p.departures[d.key] != d || n.state.Outcome() != sched.Converged {
+	o := n.orphan
+	if o == nil || p.options.DryRun || p.orphans[o.key] != o || n.state.Outcome() != sched.Converged {
 		return
 	}
 	p.reverted = true
-	if !d.done {
-		d.done = true
-		p.recheckAround(d.claims, now)
+	if !o.done {
+		o.done = true
+		p.recheckAround(o.claims, now)
 	}
-	if n.state.Debt()&sched.Untold == 0 {
-		_ = errors.Join(p.ledger.forgetPrevious(d.key), p.forgetIdentity(d)) // at worst they stay until the key is used again
-		p.forget(d)
+	if n.state.Pending()&sched.Unnotified == 0 {
+		_ = errors.Join(p.journal.forgetPrevious(o.key), p.forgetIdentity(o)) // at worst they stay until the key is used again
+		p.forget(o)
 	}
 }
 
 // plannedRevertNear returns a revert that a plan has not carried out, and whose
 // path holds one of the node's, lies within it or may lead to it. It may be what is in the way.
 func (p *Program) plannedRevertNear(n *node) string {
-	near := func(own, gone Thing) bool {
-		return own.Name != "" && gone.Name != "" && (own == gone || own.holds(gone) || gone.holds(own))
+	near := func(own, gone resource.Thing) bool {
+		return own.Name != "" && gone.Name != "" && (own == gone || own.Contains(gone) || gone.Contains(own))
 	}
 	for _, revert := range p.reverts {
-		if revert.departure == nil || revert == n || revert.state.Outcome() != sched.WouldChange {
+		if revert.orphan == nil || revert == n || revert.state.Outcome() != sched.WouldChange {
 			continue
 		}
-		gone := Path(revert.claims.real)
+		gone := resource.Path(revert.claims.Real)
 		_, isLink := p.links[gone.Name]
-		if near(Path(n.claims.real), gone) || near(Path(n.claims.written), gone) || isLink && n.claims.real != n.claims.written {
+		if near(resource.Path(n.claims.Real), gone) || near(resource.Path(n.claims.Written), gone) || isLink && n.claims.Real != n.claims.Written {
 			return revert.vertex.Address
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
@@ -12,17 +14,17 @@ import (
 // program judge it together with their other changes. One that has left is brought back
 // from its record, and runs before what its members depended on is reverted.
 
-// gatesOf returns the addresses of a departure's gates, the innermost first.
-func (p *Program) gatesOf(d *departure) (gates []string) {
-	if p.options.NoVerify || d.record.Placement != nil {
+// gatesOf returns the addresses of an orphan's gates, the innermost first.
+func (p *Program) gatesOf(o *orphan) (gates []string) {
+	if p.options.NoVerify || o.record.Placement != nil {
 		return nil
 	}
-	if d.record.Gate != "" {
-		gates = append(gates, d.record.Gate)
+	if o.record.Gate != "" {
+		gates = append(gates, o.record.Gate)
 	}
-	address := d.record.Address
+	address := o.record.Address
 	for end := len(address); end > 0; end = strings.LastIndex(address[:end], ".") {
-		if gate := address[:end] + GateSuffix; p.moduleGate(gate) {
+		if gate := address[:end] + spec.GateSuffix; p.moduleGate(gate) {
 			gates = append(gates, gate)
 		}
 	}
@@ -33,8 +35,8 @@ func (p *Program) moduleGate(address string) bool {
 	if live := p.nodes[address]; live != nil {
 		return live.vertex.Verifies.Module != ""
 	}
-	d := p.departures[joinKey(address)]
-	return d != nil && d.record.Verifies != ""
+	o := p.orphans[joinKey(address)]
+	return o != nil && o.record.Verifies != ""
 }
 
 // revertGates works out which gate each revert answers to.
@@ -45,15 +47,15 @@ type revertGates struct {
 }
 
 // of returns the nodes of a revert's gates.
-func (g revertGates) of(d *departure) (gates []*node) {
-	addresses := g.gatesOf(d)
-	inLiveModule := slices.ContainsFunc(addresses, func(address string) bool { return address != d.record.Gate && g.nodes[address] != nil })
+func (g revertGates) of(o *orphan) (gates []*node) {
+	addresses := g.gatesOf(o)
+	inLiveModule := slices.ContainsFunc(addresses, func(address string) bool { return address != o.record.Gate && g.nodes[address] != nil })
 	for _, address := range addresses {
 		gate := g.nodes[address]
 		if gate == nil && !inLiveModule {
 			gate = g.bringBack(address)
 		}
-		if gate != nil && gate.vertex.isGate() {
+		if gate != nil && gate.vertex.IsGate() {
 			gates = append(gates, gate)
 		}
 	}
@@ -65,12 +67,12 @@ func (g revertGates) bringBack(address string) *node {
 	if known {
 		return gate
 	}
-	if d := g.departures[joinKey(address)]; d != nil && d.record.Hooks != nil && g.stillApplies(d) {
-		name := revertPrefix + d.key
+	if o := g.orphans[joinKey(address)]; o != nil && o.record.Hooks != nil && g.stillApplies(o) {
+		name := revertPrefix + o.key
 		if gate = g.nodes[name]; gate == nil {
-			gate = g.newNode(name, &Vertex{Address: address, Dir: d.record.Dir, Sensitive: d.record.Sensitive, Lifecycle: d.record.lifecycle()}, 0)
+			gate = g.newNode(name, &spec.Vertex{Address: address, Dir: o.record.Dir, Sensitive: o.record.Sensitive, Lifecycle: o.record.lifecycle()}, 0)
 		}
-		gate.formerGate = d
+		gate.formerGate = o
 	}
 	g.former[address] = gate
 	return gate
@@ -78,16 +80,16 @@ func (g revertGates) bringBack(address string) *node {
 
 // stillApplies is false if the program has only dropped its verify, and for a module that
 // goes whole, as it may take the very command with it.
-func (g revertGates) stillApplies(gate *departure) bool {
-	scope := strings.TrimSuffix(gate.record.Address, GateSuffix)
-	if slices.ContainsFunc(g.live, func(n *node) bool { return n.vertex.Kind != nil && within(n.vertex.Address, scope) }) {
+func (g revertGates) stillApplies(gate *orphan) bool {
+	scope := strings.TrimSuffix(gate.record.Address, spec.GateSuffix)
+	if slices.ContainsFunc(g.live, func(n *node) bool { return n.vertex.Kind != nil && spec.Within(n.vertex.Address, scope) }) {
 		return false
 	}
 	if gate.record.Verifies == "" {
 		return true
 	}
-	for _, d := range g.departures {
-		if d.record.Kind != "" && d.state != reverting && within(d.record.Address, scope) {
+	for _, o := range g.orphans {
+		if o.record.Kind != "" && o.state != reverting && spec.Within(o.record.Address, scope) {
 			return true
 		}
 	}
@@ -96,14 +98,14 @@ func (g revertGates) stillApplies(gate *departure) bool {
 
 // wireGates adds the gates that are brought back to the reverts, and returns all edges
 // from reverts to gates and from those to what must wait for them.
-func (p *Program) wireGates(w *Wiring) (former []*node, edges []sched.Edge) {
+func (p *Program) wireGates(w *wiring.Wiring) (former []*node, edges []sched.Edge) {
 	gates := revertGates{p, map[string]*node{}}
 	members := map[*node][]graph.ID{}
 	for id, n := range p.reverts {
-		if n.departure == nil {
+		if n.orphan == nil {
 			continue
 		}
-		for _, gate := range gates.of(n.departure) {
+		for _, gate := range gates.of(n.orphan) {
 			if gate.formerGate != nil && members[gate] == nil {
 				former = append(former, gate)
 			}
@@ -111,19 +113,19 @@ func (p *Program) wireGates(w *Wiring) (former []*node, edges []sched.Edge) {
 			edges = append(edges, sched.Edge{From: n.state, To: gate.state, Type: sched.Verifies})
 		}
 	}
-	var followers []Link
+	var followers []wiring.Link
 	for _, gate := range former {
 		at := w.Add(gate.vertex)
 		for _, id := range members[gate] {
 			for _, next := range w.Successors(id) {
 				if _, fellow := slices.BinarySearch(members[gate], next); !fellow && int(next) < len(p.reverts) {
-					followers = append(followers, automatic(at, next))
+					followers = append(followers, wiring.Automatic(at, next))
 				}
 			}
 			w.Link(id, at)
 		}
 	}
-	w.order, _ = w.Order()
-	w.linkWherePossible(followers)
+	w.Sorted, _ = w.Order()
+	w.LinkWherePossible(followers)
 	return former, edges
 }

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/tend/tend/engine/internal/sched"
-	"github.com/tend/tend/graph"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
 // revertPrefix keeps the names of reverts apart from addresses.
@@ -18,7 +20,8 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 		n.retired = true
 	}
 	defer p.removeRetired(old)
-	if p.reverts = p.revertNodes(); p.reverts == nil {
+	p.reverts = p.revertNodes()
+	if p.reverts == nil {
 		return nil, nil
 	}
 
@@ -26,8 +29,8 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 	formerGates, edges := p.wireGates(w)
 	p.reverts = append(p.reverts, formerGates...)
 	p.stageReverts()
-	vertices := make([]*sched.Vertex, len(w.order))
-	for i, id := range w.order {
+	vertices := make([]*sched.Vertex, len(w.Sorted))
+	for i, id := range w.Sorted {
 		vertices[i] = p.reverts[id].state
 	}
 	for _, link := range w.Links {
@@ -35,7 +38,7 @@ func (p *Program) revertGraph() ([]*sched.Vertex, []sched.Edge) {
 	}
 	listeners := p.listeners()
 	for _, n := range p.reverts {
-		if n.departure == nil {
+		if n.orphan == nil {
 			continue
 		}
 		for _, live := range p.formerListeners(n.vertex.Address, n.vertex.Before, listeners, map[string]bool{}) {
@@ -66,7 +69,7 @@ func (p *Program) listeners() map[string][]*node {
 // formerListeners returns the live nodes that a removed vertex refreshed, also
 // through joins that have left with it, as those of a module's instance do. As a
 // revert may fail and block them, they include a join only if that has a listener.
-func (p *Program) formerListeners(address string, before []Edge, listeners map[string][]*node, seen map[string]bool) []*node {
+func (p *Program) formerListeners(address string, before []spec.Edge, listeners map[string][]*node, seen map[string]bool) []*node {
 	former := slices.Clone(listeners[address])
 	for _, edge := range before {
 		if !edge.Refresh || seen[edge.Address] {
@@ -77,8 +80,8 @@ func (p *Program) formerListeners(address string, before []Edge, listeners map[s
 			if !live.vertex.IsJoin() || listeners[edge.Address] != nil {
 				former = append(former, live)
 			}
-		} else if d := p.departures[joinKey(edge.Address)]; d != nil {
-			former = append(former, p.formerListeners(edge.Address, d.record.Before, listeners, seen)...)
+		} else if o := p.orphans[joinKey(edge.Address)]; o != nil {
+			former = append(former, p.formerListeners(edge.Address, o.record.Before, listeners, seen)...)
 		}
 	}
 	return former
@@ -87,20 +90,20 @@ func (p *Program) formerListeners(address string, before []Edge, listeners map[s
 // revertNodes returns a node for each revert, and a join for everything else that
 // an order between two of them may lead through. It is nil with no revert to do.
 func (p *Program) revertNodes() []*node {
-	departures := p.sortedDepartures()
-	if !slices.ContainsFunc(departures, func(d *departure) bool { return d.state == reverting }) {
+	departures := p.sortedOrphans()
+	if !slices.ContainsFunc(departures, func(o *orphan) bool { return o.state == reverting }) {
 		return nil
 	}
 	var nodes []*node
-	for _, d := range departures {
-		if d.state == reverting {
-			nodes = append(nodes, p.revertNode(d))
+	for _, o := range departures {
+		if o.state == reverting {
+			nodes = append(nodes, p.revertNode(o))
 		} else {
-			nodes = append(nodes, p.revertJoin(d.key, record{Address: d.record.Address, After: d.record.After, Before: d.record.Before}))
+			nodes = append(nodes, p.revertJoin(o.key, record{Address: o.record.Address, After: o.record.After, Before: o.record.Before}))
 		}
 	}
 	for _, n := range p.live {
-		if v := n.vertex; v.IsJoin() || v.isData() {
+		if v := n.vertex; v.IsJoin() || v.IsData() {
 			nodes = append(nodes, p.revertJoin(n.key, record{Address: v.Address, After: v.After, Before: v.Before}))
 		}
 	}
@@ -117,14 +120,16 @@ func (p *Program) stageReverts() {
 	}
 }
 
-func (p *Program) revertNode(d *departure) *node {
-	if n := p.nodes[revertPrefix+d.key]; n != nil && n.departure == d {
+func (p *Program) revertNode(o *orphan) *node {
+	if n := p.nodes[revertPrefix+o.key]; n != nil && n.orphan == o {
 		return n
 	}
-	p.scrubber.Add(d.record.secrets()...)
-	n := p.newNode(revertPrefix+d.key, d.record.vertex(p.engine.kinds), sched.Start)
-	n.departure, n.claims, n.record = d, d.claims, d.key
-	n.key, n.state.Spec.Key = d.identity(), d.claims.exclusionKey(d.identity())
+	p.scrubber.Add(o.record.secrets()...)
+	v := *o.vertex
+	v.Before = o.record.Before // which has gained the listeners that have dropped it
+	n := p.newNode(revertPrefix+o.key, &v, sched.Start)
+	n.orphan, n.claims, n.record = o, o.claims, o.key
+	n.key, n.state.Spec.Key = o.identity(), exclusionKey(o.claims, o.identity())
 	n.state.Spec.Placeholder = false
 	return n
 }
@@ -135,37 +140,29 @@ func (p *Program) revertJoin(key string, r record) *node {
 
 // takeOverRevert passes on the refreshes that an unfinished revert may owe to the
 // resource that is back.
-func (p *Program) takeOverRevert(heir *node) {
+func (p *Program) takeOverRevert(successor *node) {
 	if len(p.notes) == 0 {
 		return
 	}
-	name := revertPrefix + heir.record
+	name := revertPrefix + successor.record
 	if revert := p.nodes[name]; revert != nil {
 		revert.retired = true
 	}
-	p.passNote(name, heir)
+	p.passNote(name, successor)
 }
 
-// wireReversed orders nodes against their recorded edges. The records may stem
-// from different versions of the program, so any edge that makes a cycle is dropped.
-func (p *Program) wireReversed(nodes []*node) *Wiring {
-	vertices := make([]*Vertex, len(nodes))
+// wireReversed orders nodes against their recorded edges.
+func (p *Program) wireReversed(nodes []*node) *wiring.Wiring {
+	vertices, claims := make([]*spec.Vertex, len(nodes)), make([]resource.Claims, len(nodes))
+	around := wiring.Surroundings{Links: p.links, Located: map[string]string{}}
 	for i, n := range nodes {
 		vertices[i] = n.vertex
-	}
-	w := &Wiring{Graph: graph.New(vertices), claims: claimsOf(vertices), reversed: true}
-	w.order, _ = w.Order()
-	around := surroundings{links: p.links, located: map[string]string{}}
-	for _, n := range nodes {
-		if n.claims.real != "" {
-			around.located[n.vertex.Address+n.claims.written] = n.claims.real
+		if n.orphan != nil {
+			claims[i] = n.orphan.declared
+		}
+		if n.claims.Real != "" {
+			around.Located[n.vertex.Address+n.claims.Written] = n.claims.Real
 		}
 	}
-	w.locateClaims(around)
-	links := append(declaredLinks(vertices), w.automaticLinks()...)
-	for i, link := range links {
-		links[i] = Link{Edge: graph.Edge{From: link.To, To: link.From}}
-	}
-	w.linkWherePossible(links)
-	return w
+	return wiring.Reverse(vertices, claims, around)
 }

@@ -6,106 +6,108 @@ import (
 	"hash/maphash"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
 )
 
 // report emits the events that tell how a job went.
-func (r *Run) report(outcome sched.Outcome, final bool) {
+func (r *run) report(outcome sched.Outcome, final bool) {
 	p, n := r.program, r.node
 	if outcome == sched.Deferred {
 		return
 	}
-	r.noteTrouble()
+	r.noteProblem()
 	if outcome == sched.Waiting || outcome == sched.Stale && isWait(r.err) {
 		r.reportWait(outcome)
 		return
 	}
-	if r.vertex.isGate() {
+	if r.vertex.IsGate() {
 		p.reject(n, r.err)
 		r.reportWarnings()
 		return
 	}
 	if outcome == sched.Converged && !r.changed && !r.reverting && r.warnings == nil {
-		n.reported, n.refreshedBy, n.fedBy = 0, "", ""
+		n.reported, n.refreshedBy, n.changedBy = 0, "", ""
 		return
 	}
-	event := r.event()
+	e := r.event()
 	switch {
 	case r.hold != nil && outcome == sched.Withheld:
-		event.Type = Planned
-		r.describeHold(&event)
+		e.Type = event.Planned
+		r.describeHold(&e)
 	case r.isUnknown():
-		if event.Type, event.Unknown, event.Source = Planned, true, r.awaits; isWait(r.err) {
-			event.Notes = append(event.Notes, r.err.Error())
-		} else if errors.Is(r.err, errUntried) {
-			event.Message = r.err.Error()
+		e.Type, e.Unknown, e.Source = event.Planned, true, r.awaits
+		if isWait(r.err) {
+			e.Notes = append(e.Notes, r.err.Error())
+		} else if errors.Is(r.err, errNotPreviewed) {
+			e.Message = r.err.Error()
 		}
 	case r.err != nil:
-		event.Type, event.Message, n.unverified = Failed, r.err.Error(), nil
+		e.Type, e.Message, n.unverified = event.Failed, r.err.Error(), nil
 		if outcome == sched.Stale {
-			event.Message += "\nits last good value stays in use"
+			e.Message += "\nits last good value stays in use"
 		} else if !final {
-			event.Type = Retrying
+			e.Type = event.Retrying
 		}
 	case r.dry && (r.changed || r.reverting):
-		event.Type = Planned
+		e.Type = event.Planned
 	case r.reverting:
-		event.Type = Reverted
+		e.Type = event.Reverted
 	case r.changed:
-		event.Type, n.reported, n.refreshedBy, n.fedBy = Changed, 0, "", ""
+		e.Type, n.reported, n.refreshedBy, n.changedBy = event.Changed, 0, "", ""
 	}
 	switch {
-	case event.Type == "", r.repeated, r.err == nil && r.reverting && n.departure.succeeded:
-	case (event.Type == Changed || event.Type == Reverted) && r.changed && n.state.Gated() && !n.retired:
-		n.unverified = append(n.unverified[:min(len(n.unverified), maxUnverified-1)], event)
-	case (event.Type == Planned || outcome == sched.Stale) && n.repeats(event):
+	case e.Type == "", r.repeated, r.err == nil && r.reverting && n.orphan.succeeded:
+	case (e.Type == event.Changed || e.Type == event.Reverted) && r.changed && n.state.Gated() && !n.retired:
+		n.unverified = append(n.unverified[:min(len(n.unverified), maxUnverified-1)], e)
+	case (e.Type == event.Planned || outcome == sched.Stale) && n.repeats(e):
 		return
 	default:
-		p.emit(event)
+		p.emit(e)
 	}
 	r.reportWarnings()
 }
 
-func (r *Run) reportWarnings() {
+func (r *run) reportWarnings() {
 	for _, warning := range r.warnings {
-		r.program.emit(Event{Type: Warning, Address: r.vertex.Address, Message: warning})
+		r.program.emit(event.Event{Type: event.Warning, Address: r.vertex.Address, Message: warning})
 	}
 }
 
-// noteTrouble keeps for [Program.Inspect] what is amiss.
-func (r *Run) noteTrouble() {
+// noteProblem keeps for [Program.Inspect] what is amiss.
+func (r *run) noteProblem() {
 	switch {
 	case r.err != nil:
-		r.node.trouble = &trouble{message: r.err.Error()}
+		r.node.problem = &problem{message: r.err.Error()}
 	case r.dry && r.changed:
-		r.node.trouble = &trouble{changes: r.markedChanges()}
-		r.program.scrubChanges(r.node.trouble.changes)
+		r.node.problem = &problem{changes: r.markedChanges()}
+		r.program.scrubChanges(r.node.problem.changes)
 	default:
-		r.node.trouble = nil
+		r.node.problem = nil
 	}
 }
 
-func (r *Run) event() Event {
+func (r *run) event() event.Event {
 	now := time.Now()
-	event := Event{
+	e := event.Event{
 		Address: r.vertex.Address, Cause: causeName(r.causes), Notes: r.notes,
 		Manages: r.manages(), Paths: r.paths,
 		Overwritten: r.overwritten, Took: now.Sub(r.started), Flapping: r.node.state.Flaps(now),
 	}
 	switch {
 	case r.reverting:
-		event.Cause = causeRemoved
-	case r.Refreshed():
-		event.Source = r.node.refreshedBy
+		e.Cause = event.CauseRemoved
+	case r.isRefresh():
+		e.Source = r.node.refreshedBy
 	case r.causes&sched.Edit != 0 && r.node.editedBy == byData:
-		event.Cause, event.Source = causeData, r.node.fedBy
-	case r.Started():
-		event.Source = r.node.fedBy
+		e.Cause, e.Source = event.CauseData, r.node.changedBy
+	case r.isStart():
+		e.Source = r.node.changedBy
 	}
 	if !r.job.Undo {
-		event.Changes = r.markedChanges()
+		e.Changes = r.markedChanges()
 	}
-	return event
+	return e
 }
 
 func causeName(causes sched.Cause) string {
@@ -122,14 +124,14 @@ func causeName(causes sched.Cause) string {
 		return "retry"
 	case causes&sched.Poll != 0:
 		return "poll"
-	case causes&sched.News != 0:
+	case causes&sched.Input != 0:
 		return "drift"
 	}
 	return "edit"
 }
 
 // repeats reports whether the event says just what the node's last one did.
-func (n *node) repeats(event Event) bool {
+func (n *node) repeats(event event.Event) bool {
 	hash := maphash.String(hashSeed, fmt.Sprint(event.Unknown, event.Changes, event.Message))
 	same := hash == n.reported
 	n.reported = hash

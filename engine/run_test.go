@@ -6,20 +6,21 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestOnlyAStartOrAnEditCountsAsStarted(t *testing.T) {
 	onHost(t, func(h *host) {
 		starts := 0
-		h.on("check t", func(_ context.Context, run *engine.Run) error {
-			if run.Started() {
+		h.on("check t", func(_ context.Context, run resource.Run) error {
+			if run.Cause().Started {
 				starts++
 			}
 			return nil
 		})
 		s := h.agent(h.item("stays", "1"), h.task("t"))
-		for _, next := range [][]*engine.Vertex{
+		for _, next := range [][]*spec.Vertex{
 			{h.task("t", retries(1))},
 			{h.task("t", unknown, after("data.d")), h.data("d")},
 			{h.task("t")},
@@ -39,8 +40,8 @@ func TestOnlyAStartOrAnEditCountsAsStarted(t *testing.T) {
 func TestManagedSparesWhatMayReturn(t *testing.T) {
 	onHost(t, func(h *host) {
 		var answers []string
-		h.on("check /d", func(_ context.Context, run *engine.Run) error {
-			answers = append(answers, fmt.Sprint(run.Managed(engine.Path("/d")), run.Managed(engine.Path("/d/f"))))
+		h.on("check /d", func(_ context.Context, run resource.Run) error {
+			answers = append(answers, fmt.Sprint(run.Neighbours().Managed(resource.Path("/d")), run.Neighbours().Managed(resource.Path("/d/f"))))
 			return nil
 		})
 		h.write("/d", "1")
@@ -54,14 +55,14 @@ func TestManagedSparesWhatMayReturn(t *testing.T) {
 func TestRevertHidesTheSecretsOfItsRecord(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.given(h.item("a", "hunter2", sensitive))
-		h.on("restore /a", func(context.Context, *engine.Run) error { return errors.New("found hunter2") })
+		h.on("restore /a", func(context.Context, resource.Run) error { return errors.New("found hunter2") })
 		h.wantText(h.revert().wantEvent("failed item.a").Message, "found (sensitive)")
 	})
 }
 
 func TestDataCannotChangeAnything(t *testing.T) {
 	onHost(t, func(h *host) {
-		h.on("check data /a", func(_ context.Context, run *engine.Run) error { return run.Change(engine.Change{}) })
+		h.on("check data /a", func(_ context.Context, run resource.Run) error { return run.Change(resource.Change{}) })
 		h.wantText(h.apply(h.data("a")).wantEvent("failed data.a").Message, "cannot change anything")
 	})
 }
@@ -77,7 +78,7 @@ func TestPlanRunsNoHook(t *testing.T) {
 func TestVertexEqualityIgnoresOnlyItsPlace(t *testing.T) {
 	onHost(t, func(h *host) {
 		base := h.item("a", "1")
-		if !base.Equal(h.item("a", "1", func(v *engine.Vertex) { v.Place.Line = 9 })) || base.Equal(h.item("a", "2")) {
+		if !base.Equal(h.item("a", "1", func(v *spec.Vertex) { v.Place.Line = 9 })) || base.Equal(h.item("a", "2")) {
 			h.Error("it goes by the place, or not by the arguments")
 		}
 		for i, amend := range []option{at("b"), after("b"), notify("b"), gatedBy("b"), noop, wanted, unknown, sensitive} {

@@ -10,22 +10,20 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 )
 
 // maxInlineContent is the largest content kept in the journal's tables.
 const maxInlineContent = 32 << 10
 
-// ErrForgotten says that another resource has just brought an original back.
-var ErrForgotten = errors.New("another revert has been quicker")
-
-// Saved is an [Original] from the journal.
-type Saved struct {
-	Of   Thing
+// stored is an entry of the journal that may have content. It is the [resource.Stored].
+type stored struct {
+	Of   resource.Thing
 	Part string
 
-	at     entryKey
-	entry  savedEntry
-	ledger *ledger
+	at      entryKey
+	entry   savedEntry
+	journal *bufferedJournal
 }
 
 type savedEntry struct {
@@ -37,40 +35,46 @@ type savedEntry struct {
 	First bool `json:"first,omitempty"`
 }
 
-// Decode reads the state.
-func (s Saved) Decode(state any) error { return json.Unmarshal(s.entry.State, state) }
+func (s stored) saved() resource.Saved { return resource.Saved{Of: s.Of, Part: s.Part, Stored: s} }
 
-// IsFirst reports whether a previous state is also the original.
-func (s Saved) IsFirst() bool { return s.entry.First }
+func asSaved(all []stored) []resource.Saved {
+	list := make([]resource.Saved, len(all))
+	for i, s := range all {
+		list[i] = s.saved()
+	}
+	return list
+}
 
-// IsLarge says that the content can be read only within [Change.Apply].
-func (s Saved) IsLarge() bool { return s.entry.File != "" }
+func (s stored) Decode(state any) error { return json.Unmarshal(s.entry.State, state) }
 
-// Open returns the content.
-func (s Saved) Open() (io.ReadCloser, error) {
+func (s stored) IsFirst() bool { return s.entry.First }
+
+func (s stored) IsLarge() bool { return s.entry.File != "" }
+
+func (s stored) Open() (io.ReadCloser, error) {
 	if s.entry.File != "" {
-		return s.ledger.OpenFile(s.entry.File)
+		return s.journal.OpenFile(s.entry.File)
 	}
 	content, err := s.inlineContent()
 	return io.NopCloser(bytes.NewReader(content)), err
 }
 
-func (s Saved) inlineContent() ([]byte, error) {
+func (s stored) inlineContent() ([]byte, error) {
 	if !s.entry.Inline {
 		return nil, nil
 	}
-	content, err := s.ledger.get(journal.Contents, s.at.contentKey())
+	content, err := s.journal.get(journal.Contents, s.at.contentKey())
 	if err != nil || content != nil {
 		return content, err
 	}
-	if _, saved, _ := s.ledger.saved(s.at); !saved {
-		return nil, ErrForgotten
+	if _, saved, _ := s.journal.saved(s.at); !saved {
+		return nil, resource.ErrForgotten
 	}
 	return nil, errors.New("the saved content is missing from the state")
 }
 
-func (s Saved) isPending() bool {
-	_, pending := s.ledger.unflushed(s.at.table, s.at.key)
+func (s stored) isPending() bool {
+	_, pending := s.journal.unflushed(s.at.table, s.at.key)
 	return pending
 }
 
@@ -79,7 +83,7 @@ func partKey(key, part string) string { return key + "\x00" + part }
 func (at entryKey) contentKey() string { return string(at.table) + "\x00" + at.key }
 
 // save calls slow before it stores large content.
-func (l *ledger) save(at entryKey, original Original, first bool, slow func()) error {
+func (l *bufferedJournal) save(at entryKey, original resource.Original, first bool, slow func()) error {
 	state, err := json.Marshal(original.State)
 	if err != nil {
 		return err
@@ -100,7 +104,7 @@ func (e savedEntry) writeAt(at entryKey) journal.Write {
 	return journal.Write{Table: at.table, Key: at.key, Value: value}
 }
 
-func (l *ledger) saveContent(at entryKey, entry *savedEntry, open func() (io.ReadCloser, error), slow func()) ([]journal.Write, error) {
+func (l *bufferedJournal) saveContent(at entryKey, entry *savedEntry, open func() (io.ReadCloser, error), slow func()) ([]journal.Write, error) {
 	content, err := open()
 	if err != nil {
 		return nil, err
@@ -119,31 +123,31 @@ func (l *ledger) saveContent(at entryKey, entry *savedEntry, open func() (io.Rea
 	return []journal.Write{{Table: journal.Files, Key: entry.File, Value: []byte{1}}}, err
 }
 
-func (l *ledger) saved(at entryKey) (Saved, bool, error) {
+func (l *bufferedJournal) saved(at entryKey) (stored, bool, error) {
 	value, err := l.get(at.table, at.key)
 	if err != nil || value == nil {
-		return Saved{}, false, err
+		return stored{}, false, err
 	}
 	saved, err := l.decodeSaved(at, value)
 	return saved, err == nil, err
 }
 
-func (l *ledger) savedUnder(table journal.Table, key string) ([]Saved, error) {
+func (l *bufferedJournal) savedUnder(table journal.Table, key string) ([]stored, error) {
 	entries, err := l.list(table, key)
-	all := make([]Saved, len(entries))
+	all := make([]stored, len(entries))
 	for i := 0; i < len(entries) && err == nil; i++ {
 		all[i], err = l.decodeSaved(entryKey{table, entries[i].Key}, entries[i].Value)
 	}
 	return all, err
 }
 
-func (l *ledger) decodeSaved(at entryKey, value []byte) (Saved, error) {
-	saved := Saved{at: at, ledger: l}
+func (l *bufferedJournal) decodeSaved(at entryKey, value []byte) (stored, error) {
+	saved := stored{at: at, journal: l}
 	_, saved.Part, _ = strings.Cut(at.key, "\x00")
 	return saved, json.Unmarshal(value, &saved.entry)
 }
 
-func (l *ledger) forget(at entryKey) error {
+func (l *bufferedJournal) forget(at entryKey) error {
 	saved, ok, err := l.saved(at)
 	if ok {
 		saved.forget()
@@ -151,7 +155,7 @@ func (l *ledger) forget(at entryKey) error {
 	return err
 }
 
-func (l *ledger) forgetUnder(table journal.Table, key string) error {
+func (l *bufferedJournal) forgetUnder(table journal.Table, key string) error {
 	all, err := l.savedUnder(table, key)
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i].forget()
@@ -159,15 +163,15 @@ func (l *ledger) forgetUnder(table journal.Table, key string) error {
 	return err
 }
 
-func (s Saved) forget() {
+func (s stored) forget() {
 	writes := s.deletions()
 	if s.entry.File != "" {
 		writes = append(writes, journal.Write{Table: journal.Files, Key: s.entry.File})
 	}
-	s.ledger.write(writes...)
+	s.journal.write(writes...)
 }
 
-func (s Saved) deletions() []journal.Write {
+func (s stored) deletions() []journal.Write {
 	writes := []journal.Write{{Table: s.at.table, Key: s.at.key}}
 	if s.entry.Inline {
 		writes = append(writes, journal.Write{Table: journal.Contents, Key: s.at.contentKey()})
@@ -177,9 +181,9 @@ func (s Saved) deletions() []journal.Write {
 
 // moveTo gives the entry another key, or another journal. That has it durably before
 // this one loses it.
-func (s Saved) moveTo(to *ledger, at entryKey) error {
-	if to != s.ledger {
-		err := to.save(at, Original{State: s.entry.State, Content: s.Open}, s.entry.First, func() {})
+func (s stored) moveTo(to *bufferedJournal, at entryKey) error {
+	if to != s.journal {
+		err := to.save(at, resource.Original{State: s.entry.State, Content: s.Open}, s.entry.First, func() {})
 		if err = cmp.Or(err, to.flush()); err == nil {
 			s.forget()
 		}
@@ -197,20 +201,20 @@ func (s Saved) moveTo(to *ledger, at entryKey) error {
 	return nil
 }
 
-// ledgers are read as one, in which the first entry of each key counts.
-type ledgers []*ledger
+// journals are read as one, in which the first entry of each key counts.
+type journals []*bufferedJournal
 
-func (all ledgers) find(at entryKey) (Saved, bool, error) {
+func (all journals) find(at entryKey) (stored, bool, error) {
 	for _, l := range all {
 		if saved, ok, err := l.saved(at); ok || err != nil {
 			return saved, ok, err
 		}
 	}
-	return Saved{}, false, nil
+	return stored{}, false, nil
 }
 
-func (all ledgers) list(table journal.Table, key string) ([]Saved, error) {
-	var list []Saved
+func (all journals) list(table journal.Table, key string) ([]stored, error) {
+	var list []stored
 	for _, l := range all {
 		more, err := l.savedUnder(table, key)
 		if err != nil {
@@ -218,12 +222,12 @@ func (all ledgers) list(table journal.Table, key string) ([]Saved, error) {
 		}
 		list = append(list, more...)
 	}
-	slices.SortStableFunc(list, func(a, b Saved) int { return strings.Compare(a.Part, b.Part) })
-	return slices.CompactFunc(list, func(a, b Saved) bool { return a.Part == b.Part }), nil
+	slices.SortStableFunc(list, func(a, b stored) int { return strings.Compare(a.Part, b.Part) })
+	return slices.CompactFunc(list, func(a, b stored) bool { return a.Part == b.Part }), nil
 }
 
-// holding returns the ledger that has a plain value, or else the first.
-func (all ledgers) holding(table journal.Table, key string) (*ledger, []byte, error) {
+// holding returns the journal that has a plain value, or else the first.
+func (all journals) holding(table journal.Table, key string) (*bufferedJournal, []byte, error) {
 	for _, l := range all {
 		if value, err := l.get(table, key); value != nil || err != nil {
 			return l, value, err

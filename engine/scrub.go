@@ -4,11 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // publish sends an event with no secret in it, and as it is to whoever asked for that.
-func (p *Program) publish(event Event) {
+func (p *Program) publish(event event.Event) {
 	if p.options.Reveal != nil {
 		p.options.Reveal(p.revealed(event))
 	}
@@ -18,7 +19,7 @@ func (p *Program) publish(event Event) {
 // quote is a command's output as an error has it, and as it was.
 type quote struct{ shown, whole string }
 
-func (p *Program) revealed(event Event) Event {
+func (p *Program) revealed(event event.Event) event.Event {
 	addresses := []string{event.Address}
 	if n := p.nodes[event.Address]; n != nil {
 		addresses = append(addresses, n.vertex.Gate)
@@ -32,13 +33,13 @@ func (p *Program) revealed(event Event) Event {
 	}
 	event.Changes = slices.Clone(event.Changes)
 	for i := range event.Changes {
-		event.Changes[i].Private, event.Changes[i].sensitive = false, false
+		event.Changes[i].Private, event.Changes[i].Sensitive = false, false
 	}
 	event.Notes, event.Diagnostics, event.Overwritten = slices.Clone(event.Notes), slices.Clone(event.Diagnostics), nil
 	return event
 }
 
-func (p *Program) scrubbed(event Event) Event {
+func (p *Program) scrubbed(event event.Event) event.Event {
 	event = event.ScrubMessages(p.scrubber)
 	event.Manages, event.Paths = slices.Clone(event.Manages), slices.Clone(event.Paths)
 	for i, thing := range event.Manages {
@@ -51,92 +52,41 @@ func (p *Program) scrubbed(event Event) Event {
 		event.Paths[i] = p.scrubber.Scrub(path)
 	}
 	if p.scrubChanges(event.Changes) {
-		event.hideOverwritten()
+		hideOverwritten(event.Overwritten)
 	}
 	return event
 }
 
-// ScrubMessages returns the event with no secret in its errors, warnings and notes.
-func (e Event) ScrubMessages(s *secret.Scrubber) Event {
-	e.Message, e.Step.Item, e.Step.Detail = s.Scrub(e.Message), s.Scrub(e.Step.Item), s.Scrub(e.Step.Detail)
-	e.Notes = slices.Clone(e.Notes)
-	for i, note := range e.Notes {
-		e.Notes[i] = s.Scrub(note)
-	}
-	e.Diagnostics = slices.Clone(e.Diagnostics).Scrub(s)
-	return e
-}
-
 // scrubChanges reports whether it met a secret, as opposed to a private file.
-func (p *Program) scrubChanges(changes []Diff) (found bool) {
+func (p *Program) scrubChanges(changes []resource.Diff) (found bool) {
 	for i, c := range changes {
 		var had bool
-		changes[i], had = c.Scrub(p.scrubber)
+		changes[i], had = event.ScrubDiff(c, p.scrubber)
 		found = found || had
 	}
 	return found
 }
 
-// Scrub returns what may be shown of a difference, and whether it held a secret.
-func (d Diff) Scrub(s *secret.Scrubber) (_ Diff, hadSecret bool) {
-	d.Item = s.Scrub(d.Item)
-	if len(d.Before)+len(d.After) > maxWholeText {
-		d = d.Excerpt()
-	}
-	hadSecret = d.sensitive || d.Before == secret.Placeholder || s.Scrub(d.Before) != d.Before || s.Scrub(d.After) != d.After
-	if !hadSecret && !d.Private {
-		return d, false
-	}
-	exposure := secret.Unsuspected
-	if d.Private {
-		exposure = secret.PublicChanges
-	} else if d.sensitive {
-		exposure = secret.Public
-	}
-	if hadSecret && d.Text && d.Before != "" && d.After != "" {
-		before, after, ok := s.MaskLines(d.Before, d.After, exposure)
-		if ok {
-			d.Before, d.After, d.sensitive = before, after, false
-			return d, true
-		}
-	}
-	// Where one side holds a secret, the other may hold its forerunner.
-	return Diff{Field: d.Field, Item: d.Item, Before: secret.Placeholder, After: secret.Placeholder, Private: !hadSecret}, hadSecret
-}
-
-func (p *Program) scrubDiagnostics(problems Diagnostics) Diagnostics {
-	return problems.Scrub(p.scrubber)
-}
-
-// Scrub removes the secrets, in place.
-func (d Diagnostics) Scrub(s *secret.Scrubber) Diagnostics {
-	for i := range d {
-		d[i].Summary, d[i].Detail, d[i].Excerpt = s.Scrub(d[i].Summary), s.Scrub(d[i].Detail), s.Scrub(d[i].Excerpt)
-	}
-	return d
-}
-
 func (p *Program) scrubOutput(text string) string { return p.scrubber.ScrubOutput(text) }
 
-// markedChanges marks the values of a sensitive argument for [Diff.Scrub]. It marks any text
+// markedChanges marks the values of a sensitive argument for [event.ScrubDiff]. It marks any text
 // of a resource that was sensitive before, since the old value is still on the host.
-func (r *Run) markedChanges() []Diff {
+func (r *run) markedChanges() []resource.Diff {
 	changes := slices.Clone(r.changes)
 	for i, c := range changes {
-		changes[i].sensitive = r.Sensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil)
+		changes[i].Sensitive = r.Info().IsSensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil)
 	}
 	return changes
 }
 
-// Quote returns the end of a command's output, to be put after an error.
-func (r *Run) Quote(stdout, stderr []byte) string {
+func (r *run) Quote(stdout, stderr []byte) string {
 	p := r.program
 	whole := lastLines(stdout, stderr, func(text string) string { return text })
 	var shown string
 	switch {
 	case whole == "":
 		return ""
-	case r.Sensitive("sensitive"):
+	case r.Info().IsSensitive("sensitive"):
 		shown = " (the output is hidden, since the block is sensitive)"
 	case r.note.Sensitive && r.vertex.Sensitive == nil, r.reverting && r.vertex.Sensitive != nil:
 		shown = " (the output is hidden, since the resource had sensitive arguments)" // which may be unknown by now

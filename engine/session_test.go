@@ -12,6 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,8 +28,8 @@ type session struct {
 	closed bool
 
 	mu        sync.Mutex
-	events    []engine.Event
-	summary   engine.Summary
+	events    []event.Event
+	summary   event.Summary
 	converged chan struct{}
 }
 
@@ -58,7 +60,7 @@ func (h *host) open(e *engine.Engine, name string, state *flakyJournal, flags se
 }
 
 // agent starts a pruning agent, lets it converge, and forgets how it got there.
-func (h *host) agent(vertices ...*engine.Vertex) *session {
+func (h *host) agent(vertices ...*spec.Vertex) *session {
 	h.Helper()
 	s := h.start(settings{agent: true, prune: true})
 	s.load(vertices...)
@@ -68,67 +70,67 @@ func (h *host) agent(vertices ...*engine.Vertex) *session {
 	return s
 }
 
-func (h *host) apply(vertices ...*engine.Vertex) *session {
+func (h *host) apply(vertices ...*spec.Vertex) *session {
 	h.Helper()
 	return h.once(settings{}, vertices...)
 }
 
-func (h *host) prune(vertices ...*engine.Vertex) *session {
+func (h *host) prune(vertices ...*spec.Vertex) *session {
 	h.Helper()
 	return h.once(settings{prune: true}, vertices...)
 }
 
 // given applies a program and forgets the steps that took.
-func (h *host) given(vertices ...*engine.Vertex) {
+func (h *host) given(vertices ...*spec.Vertex) {
 	h.Helper()
 	h.apply(vertices...).wantSummary(0, 0)
 	h.forgetSteps()
 }
 
-func (h *host) once(flags settings, vertices ...*engine.Vertex) *session {
+func (h *host) once(flags settings, vertices ...*spec.Vertex) *session {
 	h.Helper()
 	s := h.start(flags)
 	s.load(vertices...)
 	return s.finish()
 }
 
-func (h *host) revert(current ...*engine.Vertex) *session {
+func (h *host) revert(current ...*spec.Vertex) *session {
 	h.Helper()
 	s := h.start(settings{})
 	h.must(s.Revert(current))
 	return s.finish()
 }
 
-func (s *session) emit(event engine.Event) {
+func (s *session) emit(e event.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch event.Type {
-	case engine.Loaded:
-	case engine.Converged:
-		s.summary = event.Summary
+	switch e.Type {
+	case event.Loaded:
+	case event.Converged:
+		s.summary = e.Summary
 		select {
 		case s.converged <- struct{}{}:
 		default:
 		}
 	default:
-		s.events = append(s.events, event)
+		s.events = append(s.events, e)
 	}
 }
 
-func (s *session) load(vertices ...*engine.Vertex) {
+func (s *session) load(vertices ...*spec.Vertex) {
 	s.host.Helper()
-	s.host.must(s.Load(engine.Graph{Vertices: vertices, NoResources: len(vertices) == 0}))
+	s.host.must(s.Load(spec.Graph{Vertices: vertices, NoResources: len(vertices) == 0}, nil))
 }
 
 // update hands the outputs back with what they led to, and returns them.
-func (s *session) update(removed []string, changed ...*engine.Vertex) []engine.Output {
+func (s *session) update(removed []string, changed ...*spec.Vertex) []spec.Output {
 	s.host.Helper()
 	taken := s.awaitOutputs()
-	s.host.must(s.Update(engine.Delta{Changed: changed, Removed: removed}, taken))
+	s.host.must(s.Update(spec.Delta{Changed: changed, Removed: removed}, taken))
 	return taken
 }
 
-func (s *session) awaitOutputs() []engine.Output {
+func (s *session) awaitOutputs() []spec.Output {
 	s.host.Helper()
 	waitFor(s.host, s.OutputsReady(), "outputs")
 	synctest.Wait()
@@ -177,7 +179,7 @@ func (s *session) crash() {
 	s.host.state.broken.Store(false)
 }
 
-func (s *session) takeEvents() []engine.Event {
+func (s *session) takeEvents() []event.Event {
 	synctest.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -188,10 +190,10 @@ func (s *session) takeEvents() []engine.Event {
 
 // wantEvents compares the events since the last call, in any order, and returns
 // the last of each "type address".
-func (s *session) wantEvents(want ...string) map[string]engine.Event {
+func (s *session) wantEvents(want ...string) map[string]event.Event {
 	s.host.Helper()
 	var got []string
-	byName := map[string]engine.Event{}
+	byName := map[string]event.Event{}
 	for _, event := range s.takeEvents() {
 		name := string(event.Type) + " " + event.Address
 		got, byName[name] = append(got, name), event
@@ -201,7 +203,7 @@ func (s *session) wantEvents(want ...string) map[string]engine.Event {
 }
 
 // wantEvent expects just one event.
-func (s *session) wantEvent(want string) engine.Event {
+func (s *session) wantEvent(want string) event.Event {
 	s.host.Helper()
 	return s.wantEvents(want)[want]
 }

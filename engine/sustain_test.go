@@ -5,17 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 // daemon is an item that is brought back as "revived" when its value is lost.
 type daemon struct{ *item }
 
-func (d daemon) Sustain(ctx context.Context, run *engine.Run) error {
+func (d daemon) Restart(ctx context.Context, run resource.Run) error {
 	if d.host.read(d.Path) != "" {
 		return nil
 	}
-	return run.Change(engine.Change{Apply: func() error {
+	return run.Change(resource.Change{Apply: func() error {
 		err := d.host.step(ctx, run, "revive "+d.Path)
 		if err == nil {
 			d.host.write(d.Path, "revived")
@@ -24,11 +25,11 @@ func (d daemon) Sustain(ctx context.Context, run *engine.Run) error {
 	}})
 }
 
-func sustained(v *engine.Vertex) { v.Resource = &daemon{v.Resource.(*item)} }
+func sustained(v *spec.Vertex) { v.Resource = &daemon{v.Resource.(*item)} }
 
 func (h *host) gated(step string) (open func()) {
 	gate := make(chan struct{})
-	h.on(step, func(context.Context, *engine.Run) error { <-gate; return nil })
+	h.on(step, func(context.Context, resource.Run) error { <-gate; return nil })
 	return func() { close(gate) }
 }
 

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -13,18 +16,18 @@ import (
 // isTargeted reports whether the program is to work on an address.
 func (p *Program) isTargeted(address string) bool {
 	targets := p.options.Targets
-	return len(targets) == 0 || slices.ContainsFunc(targets, func(target string) bool { return within(address, target) })
+	return len(targets) == 0 || slices.ContainsFunc(targets, func(target string) bool { return spec.Within(address, target) })
 }
 
 // hits reports whether a target names the vertex, or an instance that it may become.
-func hits(target string, v *Vertex) bool {
-	return within(v.Address, target) || v.isPlaceholder() && within(target, v.Address)
+func hits(target string, v *spec.Vertex) bool {
+	return spec.Within(v.Address, target) || v.IsPlaceholder() && spec.Within(target, v.Address)
 }
 
 // applyTargets skips every node that no target needs, and counts the resources.
-func (p *Program) applyTargets(w *Wiring) {
-	if p.options.SharedOnly {
-		p.applySharing(w)
+func (p *Program) applyTargets(w *wiring.Wiring) {
+	if p.options.ClusterOnly {
+		p.skipHostScope(w)
 		return
 	}
 	var needed []bool
@@ -41,16 +44,18 @@ func (p *Program) applyTargets(w *Wiring) {
 	for id, n := range p.live {
 		v := n.vertex
 		n.state.Spec.Skip = needed != nil && !needed[id] && !v.IsJoin()
-		if !n.state.Spec.Skip && v.Resource != nil && !v.isData() {
+		if !n.state.Spec.Skip && v.Resource != nil && !v.IsData() {
 			p.summary.Resources++
 		}
 	}
 }
 
 // checkTargets refuses a target that names nothing, in the graph or the journal.
-func (p *Program) checkTargets(vertices []*Vertex) (problems Diagnostics) {
+func (p *Program) checkTargets(vertices []*spec.Vertex) (problems spec.Diagnostics) {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
 	for _, target := range p.options.Targets {
-		if slices.ContainsFunc(vertices, func(v *Vertex) bool { return hits(target, v) }) || p.hasRecordWithin(target) {
+		if slices.ContainsFunc(vertices, func(v *spec.Vertex) bool { return hits(target, v) }) || p.hasRecordWithin(target) {
 			continue
 		}
 		addresses := func(yield func(string) bool) {
@@ -60,7 +65,7 @@ func (p *Program) checkTargets(vertices []*Vertex) (problems Diagnostics) {
 				}
 			}
 		}
-		problems = append(problems, Diagnostic{
+		problems = append(problems, spec.Diagnostic{
 			Summary: "Unknown target",
 			Detail:  fmt.Sprintf("The program has no %s.%s", target, suggest.Sentence(target, addresses)),
 		})
@@ -70,7 +75,7 @@ func (p *Program) checkTargets(vertices []*Vertex) (problems Diagnostics) {
 
 func (p *Program) hasRecordWithin(target string) bool {
 	for key := range p.records {
-		if r, err := p.readRecord(key); err == nil && within(r.Address, target) {
+		if r, err := p.readRecord(key); err == nil && spec.Within(r.Address, target) {
 			return true
 		}
 	}
@@ -79,52 +84,52 @@ func (p *Program) hasRecordWithin(target string) bool {
 
 // checkDependents refuses to revert a target from under something that stays. A
 // command that merely listens to it is owed a refresh.
-func (p *Program) checkDependents() (problems Diagnostics) {
+func (p *Program) checkDependents() (problems spec.Diagnostics) {
 	if len(p.options.Targets) == 0 {
 		return nil
 	}
-	departures := p.sortedDepartures()
+	departures := p.sortedOrphans()
 	nodes := make([]*node, len(departures))
 	var targets []graph.ID
-	for i, d := range departures {
-		nodes[i] = &node{vertex: d.vertex, claims: d.claims}
-		if _, covered := p.coveredBy(d, Holder.Stays); d.state == reverting && !covered {
+	for i, o := range departures {
+		nodes[i] = &node{vertex: o.vertex, claims: o.claims, orphan: o}
+		if _, covered := p.coveredBy(o, holder.Stays); o.state == reverting && !covered {
 			targets = append(targets, graph.ID(i))
 		}
 	}
 	var staying []string
 	for i, depends := range p.wireReversed(nodes).Reversed().Reach(targets...) {
-		if d := departures[i]; depends && !p.isTargeted(d.record.Address) && p.wouldBeStranded(d) {
-			staying = append(staying, d.record.Address)
+		if o := departures[i]; depends && !p.isTargeted(o.record.Address) && p.needsRevertedTarget(o) {
+			staying = append(staying, o.record.Address)
 		}
 	}
 	if staying == nil {
-		p.oweListeners(departures)
+		p.refreshListenersLater(departures)
 		return nil
 	}
-	return Diagnostics{{
+	return spec.Diagnostics{{
 		Summary: "Others depend on the target",
 		Detail:  fmt.Sprintf("Nothing was reverted, since these depend on it and would stay: %s. Name them with --target too, and they go first.", abridge(staying)),
 	}}
 }
 
-// wouldBeStranded reports whether a resource manages something that a revert would undo.
-func (p *Program) wouldBeStranded(d *departure) bool {
-	_, reverts := d.vertex.Resource.(Reverter)
-	return reverts && d.claims.owned > 0 && d.record.OnRemove != onRemoveKeep && !d.record.Noop
+// needsRevertedTarget reports whether a resource manages something that a revert would undo.
+func (p *Program) needsRevertedTarget(o *orphan) bool {
+	_, reverts := o.vertex.Resource.(resource.Reverter)
+	return reverts && o.claims.Owned > 0 && o.record.OnRemove != spec.OnRemoveKeep && !o.record.Noop
 }
 
-// oweListeners leaves the next run the refreshes that a revert without a graph cannot pay.
-func (p *Program) oweListeners(departures []*departure) {
+// refreshListenersLater leaves the next run the refreshes that a revert without a graph cannot pay.
+func (p *Program) refreshListenersLater(departures []*orphan) {
 	sources, leaving := p.recordedSources(), map[string]bool{}
-	for _, d := range departures {
-		leaving[d.record.Address] = leaving[d.record.Address] || d.state == reverting
+	for _, o := range departures {
+		leaving[o.record.Address] = leaving[o.record.Address] || o.state == reverting
 	}
-	isJoin := func(address string) bool { return p.departures[joinKey(address)] != nil }
-	for _, d := range departures {
-		for source := range sources.of(d.record.Address, isJoin) {
-			if leaving[source] && d.state != reverting && d.record.Kind != "" {
-				p.amendNote(d.record.Address, func(n *note) { n.Debt |= sched.Owed })
+	isJoin := func(address string) bool { return p.orphans[joinKey(address)] != nil }
+	for _, o := range departures {
+		for source := range sources.of(o.record.Address, isJoin) {
+			if leaving[source] && o.state != reverting && o.record.Kind != "" {
+				p.amendNote(o.record.Address, func(n *note) { n.Pending |= sched.RefreshDue })
 			}
 		}
 	}

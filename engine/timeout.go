@@ -17,7 +17,7 @@ type deadline struct {
 }
 
 // within runs work with a context that ends after the limit, if there is one.
-func (r *Run) within(limit time.Duration, work func(context.Context) error) error {
+func (r *run) within(limit time.Duration, work func(context.Context) error) error {
 	if limit == 0 {
 		return work(r.context())
 	}
@@ -37,14 +37,14 @@ func (r *Run) within(limit time.Duration, work func(context.Context) error) erro
 }
 
 // context returns the context of the innermost timeout.
-func (r *Run) context() context.Context {
+func (r *run) context() context.Context {
 	if r.timeout != nil {
 		return r.timeout.ctx
 	}
 	return r.ctx
 }
 
-func (r *Run) pauseTimeout() (resume func()) {
+func (r *run) pauseTimeout() (resume func()) {
 	d := r.timeout
 	if d == nil || !d.timer.Stop() {
 		return func() {}

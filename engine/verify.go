@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 )
 
 // verify is the job of a gate.
-func (r *Run) verify() error {
+func (r *run) verify() error {
 	if r.dry {
 		return nil
 	}
@@ -31,8 +32,8 @@ func (p *Program) revertsAll() bool {
 
 // undo takes back a change that a gate rejected. It always fails, with the
 // gate's error, and leaves changed set only if the previous state is back.
-func (r *Run) undo() error {
-	if tried, err := r.ledger.get(journal.Previous, r.record); r.shared && tried == nil && err == nil {
+func (r *run) undo() error {
+	if tried, err := r.journal.get(journal.Previous, r.record); r.shared && tried == nil && err == nil {
 		return fmt.Errorf("%w\nthe change stays, since another resource that wants the same has made it", r.failure)
 	}
 	err := r.revertChanges()
@@ -51,8 +52,8 @@ func (r *Run) undo() error {
 	return fmt.Errorf("%w\nthe previous state was restored", r.failure)
 }
 
-func (r *Run) revertChanges() error {
-	reverter, ok := r.vertex.Resource.(Reverter)
+func (r *run) revertChanges() error {
+	reverter, ok := r.vertex.Resource.(resource.Reverter)
 	if !ok {
 		return nil
 	}

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/spec"
 )
 
 // verified returns a block of two instances with a verify command, and its listener.
-func (h *host) verified(value, command string, options ...option) []*engine.Vertex {
+func (h *host) verified(value, command string, options ...option) []*spec.Vertex {
 	options = append(options, instanceOf("item.site"), gatedBy("item.site:verify"))
-	return []*engine.Vertex{
+	return []*spec.Vertex{
 		h.item("a", value, options...), h.item("b", value, options...), join("item.site"),
 		h.gate("item.site:verify", "echo verify >>log; "+command),
 		h.task("reload", refreshOn("item.site"), refreshOn("item.site:verify")),
@@ -114,8 +114,8 @@ func TestCloseWaitsForAnUndo(t *testing.T) {
 
 func TestRefreshPaidByAnUndoneChangeIsOwedAgain(t *testing.T) {
 	onHost(t, func(h *host) {
-		program := func(value, command string) []*engine.Vertex {
-			return []*engine.Vertex{h.item("a", value), h.task("build", refreshOn("item.a"), gatedBy("verify")), h.gate("verify", command)}
+		program := func(value, command string) []*spec.Vertex {
+			return []*spec.Vertex{h.item("a", value), h.task("build", refreshOn("item.a"), gatedBy("verify")), h.gate("verify", command)}
 		}
 		h.given(program("1", "true")...)
 		h.apply(program("2", "false")...)

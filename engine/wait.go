@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
 )
 
 // DefaultWaitTimeout is how long a single run waits for other hosts.
@@ -20,83 +22,71 @@ const (
 	outageRecheck = 5 * time.Second
 )
 
-// waiter is an error that makes a resource wait, and not fail, if it has changed
-// nothing. It runs again on news from [Run.Subscribe]. A time from WaitUntil marks
+// waitError is an error that makes a resource wait, and not fail, if it has changed
+// nothing. It runs again on a call through [run.Subscribe]. A time from WaitUntil marks
 // the outage of a service, and is when a single run gives up on that.
-type waiter interface {
+type waitError interface {
 	error
 	WaitUntil() time.Time
 }
-
-// Wait returns an error that makes the resource wait for news from [Run.Subscribe].
-// Its dependents wait with it, and the lifecycle's timeout bounds the wait.
-func Wait(format string, args ...any) error { return resourceWait{wait(fmt.Sprintf(format, args...))} }
 
 type wait string
 
 func (w wait) Error() string        { return string(w) }
 func (w wait) WaitUntil() time.Time { return time.Time{} }
 
-// resourceWait is the work of a resource, unlike a wait for a slot or a coordinator.
-type resourceWait struct{ wait }
-
 func isWait(err error) bool {
-	_, ok := errors.AsType[waiter](err)
+	_, ok := errors.AsType[waitError](err)
 	return ok
 }
 
 // outageDeadline is zero unless the error is that of a service that is away.
 func outageDeadline(err error) time.Time {
-	if w, ok := errors.AsType[waiter](err); ok {
+	if w, ok := errors.AsType[waitError](err); ok {
 		return w.WaitUntil()
 	}
 	return time.Time{}
 }
 
-// Subscribe has the resource checked again when a shared source calls changed. To
-// miss nothing, subscribe before reading. It lasts until the next check has ended.
-// The source must hold no lock that cancel takes while it calls changed.
-func (r *Run) Subscribe(subscribe func(changed func()) (cancel func())) {
-	r.subscriptions = append(r.subscriptions, subscribe(r.node.hear))
+func (r *run) Subscribe(subscribe func(changed func()) (cancel func())) {
+	r.subscriptions = append(r.subscriptions, subscribe(r.node.inputChanged))
 }
 
-func (n *node) hear() {
+func (n *node) inputChanged() {
 	p := n.program
 	p.engine.mu.Lock()
 	defer p.engine.unlock()
 	// A single run follows only what it waits for, and data, which it may itself change.
-	if n.departure != nil && n.state.Outcome() == sched.Converged {
+	if n.orphan != nil && n.state.Outcome() == sched.Converged {
 		return
 	}
-	if !n.retired && (p.engine.isAgent() || n.vertex.isData() || n.runs > 0 || n.state.Outcome() == sched.Waiting) {
-		p.scheduler.Dirty(n.state, sched.News, time.Now())
+	if !n.retired && (p.engine.isAgent() || n.vertex.IsData() || n.runs > 0 || n.state.Outcome() == sched.Waiting) {
+		p.scheduler.Dirty(n.state, sched.Input, time.Now())
 	}
 }
 
 func (n *node) resubscribe(next []func()) {
-	for _, cancel := range n.subscriptions {
-		cancel()
-	}
+	n.program.engine.afterUnlock(n.subscriptions...)
 	n.subscriptions = next
 }
 
-func (r *Run) waits() bool { return r.err != nil && !r.changed && !r.job.Undo && isWait(r.err) }
+func (r *run) waits() bool { return r.err != nil && !r.changed && !r.job.Undo && isWait(r.err) }
 
 // waitsInPlan reports whether a plan has met a wait, which it does not sit out.
-func (r *Run) waitsInPlan() bool {
+func (r *run) waitsInPlan() bool {
 	return !r.program.engine.isAgent() && r.waits() && outageDeadline(r.err).IsZero()
 }
 
-// standsAsItWas reports whether an outage kept a converged resource from a mere
+// staysConverged reports whether an outage kept a converged resource from a mere
 // check. Its dependents are then still repaired.
-func (r *Run) standsAsItWas() bool {
+func (r *run) staysConverged() bool {
 	was := r.node.state.Outcome()
 	return (was == sched.Converged || was == sched.Stale) && !r.asked && !r.note.Unready &&
 		r.job.Causes&(sched.Start|sched.Edit) == 0 && !outageDeadline(r.err).IsZero()
 }
 
 // timeWait says when a waiting resource is to be looked at again, or fails it.
-func (r *Run) timeWait(result *sched.Result, now time.Time) {
+func (r *run) timeWait(result *sched.Result, now time.Time) {
 	if result.Outcome != sched.Waiting {
 		return
 	}
@@ -106,7 +96,8 @@ func (r *Run) timeWait(result *sched.Result, now time.Time) {
 	}
 	result.Until = r.waitDeadline()
 	if !result.Until.IsZero() && !now.Before(result.Until) {
-		if result.Outcome = sched.Failed; outageDeadline(r.err).IsZero() {
+		result.Outcome = sched.Failed
+		if outageDeadline(r.err).IsZero() {
 			r.err = fmt.Errorf("gave up after %s: %s", result.Until.Sub(*n.waitingSince), r.err.Error())
 		}
 		return
@@ -119,7 +110,7 @@ func (r *Run) timeWait(result *sched.Result, now time.Time) {
 	if !outageDeadline(r.err).IsZero() {
 		sooner(now.Add(outageRecheck))
 	}
-	if !n.waitWasTold(now) {
+	if !n.waitWasReported(now) {
 		sooner(n.waitingSince.Add(quietWait))
 	} else {
 		result.Stalled = isAgent
@@ -127,7 +118,7 @@ func (r *Run) timeWait(result *sched.Result, now time.Time) {
 }
 
 // waitDeadline is zero for a wait without end.
-func (r *Run) waitDeadline() time.Time {
+func (r *run) waitDeadline() time.Time {
 	p, timeout := r.program, r.vertex.Lifecycle.Timeout
 	if timeout == r.vertex.Kind.Timeout {
 		timeout = 0 // that was meant for the kind's own work
@@ -138,19 +129,19 @@ func (r *Run) waitDeadline() time.Time {
 		}
 		return r.node.waitingSince.Add(cmp.Or(timeout, p.options.WaitTimeout, DefaultWaitTimeout))
 	}
-	if _, own := errors.AsType[resourceWait](r.err); own && timeout > 0 {
+	if _, own := errors.AsType[resource.WaitError](r.err); own && timeout > 0 {
 		return r.node.waitingSince.Add(timeout)
 	}
 	return time.Time{}
 }
 
-func (n *node) waitWasTold(now time.Time) bool {
+func (n *node) waitWasReported(now time.Time) bool {
 	return n.waitingSince != nil && now.Sub(*n.waitingSince) >= quietWait
 }
 
-func (r *Run) reportWait(outcome sched.Outcome) {
-	event := Event{Type: Waiting, Address: r.vertex.Address, Cause: r.event().Cause, Message: r.err.Error()}
-	if outcome == sched.Waiting && r.node.waitWasTold(time.Now()) && !r.node.repeats(event) {
+func (r *run) reportWait(outcome sched.Outcome) {
+	event := event.Event{Type: event.Waiting, Address: r.vertex.Address, Cause: r.event().Cause, Message: r.err.Error()}
+	if outcome == sched.Waiting && r.node.waitWasReported(time.Now()) && !r.node.repeats(event) {
 		r.program.emit(event)
 	}
 }

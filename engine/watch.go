@@ -6,13 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/watch"
 )
 
-// Watch collects what a resource watches. Paths are absolute and need not exist.
-// A watch only says "look again", so a spurious event does no harm.
-type Watch struct {
+// nodeWatch is the [resource.Watch] of a node.
+type nodeWatch struct {
 	watcher *watch.Watcher
 	fire    func(sched.Cause)
 	node    *node
@@ -27,23 +28,19 @@ type watchTasks struct {
 	cancel context.CancelFunc
 }
 
-// Entry watches a name in its directory, without following a final link.
-func (w *Watch) Entry(path string) { w.add(path, watch.Entry) }
+func (w *nodeWatch) Entry(path string) { w.add(path, watch.Entry) }
 
-// Target watches a path and every link on the way to what it names.
-func (w *Watch) Target(path string) { w.add(path, watch.Target) }
+func (w *nodeWatch) Target(path string) { w.add(path, watch.Target) }
 
-// Children watches a directory, as Target does, and its entries.
-func (w *Watch) Children(path string) { w.add(path, watch.Children) }
+func (w *nodeWatch) Children(path string) { w.add(path, watch.Children) }
 
-// Tree watches a directory, as Target does, and everything below it.
-func (w *Watch) Tree(path string) { w.add(path, watch.Tree) }
+func (w *nodeWatch) Tree(path string) { w.add(path, watch.Tree) }
 
-func (w *Watch) add(path string, scope watch.Scope) {
+func (w *nodeWatch) add(path string, scope watch.Scope) {
 	w.paths = append(w.paths, w.watcher.Add(path, scope, (*watchListener)(w)))
 }
 
-type watchListener Watch
+type watchListener nodeWatch
 
 func (l *watchListener) Notify(notice watch.Notice) {
 	if notice.Poll {
@@ -53,9 +50,7 @@ func (l *watchListener) Notify(notice watch.Notice) {
 	}
 }
 
-// Go runs a source of events, such as a command, until its context ends. If it
-// returns before that, it is reported and started again, with backoff.
-func (w *Watch) Go(source func(ctx context.Context, changed func()) error) {
+func (w *nodeWatch) Go(source func(ctx context.Context, changed func()) error) {
 	if w.tasks == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		w.tasks = &watchTasks{ctx, cancel}
@@ -64,10 +59,9 @@ func (w *Watch) Go(source func(ctx context.Context, changed func()) error) {
 	w.node.program.sources.Go(func() { w.keepRunning(ctx, source) })
 }
 
-// Dir returns the directory of the module that holds the resource.
-func (w *Watch) Dir() string { return w.dir }
+func (w *nodeWatch) Dir() string { return w.dir }
 
-func (w *Watch) keepRunning(ctx context.Context, source func(context.Context, func()) error) {
+func (w *nodeWatch) keepRunning(ctx context.Context, source func(context.Context, func()) error) {
 	const firstDelay, longestDelay = time.Second, 5 * time.Minute
 	var warn sync.Once
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
@@ -99,10 +93,11 @@ func (n *node) warnOfWatch(err error) {
 	if n.vertex.Sensitive == nil {
 		message = fmt.Sprintf("%s: %v", message, err)
 	}
-	p.emit(Event{Type: Warning, Address: n.vertex.Address, Message: message})
+	p.emit(event.Event{Type: event.Warning, Address: n.vertex.Address, Message: message})
 }
 
-func (w *Watch) close() {
+// close passes to cancel the functions that end its subscriptions.
+func (w *nodeWatch) close(cancel func(...func())) {
 	if w == nil {
 		return
 	}
@@ -112,23 +107,32 @@ func (w *Watch) close() {
 	if w.tasks != nil {
 		w.tasks.cancel()
 	}
-	w.extras.unsubscribe()
+	if w.extras != nil {
+		cancel(w.extras.cancels...)
+	}
+}
+
+func cancelNow(cancels ...func()) {
+	for _, cancel := range cancels {
+		cancel()
+	}
 }
 
 // ensureWatch starts the watch of the run's resource before its check, so that
 // nothing that happens after the check goes unseen. Only a node's running job
 // touches its watch, and otherwise whoever holds the engine's lock.
-func (r *Run) ensureWatch() {
+func (r *run) ensureWatch() {
 	n, e := r.node, r.program.engine
 	defer n.pace()
-	watcher, ok := r.vertex.Resource.(Watcher)
+	watcher, ok := r.vertex.Resource.(resource.Watcher)
 	if !e.isAgent() || r.reverting || n.watched == r.edits {
 		return
 	}
 	old := n.watch
-	defer old.close() // last, so that directories the two share stay watched
-	if n.watch, n.watched = nil, r.edits; ok {
-		n.watch = &Watch{watcher: e.watcher, fire: n.dirty, node: n, dir: r.vertex.Dir}
+	defer old.close(cancelNow) // last, so that directories the two share stay watched
+	n.watch, n.watched = nil, r.edits
+	if ok {
+		n.watch = &nodeWatch{watcher: e.watcher, fire: n.dirty, node: n, dir: r.vertex.Dir}
 		watcher.Watch(n.watch)
 	}
 }

@@ -7,13 +7,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
 func TestWireReportsEveryCycleAndConflict(t *testing.T) {
 	onHost(t, func(h *host) {
-		first := h.item("x", "1", func(v *engine.Vertex) { v.Place = engine.Place{File: "main.hcl", Line: 7} })
-		_, err := engine.Wire([]*engine.Vertex{
+		first := h.item("x", "1", func(v *spec.Vertex) { v.Place = spec.Place{File: "main.hcl", Line: 7} })
+		_, err := wiring.Wire([]*spec.Vertex{
 			h.item("a", "1", after("item.c")), h.item("b", "1", after("item.a")), h.item("c", "1", refreshOn("item.b")),
 			h.item("self", "1", after("item.self")),
 			first, h.item("x", "2", at("item.again")),
@@ -31,37 +33,37 @@ type filler struct {
 	dir, source string
 }
 
-func (f filler) Claims() engine.Claims {
-	return engine.Claims{Fills: []engine.Thing{engine.Path(f.dir)}, Needs: []engine.Thing{engine.Path(f.source)}}
+func (f filler) Claims() resource.Claims {
+	return resource.Claims{Fills: []resource.Thing{resource.Path(f.dir)}, Needs: []resource.Thing{resource.Path(f.source)}}
 }
 
-func filling(dir, source string) func(*engine.Vertex) {
-	return func(v *engine.Vertex) { v.Resource = filler{v.Resource.(*item), dir, source} }
+func filling(dir, source string) func(*spec.Vertex) {
+	return func(v *spec.Vertex) { v.Resource = filler{v.Resource.(*item), dir, source} }
 }
 
 func TestAutomaticEdges(t *testing.T) {
 	onHost(t, func(h *host) {
-		manual := func(v *engine.Vertex) { v.Lifecycle.AutoEdges = false }
+		manual := func(v *spec.Vertex) { v.Lifecycle.AutoEdges = false }
 		for name, test := range map[string]struct {
-			vertices []*engine.Vertex
+			vertices []*spec.Vertex
 			want     []string
 		}{
 			"nearest parent": {
-				[]*engine.Vertex{h.item("d/e/f/g", "1"), h.item("d/e", "1"), h.item("d", "1"), h.item("dd", "1")},
+				[]*spec.Vertex{h.item("d/e/f/g", "1"), h.item("d/e", "1"), h.item("d", "1"), h.item("dd", "1")},
 				[]string{"item.d/e, item.d/e/f/g", "item.d, item.d/e"},
 			},
 			"after what fills a directory, unless that needs it": {
-				[]*engine.Vertex{h.item("d/e/f", "1"), h.item("d/source", "1"), h.item("dd", "1"), h.item("x", "1", filling("/d", "/d/source"))},
+				[]*spec.Vertex{h.item("d/e/f", "1"), h.item("d/source", "1"), h.item("dd", "1"), h.item("x", "1", filling("/d", "/d/source"))},
 				[]string{"item.d/source, item.x", "item.x, item.d/e/f"},
 			},
-			"reversed for removal": {[]*engine.Vertex{h.item("d", ""), h.item("d/f", "")}, []string{"item.d/f, item.d"}},
-			"turned off":           {[]*engine.Vertex{h.item("d", "1"), h.item("d/f", "1", manual)}, nil},
+			"reversed for removal": {[]*spec.Vertex{h.item("d", ""), h.item("d/f", "")}, []string{"item.d/f, item.d"}},
+			"turned off":           {[]*spec.Vertex{h.item("d", "1"), h.item("d/f", "1", manual)}, nil},
 			"never a cycle": {
-				[]*engine.Vertex{h.item("d", "1", after("j")), join("j", after("item.d/f")), h.item("d/f", "1"), h.item("d/g", "1")},
+				[]*spec.Vertex{h.item("d", "1", after("j")), join("j", after("item.d/f")), h.item("d/f", "1"), h.item("d/g", "1")},
 				[]string{"item.d, item.d/g"},
 			},
 		} {
-			w, err := engine.Wire(test.vertices)
+			w, err := wiring.Wire(test.vertices)
 			h.must(err)
 			var got []string
 			for _, link := range w.Links {
@@ -77,7 +79,7 @@ func TestAutomaticEdges(t *testing.T) {
 func TestBadGraphLeavesTheOldOneRunning(t *testing.T) {
 	onHost(t, func(h *host) {
 		s := h.agent(h.item("a", "1"))
-		if err := s.Load(engine.Graph{Vertices: []*engine.Vertex{h.item("a", "2", after("item.a"))}}); err == nil {
+		if err := s.Load(spec.Graph{Vertices: []*spec.Vertex{h.item("a", "2", after("item.a"))}}, nil); err == nil {
 			h.Fatal("a cycle was loaded")
 		}
 		h.write("/a", "drifted")
@@ -90,11 +92,11 @@ func TestTwoProgramsCannotOwnOneThing(t *testing.T) {
 	onHost(t, func(h *host) {
 		first := h.agent(h.item("a", "1"))
 		second := h.open(first.engine, "second", h.newJournal(), settings{})
-		rival := engine.Graph{Vertices: []*engine.Vertex{h.item("a", "2", at("item.rival"))}}
-		h.wantText(fmt.Sprint(second.Load(rival)), "Both item.a of the program main and item.rival")
+		rival := spec.Graph{Vertices: []*spec.Vertex{h.item("a", "2", at("item.rival"))}}
+		h.wantText(fmt.Sprint(second.Load(rival, nil)), "Both item.a of the program main and item.rival")
 
 		h.must(first.kill())
-		h.must(second.Load(rival))
+		h.must(second.Load(rival, nil))
 		h.wantChanges("set /a")
 	})
 }
@@ -115,14 +117,14 @@ type joiner struct {
 	groups *atomic.Pointer[[]string]
 }
 
-func (j *joiner) Claims() engine.Claims {
-	return engine.Claims{Parts: []engine.Claim{{Thing: engine.User("web"), Part: j.group}}}
+func (j *joiner) Claims() resource.Claims {
+	return resource.Claims{Parts: []resource.Claim{{Thing: resource.User("web"), Part: j.group}}}
 }
 
-func (j *joiner) CheckApply(_ context.Context, run *engine.Run) error {
+func (j *joiner) CheckApply(_ context.Context, run resource.Run) error {
 	have := *j.groups.Load()
-	return run.Change(engine.Change{Apply: func() error {
-		run.Idle(func() { time.Sleep(time.Second) })
+	return run.Change(resource.Change{Apply: func() error {
+		run.Worker().Idle(func() { time.Sleep(time.Second) })
 		j.groups.Store(new(append(have, j.group)))
 		return nil
 	}})
@@ -132,8 +134,8 @@ func TestProgramsChangeOneThingInTurn(t *testing.T) {
 	onHost(t, func(h *host) {
 		var groups atomic.Pointer[[]string]
 		groups.Store(new([]string))
-		joining := func(group string) *engine.Vertex {
-			return h.task(group, func(v *engine.Vertex) { v.Resource = &joiner{group, &groups} })
+		joining := func(group string) *spec.Vertex {
+			return h.task(group, func(v *spec.Vertex) { v.Resource = &joiner{group, &groups} })
 		}
 		first := h.start(settings{agent: true})
 		second := h.open(first.engine, "second", h.newJournal(), settings{})
@@ -147,14 +149,14 @@ func TestProgramsChangeOneThingInTurn(t *testing.T) {
 // reader is a task that reads the entries of /conf.d.
 type reader struct{ *task }
 
-func (reader) Claims() engine.Claims {
-	return engine.Claims{Reads: []engine.Thing{engine.Path("/conf.d")}}
+func (reader) Claims() resource.Claims {
+	return resource.Claims{Reads: []resource.Thing{resource.Path("/conf.d")}}
 }
 
 func TestReaderFollowsTheEntriesOfADirectory(t *testing.T) {
 	onHost(t, func(h *host) {
-		read := h.task("read", func(v *engine.Vertex) { v.Resource = reader{v.Resource.(*task)} })
-		w, err := engine.Wire([]*engine.Vertex{read, h.item("conf.d/a", "1"), h.item("conf.d/gone", ""), h.item("conf.e/b", "1")})
+		read := h.task("read", func(v *spec.Vertex) { v.Resource = reader{v.Resource.(*task)} })
+		w, err := wiring.Wire([]*spec.Vertex{read, h.item("conf.d/a", "1"), h.item("conf.d/gone", ""), h.item("conf.e/b", "1")})
 		h.must(err)
 		var edges []string
 		for _, link := range w.Links {

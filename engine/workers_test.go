@@ -7,22 +7,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestBatchIsNotCappedByParallelism(t *testing.T) {
 	onHost(t, func(h *host) {
 		var sizes []int
-		batch := engine.Batch[int]{Commit: func(items []int, _ bool) []error {
+		batch := resource.Batch[int]{Commit: func(items []int, _ bool) []error {
 			sizes = append(sizes, len(items))
 			errs := make([]error, len(items))
 			errs[slices.Index(items, 7)] = errBroken
 			return errs
 		}}
-		var program []*engine.Vertex
+		var program []*spec.Vertex
 		for i := range 200 {
 			program = append(program, h.item(fmt.Sprint(i), "1"))
-			h.on(fmt.Sprint("check /", i), func(_ context.Context, run *engine.Run) error { return batch.Do(run, i) })
+			h.on(fmt.Sprint("check /", i), func(_ context.Context, run resource.Run) error { return batch.Do(run, i) })
 		}
 		h.once(settings{parallelism: 2}, program...).wantSummary(1, 0)
 		h.wantValue("/7", "")
@@ -34,15 +35,15 @@ func TestBatchIsNotCappedByParallelism(t *testing.T) {
 
 func TestPanicInBatchFailsItsItems(t *testing.T) {
 	onHost(t, func(h *host) {
-		batch := engine.Batch[int]{Commit: func([]int, bool) []error { panic("oops") }}
-		h.on("set /a", func(_ context.Context, run *engine.Run) error { return batch.Do(run, 0) })
+		batch := resource.Batch[int]{Commit: func([]int, bool) []error { panic("oops") }}
+		h.on("set /a", func(_ context.Context, run resource.Run) error { return batch.Do(run, 0) })
 		h.apply(h.item("a", "1"), h.item("b", "1")).wantEvents("failed item.a", "changed item.b")
 	})
 }
 
 func TestParallelismLimitsCommands(t *testing.T) {
 	onHost(t, func(h *host) {
-		var program []*engine.Vertex
+		var program []*spec.Vertex
 		for i := range 6 {
 			program = append(program, h.task(fmt.Sprint(i), timeout(90*time.Second)))
 			h.on(fmt.Sprint("run ", i), sleeping(time.Minute))
@@ -54,8 +55,8 @@ func TestParallelismLimitsCommands(t *testing.T) {
 func TestWaitingForAWorkerIsNoTimeout(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.on("run long", sleeping(time.Minute))
-		h.on("set /a", func(ctx context.Context, run *engine.Run) error {
-			run.Slow()
+		h.on("set /a", func(ctx context.Context, run resource.Run) error {
+			run.Worker().Slow()
 			return ctx.Err()
 		})
 		h.once(settings{parallelism: 1}, h.task("long"), h.item("a", "1", timeout(time.Second))).wantSummary(0, 0)
@@ -81,7 +82,7 @@ func TestNothingDelaysARepair(t *testing.T) {
 func TestSemaphoreLimitsChangesButNotChecks(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.write("/fine", "1")
-		program := []*engine.Vertex{h.item("fine", "1", oneAtATime)}
+		program := []*spec.Vertex{h.item("fine", "1", oneAtATime)}
 		for i := range 5 {
 			program = append(program, h.item(fmt.Sprint(i), "1", oneAtATime))
 			h.on(fmt.Sprint("set /", i), sleeping(time.Minute))
@@ -94,9 +95,9 @@ func TestResourceCannotHideThatItsChangeMustWait(t *testing.T) {
 	onHost(t, func(h *host) {
 		h.on("run holder", sleeping(time.Minute))
 		changes := 0
-		h.on("check /careless", func(_ context.Context, run *engine.Run) error {
+		h.on("check /careless", func(_ context.Context, run resource.Run) error {
 			time.Sleep(time.Second)
-			_ = run.Change(engine.Change{Apply: func() error { changes++; return nil }})
+			_ = run.Change(resource.Change{Apply: func() error { changes++; return nil }})
 			return nil
 		})
 		h.apply(h.task("holder", oneAtATime), h.item("careless", "", oneAtATime)).wantEvents("changed task.holder", "changed item.careless")
@@ -107,7 +108,7 @@ func TestResourceCannotHideThatItsChangeMustWait(t *testing.T) {
 }
 
 func sleeping(d time.Duration) script {
-	return func(ctx context.Context, _ *engine.Run) error {
+	return func(ctx context.Context, _ resource.Run) error {
 		time.Sleep(d)
 		return ctx.Err()
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/config"
@@ -101,12 +101,12 @@ func (v *visit) invalid(at hcl.Range, name, reason string, sensitive bool) {
 
 // validate applies the rules that span arguments, once they all have values.
 func (v *visit) validate(decoded *arguments, list []config.Argument) {
-	validator, ok := decoded.target.(engine.Validator)
+	validator, ok := decoded.target.(resource.Validator)
 	if !ok || decoded.unknown {
 		return
 	}
 	for _, err := range flatten(validator.Validate()) {
-		if blamed, ok := errors.AsType[*engine.ArgumentError](err); ok {
+		if blamed, ok := errors.AsType[*resource.ArgumentError](err); ok {
 			v.invalid(v.rangeOf(blamed.Argument, list), blamed.Argument, blamed.Problem, slices.Contains(decoded.sensitive, blamed.Argument))
 		} else {
 			v.errorf(v.decl.Range, "Invalid arguments", "%s.", err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // These benchmarks report ratios from one run, which mean the same on any machine.
@@ -34,10 +34,10 @@ func converge(b *testing.B, dir string, values outputs) *Program {
 		b.Fatal(explain(dir, diags))
 	}
 	for changed := p.Graph().Vertices; changed != nil; {
-		var batch []engine.Output
+		var batch []spec.Output
 		for _, v := range changed {
 			if v.WantOutputs && !v.Unknown {
-				batch = append(batch, engine.Output{Address: v.Address, Resource: v.Resource, Values: values})
+				batch = append(batch, spec.Output{Address: v.Address, Resource: v.Resource, Values: values})
 			}
 		}
 		changed = p.Update(batch).Changed

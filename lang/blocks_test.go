@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // output returns a root output as JSON.
@@ -143,7 +143,7 @@ func TestLifecycle(t *testing.T) {
 		}`)
 	l := r.vertex("thing.t[0]").Lifecycle
 	assertEqual(t, fmt.Sprint(l.Retry, l.Timeout, l.RetryDelay, l.Backup), fmt.Sprint(3, 5*time.Minute, time.Second, true))
-	assertEqual(t, l.Semaphores[0], engine.Semaphore{Address: "semaphore.two", Limit: 2})
+	assertEqual(t, l.Semaphores[0], spec.Semaphore{Address: "semaphore.two", Limit: 2})
 	assertEqual(t, fmt.Sprint(r.vertex("thing.t[1]").Err), "precondition failed: No text for 1.")
 }
 

@@ -5,7 +5,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
@@ -18,11 +19,11 @@ func (v *visit) checkScope(lifecycle arguments) {
 			v.errorf(argument.Range(), "Invalid scope", "A block has one scope, on all hosts, so that cannot use each, count or host.")
 		}
 	}
-	if lifecycle.target.(*engine.Lifecycle).Scope != engine.ClusterScope {
+	if lifecycle.target.(*spec.Lifecycle).Scope != resource.ClusterScope {
 		return
 	}
 	for s := v.scope; s.call != nil; s = s.call.scope {
-		if slices.ContainsFunc(s.semaphores, func(s engine.Semaphore) bool { return s.Name != "" }) {
+		if slices.ContainsFunc(s.semaphores, func(s spec.Semaphore) bool { return s.Name != "" }) {
 			v.errorf(v.decl.Range, "Cluster scope within a slot", "%s holds a cluster semaphore until %s has converged, for which the "+
 				"coordinator may need that very slot. Move it out of the module, and have the module depend on it.", s.call.decl.Name, v.decl.Name)
 		}
@@ -42,21 +43,21 @@ func (v *visit) checkScope(lifecycle arguments) {
 }
 
 // inheritLifecycle gives a vertex what its lifecycle takes from the blocks around it.
-func (v *visit) inheritLifecycle(vertex *engine.Vertex) {
+func (v *visit) inheritLifecycle(vertex *spec.Vertex) {
 	own := vertex.Lifecycle
-	if own.Semaphores == nil && own.Scope != engine.ClusterScope && v.scope.call == nil {
+	if own.Semaphores == nil && own.Scope != resource.ClusterScope && v.scope.call == nil {
 		return
 	}
 	semaphores := withSpan(own.Semaphores, v.node.address())
 	for s := v.scope; s.call != nil; s = s.call.scope {
 		semaphores, vertex.Unknown = append(semaphores, s.semaphores...), vertex.Unknown || s.semaphoresUnknown
 	}
-	if semaphores == nil && own.Scope != engine.ClusterScope {
+	if semaphores == nil && own.Scope != resource.ClusterScope {
 		return
 	}
 	lifecycle := *own
 	lifecycle.Semaphores, vertex.Lifecycle = semaphores, &lifecycle
-	if own.Scope == engine.ClusterScope {
+	if own.Scope == resource.ClusterScope {
 		lifecycle.RunOn.Among = v.node.among()
 	}
 }
@@ -72,7 +73,7 @@ func (n *node) among() string {
 	return ""
 }
 
-func withSpan(semaphores []engine.Semaphore, address string) []engine.Semaphore {
+func withSpan(semaphores []spec.Semaphore, address string) []spec.Semaphore {
 	semaphores = slices.Clone(semaphores)
 	for i := range semaphores {
 		if semaphores[i].Name != "" {
@@ -82,12 +83,12 @@ func withSpan(semaphores []engine.Semaphore, address string) []engine.Semaphore 
 	return semaphores
 }
 
-func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Semaphore, semaphoresUnknown bool) {
+func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []spec.Semaphore, semaphoresUnknown bool) {
 	list := v.decl.Block.Semaphores
 	if len(list) == 0 {
 		return nil, false
 	}
-	lifecycle := &engine.Lifecycle{}
+	lifecycle := &spec.Lifecycle{}
 	decoded := arguments{target: lifecycle}
 	v.decode(&decoded, list, ctx, everyArgument)
 	return withSpan(lifecycle.Semaphores, v.node.address()), decoded.unknown
@@ -95,7 +96,7 @@ func (v *visit) moduleSemaphores(ctx *hcl.EvalContext) (semaphores []engine.Sema
 
 // setSemaphores gives the instance of a module its semaphores, and has its blocks
 // evaluated again if those are new.
-func (p *Program) setSemaphores(s *scope, semaphores []engine.Semaphore, semaphoresUnknown bool) {
+func (p *Program) setSemaphores(s *scope, semaphores []spec.Semaphore, semaphoresUnknown bool) {
 	if s.semaphoresUnknown == semaphoresUnknown && slices.Equal(s.semaphores, semaphores) {
 		return
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
@@ -84,15 +84,15 @@ func vertexError(problems []problem) error {
 
 // describe turns problems into what people are shown: in source order, and once
 // for all the instances that have the same.
-func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
+func (p *Program) describe(problems []problem) (described spec.Diagnostics) {
 	type duplicateKey struct {
-		at           engine.Place
+		at           spec.Place
 		summary, key string
 	}
 	index := map[duplicateKey]int{}
 	others := map[int]map[string]bool{}
 	for _, problem := range problems {
-		d := engine.Diagnostic{Summary: problem.Summary, Detail: problem.Detail, Address: problem.address}
+		d := spec.Diagnostic{Summary: problem.Summary, Detail: problem.Detail, Address: problem.address}
 		if at := problem.Subject; at != nil {
 			d.Place = placeOf(*at)
 			if at.End.Line == at.Start.Line {
@@ -126,8 +126,8 @@ func (p *Program) describe(problems []problem) (described engine.Diagnostics) {
 
 // Annotate sorts diagnostics by place, adds the lines that they point at, and
 // removes the secrets from both.
-func (p *Program) Annotate(diags engine.Diagnostics) engine.Diagnostics {
-	slices.SortStableFunc(diags, func(a, b engine.Diagnostic) int {
+func (p *Program) Annotate(diags spec.Diagnostics) spec.Diagnostics {
+	slices.SortStableFunc(diags, func(a, b spec.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line), cmp.Compare(a.Place.Column, b.Place.Column))
 	})
 	var file string

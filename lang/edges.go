@@ -3,7 +3,7 @@ package lang
 import (
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
@@ -16,7 +16,7 @@ import (
 // with verify has a gate between its instances and whatever follows them.
 const (
 	startSuffix      = ":start"
-	gateSuffix       = engine.GateSuffix
+	gateSuffix       = spec.GateSuffix
 	secondGateSuffix = gateSuffix + ":again"
 )
 
@@ -27,7 +27,7 @@ func blockRef(ref config.Ref) bool { return !instanceRef(ref) }
 func instanceRef(ref config.Ref) bool { return ref.Reload || ref.Key != nil && ref.Key.PerInstance }
 
 // edges appends those by which something follows the targets of the chosen refs.
-func (v *visit) edges(edges []engine.Edge, s *scope, refs []config.Ref, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []engine.Edge {
+func (v *visit) edges(edges []spec.Edge, s *scope, refs []config.Ref, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []spec.Edge {
 	for _, ref := range refs {
 		target := s.node(ref.Target)
 		if !target.isVertex() || !chosen(ref) {
@@ -35,18 +35,18 @@ func (v *visit) edges(edges []engine.Edge, s *scope, refs []config.Ref, ctx *hcl
 		}
 		address := target.address()
 		if block := ref.Target.Block; block != nil && block.Resource != nil && block.Resource.Verified {
-			edges = append(edges, engine.Edge{Address: address + gateSuffix})
+			edges = append(edges, spec.Edge{Address: address + gateSuffix})
 		}
 		if ref.Key != nil && target.block.expansion.state == expanded {
 			address += v.selection(target, ref, ctx)
 		}
-		edges = append(edges, engine.Edge{Address: address, Refresh: ref.Refresh, Reload: ref.Reload})
+		edges = append(edges, spec.Edge{Address: address, Refresh: ref.Refresh, Reload: ref.Reload})
 	}
 	return edges
 }
 
 // notifications appends the edges of the chosen entries of notify.
-func (v *visit) notifications(edges []engine.Edge, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []engine.Edge {
+func (v *visit) notifications(edges []spec.Edge, ctx *hcl.EvalContext, chosen func(config.Ref) bool) []spec.Edge {
 	for _, ref := range v.decl.Block.Notifies {
 		if !chosen(ref) {
 			continue
@@ -59,7 +59,7 @@ func (v *visit) notifications(edges []engine.Edge, ctx *hcl.EvalContext, chosen 
 		if block := ref.Target.Block; block.Module != nil || block.Multiple() && selection == "" {
 			address += startSuffix
 		}
-		edges = append(edges, engine.Edge{Address: address, Refresh: true})
+		edges = append(edges, spec.Edge{Address: address, Refresh: true})
 	}
 	return edges
 }
@@ -114,8 +114,8 @@ func (p *Program) checkListedKeys() (problems []problem) {
 // blockEdges are how a block's instances are tied to the rest of the graph.
 type blockEdges struct {
 	// after and before are the edges that every instance has.
-	after, before []engine.Edge
-	start, end    *engine.Vertex
+	after, before []spec.Edge
+	start, end    *spec.Vertex
 }
 
 // blockEdges works out a block's own edges, and for many instances puts them on joins.
@@ -127,7 +127,7 @@ func (v *visit) blockEdges(body *hcl.EvalContext) blockEdges {
 		common, body = everyRef, unknownElement.context(body, b)
 	}
 	if s.module.Entry {
-		f.after = append(f.after, engine.Edge{Address: s.address + startSuffix, Refresh: true})
+		f.after = append(f.after, spec.Edge{Address: s.address + startSuffix, Refresh: true})
 	}
 	if b.Header.Refs != nil {
 		f.after = v.edges(f.after, s, b.Header.Refs, v.context(s, &b.Header), everyRef)
@@ -135,28 +135,28 @@ func (v *visit) blockEdges(body *hcl.EvalContext) blockEdges {
 	f.after = v.refreshIfData(v.edges(f.after, s, v.decl.Reads.Refs, body, common))
 	f.before = v.notifications(nil, body, common)
 	if s.module.Exit {
-		f.before = append(f.before, engine.Edge{Address: s.address, Refresh: true})
+		f.before = append(f.before, spec.Edge{Address: s.address, Refresh: true})
 	}
 	if !b.Multiple() {
 		return f
 	}
 	address := v.node.address()
 	if f.after != nil || b.Notified {
-		f.start = &engine.Vertex{Address: address + startSuffix, Place: v.node.place(), After: f.after}
-		f.after = []engine.Edge{{Address: f.start.Address, Refresh: true}}
+		f.start = &spec.Vertex{Address: address + startSuffix, Place: v.node.place(), After: f.after}
+		f.after = []spec.Edge{{Address: f.start.Address, Refresh: true}}
 	}
 	if v.block.expansion.state == expanded && (b.Named || f.before != nil) {
-		f.end = &engine.Vertex{Address: address, Place: v.node.place(), Before: f.before}
-		f.before = []engine.Edge{{Address: address, Refresh: true}}
+		f.end = &spec.Vertex{Address: address, Place: v.node.place(), Before: f.before}
+		f.before = []spec.Edge{{Address: address, Refresh: true}}
 		if f.start != nil {
-			f.end.After = []engine.Edge{{Address: f.start.Address}} // for when there is no instance
+			f.end.After = []spec.Edge{{Address: f.start.Address}} // for when there is no instance
 		}
 	}
 	return f
 }
 
 // refreshIfData makes a data source read again whenever what it follows has changed.
-func (v *visit) refreshIfData(edges []engine.Edge) []engine.Edge {
+func (v *visit) refreshIfData(edges []spec.Edge) []spec.Edge {
 	if r := v.decl.Block.Resource; r != nil && r.Data {
 		for i := range edges {
 			edges[i].Refresh = true
@@ -166,14 +166,14 @@ func (v *visit) refreshIfData(edges []engine.Edge) []engine.Edge {
 }
 
 // forInstance returns the block's edges with those that depend on the instance.
-func (v *visit) forInstance(f blockEdges, ctx *hcl.EvalContext) (after, before []engine.Edge) {
+func (v *visit) forInstance(f blockEdges, ctx *hcl.EvalContext) (after, before []spec.Edge) {
 	// With no capacity to spare, appending copies and instances share the rest.
 	after, before = f.after[:len(f.after):len(f.after)], f.before[:len(f.before):len(f.before)]
 	return v.refreshIfData(v.edges(after, v.scope, v.decl.Reads.Refs, ctx, instanceRef)), v.notifications(before, ctx, instanceRef)
 }
 
-func (f blockEdges) joins() (joins []*engine.Vertex) {
-	for _, join := range []*engine.Vertex{f.start, f.end} {
+func (f blockEdges) joins() (joins []*spec.Vertex) {
+	for _, join := range []*spec.Vertex{f.start, f.end} {
 		if join != nil {
 			joins = append(joins, join)
 		}
@@ -182,11 +182,11 @@ func (f blockEdges) joins() (joins []*engine.Vertex) {
 }
 
 // placeholder makes one vertex stand for instances that are unknown or in error.
-func (v *visit) placeholder(after, before []engine.Edge) *engine.Vertex {
-	vertex := &engine.Vertex{Address: v.node.address(), Place: v.node.place(), After: after, Before: before, Unknown: true, Err: vertexError(v.problems)}
+func (v *visit) placeholder(after, before []spec.Edge) *spec.Vertex {
+	vertex := &spec.Vertex{Address: v.node.address(), Place: v.node.place(), After: after, Before: before, Unknown: true, Err: vertexError(v.problems)}
 	if b := v.decl.Block; b != nil && b.Resource != nil {
 		vertex.Kind = b.Resource.Kind.Kind
 	}
-	v.vertices = []*engine.Vertex{vertex}
+	v.vertices = []*spec.Vertex{vertex}
 	return vertex
 }

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
-func named(address string) func(*engine.Vertex) bool {
-	return func(v *engine.Vertex) bool { return v.Address == address }
+func named(address string) func(*spec.Vertex) bool {
+	return func(v *spec.Vertex) bool { return v.Address == address }
 }
 
 // relation tells how one vertex stands to another: "refreshed", "after" or "free".
@@ -16,7 +17,7 @@ func (r *rig) relation(later, earlier string) string {
 	r.vertex(later)
 	r.vertex(earlier)
 	switch w := r.wire(); {
-	case reaches(w, later, named(earlier), func(l engine.Link) bool { return l.Refresh }):
+	case reaches(w, later, named(earlier), func(l wiring.Link) bool { return l.Refresh }):
 		return "refreshed"
 	case follows(w, later, named(earlier)):
 		return "after"

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/internal/source"
 )
@@ -18,12 +18,12 @@ const excerptLines, excerptBytes = 60, 16 << 10
 // Excerpts returns a function that gives the lines of the block at a place, as it was
 // loaded. Unlike the program it serves any goroutine. It hides the values written for
 // sensitive variables, and leaves other secrets to the caller.
-func (p *Program) Excerpts() func(engine.Place) []string {
+func (p *Program) Excerpts() func(spec.Place) []string {
 	files, secrets := map[string][]byte{}, p.config.SecretSource
 	for _, file := range p.config.Files {
 		files[file.Name] = file.Content
 	}
-	return func(at engine.Place) []string {
+	return func(at spec.Place) []string {
 		text, _ := source.Clean(at.File, files[at.File]) // it was loaded
 		lines := blockAt(text, at.Line)
 		for i := range lines {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/internal/source"
 )
 
@@ -19,7 +19,7 @@ type Formatted struct {
 
 // Format returns the files at path, var files included, that are not in canonical
 // form. It changes nothing, and passes over JSON and files with errors.
-func Format(path string) ([]Formatted, engine.Diagnostics) {
+func Format(path string) ([]Formatted, spec.Diagnostics) {
 	p := newProgram(Options{})
 	path, _ = filepath.Abs(path) // listing reports what is wrong with it
 	files, err := source.List(path, func(name string) bool { return strings.HasSuffix(name, ".hcl") })

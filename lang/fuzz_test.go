@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // outsideReach matches what could read or fetch anything beyond the test's directory,
@@ -41,7 +41,7 @@ func exercise(t *testing.T, name, text string) {
 		return
 	}
 	dir := write(t, "-- "+name+" --\n"+text+"\n-- fixed.hcl --"+fuzzedModule)
-	check := func(diags engine.Diagnostics) {
+	check := func(diags spec.Diagnostics) {
 		for _, d := range diags {
 			if strings.Contains(d.Detail, "bug in tend") || strings.Contains(d.Detail, "goroutine ") {
 				t.Fatal(explain(dir, diags))
@@ -66,9 +66,9 @@ func exercise(t *testing.T, name, text string) {
 	}
 	r := newRig(t, dir, p)
 	for _, out := range []string{"a", "1", ""} {
-		var batch []engine.Output
+		var batch []spec.Output
 		for _, v := range r.vertices {
-			batch = append(batch, engine.Output{Address: v.Address, Resource: v.Resource, Values: outputs{out, strings.Fields(out)}})
+			batch = append(batch, spec.Output{Address: v.Address, Resource: v.Resource, Values: outputs{out, strings.Fields(out)}})
 		}
 		check(r.apply(r.Update(batch)).Problems)
 		r.wire()

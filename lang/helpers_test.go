@@ -12,12 +12,14 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 )
 
 type inert struct{}
 
-func (inert) CheckApply(context.Context, *engine.Run) error { return nil }
+func (inert) CheckApply(context.Context, resource.Run) error { return nil }
 
 type thing struct {
 	inert
@@ -44,9 +46,9 @@ type outputs struct {
 	Keys []string `tend:"keys"`
 }
 
-func newThing() engine.Resource { return &thing{} }
+func newThing() resource.Resource { return &thing{} }
 
-var testKinds = []*engine.Kind{
+var testKinds = []*resource.Kind{
 	{Name: "thing", New: newThing, Outputs: outputs{}},
 	{Name: "two_words", New: newThing, Outputs: outputs{}},
 	{Name: "feed", New: newThing, Outputs: outputs{}, Data: true},
@@ -76,7 +78,7 @@ func write(t testing.TB, archive string) (dir string) {
 }
 
 // loadDir takes var files by their names within dir.
-func loadDir(dir string, options Options) (*Program, engine.Diagnostics) {
+func loadDir(dir string, options Options) (*Program, spec.Diagnostics) {
 	options.Kinds = testKinds
 	if options.Host == nil {
 		options.Host = func() cty.Value { return hostFacts("a", "b") }
@@ -89,7 +91,7 @@ func loadDir(dir string, options Options) (*Program, engine.Diagnostics) {
 }
 
 // explain gives each error a line, with its path from dir.
-func explain(dir string, diags engine.Diagnostics) string {
+func explain(dir string, diags spec.Diagnostics) string {
 	var text strings.Builder
 	for _, d := range diags {
 		fmt.Fprintf(&text, "%s [%s] %s: %s |%s\n", d.Place, d.Address, d.Summary, d.Detail, d.Excerpt)
@@ -113,7 +115,7 @@ type rig struct {
 	*Program
 	t        testing.TB
 	dir      string
-	vertices map[string]*engine.Vertex
+	vertices map[string]*spec.Vertex
 }
 
 func load(t testing.TB, archive string) *rig {
@@ -132,7 +134,7 @@ func loadWith(t testing.TB, archive string, options Options) *rig {
 }
 
 func newRig(t testing.TB, dir string, p *Program) *rig {
-	r := &rig{Program: p, t: t, dir: dir, vertices: map[string]*engine.Vertex{}}
+	r := &rig{Program: p, t: t, dir: dir, vertices: map[string]*spec.Vertex{}}
 	for _, v := range p.Graph().Vertices {
 		if r.vertices[v.Address] != nil {
 			t.Fatalf("two vertices are called %s", v.Address)
@@ -142,7 +144,7 @@ func newRig(t testing.TB, dir string, p *Program) *rig {
 	return r
 }
 
-func (r *rig) apply(delta engine.Delta) engine.Delta {
+func (r *rig) apply(delta spec.Delta) spec.Delta {
 	for _, address := range delta.Removed {
 		delete(r.vertices, address)
 	}
@@ -153,12 +155,12 @@ func (r *rig) apply(delta engine.Delta) engine.Delta {
 }
 
 // produce reports the outputs of a vertex, as the engine does.
-func (r *rig) produce(address, out string, keys ...string) engine.Delta {
+func (r *rig) produce(address, out string, keys ...string) spec.Delta {
 	r.t.Helper()
-	return r.apply(r.Update([]engine.Output{{Address: address, Resource: r.vertex(address).Resource, Values: outputs{out, keys}}}))
+	return r.apply(r.Update([]spec.Output{{Address: address, Resource: r.vertex(address).Resource, Values: outputs{out, keys}}}))
 }
 
-func (r *rig) vertex(address string) *engine.Vertex {
+func (r *rig) vertex(address string) *spec.Vertex {
 	r.t.Helper()
 	if r.vertices[address] == nil {
 		r.t.Fatalf("there is no %s among %v", address, r.instances())
@@ -186,13 +188,13 @@ func (r *rig) instances() (addresses []string) {
 	return addresses
 }
 
-func (r *rig) wire() *engine.Wiring {
+func (r *rig) wire() *wiring.Wiring {
 	r.t.Helper()
-	var vertices []*engine.Vertex
+	var vertices []*spec.Vertex
 	for _, v := range r.vertices {
 		vertices = append(vertices, v)
 	}
-	wiring, err := engine.Wire(vertices)
+	wiring, err := wiring.Wire(vertices)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -200,11 +202,11 @@ func (r *rig) wire() *engine.Wiring {
 }
 
 // follows reports whether a vertex comes after one that fits.
-func follows(w *engine.Wiring, address string, fits func(*engine.Vertex) bool) bool {
-	return reaches(w, address, fits, func(engine.Link) bool { return true })
+func follows(w *wiring.Wiring, address string, fits func(*spec.Vertex) bool) bool {
+	return reaches(w, address, fits, func(wiring.Link) bool { return true })
 }
 
-func reaches(w *engine.Wiring, address string, fits func(*engine.Vertex) bool, usable func(engine.Link) bool) bool {
+func reaches(w *wiring.Wiring, address string, fits func(*spec.Vertex) bool, usable func(wiring.Link) bool) bool {
 	seen, queue := map[string]bool{}, []string{address}
 	for ; len(queue) > 0; queue = queue[1:] {
 		for _, link := range w.Links {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/unicodepath"
 	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
@@ -23,7 +23,7 @@ import (
 // that its functions asked for. Each is read once, so that a program sees one
 // state of the disk however often its parts are evaluated.
 type Inputs struct {
-	follow func(describe func(*engine.Watch))
+	follow func(describe func(resource.Watch))
 	// locate returns where on this disk a path of the program leads.
 	locate func(path string) (string, error)
 	// isComplete is [Options.IsComplete].
@@ -45,9 +45,9 @@ type answer[T any] struct {
 
 // NewInputs returns an empty set. follow, if not nil, is asked to set up a watch
 // before each new read, so that no edit can slip in between the two.
-func NewInputs(follow func(describe func(*engine.Watch))) *Inputs {
+func NewInputs(follow func(describe func(resource.Watch))) *Inputs {
 	if follow == nil {
-		follow = func(func(*engine.Watch)) {}
+		follow = func(func(resource.Watch)) {}
 	}
 	return &Inputs{
 		follow:   follow,
@@ -142,7 +142,7 @@ func (in *Inputs) Changed() bool {
 	return slices.ContainsFunc(in.differs, func(differs func() bool) bool { return differs() })
 }
 
-func askOnce[T any](in *Inputs, answers map[string]answer[T], key string, watch func(*engine.Watch), ask func() (T, error), equal func(a, b T) bool) (T, error) {
+func askOnce[T any](in *Inputs, answers map[string]answer[T], key string, watch func(resource.Watch), ask func() (T, error), equal func(a, b T) bool) (T, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	a, known := answers[key]
@@ -160,7 +160,7 @@ func askOnce[T any](in *Inputs, answers map[string]answer[T], key string, watch 
 
 // Read returns the content of a file.
 func (in *Inputs) Read(path string) ([]byte, error) {
-	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
+	watch := func(w resource.Watch) { w.Target(unicodepath.Find(path)) }
 	content, err := askOnce(in, in.contents, path, watch, at(in, path, source.Read), bytes.Equal)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = cmp.Or(in.checkComplete(Glob{Dir: path}), err)
@@ -170,7 +170,7 @@ func (in *Inputs) Read(path string) ([]byte, error) {
 
 // Exists reports whether a regular file is at path.
 func (in *Inputs) Exists(path string) (bool, error) {
-	watch := func(w *engine.Watch) { w.Target(unicodepath.Find(path)) }
+	watch := func(w resource.Watch) { w.Target(unicodepath.Find(path)) }
 	found, err := askOnce(in, in.presence, path, watch, at(in, path, exists), func(a, b bool) bool { return a == b })
 	if err == nil && !found {
 		err = in.checkComplete(Glob{Dir: path})
@@ -180,7 +180,7 @@ func (in *Inputs) Exists(path string) (bool, error) {
 
 // Glob returns the files below dir that match a pattern.
 func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
-	watch := func(w *engine.Watch) {
+	watch := func(w resource.Watch) {
 		if strings.Contains(pattern, "/") || strings.Contains(pattern, "**") {
 			w.Tree(unicodepath.Find(dir))
 		} else {
@@ -196,7 +196,7 @@ func (in *Inputs) Glob(dir, pattern string) ([]string, error) {
 
 // List returns the files of the module at path.
 func (in *Inputs) List(path string) ([]string, error) {
-	watch := func(w *engine.Watch) { w.Children(path) }
+	watch := func(w resource.Watch) { w.Children(path) }
 	list := func(located string) ([]string, error) {
 		files, err := config.Overlay(nil).List(located)
 		for i, file := range files {

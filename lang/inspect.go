@@ -3,7 +3,7 @@ package lang
 import (
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
 	"github.com/tend/tend/lang/internal/source"
@@ -29,7 +29,7 @@ const expressionName = "expression"
 
 // Eval evaluates an expression in the root module of a program that was loaded
 // with [Options.Inspect]. The value may be unknown or sensitive.
-func (p *Program) Eval(text string) (value cty.Value, problems engine.Diagnostics) {
+func (p *Program) Eval(text string) (value cty.Value, problems spec.Diagnostics) {
 	p.inputs.contents[expressionName] = answer[[]byte]{value: []byte(text)}
 	parsed, diags := source.ParseExpression(expressionName, []byte(text))
 	if diags.HasErrors() {

@@ -19,7 +19,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/funcs"
@@ -30,7 +31,7 @@ import (
 
 // Options are all that a program is given from outside.
 type Options struct {
-	Kinds []*engine.Kind
+	Kinds []*resource.Kind
 
 	// Environ, VarFiles and Vars give values to variables, weakest first: as
 	// TEND_VAR_K=V, as files of HCL or JSON, and as K=V.
@@ -99,7 +100,7 @@ func newProgram(options Options) *Program {
 // Load reads and evaluates the program at path, which is one file or a directory,
 // or empty for a program with nothing in it. With errors the program is nil or
 // incomplete, and serves only to find more errors.
-func Load(ctx context.Context, path string, options Options) (*Program, engine.Diagnostics) {
+func Load(ctx context.Context, path string, options Options) (*Program, spec.Diagnostics) {
 	// An edit may be for the sake of outputs that were set aside, or have nothing
 	// to do with them. So it is tried with those, and then with the last good ones.
 	previous := options.Previous
@@ -119,7 +120,7 @@ func Load(ctx context.Context, path string, options Options) (*Program, engine.D
 	return fallback, nil
 }
 
-func evaluateProgram(ctx context.Context, path string, options Options, inherited map[string]*produced) (*Program, engine.Diagnostics) {
+func evaluateProgram(ctx context.Context, path string, options Options, inherited map[string]*produced) (*Program, spec.Diagnostics) {
 	p := newProgram(options)
 	problems := p.read(ctx, path)
 	if p.config == nil {
@@ -176,7 +177,7 @@ func (p *Program) read(ctx context.Context, path string) []problem {
 
 // Name returns the name in the tend block of the program at path, without
 // evaluating it. It is empty if there is no such block, or no such program.
-func Name(path string) (string, engine.Diagnostics) {
+func Name(path string) (string, spec.Diagnostics) {
 	p := newProgram(Options{})
 	absolute, err := filepath.Abs(path)
 	if err != nil {
@@ -202,15 +203,15 @@ func (p *Program) Digest() string {
 func (p *Program) UsesFacts() bool { return p.config.UsesHost || p.nameWasRead.Load() }
 
 // Graph returns the whole graph as it is now.
-func (p *Program) Graph() engine.Graph {
-	g := engine.Graph{NoResources: !p.config.HasResources, HasEmptyFile: p.config.HasEmptyFile, Secrets: p.newSecrets}
+func (p *Program) Graph() spec.Graph {
+	g := spec.Graph{NoResources: !p.config.HasResources, HasEmptyFile: p.config.HasEmptyFile, Secrets: p.newSecrets}
 	p.newSecrets = nil
 	g.Vertices = p.Vertices()
 	return g
 }
 
 // Vertices returns those of [Program.Graph].
-func (p *Program) Vertices() (all []*engine.Vertex) {
+func (p *Program) Vertices() (all []*spec.Vertex) {
 	p.root.walk(func(n *node) { all = append(all, n.published...) })
 	return all
 }

@@ -4,13 +4,13 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // moduleCall is what a module block has for its scopes, beside their elements.
 type moduleCall struct {
 	// semaphores are those of its lifecycle.
-	semaphores        []engine.Semaphore
+	semaphores        []spec.Semaphore
 	semaphoresUnknown bool
 	// checkOnly asks for a scope in which to look for errors, as the instances are not known.
 	checkOnly bool
@@ -77,15 +77,15 @@ func (p *Program) enqueueVariables(s *scope) {
 }
 
 // enclose adds the joins around one instance of a module, where anything needs them.
-func (v *visit) enclose(address string, after, before []engine.Edge) {
+func (v *visit) enclose(address string, after, before []spec.Edge) {
 	m := v.decl.Block.Module
 	if m.Entry {
-		v.vertices = append(v.vertices, &engine.Vertex{Address: address + startSuffix, Place: v.node.place(), After: after})
+		v.vertices = append(v.vertices, &spec.Vertex{Address: address + startSuffix, Place: v.node.place(), After: after})
 	}
 	if m.Exit {
-		exit := &engine.Vertex{Address: address, Place: v.node.place(), Before: before}
+		exit := &spec.Vertex{Address: address, Place: v.node.place(), Before: before}
 		if m.Entry {
-			exit.After = []engine.Edge{{Address: address + startSuffix}}
+			exit.After = []spec.Edge{{Address: address + startSuffix}}
 		}
 		v.vertices = append(v.vertices, exit)
 	}
@@ -94,16 +94,16 @@ func (v *visit) enclose(address string, after, before []engine.Edge) {
 // addModuleGates adds the joins that run the verify of one instance. While the command is
 // unknown there are none, and the instance waits for what it is made from.
 func (v *visit) addModuleGates(address string, ctx *hcl.EvalContext) {
-	lifecycle := &engine.Lifecycle{}
+	lifecycle := &spec.Lifecycle{}
 	decoded := arguments{target: lifecycle}
 	v.decode(&decoded, v.decl.Block.Verify, ctx, everyArgument)
 	if lifecycle.Verify.IsZero() {
 		return
 	}
-	for _, suffix := range []string{engine.GateSuffix, secondGateSuffix} {
-		v.vertices = append(v.vertices, &engine.Vertex{
+	for _, suffix := range []string{spec.GateSuffix, secondGateSuffix} {
+		v.vertices = append(v.vertices, &spec.Vertex{
 			Address: address + suffix, Place: v.node.place(), Dir: v.scope.module.Dir, Lifecycle: lifecycle, Sensitive: decoded.sensitive,
-			Verifies: engine.ModuleGate{Module: address, Second: suffix == secondGateSuffix},
+			Verifies: spec.ModuleGate{Module: address, Second: suffix == secondGateSuffix},
 		})
 	}
 }
@@ -113,8 +113,8 @@ func (v *visit) addPlaceholder(f blockEdges) {
 	b := v.decl.Block
 	placeholder := v.placeholder(f.after, f.before)
 	if !b.Multiple() && b.Module.Entry {
-		start := &engine.Vertex{Address: v.node.address() + startSuffix, Place: v.node.place(), After: f.after}
-		placeholder.After = []engine.Edge{{Address: start.Address}}
+		start := &spec.Vertex{Address: v.node.address() + startSuffix, Place: v.node.place(), After: f.after}
+		placeholder.After = []spec.Edge{{Address: start.Address}}
 		v.vertices = append(v.vertices, start)
 	}
 	v.call.checkOnly = (v.options.Elsewhere || v.options.Partial && v.block.expansion.state == unknown) && v.problems == nil
@@ -125,11 +125,11 @@ func (v *visit) moduleOutputs() {
 	r := v.decl.Result
 	call := v.scope.node(r.Call)
 	x := call.block.expansion
-	var after []engine.Edge
+	var after []spec.Edge
 	if x.state == unknown || x.state == undecided {
-		after = []engine.Edge{{Address: call.address()}}
+		after = []spec.Edge{{Address: call.address()}}
 	} else if v.decl.Ordered {
-		after = []engine.Edge{{Address: call.address() + startSuffix}}
+		after = []spec.Edge{{Address: call.address() + startSuffix}}
 	}
 	v.set(x.collect(r.Call.Block, func(i int) cty.Value {
 		outputs := make(map[string]cty.Value, len(r.Outputs))
@@ -137,7 +137,7 @@ func (v *visit) moduleOutputs() {
 			output := call.block.children[i].node(decl)
 			outputs[decl.Label] = output.value
 			if output.isVertex() {
-				after = append(after, engine.Edge{Address: output.address()})
+				after = append(after, spec.Edge{Address: output.address()})
 			}
 		}
 		return cty.ObjectVal(outputs)

@@ -7,7 +7,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/config"
 )
@@ -31,14 +32,14 @@ type Outline struct {
 	// SecretRollouts names those whose commands hold a sensitive value.
 	SecretRollouts []string
 	// SecretsInSource are where the values of sensitive variables are written out.
-	SecretsInSource []engine.Place
+	SecretsInSource []spec.Place
 }
 
 // Instance is a resource, a data source or a schedule.
 type Instance struct {
 	Address  string
-	Place    engine.Place
-	Kind     *engine.Kind
+	Place    spec.Place
+	Kind     *resource.Kind
 	Schedule bool
 	// Arguments includes those of the lifecycle as "lifecycle.NAME", and the
 	// meta-arguments that each host decides for itself.
@@ -72,7 +73,7 @@ type outliner struct {
 
 // Outline describes a program that was loaded with [Options.Elsewhere], and tells
 // the bundle of every path that it may use on any host.
-func (p *Program) Outline(bundle Bundle, secretKey []byte) (Outline, engine.Diagnostics) {
+func (p *Program) Outline(bundle Bundle, secretKey []byte) (Outline, spec.Diagnostics) {
 	o := &outliner{
 		Program: p, bundle: bundle, secretKey: secretKey, followed: map[expressionAt][]string{},
 		digests: map[*node]string{}, each: map[*node]string{}, sources: map[*node][]string{}, texts: map[string][]byte{},

@@ -8,7 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/lang/config"
 	"github.com/tend/tend/lang/internal/source"
@@ -25,7 +26,7 @@ type PathUse struct {
 	// Text has a [Wildcard] for each part that is unknown. A relative path starts at Dir.
 	Text, Dir string
 	Access    Access
-	Place     engine.Place
+	Place     spec.Place
 }
 
 // Access is what a program does with a text.
@@ -54,7 +55,7 @@ func accessOf(field *schema.Field) Access {
 		return Probes
 	case field.IsPath():
 		return Writes
-	case field.Syntax() == new(engine.Command).Syntax():
+	case field.Syntax() == new(resource.Command).Syntax():
 		return Runs
 	}
 	return Mentions

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
@@ -84,7 +84,7 @@ func compareWithParallel(t *testing.T, archive string, random *rand.Rand) (wides
 		widest = max(widest, settleInParallel(parallel))
 		parallel.publish()
 		want := serial.Vertices()
-		if !slices.EqualFunc(parallel.Vertices(), want, (*engine.Vertex).Equal) {
+		if !slices.EqualFunc(parallel.Vertices(), want, (*spec.Vertex).Equal) {
 			t.Fatalf("the graphs differ in round %d of\n%s", round, archive)
 		}
 		assertEqual(t, parallel.spent, serial.spent)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 var seeds = flag.Int("seeds", 60, "how many random programs to follow")
@@ -21,7 +21,7 @@ type trial struct {
 	*rig
 	random *rand.Rand
 	// sent and facts are the latest that the program was told.
-	sent  map[string]engine.Output
+	sent  map[string]spec.Output
 	facts cty.Value
 }
 
@@ -32,7 +32,7 @@ func newTrial(t *testing.T, seed int) (_ *trial, program string) {
 		dir := write(t, program)
 		p, diags := loadDir(dir, Options{})
 		if diags == nil {
-			return &trial{rig: newRig(t, dir, p), random: random, sent: map[string]engine.Output{}, facts: p.facts()}, program
+			return &trial{rig: newRig(t, dir, p), random: random, sent: map[string]spec.Output{}, facts: p.facts()}, program
 		}
 		for _, d := range diags {
 			if d.Summary == "Dependency cycle" || d.Summary == "Cannot evaluate" {
@@ -42,18 +42,18 @@ func newTrial(t *testing.T, seed int) (_ *trial, program string) {
 	}
 }
 
-func (r *trial) change() engine.Delta {
+func (r *trial) change() spec.Delta {
 	if r.random.IntN(8) == 0 {
 		r.facts = hostFacts(pick(r.random, letters...), pick(r.random, letters...))
 		return r.SetFacts(r.facts)
 	}
-	var batch []engine.Output
+	var batch []spec.Output
 	for _, address := range r.instances() {
 		v := r.vertices[address]
 		if !v.WantOutputs || v.Unknown || v.Err != nil || r.random.IntN(3) > 0 {
 			continue
 		}
-		output := engine.Output{Address: address, Resource: v.Resource, Values: outputs{pick(r.random, letters...), letters[r.random.IntN(4):]}}
+		output := spec.Output{Address: address, Resource: v.Resource, Values: outputs{pick(r.random, letters...), letters[r.random.IntN(4):]}}
 		switch r.random.IntN(20) {
 		case 0:
 			output.Values = nil // as in a plan
@@ -107,7 +107,7 @@ func (r *trial) checkNothingIsLost() error {
 }
 
 // isAwaited reports whether a vertex will either fail or bring news.
-func (r *trial) isAwaited(v *engine.Vertex) bool {
+func (r *trial) isAwaited(v *spec.Vertex) bool {
 	known := r.outputs[v.Address]
 	return v.Err != nil || v.WantOutputs && !v.Unknown && (known == nil || known.values == nil || !known.belongTo(v.Resource))
 }

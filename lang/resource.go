@@ -8,13 +8,14 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
 // instance is one resource or data source. It never changes once it is committed.
 type instance struct {
-	vertex *engine.Vertex
+	vertex *spec.Vertex
 	each   cty.Value
 	// arguments are those that anything refers to. value adds the outputs in produced.
 	arguments map[string]cty.Value
@@ -74,7 +75,7 @@ func (v *visit) instantiate(elements []element, ctx *hcl.EvalContext) {
 	} else {
 		v.checkConstants()
 	}
-	v.vertices = make([]*engine.Vertex, 0, len(elements)+3)
+	v.vertices = make([]*spec.Vertex, 0, len(elements)+3)
 	single := !v.decl.Block.Multiple() // its own edges include those of the header
 	bodyStale := v.stale(v.node, &v.decl.Reads)
 	for _, in := range v.block.instances {
@@ -121,7 +122,7 @@ func (v *visit) decodeShared(b *body) {
 	if r.Lifecycle == nil {
 		return
 	}
-	b.lifecycle = b.lifecycle.into(&engine.Lifecycle{}, config.LifecycleSchema)
+	b.lifecycle = b.lifecycle.into(&spec.Lifecycle{}, config.LifecycleSchema)
 	b.problems = append(b.problems, v.collecting(func() {
 		v.decode(&b.lifecycle, r.Lifecycle, b.ctx, blockArgument)
 		b.ownLifecycle = slices.ContainsFunc(r.Lifecycle, instanceArgument)
@@ -143,7 +144,7 @@ func (v *visit) collecting(step func()) []problem {
 func (v *visit) newInstance(e element, b *body) *instance {
 	block := v.decl.Block
 	r := block.Resource
-	vertex := &engine.Vertex{
+	vertex := &spec.Vertex{
 		Address: v.node.address() + e.suffix(block), Place: v.node.place(), Kind: r.Kind.Kind,
 		Dir: v.scope.module.Dir, WantOutputs: r.WantOutputs,
 	}
@@ -176,25 +177,25 @@ func (v *visit) newInstance(e element, b *body) *instance {
 // fill decodes what differs between instances.
 func (v *visit) fill(in *instance, b *body, ctx *hcl.EvalContext) {
 	r := v.decl.Block.Resource
-	resource, lifecycle := b.resource, b.lifecycle
+	res, lifecycle := b.resource, b.lifecycle
 	if v.spent.text-v.node.block.cost.text+v.block.cost.text > maxText {
 		v.errorf(v.decl.Range, "Program too large", "The arguments of all instances hold more text than the limit of 2 GiB. "+
 			"A file's source is streamed, and does not count.")
-		resource = arguments{target: r.New(), unknown: true}
+		res = arguments{target: r.New(), unknown: true}
 	} else if v.decl.Block.Multiple() {
-		resource = resource.into(r.New(), r.Schema)
-		v.decode(&resource, r.Arguments, ctx, instanceArgument)
+		res = res.into(r.New(), r.Schema)
+		v.decode(&res, r.Arguments, ctx, instanceArgument)
 	}
-	v.validate(&resource, r.Arguments)
+	v.validate(&res, r.Arguments)
 	if b.ownLifecycle {
-		lifecycle = lifecycle.into(&engine.Lifecycle{}, config.LifecycleSchema)
+		lifecycle = lifecycle.into(&spec.Lifecycle{}, config.LifecycleSchema)
 		v.decode(&lifecycle, r.Lifecycle, ctx, instanceArgument)
 		v.validate(&lifecycle, r.Lifecycle)
 	}
 	vertex := in.vertex
-	vertex.Resource, vertex.Lifecycle = resource.target.(engine.Resource), lifecycle.target.(*engine.Lifecycle)
-	vertex.Unknown, vertex.Sensitive = resource.unknown || lifecycle.unknown, resource.sensitive
-	in.arguments, in.text = resource.values, resource.text
+	vertex.Resource, vertex.Lifecycle = res.target.(resource.Resource), lifecycle.target.(*spec.Lifecycle)
+	vertex.Unknown, vertex.Sensitive = res.unknown || lifecycle.unknown, res.sensitive
+	in.arguments, in.text = res.values, res.text
 	v.inheritLifecycle(vertex)
 	if lifecycle.sensitive != nil {
 		vertex.Sensitive = append(slices.Clip(vertex.Sensitive), sensitiveLifecycle)
@@ -213,10 +214,10 @@ const sensitiveLifecycle = "lifecycle"
 
 // addGate adds the join that runs verify. All that follows the block follows it.
 func (v *visit) addGate(b *body) {
-	lifecycle := b.lifecycle.target.(*engine.Lifecycle)
-	gate := &engine.Vertex{Address: v.node.address() + gateSuffix, Place: v.node.place(), Dir: v.scope.module.Dir}
+	lifecycle := b.lifecycle.target.(*spec.Lifecycle)
+	gate := &spec.Vertex{Address: v.node.address() + gateSuffix, Place: v.node.place(), Dir: v.scope.module.Dir}
 	if !lifecycle.Verify.IsZero() {
-		gate.Lifecycle = &engine.Lifecycle{Verify: lifecycle.Verify, Timeout: lifecycle.Timeout}
+		gate.Lifecycle = &spec.Lifecycle{Verify: lifecycle.Verify, Timeout: lifecycle.Timeout}
 	}
 	seen := map[string]bool{}
 	for _, member := range v.vertices {
@@ -226,7 +227,7 @@ func (v *visit) addGate(b *body) {
 		for _, edge := range member.Before {
 			if !seen[edge.Address] {
 				seen[edge.Address] = true
-				gate.Before = append(gate.Before, engine.Edge{Address: edge.Address})
+				gate.Before = append(gate.Before, spec.Edge{Address: edge.Address})
 			}
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
@@ -20,7 +20,7 @@ type scope struct {
 	// base is the context of an expression that refers to nothing.
 	base *hcl.EvalContext
 	// semaphores are those of the module block.
-	semaphores        []engine.Semaphore
+	semaphores        []spec.Semaphore
 	semaphoresUnknown bool
 	// checkOnly marks a scope that is evaluated only for its errors.
 	checkOnly bool
@@ -39,7 +39,7 @@ type node struct {
 
 	problems []problem
 	// vertices are its part of the graph, and published that part as the engine has it.
-	vertices, published []*engine.Vertex
+	vertices, published []*spec.Vertex
 
 	evaluatedAt, changedAt int
 	queued, touched        bool
@@ -105,10 +105,10 @@ func (n *node) isRootOutput() bool {
 	return n.scope.call == nil && n.decl.Value != nil && n.decl.Value.Output
 }
 
-func (n *node) place() engine.Place { return placeOf(n.decl.Range) }
+func (n *node) place() spec.Place { return placeOf(n.decl.Range) }
 
-func placeOf(r hcl.Range) engine.Place {
-	return engine.Place{File: r.Filename, Line: r.Start.Line, Column: r.Start.Column}
+func placeOf(r hcl.Range) spec.Place {
+	return spec.Place{File: r.Filename, Line: r.Start.Line, Column: r.Start.Column}
 }
 
 // context holds just the values that some expressions use, so that its cost does

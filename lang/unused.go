@@ -3,7 +3,7 @@ package lang
 import (
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang/config"
 )
 
@@ -14,7 +14,7 @@ import (
 func (v *visit) checkConstants() {
 	r := v.decl.Block.Resource
 	v.checkConstantsOf(arguments{target: r.Defaults}.into(r.New(), r.Schema), r.Arguments)
-	v.checkConstantsOf(arguments{target: r.DefaultLifecycle}.into(&engine.Lifecycle{}, config.LifecycleSchema), r.Lifecycle)
+	v.checkConstantsOf(arguments{target: r.DefaultLifecycle}.into(&spec.Lifecycle{}, config.LifecycleSchema), r.Lifecycle)
 }
 
 func (v *visit) checkConstantsOf(into arguments, list []config.Argument) {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/graph"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
@@ -29,7 +30,7 @@ type feedback struct {
 // produced are outputs with the arguments that gave them. They count only while
 // the instance has those arguments.
 type produced struct {
-	resource engine.Resource
+	resource resource.Resource
 	values   any
 }
 
@@ -59,7 +60,7 @@ func (p *Program) latestOutputs() map[string]*produced {
 }
 
 // outputsOf returns the outputs of a vertex, or nil if they are not known.
-func (v *visit) outputsOf(vertex *engine.Vertex) *produced {
+func (v *visit) outputsOf(vertex *spec.Vertex) *produced {
 	if !vertex.WantOutputs || v.scope.checkOnly {
 		return nil
 	}
@@ -73,7 +74,7 @@ func (v *visit) outputsOf(vertex *engine.Vertex) *produced {
 	return outputs
 }
 
-func (o *produced) belongTo(resource engine.Resource) bool {
+func (o *produced) belongTo(resource resource.Resource) bool {
 	return o.resource == resource || reflect.DeepEqual(o.resource, resource)
 }
 
@@ -101,7 +102,7 @@ func (v *visit) output(in *instance, field *schema.Field) cty.Value {
 //
 // Outputs that break a program which worked are set aside, and the last good ones
 // stay in use. With no earlier ones to fall back on, the vertices at fault fail.
-func (p *Program) Update(outputs []engine.Output) engine.Delta {
+func (p *Program) Update(outputs []spec.Output) spec.Delta {
 	var replacing []change
 	for _, output := range outputs {
 		if p.producers[output.Address] == nil {
@@ -122,12 +123,12 @@ func (p *Program) Update(outputs []engine.Output) engine.Delta {
 func (p *Program) SetsAside() bool { return len(p.rejected) > 0 }
 
 // SetFacts takes a new object of facts and returns what it changes.
-func (p *Program) SetFacts(host cty.Value) engine.Delta {
+func (p *Program) SetFacts(host cty.Value) spec.Delta {
 	delete(p.rejected, "")
 	return p.applyChanges([]change{{facts: host}})
 }
 
-func (p *Program) applyChanges(changes []change) engine.Delta {
+func (p *Program) applyChanges(changes []change) spec.Delta {
 	p.settle()
 	problems := p.takeProblems()
 	for _, address := range slices.Sorted(maps.Keys(p.rejected)) {
@@ -199,15 +200,15 @@ func (p *Program) swap(c *change) {
 }
 
 // publish returns how the graph differs from what the engine has.
-func (p *Program) publish() (delta engine.Delta) {
-	var before, after []*engine.Vertex
+func (p *Program) publish() (delta spec.Delta) {
+	var before, after []*spec.Vertex
 	for _, n := range p.unpublished {
 		was, is := trimCommon(n.published, n.vertices)
 		before, after = append(before, was...), append(after, is...)
 		n.published, n.touched = n.vertices, false
 	}
 	p.unpublished = nil
-	delta.Changed, delta.Removed = graph.Diff(before, after, func(v *engine.Vertex) string { return v.Address }, (*engine.Vertex).Equal)
+	delta.Changed, delta.Removed = graph.Diff(before, after, func(v *spec.Vertex) string { return v.Address }, (*spec.Vertex).Equal)
 	for _, address := range delta.Removed {
 		delete(p.outputs, address)
 		delete(p.producers, address)
@@ -218,7 +219,7 @@ func (p *Program) publish() (delta engine.Delta) {
 
 // trimCommon drops the very same vertices from both ends of two lists. After most
 // changes to a large block, that leaves few to compare by address.
-func trimCommon(a, b []*engine.Vertex) (_, _ []*engine.Vertex) {
+func trimCommon(a, b []*spec.Vertex) (_, _ []*spec.Vertex) {
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

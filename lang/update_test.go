@@ -7,7 +7,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // evaluatedBy returns the nodes that a step evaluates.
@@ -22,7 +22,7 @@ func (r *rig) evaluatedBy(step func()) (addresses []string) {
 	return addresses
 }
 
-func changedIn(delta engine.Delta) (addresses []string) {
+func changedIn(delta spec.Delta) (addresses []string) {
 	for _, v := range delta.Changed {
 		addresses = append(addresses, v.Address)
 	}
@@ -30,7 +30,7 @@ func changedIn(delta engine.Delta) (addresses []string) {
 	return addresses
 }
 
-func hasFailed(v *engine.Vertex) bool { return v.Err != nil }
+func hasFailed(v *spec.Vertex) bool { return v.Err != nil }
 
 func TestEvaluationStopsAtEqualValues(t *testing.T) {
 	r := load(t, `
@@ -97,7 +97,7 @@ func TestUnknownInstancesAreNotAbsent(t *testing.T) {
 	r.produce("data.feed.d", "good", "a", "b")
 	assertList(t, r.instances(), "data.feed.d", `thing.t["a"]`, `thing.t["b"]`)
 	assertList(t, r.produce("data.feed.d", "good", "b").Removed, `thing.t["a"]`)
-	r.apply(r.Update([]engine.Output{{Address: "data.feed.d", Resource: r.vertex("data.feed.d").Resource}}))
+	r.apply(r.Update([]spec.Output{{Address: "data.feed.d", Resource: r.vertex("data.feed.d").Resource}}))
 	assertEqual(t, r.vertex("thing.t").Unknown, true)
 }
 

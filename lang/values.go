@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/config"
@@ -91,10 +91,10 @@ func (v *visit) semaphore() {
 
 // join makes a value that leads to resources a vertex, so that those who use it
 // need one edge. So it does for one with an error, which fails and blocks them.
-func (v *visit) join(after []engine.Edge) {
+func (v *visit) join(after []spec.Edge) {
 	v.vertices = nil
 	if v.decl.Ordered || after != nil || v.problems != nil {
-		v.vertices = []*engine.Vertex{{Address: v.node.address(), Place: v.node.place(), After: after, Err: vertexError(v.problems)}}
+		v.vertices = []*spec.Vertex{{Address: v.node.address(), Place: v.node.place(), After: after, Err: vertexError(v.problems)}}
 	}
 	v.changed = v.changed || (v.vertices != nil) != v.node.isVertex()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
 	"github.com/tend/tend/lang/config"
@@ -182,7 +182,7 @@ func (v *visit) variable() {
 }
 
 // argument returns the value that a variable is given, in its type, and its edges.
-func (v *visit) argument() (cty.Value, []engine.Edge) {
+func (v *visit) argument() (cty.Value, []spec.Edge) {
 	d, call := v.decl.Variable, v.scope.call
 	if call == nil {
 		return v.typed(v.given[v.decl.Label]), nil

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang/config"
 )
@@ -49,7 +49,7 @@ type sharedArgument struct {
 // result is all that comes of evaluating a node. It has no effect until [Program.commit].
 type result struct {
 	value    cty.Value
-	vertices []*engine.Vertex
+	vertices []*spec.Vertex
 	problems []problem
 	// changed says that the users of the node must be evaluated again.
 	changed bool

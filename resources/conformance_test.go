@@ -1,14 +1,20 @@
 package resources_test
 
 import (
-	"os"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
 	"path/filepath"
-	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/resources"
 	"github.com/tend/tend/resources/internal/conformance"
 )
@@ -36,18 +42,30 @@ func TestConformance(t *testing.T) {
 func TestEveryKindHasAConformanceCase(t *testing.T) {
 	elsewhere := map[string]bool{}
 	files, _ := filepath.Glob("*/*_test.go") // the pattern is valid
-	for _, file := range files {
-		source, err := os.ReadFile(file)
+	for _, name := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, match := range regexp.MustCompile(`conformance\.Check\(t, "([^"]+)"`).FindAllSubmatch(source, -1) {
-			elsewhere[string(match[1])] = true
+		for node := range ast.Preorder(file) {
+			if call, ok := node.(*ast.CallExpr); ok && types.ExprString(call.Fun) == "conformance.Check" {
+				elsewhere[strings.Trim(types.ExprString(call.Args[1]), `"`)] = true
+			}
 		}
 	}
 	for _, kind := range resources.All() {
 		if _, here := cases[kind.ID()]; !here && !elsewhere[kind.ID()] {
 			t.Errorf("%s has no case", kind.ID())
+		}
+	}
+}
+
+// A preview would otherwise run the commands of a revision that nobody has deployed.
+func TestKindsThatTakeCommandsSaySo(t *testing.T) {
+	for _, kind := range resources.All() {
+		takes := slices.ContainsFunc(schema.Of(kind.New()).Fields, func(f *schema.Field) bool { return strings.Contains(f.Syntax(), "command") })
+		if takes && kind.Runs == resource.NoCode {
+			t.Errorf("%s takes a command, but its Runs is not set", kind.ID())
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
 	"github.com/tend/tend/resources/account"
@@ -27,7 +27,7 @@ import (
 
 // Kinds returns the kinds that need no store. The resources of one call
 // share batches and connections, so one engine takes its kinds from one call.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	return slices.Concat(
 		account.Kinds(),
 		asg.Kinds(),
@@ -45,7 +45,7 @@ func Kinds() []*engine.Kind {
 }
 
 // FleetKinds returns those that do. With a nil host, only their schemas can be used.
-func FleetKinds(host *etcd.Host) []*engine.Kind {
+func FleetKinds(host *etcd.Host) []*resource.Kind {
 	return slices.Concat(
 		fleet.Kinds(host),
 		instancegroup.Kinds(host),
@@ -59,4 +59,4 @@ func Duties() []func(context.Context, *etcd.Host) {
 }
 
 // All returns every kind, for its schema and its documentation.
-func All() []*engine.Kind { return slices.Concat(Kinds(), FleetKinds(nil)) }
+func All() []*resource.Kind { return slices.Concat(Kinds(), FleetKinds(nil)) }

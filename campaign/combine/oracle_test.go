@@ -224,7 +224,7 @@ func mispredicted(plan, apply answer, changed []string) error {
 		return fmt.Errorf("the plan fails, and the apply does not")
 	}
 	planned, named := plan.paths(), apply.paths()
-	sure := !slices.ContainsFunc(plan.events(), func(e event) bool { return string(e.Unknown) == "true" })
+	sure := !slices.ContainsFunc(plan.events(), func(e jsonEvent) bool { return string(e.Unknown) == "true" })
 	for _, path := range changed {
 		switch {
 		case isTemporary(path):

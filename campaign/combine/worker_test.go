@@ -17,7 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/resources"
 	"github.com/tend/tend/ui/terminal"
 )
@@ -74,19 +75,19 @@ func (r request) run() answer {
 		terminal.New(terminal.Options{Mode: mode, JSON: true, Out: &asJSON, Err: io.Discard}),
 		terminal.New(terminal.Options{Mode: mode, Out: &asText, Err: &asText}),
 	}
-	emit := func(event engine.Event) {
+	emit := func(e event.Event) {
 		for _, printer := range printers {
-			printer.Emit(event)
+			printer.Emit(e)
 		}
 	}
 	_, err := work(context.Background(), agent.Options{
 		Path: r.Program, StateDir: r.State, Kinds: resources.Kinds(), Environ: []string{"TEND_VAR_secret=" + r.Secret},
 		Prune: r.Prune, Emit: emit, HistorySize: agent.DefaultHistorySize,
 	})
-	if problems, ok := errors.AsType[engine.Diagnostics](err); ok {
-		emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Diagnostics: problems})
+	if problems, ok := errors.AsType[spec.Diagnostics](err); ok {
+		emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Diagnostics: problems})
 	} else if err != nil && !errors.Is(err, agent.ErrFailed) {
-		emit(engine.Event{Time: time.Now(), Type: engine.Failed, Message: err.Error()})
+		emit(event.Event{Time: time.Now(), Type: event.Failed, Message: err.Error()})
 	}
 	for _, printer := range printers {
 		err = errors.Join(err, printer.Close())
@@ -171,17 +172,17 @@ func (w *worker) stop() {
 	}
 }
 
-// event is a line of --json, as docs/commands.md describes it.
-type event struct {
+// jsonEvent is a line of --json, as docs/commands.md describes it.
+type jsonEvent struct {
 	Event, Address, Error, Message string
 	// Unknown is true in a plan that cannot be made yet, and a count in the summary.
 	Unknown json.RawMessage
 	Paths   []string
 }
 
-func (a answer) events() (all []event) {
+func (a answer) events() (all []jsonEvent) {
 	for lines := json.NewDecoder(bytes.NewReader([]byte(a.JSON))); lines.More(); {
-		var e event
+		var e jsonEvent
 		if err := lines.Decode(&e); err != nil {
 			panic(err)
 		}
@@ -191,7 +192,7 @@ func (a answer) events() (all []event) {
 }
 
 func (a answer) has(types ...string) bool {
-	return slices.ContainsFunc(a.events(), func(e event) bool { return slices.Contains(types, e.Event) })
+	return slices.ContainsFunc(a.events(), func(e jsonEvent) bool { return slices.Contains(types, e.Event) })
 }
 
 func (a answer) paths() map[string]bool {

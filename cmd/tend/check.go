@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/ui/terminal"
 )
 
@@ -57,9 +57,9 @@ type verdict struct {
 }
 
 func printVerdict(err error, v verdict) error {
-	problems, ok := errors.AsType[engine.Diagnostics](err)
+	problems, ok := errors.AsType[spec.Diagnostics](err)
 	if !ok && err != nil {
-		problems = engine.Diagnostics{{Summary: err.Error()}}
+		problems = spec.Diagnostics{{Summary: err.Error()}}
 	}
 	v.Valid, v.Diagnostics = err == nil, terminal.DiagnosticsJSON(problems)
 	if err := printJSON(v); err != nil || v.Valid {

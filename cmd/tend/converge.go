@@ -14,6 +14,8 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/ui/terminal"
 )
@@ -53,7 +55,7 @@ func (c *cli) withExitCode(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-func (c *cli) onceCommand(use, short string, mode terminal.Mode, work func(context.Context, agent.Options) (engine.Summary, error)) *cobra.Command {
+func (c *cli) onceCommand(use, short string, mode terminal.Mode, work func(context.Context, agent.Options) (event.Summary, error)) *cobra.Command {
 	command := c.programCommand(use, short, func(command *cobra.Command, _ []string) error {
 		defer runtime.KeepAlive(make([]byte, heapAllowance))
 		ctx, abort := interruptible(command.Context(), syscall.SIGHUP)
@@ -61,7 +63,7 @@ func (c *cli) onceCommand(use, short string, mode terminal.Mode, work func(conte
 		if c.options.Noop {
 			shown = terminal.Plan
 		}
-		var summary engine.Summary
+		var summary event.Summary
 		err := c.reporting(shown, abort, func() (err error) {
 			summary, err = work(ctx, c.options)
 			return err
@@ -123,11 +125,11 @@ func (c *cli) reporting(mode terminal.Mode, abort <-chan struct{}, work func() e
 	c.options.Emit, c.options.Started, c.options.Abort = emit, printer.ShowProgress, abort
 	if !c.options.ShowSensitive {
 		// Not all events come from an engine.
-		c.options.Emit = func(event engine.Event) { emit(event.ScrubMessages(secret.Process)) }
+		c.options.Emit = func(event event.Event) { emit(event.ScrubMessages(secret.Process)) }
 	}
 	err := work()
-	if problems, ok := errors.AsType[engine.Diagnostics](err); ok {
-		printer.Emit(engine.Event{Time: time.Now(), Type: engine.LoadFailed, Diagnostics: problems}.ScrubMessages(secret.Process))
+	if problems, ok := errors.AsType[spec.Diagnostics](err); ok {
+		printer.Emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Diagnostics: problems}.ScrubMessages(secret.Process))
 		err = statusFailed
 	}
 	return errors.Join(err, printer.Close())

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/stage"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/ui/terminal"
 )
 
@@ -34,7 +34,7 @@ func (c *cli) preview(ctx context.Context, draft *deploy.Draft, timeout time.Dur
 	}
 	err = errors.Join(err, relations.Refusal)
 	failed := func(p deploy.SharedPlan) bool {
-		return p.Error != "" || slices.ContainsFunc(p.Events, func(e engine.Event) bool { return e.Summary.Failed > 0 || e.Type == engine.LoadFailed })
+		return p.Error != "" || slices.ContainsFunc(p.Events, func(e event.Event) bool { return e.Summary.Failed > 0 || e.Type == event.LoadFailed })
 	}
 	if err == nil && slices.ContainsFunc(preview.Plans, failed) {
 		return statusFailed
@@ -69,7 +69,7 @@ func printPreview(draft *deploy.Draft, preview deploy.Preview, dependents []depl
 	return err
 }
 
-func printPlan(out io.Writer, events []engine.Event, asJSON bool) error {
+func printPlan(out io.Writer, events []event.Event, asJSON bool) error {
 	options := terminal.Options{Mode: terminal.Plan, JSON: asJSON, Out: out, Err: out, Getenv: os.Getenv}
 	if asJSON {
 		options.Err = io.Discard

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources"
 )
@@ -33,7 +35,7 @@ type cli struct {
 	events io.Writer
 	// log and listen, if set, get them too.
 	log    slog.Handler
-	listen func(engine.Event)
+	listen func(event.Event)
 
 	detailedExitCode, showSensitive, raw bool
 }
@@ -75,7 +77,9 @@ func (c *cli) complete() error {
 	o.HostName = cmp.Or(o.HostName, os.Getenv("TEND_HOST_NAME"))
 	o.Environ, o.Kinds, o.Labels = os.Environ(), resources.Kinds(), map[string]string{}
 	o.Fleet.Kinds = resources.FleetKinds
-	o.Fleet.NewKinds = func(host *etcd.Host) []*engine.Kind { return append(resources.Kinds(), resources.FleetKinds(host)...) }
+	o.Fleet.NewKinds = func(host *etcd.Host) []*resource.Kind {
+		return append(resources.Kinds(), resources.FleetKinds(host)...)
+	}
 	o.HistorySize = int64(c.historySize) << 20
 	for _, label := range c.labels {
 		key, value, ok := strings.Cut(label, "=")

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/status"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/ui/diagram"
 	"github.com/tend/tend/ui/terminal"
 )
@@ -49,7 +49,7 @@ func (c *cli) graphCommand() *cobra.Command {
 	return command
 }
 
-func draw(wiring *engine.Wiring, unfold bool) *diagram.Picture {
+func draw(wiring *wiring.Wiring, unfold bool) *diagram.Picture {
 	outline := diagram.NewOutline(status.GraphOf(wiring))
 	if unfold {
 		return outline.Draw(outline.Everything())

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/ui/terminal"
@@ -77,7 +77,7 @@ func newRoot(c *cli) *cobra.Command {
 // printError prints each part of an error in the way that suits it.
 func printError(err error) {
 	switch err := err.(type) {
-	case engine.Diagnostics:
+	case spec.Diagnostics:
 		terminal.Diagnostics(os.Stderr, err.Scrub(secret.Process), os.Getenv)
 	case interface{ Unwrap() []error }:
 		for _, part := range err.Unwrap() {

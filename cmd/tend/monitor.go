@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
@@ -139,11 +139,11 @@ func (c *cli) announce(level slog.Level, text string) {
 }
 
 // alsoTo returns a receiver of events that passes them on to listen, if that is set.
-func alsoTo(emit, listen func(engine.Event)) func(engine.Event) {
+func alsoTo(emit, listen func(event.Event)) func(event.Event) {
 	if listen == nil {
 		return emit
 	}
-	return func(e engine.Event) {
+	return func(e event.Event) {
 		emit(e)
 		listen(e)
 	}

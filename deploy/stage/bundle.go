@@ -14,7 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/tend/tend/deploy/content"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/unicodepath"
 	"github.com/tend/tend/lang"
 )
@@ -34,14 +34,14 @@ type bundle struct {
 
 	warnings []string
 	// unknowable are the places that read a path of which nothing is known.
-	unknowable []engine.Place
+	unknowable []spec.Place
 }
 
 func newBundle(l *layout, inputs *lang.Inputs, key *Key) *bundle {
 	return &bundle{layout: l, inputs: inputs, key: key, entries: map[string]content.Entry{}, chunks: content.Chunks{}, carried: map[lang.PathUse]carried{}}
 }
 
-func (b *bundle) warn(at engine.Place, text string) {
+func (b *bundle) warn(at spec.Place, text string) {
 	if warning := b.real().Replace(at.String() + ": " + text); !slices.Contains(b.warnings, warning) {
 		b.warnings = append(b.warnings, warning)
 	}

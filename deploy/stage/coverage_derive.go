@@ -10,21 +10,22 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang"
 )
 
 // deriveCoverage stages a revision that the first release stored once more, among its own
 // files, to learn where that looked. An error only leaves less covered, and the load that
 // follows reports what matters of it.
-func (s Staged) deriveCoverage(tree string, kinds []*engine.Kind, values map[string]cty.Value) *Coverage {
+func (s Staged) deriveCoverage(tree string, kinds []*resource.Kind, values map[string]cty.Value) *Coverage {
 	place := &layout{dir: Root(tree), file: s.File, checkouts: map[string]string{virtualTop + "/" + gitDir: filepath.Join(tree, gitDir)}}
 	files := newBundle(place, lang.NewMappedInputs(place.locate), nil)
 	program, problems := lang.Load(context.Background(), place.program(), lang.Options{
 		Kinds: kinds, Elsewhere: true, Host: unknownFacts, Inputs: files.inputs, Values: values, Fetch: s.fetchIn(virtualTop),
 	})
 	if problems == nil {
-		outline, _ := program.Outline(firstBundle{files, map[string]map[engine.Place]int{}}, nil)
+		outline, _ := program.Outline(firstBundle{files, map[string]map[spec.Place]int{}}, nil)
 		_, _ = files.finish(outline.Deployment.Include)
 	}
 	return files.finishCoverage()
@@ -35,7 +36,7 @@ func (s Staged) deriveCoverage(tree string, kinds []*engine.Kind, values map[str
 type firstBundle struct {
 	*bundle
 	// depths has the result of [loopDepths] for each file.
-	depths map[string]map[engine.Place]int
+	depths map[string]map[spec.Place]int
 }
 
 // Carry implements [lang.Bundle].
@@ -53,7 +54,7 @@ func (b firstBundle) Carry(use lang.PathUse) ([]string, string, error) {
 }
 
 // loopDepths returns [searchDepth] for the calls in a program's file or a template.
-func loopDepths(file string, text []byte) map[engine.Place]int {
+func loopDepths(file string, text []byte) map[spec.Place]int {
 	var root hclsyntax.Node
 	if strings.HasSuffix(file, ".hcl") {
 		parsed, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
@@ -61,7 +62,7 @@ func loopDepths(file string, text []byte) map[engine.Place]int {
 	} else {
 		root, _ = hclsyntax.ParseTemplate(text, file, hcl.InitialPos)
 	}
-	depths := map[engine.Place]int{}
+	depths := map[spec.Place]int{}
 	var variables []string
 	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics { // it returns none
 		loop, isLoop := node.(*hclsyntax.ForExpr)
@@ -74,7 +75,7 @@ func loopDepths(file string, text []byte) map[engine.Place]int {
 		}
 		depth, limited := searchDepth(call.Args[0], variables)
 		if limited {
-			depths[engine.Place{File: file, Line: call.Range().Start.Line, Column: call.Range().Start.Column}] = depth
+			depths[spec.Place{File: file, Line: call.Range().Start.Line, Column: call.Range().Start.Column}] = depth
 		}
 		return nil
 	})

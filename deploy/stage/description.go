@@ -12,7 +12,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
@@ -53,7 +54,7 @@ type Resource struct {
 // Placement is the run_on of a resource with cluster scope.
 type Placement struct {
 	Address string `json:"address"`
-	engine.Placement
+	spec.Placement
 }
 
 // Edge orders two blocks or modules.
@@ -144,10 +145,10 @@ const maxText = 200
 type describer struct {
 	Description
 	paths    *strings.Replacer
-	problems engine.Diagnostics
+	problems spec.Diagnostics
 }
 
-func describe(o lang.Outline, modules *modules) (Description, engine.Diagnostics) {
+func describe(o lang.Outline, modules *modules) (Description, spec.Diagnostics) {
 	d := describer{paths: replacer("${path.root}", func(dir string) string { return dir + "/.." }, virtualTop+"/"+gitDir+"/", "git::")}
 	d.Description = Description{
 		Inputs: d.values(o.Variables), Outputs: d.values(o.Outputs), Labels: o.Deployment.Labels, Parent: o.Deployment.Parent,
@@ -163,7 +164,7 @@ func describe(o lang.Outline, modules *modules) (Description, engine.Diagnostics
 		d.instance(in)
 	}
 	for name, r := range o.Rollouts {
-		shown := func(c engine.Command) string {
+		shown := func(c resource.Command) string {
 			if !c.IsZero() && slices.Contains(o.SecretRollouts, name) {
 				return secret.Placeholder
 			}
@@ -172,7 +173,7 @@ func describe(o lang.Outline, modules *modules) (Description, engine.Diagnostics
 		d.Rollouts[name] = Rollout{r.Canary, r.Batch, r.Soak, r.Timeout, r.MaxFailures, r.Rollback, shown(r.Before), shown(r.After)}
 	}
 	if err := etcd.CheckName("deployment", d.Parent); err != nil && d.Parent != "" {
-		d.problems = append(d.problems, engine.Diagnostic{Summary: "Invalid parent", Detail: err.Error() + "."})
+		d.problems = append(d.problems, spec.Diagnostic{Summary: "Invalid parent", Detail: err.Error() + "."})
 	}
 	return d.Description, d.problems
 }
@@ -184,7 +185,7 @@ func (d *describer) instance(in lang.Instance) {
 	}
 	r := Resource{Address: in.Address, Shared: in.Kind.Cluster, Arguments: d.values(in.Arguments)}
 	if scope, given := in.Arguments["lifecycle.scope"]; given {
-		r.Shared = !scope.Value.RawEquals(cty.StringVal(string(engine.HostScope)))
+		r.Shared = !scope.Value.RawEquals(cty.StringVal(string(resource.HostScope)))
 	}
 	d.Resources = append(d.Resources, r)
 	d.placement(in)
@@ -209,7 +210,7 @@ func (d *describer) placement(in lang.Instance) {
 func (d *describer) use(in lang.Instance) {
 	name := in.Arguments["name"].Value
 	if name == cty.NilVal || !name.IsKnown() || name.Type() != cty.String {
-		d.problems = append(d.problems, engine.Diagnostic{
+		d.problems = append(d.problems, spec.Diagnostic{
 			Summary: "Unknown deployment", Place: in.Place,
 			Detail: "The dependency is recorded before any host runs the program, so name cannot be sensitive, nor come from facts, data or outputs.",
 		})

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang"
 )
 
@@ -96,7 +96,7 @@ func (l *layout) real() *strings.Replacer {
 	return replacer(l.dir, filepath.Dir, first...)
 }
 
-func (l *layout) explain(problems engine.Diagnostics) engine.Diagnostics {
+func (l *layout) explain(problems spec.Diagnostics) spec.Diagnostics {
 	paths := l.real()
 	for i := range problems {
 		d := &problems[i]

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
@@ -21,7 +21,7 @@ func Root(tree string) string { return filepath.Join(tree, rootDir) }
 // Open returns what [lang.Load] needs for the revision, once its manifest is in the
 // directory tree. The caller adds Kinds, Host, Inputs and Previous to the options,
 // and no variables of its own. The key may be nil unless [Staged.NeedsKey].
-func (s Staged) Open(tree string, key *Key, kinds []*engine.Kind, added []Schedule) (path string, options lang.Options, err error) {
+func (s Staged) Open(tree string, key *Key, kinds []*resource.Kind, added []Schedule) (path string, options lang.Options, err error) {
 	if tree, err = filepath.Abs(tree); err != nil {
 		return "", options, err
 	}
@@ -50,8 +50,8 @@ func (s Staged) fetchIn(tree string) func(source string) (string, error) {
 
 // Commands are those of a rollout block. They start in [Root].
 type Commands struct {
-	Before engine.Command `json:"before,omitzero"`
-	After  engine.Command `json:"after,omitzero"`
+	Before resource.Command `json:"before,omitzero"`
+	After  resource.Command `json:"after,omitzero"`
 	// Sensitive says that they hold a secret, so neither they nor their output may be shown or stored.
 	Sensitive bool `json:"-"`
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/lang"
 )
 
@@ -49,7 +49,7 @@ func (d *describer) schedule(in lang.Instance) {
 }
 
 // Validate has a schedule's times checked as those of a block would be.
-func (s Schedule) Validate(kinds []*engine.Kind) error {
+func (s Schedule) Validate(kinds []*resource.Kind) error {
 	alone := Schedule{Name: "added", Cron: s.Cron, TimeZone: s.TimeZone}
 	_, problems := lang.Load(context.Background(), "", lang.Options{Kinds: kinds, Extra: map[string][]byte{"schedule": alone.source(false)}})
 	if problems != nil {
@@ -123,9 +123,9 @@ func (d Description) scheduleFiles(added []Schedule) map[string][]byte {
 }
 
 func (s Schedule) source(shared bool) []byte {
-	scope := engine.HostScope
+	scope := resource.HostScope
 	if shared {
-		scope = engine.ClusterScope
+		scope = resource.ClusterScope
 	}
 	quoted := func(text string) []byte { return hclwrite.TokensForValue(cty.StringVal(text)).Bytes() }
 	return fmt.Appendf(nil, "schedule %s {\n  cron = %s\n  time_zone = %s\n  refresh = [%s]\n  lifecycle { scope = %q }\n}\n",

@@ -17,7 +17,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/deploy/content"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/seal"
@@ -31,7 +32,7 @@ type Key = seal.Key
 type Options struct {
 	// Path is the program: one file, or a directory.
 	Path  string
-	Kinds []*engine.Kind
+	Kinds []*resource.Kind
 
 	// Previous is the revision whose inputs carry over. It is zero for a first one.
 	Previous Staged
@@ -104,7 +105,7 @@ func Stage(ctx context.Context, o Options) (Result, error) {
 		Fetch: func(source string) (string, error) { return modules.fetch(ctx, source) },
 	})
 	if problems == nil {
-		if _, err := engine.Wire(program.Graph().Vertices); err != nil && !errors.As(err, &problems) {
+		if _, err := wiring.Wire(program.Graph().Vertices); err != nil && !errors.As(err, &problems) {
 			return Result{}, err
 		}
 		problems = program.Annotate(problems)

@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -16,10 +17,10 @@ type Entry struct {
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
 	// Host and Program are filled in by whoever reads several histories.
-	Host    string           `json:"host,omitempty"`
-	Program string           `json:"program,omitempty"`
-	Event   engine.EventType `json:"event"`
-	Address string           `json:"address,omitempty"`
+	Host    string     `json:"host,omitempty"`
+	Program string     `json:"program,omitempty"`
+	Event   event.Type `json:"event"`
+	Address string     `json:"address,omitempty"`
 	// Manages and Paths are as in an [engine.Event].
 	Manages []Thing  `json:"manages,omitempty"`
 	Paths   []string `json:"paths,omitempty"`
@@ -71,7 +72,7 @@ const maxText, maxChanges = 128 << 10, 500
 const maxWhole = 8 << 10
 
 // Changes converts diffs. Past a limit it gives the sizes of texts in their place.
-func Changes(diffs []engine.Diff) (changes []Change) {
+func Changes(diffs []resource.Diff) (changes []Change) {
 	room := maxText
 	for i, d := range diffs {
 		if i == maxChanges {
@@ -92,7 +93,7 @@ func Changes(diffs []engine.Diff) (changes []Change) {
 }
 
 // newEntry takes an ID in microseconds, which differs from those of other programs too.
-func newEntry(id int64, e *engine.Event) Entry {
+func newEntry(id int64, e *event.Event) Entry {
 	entry := Entry{
 		ID: strconv.FormatInt(id, 36), Time: e.Time.UTC(), Event: e.Type, Address: e.Address, Cause: e.Cause, Source: e.Source,
 		Changes: Changes(e.Changes), Notes: e.Notes, Error: e.Message, Paths: e.Paths[:min(len(e.Paths), maxChanges)],
@@ -107,19 +108,19 @@ func newEntry(id int64, e *engine.Event) Entry {
 }
 
 // Diff returns the change as an event has it.
-func (c Change) Diff() engine.Diff {
-	return engine.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text, Private: c.Private, Skipped: c.Skipped}
+func (c Change) Diff() resource.Diff {
+	return resource.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text, Private: c.Private, Skipped: c.Skipped}
 }
 
-func changeOf(d engine.Diff) Change {
+func changeOf(d resource.Diff) Change {
 	return Change{Field: d.Field, Item: d.Item, Before: d.Before, After: d.After, Text: d.Text, Private: d.Private, Skipped: d.Skipped}
 }
 
 // AsEvent returns as much of the event as the entry has.
-func (e *Entry) AsEvent() engine.Event {
-	event := engine.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Paths: e.Paths, Notes: e.Notes, Message: e.Error}
+func (e *Entry) AsEvent() event.Event {
+	event := event.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Paths: e.Paths, Notes: e.Notes, Message: e.Error}
 	for _, thing := range e.Manages {
-		event.Manages = append(event.Manages, engine.Thing{Space: thing.Type, Name: thing.Name})
+		event.Manages = append(event.Manages, resource.Thing{Space: thing.Type, Name: thing.Name})
 	}
 	for _, c := range e.Changes {
 		event.Changes = append(event.Changes, c.Diff())
@@ -144,7 +145,7 @@ func (e *Entry) Scrub(s *secret.Scrubber) {
 	for i, c := range e.Changes {
 		e.Changes[i].Item = s.Scrub(c.Item)
 		if s.Scrub(c.Before) != c.Before || s.Scrub(c.After) != c.After {
-			shown, _ := c.Diff().Scrub(s)
+			shown, _ := event.ScrubDiff(c.Diff(), s)
 			e.Changes[i] = changeOf(shown)
 		}
 	}

@@ -11,15 +11,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 func newWriter(t *testing.T, limit int64) *Writer {
 	return NewWriter(Dir(t.TempDir()), limit, func(message string) { t.Error(message) })
 }
 
-func change(address, source string) engine.Event {
-	return engine.Event{Time: time.Now(), Type: engine.Changed, Address: address, Source: source}
+func change(address, source string) event.Event {
+	return event.Event{Time: time.Now(), Type: event.Changed, Address: address, Source: source}
 }
 
 func read(t *testing.T, w *Writer, f Filter) []Entry {
@@ -62,11 +63,12 @@ func TestItStaysBoundedAndAFloodPushesNoEditOut(t *testing.T) {
 	const limit, events = 64 << 10, 5000
 	w := newWriter(t, limit)
 	edit := change("file.edited", "")
-	edit.Overwritten = []engine.Overwritten{{Content: []byte("mine\x00\xff")}}
+	edit.Overwritten = []event.Overwritten{{Content: []byte("mine\x00\xff")}}
 	w.Add(edit)
 	id := read(t, w, Filter{})[0].ID
 	for i := range events {
-		if w.Add(change(fmt.Sprint("file.f", i), "")); i%700 == 0 {
+		w.Add(change(fmt.Sprint("file.f", i), ""))
+		if i%700 == 0 {
 			w.Flush()
 		}
 	}
@@ -118,7 +120,7 @@ func TestAStuckDiskCostsBoundedMemoryAndSaysWhatIsMissing(t *testing.T) {
 	w := newWriter(t, 8<<20)
 	w.writing.Lock()
 	large := change("file.a", "")
-	large.Changes = []engine.Diff{{Field: "content", After: strings.Repeat("x", maxQueued/4), Text: true}}
+	large.Changes = []resource.Diff{{Field: "content", After: strings.Repeat("x", maxQueued/4), Text: true}}
 	for range 10 {
 		w.Add(large)
 	}

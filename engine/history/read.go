@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -22,11 +23,11 @@ func (d Dir) edits() ring { return ring(filepath.Join(string(d), "edits")) }
 // Filter chooses entries. Its zero value takes all.
 type Filter struct {
 	// Address is a block, a module or an instance.
-	Address string           `json:"address,omitempty"`
-	ID      string           `json:"id,omitempty"`
-	Event   engine.EventType `json:"event,omitempty"`
-	Since   time.Time        `json:"since,omitzero"`
-	Until   time.Time        `json:"until,omitzero"`
+	Address string     `json:"address,omitempty"`
+	ID      string     `json:"id,omitempty"`
+	Event   event.Type `json:"event,omitempty"`
+	Since   time.Time  `json:"since,omitzero"`
+	Until   time.Time  `json:"until,omitzero"`
 	// Overwritten takes only those that overwrote something.
 	Overwritten bool `json:"overwritten,omitempty"`
 	// Among, unless it is nil, takes only these very addresses.
@@ -36,7 +37,7 @@ type Filter struct {
 }
 
 func (f Filter) takes(e *Entry) bool {
-	return (f.Address == "" || engine.Contains(f.Address, e.Address)) && (f.Among == nil || f.Among[e.Address]) &&
+	return (f.Address == "" || spec.Within(e.Address, f.Address)) && (f.Among == nil || f.Among[e.Address]) &&
 		(f.ID == "" || f.ID == e.ID) && (f.Event == "" || f.Event == e.Event) &&
 		!e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.After(f.Until))
 }
@@ -94,20 +95,21 @@ func (d Dir) Content(id, item string) (found []byte, err error) {
 type Link struct {
 	Address string `json:"address"`
 	// The rest is empty where the history has no entry, as for a data source.
-	ID    string           `json:"id,omitempty"`
-	Time  time.Time        `json:"time,omitzero"`
-	Event engine.EventType `json:"event,omitempty"`
-	Cause string           `json:"cause,omitempty"`
+	ID    string     `json:"id,omitempty"`
+	Time  time.Time  `json:"time,omitzero"`
+	Event event.Type `json:"event,omitempty"`
+	Cause string     `json:"cause,omitempty"`
 }
 
 // Causes returns the chain that led to an entry, from the entry itself back.
 func (d Dir) Causes(e Entry) (chain []Link, err error) {
 	const longest = 32
 	for len(chain) < longest {
-		if chain = append(chain, Link{e.Address, e.ID, e.Time, e.Event, e.Cause}); e.Source == "" {
+		chain = append(chain, Link{e.Address, e.ID, e.Time, e.Event, e.Cause})
+		if e.Source == "" {
 			break
 		}
-		before, err := d.Read(Filter{Address: e.Source, Event: engine.Changed, Until: e.Time, Limit: 1})
+		before, err := d.Read(Filter{Address: e.Source, Event: event.Changed, Until: e.Time, Limit: 1})
 		if err != nil || before == nil {
 			return append(chain, Link{Address: e.Source}), err
 		}

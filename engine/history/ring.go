@@ -77,7 +77,8 @@ func (r ring) write(s *segment, lines []byte) error {
 		return err
 	}
 	last := []byte{'\n'}
-	if _, _ = file.ReadAt(last, s.size-1); last[0] != '\n' { // an empty file has no cut line
+	_, _ = file.ReadAt(last, s.size-1)
+	if last[0] != '\n' { // an empty file has no cut line
 		lines = slices.Concat([]byte{'\n'}, lines)
 	}
 	written, err := file.Write(lines)

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 const (
@@ -29,7 +29,7 @@ type Writer struct {
 	warn  func(string)
 
 	mu      sync.Mutex
-	queue   []engine.Event
+	queue   []event.Event
 	queued  int
 	dropped int
 	timer   *time.Timer
@@ -47,15 +47,15 @@ func NewWriter(dir Dir, limit int64, warn func(string)) *Writer {
 }
 
 // Add queues an event, if it is one to keep. It does not block.
-func (w *Writer) Add(e engine.Event) {
+func (w *Writer) Add(e event.Event) {
 	switch e.Type {
-	case engine.Changed, engine.Reverted, engine.Failed, engine.Retrying, engine.Planned:
+	case event.Changed, event.Reverted, event.Failed, event.Retrying, event.Planned:
 	default:
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if e.Flapping && e.Type == engine.Changed {
+	if e.Flapping && e.Type == event.Changed {
 		if e.Time.Sub(w.flaps[e.Address]) < flapGap {
 			return
 		}
@@ -73,7 +73,7 @@ func (w *Writer) Add(e engine.Event) {
 	}
 }
 
-func sizeOf(e *engine.Event) int {
+func sizeOf(e *event.Event) int {
 	size := 400 + len(e.Message)
 	for _, c := range e.Changes {
 		size += len(c.Before) + len(c.After)
@@ -99,7 +99,8 @@ func (w *Writer) Flush() {
 		w.lastID = max(w.lastID+1, e.Time.UnixMicro())
 		entry := newEntry(w.lastID, e)
 		start := entries.Len()
-		if _ = entryLines.Encode(&entry); e.Overwritten != nil { // plain fields, to memory
+		_ = entryLines.Encode(&entry)
+		if e.Overwritten != nil { // plain fields, to memory
 			edits.Write(entries.Bytes()[start:])
 		}
 		for _, o := range e.Overwritten {
@@ -121,7 +122,7 @@ func (w *Writer) Flush() {
 	}
 }
 
-func (w *Writer) take() []engine.Event {
+func (w *Writer) take() []event.Event {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer != nil {
@@ -130,7 +131,7 @@ func (w *Writer) take() []engine.Event {
 	events := w.queue
 	if w.dropped > 0 {
 		note := fmt.Sprintf("%d events are missing here, as they came faster than they could be written", w.dropped)
-		events = append(events, engine.Event{Time: time.Now(), Type: engine.Warning, Message: note})
+		events = append(events, event.Event{Time: time.Now(), Type: event.Warning, Message: note})
 	}
 	w.queue, w.queued, w.dropped, w.timer = nil, 0, 0, nil
 	return events

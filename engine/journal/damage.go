@@ -119,7 +119,8 @@ func sumEntries(tx *bbolt.Tx) (sum uint64, err error) {
 		untried := 0
 		err = bucket.ForEach(func(key, value []byte) error {
 			inOrder := bytes.Compare(last, key) < 0
-			if untried += len(key) + len(value); untried >= lookupGap {
+			untried += len(key) + len(value)
+			if untried >= lookupGap {
 				untried, inOrder = 0, inOrder && bucket.Get(key) != nil
 			}
 			if !inOrder {

@@ -32,7 +32,8 @@ func TestFileLastsAsLongAsItsEntry(t *testing.T) {
 	file, err := b.OpenFile(kept)
 	must(t, err)
 	content, err := io.ReadAll(file)
-	if must(t, errors.Join(err, file.Close())); string(content) != "kept" {
+	must(t, errors.Join(err, file.Close()))
+	if string(content) != "kept" {
 		t.Errorf("the content is %q", content)
 	}
 	must(t, b.Commit([]Write{{Files, kept, nil}}))

@@ -22,7 +22,8 @@ func FuzzSnapshot(f *testing.F) {
 		var encoded bytes.Buffer
 		must(t, s.Encode(&encoded))
 		again, err := Decode(&encoded)
-		if must(t, err); !reflect.DeepEqual(scanned(t, again, Records, ""), scanned(t, s, Records, "")) {
+		must(t, err)
+		if !reflect.DeepEqual(scanned(t, again, Records, ""), scanned(t, s, Records, "")) {
 			t.Fatal("a copy of it has other records")
 		}
 	})

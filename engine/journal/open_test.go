@@ -36,7 +36,8 @@ func TestOpenAfterACrashWhileMakingIt(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, databaseName+".new"), []byte("half"), 0o644))
 	info, err := os.Stat(reopen(t, dir).path())
-	if must(t, err); info.Mode() != 0o600 {
+	must(t, err)
+	if info.Mode() != 0o600 {
 		t.Errorf("its mode is %v", info.Mode())
 	}
 }

@@ -7,21 +7,24 @@ import (
 	"testing"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 type failing struct{}
 
-func (*failing) CheckApply(context.Context, *engine.Run) error { return errors.New("it is broken") }
+func (*failing) CheckApply(context.Context, resource.Run) error { return errors.New("it is broken") }
 
 // failedProgram has two resources that have failed.
 func failedProgram(f *testing.F) *Program {
-	kind := &engine.Kind{Name: "thing", New: func() engine.Resource { return &failing{} }}
-	e, ended := engine.New(engine.Options{Kinds: []*engine.Kind{kind}}), make(chan struct{})
+	kind := &resource.Kind{Name: "thing", New: func() resource.Resource { return &failing{} }}
+	e, ended := engine.New(engine.Options{Kinds: []*resource.Kind{kind}}), make(chan struct{})
 	f.Cleanup(e.Close)
-	program, err := e.Open(engine.ProgramOptions{Name: "web", Journal: &journal.Snapshot{}, DryRun: true, Emit: func(event engine.Event) {
-		if event.Type == engine.Converged {
+	program, err := e.Open(engine.ProgramOptions{Name: "web", Journal: &journal.Snapshot{}, DryRun: true, Emit: func(ev event.Event) {
+		if ev.Type == event.Converged {
 			close(ended)
 		}
 	}})
@@ -29,11 +32,11 @@ func failedProgram(f *testing.F) *Program {
 		f.Fatal(err)
 	}
 	f.Cleanup(func() { _ = program.Close(context.Background()) }) // it has nothing to save
-	var graph engine.Graph
+	var graph spec.Graph
 	for _, address := range []string{"thing.a", `module.m["x"].thing.b[0]`} {
-		graph.Vertices = append(graph.Vertices, &engine.Vertex{Address: address, Kind: kind, Resource: kind.New(), Lifecycle: &engine.Lifecycle{}})
+		graph.Vertices = append(graph.Vertices, &spec.Vertex{Address: address, Kind: kind, Resource: kind.New(), Lifecycle: &spec.Lifecycle{}})
 	}
-	if err := program.Load(graph); err != nil {
+	if err := program.Load(graph, nil); err != nil {
 		f.Fatal(err)
 	}
 	<-ended

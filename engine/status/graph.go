@@ -5,7 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
@@ -18,7 +19,7 @@ func (p *Program) Graph() Graph {
 }
 
 // GraphOf returns the shape of a program that need not be running.
-func GraphOf(w *engine.Wiring) (g Graph) {
+func GraphOf(w *wiring.Wiring) (g Graph) {
 	g.Vertices, g.Edges = make([]Vertex, w.Len()), make([]Edge, len(w.Links))
 	for id := range graph.ID(w.Len()) {
 		g.Vertices[id] = vertexOf(w.Node(id))
@@ -34,7 +35,7 @@ var addressParts = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^((?:(module\.[^.\[:]+` + key + `(?:\.module\.[^.\[:]+` + key + `)*)\.)?[^\[:]*)`)
 })
 
-func vertexOf(v *engine.Vertex) Vertex {
+func vertexOf(v *spec.Vertex) Vertex {
 	parts := addressParts().FindStringSubmatch(v.Address)
 	return Vertex{Address: v.Address, Kind: kindOf(v), Join: v.IsJoin(), Block: parts[1], Module: parts[2], File: v.Place.File, Line: v.Place.Line}
 }
@@ -45,7 +46,7 @@ func (t Target) IsData() bool {
 	return strings.HasPrefix(strings.TrimPrefix(t.Address, module+"."), "data.")
 }
 
-func kindOf(v *engine.Vertex) string {
+func kindOf(v *spec.Vertex) string {
 	if v.Kind == nil {
 		return ""
 	}

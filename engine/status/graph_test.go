@@ -3,7 +3,7 @@ package status
 import (
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestBlockAndModuleOfAnAddress(t *testing.T) {
@@ -13,7 +13,7 @@ func TestBlockAndModuleOfAnAddress(t *testing.T) {
 		`module.m["a\"].b"].file.f[3]`:        {`module.m["a\"].b"].file.f`, `module.m["a\"].b"]`},
 		`module.m[0].module.n.data.file.a[1]`: {`module.m[0].module.n.data.file.a`, `module.m[0].module.n`},
 	} {
-		if v := vertexOf(&engine.Vertex{Address: address}); v.Block != want[0] || v.Module != want[1] {
+		if v := vertexOf(&spec.Vertex{Address: address}); v.Block != want[0] || v.Module != want[1] {
 			t.Errorf("%s is in the block %s of %s", address, v.Block, v.Module)
 		}
 	}

@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/spec"
 )
 
 // Program observes one running program. It is safe for concurrent use.
@@ -25,7 +27,7 @@ type Program struct {
 	counters []Counter
 	errors   []string
 	refusal  []string
-	excerpts func(engine.Place) []string
+	excerpts func(spec.Place) []string
 }
 
 // NewProgram returns an observer, which must be given the program's events.
@@ -34,7 +36,7 @@ func NewProgram(identity Identity, program *engine.Program, dir history.Dir, wri
 }
 
 // Note takes an event. It does not block.
-func (p *Program) Note(e engine.Event) {
+func (p *Program) Note(e event.Event) {
 	if p.writer != nil {
 		p.writer.Add(e)
 	}
@@ -47,9 +49,9 @@ func (p *Program) Note(e engine.Event) {
 	p.counters[at].Count++
 	p.counters[at].Took += e.Took
 	switch e.Type {
-	case engine.Loaded:
+	case event.Loaded:
 		p.errors = nil
-	case engine.LoadFailed:
+	case event.LoadFailed:
 		p.errors = strings.Split(p.shorten(e.Diagnostics.Error()), "\n")
 	}
 }
@@ -73,7 +75,8 @@ func (p *Program) Recovered() {
 func (p *Program) Refuse(reason string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.refusal = nil; reason != "" {
+	p.refusal = nil
+	if reason != "" {
 		p.refusal = strings.Split(p.program.Scrubber().Scrub(reason), "\n")
 	}
 }
@@ -89,7 +92,7 @@ func (p *Program) Errors() []string {
 }
 
 // SetExcerpts gives the way to the source of the program that has been loaded.
-func (p *Program) SetExcerpts(excerpts func(engine.Place) []string) {
+func (p *Program) SetExcerpts(excerpts func(spec.Place) []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.excerpts = excerpts

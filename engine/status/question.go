@@ -9,6 +9,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -101,7 +102,8 @@ func (p *Program) Answer(q Question) (a Answer) {
 	if !p.AnswersTo(q.Program) || q.NoParts && p.PartOf != "" {
 		return a
 	}
-	if a.Running = true; q.Status {
+	a.Running = true
+	if q.Status {
 		a.Statuses = []Status{p.Status(q.All)}
 	}
 	if q.Graph {
@@ -130,7 +132,8 @@ func (p *Program) Answer(q Question) (a Answer) {
 // AddHistory answers the part of a question that needs no running program.
 func (a *Answer) AddHistory(q Question, read func(history.Filter) ([]history.Entry, error), content func(id, item string) ([]byte, error)) {
 	var err error
-	if a.Entries, err = read(*q.History); err == nil && len(a.Entries) > 0 && q.Item != nil {
+	a.Entries, err = read(*q.History)
+	if err == nil && len(a.Entries) > 0 && q.Item != nil {
 		a.Content, err = content(q.History.ID, *q.Item)
 	}
 	a.Fail(err)
@@ -141,12 +144,14 @@ const maxExplained = 5
 
 func (p *Program) explain(a *Answer, target Target, entries int) {
 	addresses := p.find(target)
-	if a.Found = len(addresses); a.Found == 0 && target.Address != "" {
+	a.Found = len(addresses)
+	if a.Found == 0 && target.Address != "" {
 		a.Hint = suggest.Sentence(target.Address, maps.Keys(p.names()))
 	}
 	for i := 0; entries > 0 && i < min(len(addresses), maxExplained); i++ {
 		why, err := p.Why(addresses[i], entries)
-		if a.Fail(err); why != nil {
+		a.Fail(err)
+		if why != nil {
 			a.Whys = append(a.Whys, *why)
 		}
 	}
@@ -160,7 +165,7 @@ func (p *Program) find(target Target) []string {
 	var troubled, fine []string
 	p.program.Inspect(func(c engine.Condition) {
 		switch address := c.Vertex.Address; {
-		case !engine.Contains(target.Address, address):
+		case !spec.Within(address, target.Address):
 		case c.State == engine.StateSkipped && p.PartOf != "": // it is the hosts' to run
 		case c.State == engine.StateConverged:
 			fine = append(fine, address)

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/resource"
 )
 
 // States lists all states, the most urgent first.
@@ -100,7 +102,7 @@ type Hold struct {
 func (h Hold) ForEngine() engine.Hold {
 	hold := engine.Hold{Address: h.Address, Reason: h.Reason, Until: h.Until}
 	if h.Path != "" {
-		hold.Thing = engine.Path(h.Path)
+		hold.Thing = resource.Path(h.Path)
 	}
 	return hold
 }
@@ -155,9 +157,9 @@ type Why struct {
 // Counter is how often an event has happened for a cause since the program started.
 // There are few of them.
 type Counter struct {
-	Event engine.EventType `json:"event"`
-	Cause string           `json:"cause,omitempty"`
-	Count uint64           `json:"count"`
+	Event event.Type `json:"event"`
+	Cause string     `json:"cause,omitempty"`
+	Count uint64     `json:"count"`
 	// Took is the sum of the times that their runs took.
 	Took time.Duration `json:"took"`
 }

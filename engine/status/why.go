@@ -5,6 +5,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/spec"
 )
 
 // Why explains the resource with just this address, with its last few entries of history.
@@ -22,7 +23,8 @@ func (p *Program) Why(address string, entries int) (*Why, error) {
 	v := found.Vertex
 	why := &Why{Resource: detailsOf(*found), Program: p.Name, Kind: kindOf(v), File: p.shorten(v.Place.File), Line: v.Place.Line, Source: p.source(v)}
 	var err error
-	if why.History, err = p.History(history.Filter{Address: address, Limit: entries}); len(why.History) > 0 {
+	why.History, err = p.History(history.Filter{Address: address, Limit: entries})
+	if len(why.History) > 0 {
 		why.Causes, err = p.history.Causes(why.History[len(why.History)-1])
 	}
 	return why, err
@@ -34,7 +36,7 @@ func detailsOf(c engine.Condition) Resource {
 	return r
 }
 
-func (p *Program) source(v *engine.Vertex) []string {
+func (p *Program) source(v *spec.Vertex) []string {
 	p.mu.Lock()
 	excerpts := p.excerpts
 	p.mu.Unlock()

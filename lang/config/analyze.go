@@ -10,13 +10,13 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/lang/internal/source"
 )
 
 // Options are what [Analyze] needs from outside. Only Kinds is required.
 type Options struct {
-	Kinds []*engine.Kind
+	Kinds []*resource.Kind
 	// Files is the disk if it is nil. An editor passes an [Overlay].
 	Files Files
 	// Extra holds further files of the root module, by the names that errors give them.

@@ -10,21 +10,22 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/suggest"
 	"github.com/tend/tend/lang/internal/gitmod"
 )
 
 // LifecycleSchema describes the arguments of a lifecycle block.
-var LifecycleSchema = schema.Of(engine.Lifecycle{})
+var LifecycleSchema = schema.Of(spec.Lifecycle{})
 
 var metaArguments = []string{"for_each", "count", "when", "depends_on", "refresh_on", "notify"}
 
 // normalKind makes dashes and underscores the same.
 func normalKind(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
-func indexKinds(kinds []*engine.Kind) map[string]*Kind {
+func indexKinds(kinds []*resource.Kind) map[string]*Kind {
 	index := make(map[string]*Kind, len(kinds))
 	for _, kind := range kinds {
 		index[kind.ID()] = &Kind{Kind: kind}
@@ -38,9 +39,9 @@ func (l *loader) kind(id string) *Kind {
 	if k == nil || k.body != nil {
 		return k
 	}
-	k.Defaults, k.DefaultLifecycle = k.New(), &engine.Lifecycle{Timeout: k.Timeout, Poll: k.Poll, Scope: engine.HostScope}
+	k.Defaults, k.DefaultLifecycle = k.New(), &spec.Lifecycle{Timeout: k.Timeout, Poll: k.Poll, Scope: resource.HostScope}
 	if k.Cluster {
-		k.DefaultLifecycle.Scope = engine.ClusterScope
+		k.DefaultLifecycle.Scope = resource.ClusterScope
 	}
 	k.Schema, k.OutputSchema = schema.Of(k.Defaults), schema.Of(k.Outputs)
 	k.Schema.SetDefaults(k.Defaults)

@@ -8,7 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -172,11 +173,11 @@ type Result struct {
 
 // Kind is a kind with its schemas.
 type Kind struct {
-	*engine.Kind
+	*resource.Kind
 	Schema, OutputSchema *schema.Schema
 	// Defaults and DefaultLifecycle are its arguments when none is written.
-	Defaults         engine.Resource
-	DefaultLifecycle *engine.Lifecycle
+	Defaults         resource.Resource
+	DefaultLifecycle *spec.Lifecycle
 
 	body *hcl.BodySchema
 }

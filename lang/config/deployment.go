@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -36,14 +36,14 @@ type DeploymentBody struct {
 
 // RolloutBody holds the arguments of a rollout block. What is left out is nil or empty.
 type RolloutBody struct {
-	Canary      *int           `tend:"canary"`
-	Batch       string         `tend:"batch"`
-	Soak        *time.Duration `tend:"soak"`
-	Timeout     *time.Duration `tend:"timeout"`
-	MaxFailures *int           `tend:"max_failures"`
-	Rollback    *bool          `tend:"rollback"`
-	Before      engine.Command `tend:"before"`
-	After       engine.Command `tend:"after"`
+	Canary      *int             `tend:"canary"`
+	Batch       string           `tend:"batch"`
+	Soak        *time.Duration   `tend:"soak"`
+	Timeout     *time.Duration   `tend:"timeout"`
+	MaxFailures *int             `tend:"max_failures"`
+	Rollback    *bool            `tend:"rollback"`
+	Before      resource.Command `tend:"before"`
+	After       resource.Command `tend:"after"`
 }
 
 // deploymentSettings reads a deployment or rollout block. Like a tend block, that

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/account"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/conformance"
@@ -15,7 +15,7 @@ import (
 
 type operator = conformance.Operator
 
-func kinds() []*engine.Kind { return slices.Concat(account.Kinds(), file.Kinds()) }
+func kinds() []*resource.Kind { return slices.Concat(account.Kinds(), file.Kinds()) }
 
 func onHost(t *testing.T, test func(o *operator)) {
 	t.Parallel()

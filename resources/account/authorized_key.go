@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/account/internal/keyfile"
 	"github.com/tend/tend/resources/file"
@@ -66,13 +66,13 @@ func (a *authorizedKey) Validate() error {
 	return found.Err()
 }
 
-func (a *authorizedKey) Claims() (claims engine.Claims) {
+func (a *authorizedKey) Claims() (claims resource.Claims) {
 	if key := a.key(); key.data != "" && a.User != "" {
-		claims = a.Lines().Claims(engine.Claim{Thing: engine.Thing{Space: keySpace, Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}, Part: "line"})
+		claims = a.Lines().Claims(resource.Claim{Thing: resource.Thing{Space: keySpace, Name: key.fingerprint() + " of " + cmp.Or(a.Path, a.User)}, Part: "line"})
 	} else if a.User != "" {
-		claims.Makes = []engine.Thing{engine.Path(a.likelyPath())}
+		claims.Makes = []resource.Thing{resource.Path(a.likelyPath())}
 	}
-	claims.Needs = append(claims.Needs, engine.User(a.User))
+	claims.Needs = append(claims.Needs, resource.User(a.User))
 	return claims
 }
 
@@ -103,16 +103,16 @@ const defaultKeyFile = ".ssh/authorized_keys"
 
 // keyWatch lets the watch follow the home, which is known only after a look.
 type keyWatch struct {
-	*engine.Watch
+	resource.Watch
 	path string
 }
 
-func (a *authorizedKey) Watch(w *engine.Watch) {
+func (a *authorizedKey) Watch(w resource.Watch) {
 	w.Target(passwdFile)
 	w.Keep(&keyWatch{Watch: w})
 }
 
-func (a *authorizedKey) locate(run *engine.Run) (keys keyfile.File, err error) {
+func (a *authorizedKey) locate(run resource.Run) (keys keyfile.File, err error) {
 	if keys.UID, keys.GID, err = proc.LookupUser(a.User); err != nil {
 		return keys, err
 	}
@@ -123,17 +123,17 @@ func (a *authorizedKey) locate(run *engine.Run) (keys keyfile.File, err error) {
 		}
 		keys.Path, keys.InHome = path.Join(home, defaultKeyFile), true
 	}
-	if w, ok := run.Kept().(*keyWatch); ok && w.path != keys.Path {
+	if w, ok := run.State().Kept().(*keyWatch); ok && w.path != keys.Path {
 		w.path = keys.Path
 		w.Entry(keys.Path)
 	}
 	return keys, nil
 }
 
-func (a *authorizedKey) CheckApply(ctx context.Context, run *engine.Run) error {
+func (a *authorizedKey) CheckApply(ctx context.Context, run resource.Run) error {
 	keys, err := a.locate(run)
 	if errors.Is(err, proc.ErrNoAccount) && a.State == absent {
-		return run.Await(engine.User(a.User)) // nobody can log in as that
+		return run.Neighbours().Await(resource.User(a.User)) // nobody can log in as that
 	} else if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (a *authorizedKey) CheckApply(ctx context.Context, run *engine.Run) error {
 	if err = cmp.Or(err, noteSighting(run, sighting{Existed: have != nil && !added})); err != nil {
 		return err
 	}
-	if run.Sensitive("options") {
+	if run.Info().IsSensitive("options") {
 		l.Field = "options" // by which it is hidden
 	}
 	if found.Missing != keyfile.Nothing && a.State == present {
@@ -190,8 +190,8 @@ func explainRefusal(err error) error {
 	return err
 }
 
-func (a *authorizedKey) Revert(ctx context.Context, run *engine.Run) (err error) {
-	l := a.linesOf(run.Path())
+func (a *authorizedKey) Revert(ctx context.Context, run resource.Run) (err error) {
+	l := a.linesOf(run.Neighbours().Path())
 	if l.Outlasts, err = wasThereBefore(run); err != nil {
 		return err
 	}
@@ -199,14 +199,14 @@ func (a *authorizedKey) Revert(ctx context.Context, run *engine.Run) (err error)
 }
 
 // upgradeKeys moves the originals of keys to their files.
-func upgradeKeys(u *engine.Upgrade) error {
-	keys, err := u.Formers(keySpace)
+func upgradeKeys(u resource.Upgrade) error {
+	keys, err := u.States(keySpace)
 	for _, former := range keys {
 		if a, ok := former.Resource.(*authorizedKey); ok {
 			err = errors.Join(err, file.UpgradeLines(u, former, a.Lines()))
 		}
 	}
-	files, failure := u.Formers("key file")
+	files, failure := u.States("key file")
 	for _, former := range files {
 		for _, saved := range former.Originals {
 			var missing keyfile.Missing

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 )
 
@@ -41,19 +41,19 @@ func (g *group) Validate() error {
 	return found.Err()
 }
 
-func (g *group) thing() engine.Thing { return engine.Group(g.Name) }
+func (g *group) thing() resource.Thing { return resource.Group(g.Name) }
 
-func (g *group) Claims() engine.Claims {
-	claims := engine.Claims{Removes: g.State == absent}
-	claims.Parts = []engine.Claim{{Thing: g.thing(), Part: engine.PartState, Want: g.State}}
+func (g *group) Claims() resource.Claims {
+	claims := resource.Claims{Removes: g.State == absent}
+	claims.Parts = []resource.Claim{{Thing: g.thing(), Part: resource.PartState, Want: g.State}}
 	if g.GID != nil && g.State == present {
-		claims.Parts = append(claims.Parts, engine.Claim{Thing: g.thing(), Part: "gid", Want: numeral(g.GID)})
+		claims.Parts = append(claims.Parts, resource.Claim{Thing: g.thing(), Part: "gid", Want: numeral(g.GID)})
 	}
 	return claims
 }
 
 // asMade returns the block with what the others say of a new group.
-func (g *group) asMade(run *engine.Run) *group {
+func (g *group) asMade(run resource.Run) *group {
 	joint := *g
 	for _, other := range makers[*group](run, g.thing()) {
 		joint.GID, joint.System = cmp.Or(joint.GID, other.arguments.GID), joint.System || other.arguments.System
@@ -61,9 +61,9 @@ func (g *group) asMade(run *engine.Run) *group {
 	return &joint
 }
 
-func (g *group) Watch(w *engine.Watch) { w.Target(groupFile) }
+func (g *group) Watch(w resource.Watch) { w.Target(groupFile) }
 
-func (g *group) look(run *engine.Run) (have groupState, err error) {
+func (g *group) look(run resource.Run) (have groupState, err error) {
 	groups, err := g.host.groups.Get()
 	if fields := groups[g.Name]; fields != nil {
 		have = groupState{Exists: true, GID: number(fields[2]), Members: members(fields)}
@@ -90,7 +90,7 @@ func members(groupFields []string) []string {
 	return strings.FieldsFunc(groupFields[3], func(r rune) bool { return r == ',' })
 }
 
-func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
+func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
 	have, err := g.look(run)
 	if err == nil {
 		err = noteSighting(run, sighting{Existed: have.Exists})
@@ -104,23 +104,23 @@ func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
 	return g.reach(ctx, run, have, groupState{Exists: g.State == present, GID: g.GID})
 }
 
-func (g *group) reach(ctx context.Context, run *engine.Run, have, want groupState) error {
-	change := engine.Change{Originals: []engine.Original{{State: have}}}
+func (g *group) reach(ctx context.Context, run resource.Run, have, want groupState) error {
+	change := resource.Change{Originals: []resource.Original{{State: have}}}
 	var options []string
 	if want.Exists && want.GID != nil && numeral(want.GID) != numeral(have.GID) {
-		change.Diff = []engine.Diff{{Field: "gid", Before: numeral(have.GID), After: numeral(want.GID)}}
+		change.Diff = []resource.Diff{{Field: "gid", Before: numeral(have.GID), After: numeral(want.GID)}}
 		change.Outputs, options = groupOutputs{want.GID}, []string{"--gid=" + numeral(want.GID)}
 	}
 	calls := []call{tool("groupmod", options, g.Name)}
 	switch {
 	case have.Exists && !want.Exists:
-		change.Diff, change.Outputs = []engine.Diff{{Field: "state", Before: present, After: absent}}, groupOutputs{}
+		change.Diff, change.Outputs = []resource.Diff{{Field: "state", Before: present, After: absent}}, groupOutputs{}
 		calls = []call{tool("groupdel", nil, g.Name)}
 	case want.Exists && !have.Exists:
 		if g.System {
 			options = append(options, "--system")
 		}
-		change.Diff = append([]engine.Diff{{Field: "state", Before: absent, After: present}}, change.Diff...)
+		change.Diff = append([]resource.Diff{{Field: "state", Before: absent, After: present}}, change.Diff...)
 		calls = []call{tool("groupadd", options, g.Name)}
 		if want.Members != nil {
 			calls = append(calls, tool("gpasswd", []string{"--members=" + strings.Join(want.Members, ",")}, g.Name))
@@ -138,8 +138,8 @@ func (g *group) reach(ctx context.Context, run *engine.Run, have, want groupStat
 	return run.Change(change)
 }
 
-func (g *group) Revert(ctx context.Context, run *engine.Run) error {
-	saved, err := run.Originals()
+func (g *group) Revert(ctx context.Context, run resource.Run) error {
+	saved, err := run.Backups().Originals()
 	if err != nil || len(saved) == 0 {
 		return err
 	}
@@ -154,7 +154,7 @@ func (g *group) Revert(ctx context.Context, run *engine.Run) error {
 		was.Members = nil
 	}
 	others := stayersOf(run, g.thing())
-	if others.hold(engine.PartState) && (others.hold("gid") || !was.Exists || !have.Exists) {
+	if others.hold(resource.PartState) && (others.hold("gid") || !was.Exists || !have.Exists) {
 		return nil // a group that tend made keeps its id, which files may have
 	}
 	if was.Exists || !have.Exists {
@@ -177,8 +177,8 @@ func (g *group) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 // warnOrAwait reports what a revert must leave, unless an earlier one in a plan may clear the way.
-func warnOrAwait(run *engine.Run, warning string) error {
-	err := run.AwaitAncestors()
+func warnOrAwait(run resource.Run, warning string) error {
+	err := run.Neighbours().AwaitAncestors()
 	if err == nil {
 		run.Warn("%s", warning)
 	}

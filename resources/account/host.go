@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
@@ -72,13 +72,13 @@ func tool(name string, options []string, account string) call {
 
 // perform makes the calls in order. A tool may fail after it has written an account,
 // so only the files can tell that nothing has changed.
-func (h *host) perform(ctx context.Context, run *engine.Run, calls ...call) error {
+func (h *host) perform(ctx context.Context, run resource.Run, calls ...call) error {
 	err := admin.NeedRoot("users and groups")
 	if err != nil {
 		return err
 	}
 	untouched := false
-	run.Idle(func() {
+	run.Worker().Idle(func() {
 		h.tools.Lock()
 		defer h.tools.Unlock()
 		before := accountFiles()
@@ -89,7 +89,7 @@ func (h *host) perform(ctx context.Context, run *engine.Run, calls ...call) erro
 	})
 	err = admin.Explain(run, err)
 	if untouched {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	return err
 }
@@ -117,11 +117,11 @@ func isID(id *int) bool { return id == nil || *id >= 0 && int64(*id) < math.MaxU
 
 // noteSighting remembers whether an account was there when tend first looked. Such
 // a one is not tend's to remove, even if tend has had to make it again.
-func noteSighting(run *engine.Run, found sighting) error {
-	if known, err := run.Recall(new(sighting)); err != nil || known {
+func noteSighting(run resource.Run, found sighting) error {
+	if known, err := run.State().Recall(new(sighting)); err != nil || known {
 		return err
 	}
-	return run.Remember(found)
+	return run.State().Remember(found)
 }
 
 type sighting struct {
@@ -129,8 +129,8 @@ type sighting struct {
 	Unfinished homeWork `json:"unfinished,omitzero"`
 }
 
-func wasThereBefore(run *engine.Run) (bool, error) {
+func wasThereBefore(run resource.Run) (bool, error) {
 	var found sighting
-	_, err := run.Recall(&found)
-	return found.Existed && !run.Undoing(), err
+	_, err := run.State().Recall(&found)
+	return found.Existed && !run.Cause().Undoing, err
 }

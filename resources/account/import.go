@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
-func (u *user) Import(_ context.Context, name string) (engine.Imported, error) {
-	found := engine.Imported{Label: name, Sensitive: []string{passwordField}}
+func (u *user) Import(_ context.Context, name string) (resource.Imported, error) {
+	found := resource.Imported{Label: name, Sensitive: []string{passwordField}}
 	users, usersErr := u.host.passwd.Get()
 	groups, groupsErr := u.host.groups.Get()
 	fields := users[name]
@@ -43,12 +43,12 @@ func (u *user) Import(_ context.Context, name string) (engine.Imported, error) {
 	return found, err
 }
 
-func (g *group) Import(_ context.Context, name string) (engine.Imported, error) {
+func (g *group) Import(_ context.Context, name string) (resource.Imported, error) {
 	groups, err := g.host.groups.Get()
 	if err != nil || groups[name] == nil {
-		return engine.Imported{}, cmp.Or(err, errors.New("there is no such group in "+groupFile))
+		return resource.Imported{}, cmp.Or(err, errors.New("there is no such group in "+groupFile))
 	}
 	gid, err := strconv.Atoi(groups[name][2])
 	g.Name, g.GID = name, &gid
-	return engine.Imported{Label: name}, err
+	return resource.Imported{Label: name}, err
 }

@@ -6,12 +6,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/account/internal/keyfile"
 )
 
 // checkAccess looks for what, beside the key's line, decides whether sshd lets it in.
-func (a *authorizedKey) checkAccess(run *engine.Run, file keyfile.File) error {
+func (a *authorizedKey) checkAccess(run resource.Run, file keyfile.File) error {
 	if a.State == present {
 		warnOfModes(run, file)
 	}
@@ -32,7 +32,7 @@ func (a *authorizedKey) checkAccess(run *engine.Run, file keyfile.File) error {
 
 // warnOfModes only warns, since StrictModes may be off. To narrow the modes instead
 // would bring to life whatever keys others have put in the file.
-func warnOfModes(run *engine.Run, file keyfile.File) {
+func warnOfModes(run resource.Run, file keyfile.File) {
 	paths := []string{file.Path, path.Dir(file.Path)}
 	if file.InHome {
 		paths = append(paths, path.Dir(paths[1]))

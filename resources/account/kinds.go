@@ -8,7 +8,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 var (
@@ -26,12 +26,12 @@ const (
 )
 
 // Kinds returns the kinds user, group and authorized_key.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	const timeout = 10 * time.Minute // a new uid means a new owner for a whole home
 	h := newHost()
-	return []*engine.Kind{
-		{Name: "user", Doc: userDoc, Outputs: userOutputs{}, Precious: true, Timeout: timeout, New: func() engine.Resource { return &user{host: h} }},
-		{Name: "group", Doc: groupDoc, Outputs: groupOutputs{}, Precious: true, Timeout: timeout, New: func() engine.Resource { return &group{host: h} }},
-		{Name: "authorized_key", Doc: keyDoc, Upgrade: upgradeKeys, New: func() engine.Resource { return &authorizedKey{} }},
+	return []*resource.Kind{
+		{Name: "user", Doc: userDoc, Outputs: userOutputs{}, NeverPrune: true, Timeout: timeout, New: func() resource.Resource { return &user{host: h} }},
+		{Name: "group", Doc: groupDoc, Outputs: groupOutputs{}, NeverPrune: true, Timeout: timeout, New: func() resource.Resource { return &group{host: h} }},
+		{Name: "authorized_key", Doc: keyDoc, Upgrade: upgradeKeys, New: func() resource.Resource { return &authorizedKey{} }},
 	}
 }

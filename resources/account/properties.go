@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -46,9 +46,9 @@ func (p properties) with(changes properties) properties {
 	return all
 }
 
-func (p properties) diffs(have properties) (diffs []engine.Diff) {
+func (p properties) diffs(have properties) (diffs []resource.Diff) {
 	for _, key := range p.keys() {
-		diff := engine.Diff{Before: have[key], After: p[key]}
+		diff := resource.Diff{Before: have[key], After: p[key]}
 		if diff.Field, diff.Item, _ = strings.Cut(key, "/"); key == passwordField {
 			diff.Before, diff.After = secret.Placeholder, secret.Placeholder
 		}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
@@ -65,7 +65,7 @@ func (u *user) Validate() error {
 	return found.Err()
 }
 
-func (u *user) Watch(w *engine.Watch) {
+func (u *user) Watch(w resource.Watch) {
 	w.Target(passwdFile)
 	w.Target(groupFile)
 	if u.PasswordHash != nil {
@@ -116,16 +116,16 @@ func (u *user) goal(have properties) (properties, error) {
 	return want, err
 }
 
-func (u *user) CheckApply(ctx context.Context, run *engine.Run) error {
+func (u *user) CheckApply(ctx context.Context, run resource.Run) error {
 	have, err := u.look(run, u.PasswordHash != nil && u.State == present)
 	if err != nil {
 		return err
 	}
 	if u.State == present {
-		err = run.Await(engine.Group(u.Group)) // its id may change
+		err = run.Neighbours().Await(resource.Group(u.Group)) // its id may change
 	}
 	if err == nil && u.State == present && have == nil {
-		err = run.Await(u.thing())
+		err = run.Neighbours().Await(u.thing())
 	}
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func (u *user) CheckApply(ctx context.Context, run *engine.Run) error {
 }
 
 // look returns nil for a user who does not exist.
-func (u *user) look(run *engine.Run, needsPassword bool) (properties, error) {
+func (u *user) look(run resource.Run, needsPassword bool) (properties, error) {
 	users, usersErr := u.host.passwd.Get()
 	groups, groupsErr := u.host.groups.Get()
 	fields := users[u.Name]

@@ -8,10 +8,10 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
-func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties) error {
+func (u *user) reach(ctx context.Context, run resource.Run, have, want properties) error {
 	changes := want.unlike(have)
 	if (have == nil) == (want == nil) && len(changes) == 0 {
 		return nil
@@ -21,19 +21,19 @@ func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties
 		return err
 	}
 	// The whole user is one original, and each property another.
-	change := engine.Change{Diff: changes.diffs(have), Originals: []engine.Original{{State: existence{have, groups[u.Name] != nil}}}}
+	change := resource.Change{Diff: changes.diffs(have), Originals: []resource.Original{{State: existence{have, groups[u.Name] != nil}}}}
 	var calls []call
 	switch {
 	case want == nil:
-		change.Diff, change.Outputs = []engine.Diff{{Field: "state", Before: present, After: absent}}, userOutputs{}
+		change.Diff, change.Outputs = []resource.Diff{{Field: "state", Before: present, After: absent}}, userOutputs{}
 		calls = []call{tool("userdel", nil, u.Name)}
 	case have == nil:
-		change.Diff = slices.Insert(change.Diff, 0, engine.Diff{Field: "state", Before: absent, After: present})
+		change.Diff = slices.Insert(change.Diff, 0, resource.Diff{Field: "state", Before: absent, After: present})
 		calls = u.creation(changes, groups)
 	default:
 		change.Outputs, change.Originals = have.with(changes).outputs(), nil
 		for _, key := range changes.keys() {
-			change.Originals = append(change.Originals, engine.Original{Part: key, State: have[key]})
+			change.Originals = append(change.Originals, resource.Original{Part: key, State: have[key]})
 		}
 		if options := changes.options(have); options != nil {
 			calls = []call{tool("usermod", options, u.Name)}
@@ -43,18 +43,18 @@ func (u *user) reach(ctx context.Context, run *engine.Run, have, want properties
 		calls = append(calls, call{argv: []string{"chpasswd", "--encrypted"}, stdin: u.Name + ":" + hash + "\n"})
 	}
 	var memo sighting
-	_, err = run.Recall(&memo)
+	_, err = run.State().Recall(&memo)
 	if err != nil {
 		return err
 	}
 	work := u.homeWork(have, changes)
 	owed := homeWork{Make: work.Make && u.leavesHome || memo.Unfinished.Make && have != nil}
 	work.Make = work.Make || owed.Make
-	change.Interim = []engine.Memo{{State: sighting{Existed: memo.Existed, Unfinished: work}}}
+	change.Interim = []resource.Memo{{State: sighting{Existed: memo.Existed, Unfinished: work}}}
 	change.Apply = func() error {
 		err := u.host.perform(ctx, run, calls...)
 		if err == nil {
-			err = run.Remember(sighting{Existed: memo.Existed, Unfinished: owed})
+			err = run.State().Remember(sighting{Existed: memo.Existed, Unfinished: owed})
 		}
 		if err != nil {
 			return err
@@ -112,17 +112,17 @@ func noLogin() string {
 	return "/bin/false"
 }
 
-func (u *user) confirm(run *engine.Run, want properties) error {
+func (u *user) confirm(run resource.Run, want properties) error {
 	have, err := u.look(run, false)
 	if missed := want.unlike(have); err == nil && len(missed) > 0 {
-		err = fmt.Errorf("%w: the tools reported success, and %s is not as it should be", engine.ErrNotConverging, missed.keys()[0])
+		err = fmt.Errorf("%w: the tools reported success, and %s is not as it should be", resource.ErrNotConverging, missed.keys()[0])
 	}
 	return err
 }
 
 // afterRemoval brings back the group that userdel takes with it, where that is not
 // the user's own: another resource manages it, or it was there before the user.
-func (u *user) afterRemoval(ctx context.Context, run *engine.Run, had properties, group []string) error {
+func (u *user) afterRemoval(ctx context.Context, run resource.Run, had properties, group []string) error {
 	run.Output(userOutputs{})
 	if _, err := os.Stat(had["home"]); err == nil {
 		run.Note("the home %s stays", had["home"])
@@ -138,9 +138,9 @@ func (u *user) afterRemoval(ctx context.Context, run *engine.Run, had properties
 	return nil
 }
 
-func (u *user) isWantedGroup(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Holders(engine.Group(u.Name)), func(h engine.Holder) bool {
-		state, _ := h.Want(engine.PartState)
+func (u *user) isWantedGroup(run resource.Run) bool {
+	return slices.ContainsFunc(run.Neighbours().Holders(resource.Group(u.Name)), func(h resource.Holder) bool {
+		state, _ := h.Want(resource.PartState)
 		return h.Active() && state == present
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
@@ -15,7 +15,7 @@ import (
 // exactPart is the claim that a user is in no further group.
 const exactPart = "exact_groups"
 
-func (u *user) thing() engine.Thing { return engine.User(u.Name) }
+func (u *user) thing() resource.Thing { return resource.User(u.Name) }
 
 // parts has what the block wants of each property.
 func (u *user) parts() properties {
@@ -38,23 +38,23 @@ func (u *user) parts() properties {
 	return parts
 }
 
-func (u *user) Claims() engine.Claims {
-	claims := engine.Claims{Removes: u.State == absent, Arbiter: groupDisputes}
-	claims.Parts = []engine.Claim{{Thing: u.thing(), Part: engine.PartState, Want: u.State}}
+func (u *user) Claims() resource.Claims {
+	claims := resource.Claims{Removes: u.State == absent, Conflicts: groupDisputes}
+	claims.Parts = []resource.Claim{{Thing: u.thing(), Part: resource.PartState, Want: u.State}}
 	parts := u.parts()
 	for _, part := range parts.keys() {
-		claims.Parts = append(claims.Parts, engine.Claim{Thing: u.thing(), Part: part, Want: parts[part]})
+		claims.Parts = append(claims.Parts, resource.Claim{Thing: u.thing(), Part: part, Want: parts[part]})
 	}
 	for _, name := range append([]string{u.Group, u.Name}, u.Groups...) {
-		claims.Needs = append(claims.Needs, engine.Group(name))
+		claims.Needs = append(claims.Needs, resource.Group(name))
 	}
 	if u.State == absent || u.Name == "" {
 		return claims
 	}
 	home := path.Clean(cmp.Or(u.Home, admin.LikelyHome(u.Name)))
-	claims.Makes = []engine.Thing{engine.Path(home)}
+	claims.Makes = []resource.Thing{resource.Path(home)}
 	if u.Home != "" {
-		claims.Needs = append(claims.Needs, engine.Path(path.Dir(home)))
+		claims.Needs = append(claims.Needs, resource.Path(path.Dir(home)))
 	}
 	if u.Group == "" {
 		claims.Needs = append(claims.Needs, u.thing()) // a block that names the group waits for that, and so goes first
@@ -62,8 +62,8 @@ func (u *user) Claims() engine.Claims {
 	return claims
 }
 
-// Dropped implements [engine.Lister].
-func (u *user) Dropped(later engine.Resource) engine.Resource {
+// Dropped implements [resource.Lister].
+func (u *user) Dropped(later resource.Resource) resource.Resource {
 	now := later.(*user)
 	groups := slices.DeleteFunc(slices.Clone(u.Groups), func(name string) bool { return slices.Contains(now.Groups, name) })
 	if len(groups) == 0 || u.State == absent || now.State == absent || now.ExactGroups {
@@ -73,7 +73,7 @@ func (u *user) Dropped(later engine.Resource) engine.Resource {
 }
 
 // groupDisputes finds the memberships that another block's exact_groups rules out.
-func groupDisputes(holders []engine.Holder) (found []engine.Dispute) {
+func groupDisputes(holders []resource.Holder) (found []resource.Conflict) {
 	for i, first := range holders {
 		exact, ok := first.Resource.(*user)
 		if !ok || first.Unknown || !first.Holds(exactPart) {
@@ -87,7 +87,7 @@ func groupDisputes(holders []engine.Holder) (found []engine.Dispute) {
 			extra := slices.IndexFunc(other.Groups, func(name string) bool { return !slices.Contains(exact.Groups, name) })
 			if extra >= 0 {
 				about := fmt.Sprintf("the group %s, which exact_groups rules out", other.Groups[extra])
-				found = append(found, engine.Dispute{First: i, Second: j, About: about})
+				found = append(found, resource.Conflict{First: i, Second: j, About: about})
 			}
 		}
 	}
@@ -95,14 +95,14 @@ func groupDisputes(holders []engine.Holder) (found []engine.Dispute) {
 }
 
 // asMade returns the block with what the others say of a new user, which cannot be put right later.
-func (u *user) asMade(run *engine.Run) (*user, error) {
+func (u *user) asMade(run resource.Run) (*user, error) {
 	joint := *u
 	for _, other := range makers[*user](run, u.thing()) {
 		theirs := other.arguments
 		if joint.Group == "" && theirs.Group != "" {
 			_, err := proc.LookupGroup(theirs.Group)
 			if err != nil {
-				return nil, fmt.Errorf("%s gives the user its primary group: %w", other.NameFor(run), err)
+				return nil, fmt.Errorf("%s gives the user its primary group: %w", other.Name(), err)
 			}
 		}
 		joint.UID, joint.Group = cmp.Or(joint.UID, theirs.UID), cmp.Or(joint.Group, theirs.Group)
@@ -113,9 +113,9 @@ func (u *user) asMade(run *engine.Run) (*user, error) {
 	return &joint, nil
 }
 
-func isManagedAbove(run *engine.Run, home string) bool {
+func isManagedAbove(run resource.Run, home string) bool {
 	for dir := path.Dir(path.Clean(home)); len(dir) > 1; dir = path.Dir(dir) {
-		if run.Managed(engine.Path(dir)) {
+		if run.Neighbours().Managed(resource.Path(dir)) {
 			return true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // homeWork is what useradd and usermod do only after they have written the user. If
@@ -42,9 +42,9 @@ func (u *user) homeWork(have, changes properties) (work homeWork) {
 }
 
 // finishHome does what an earlier change has left undone.
-func (u *user) finishHome(ctx context.Context, run *engine.Run, have, want properties) error {
+func (u *user) finishHome(ctx context.Context, run resource.Run, have, want properties) error {
 	var memo sighting
-	_, err := run.Recall(&memo)
+	_, err := run.State().Recall(&memo)
 	if err != nil || memo.Unfinished == (homeWork{}) || have == nil || want == nil {
 		return err
 	}
@@ -53,15 +53,15 @@ func (u *user) finishHome(ctx context.Context, run *engine.Run, have, want prope
 		return err
 	}
 	home, owner := cmp.Or(want["home"], have["home"]), have["uid"]+":"+have["group"]
-	change := engine.Change{Paths: []string{home}, Outputs: have.outputs()}
+	change := resource.Change{Paths: []string{home}, Outputs: have.outputs()}
 	calls := memo.Unfinished.ownerChanges(home, have)
 	_, missing := os.Stat(home)
 	switch {
 	case memo.Unfinished.Make && missing != nil && joint.makesHome():
-		change.Diff = []engine.Diff{{Field: "home", Item: home, Before: absent, After: present}}
+		change.Diff = []resource.Diff{{Field: "home", Item: home, Before: absent, After: present}}
 		change.Apply = func() error { return u.makeHome(ctx, run, home, owner) }
 	case calls != nil:
-		change.Diff = []engine.Diff{{Field: "home", Item: home, Before: "with files of the former id", After: owner}}
+		change.Diff = []resource.Diff{{Field: "home", Item: home, Before: "with files of the former id", After: owner}}
 		change.Apply = func() error { return u.host.perform(ctx, run, calls...) }
 	}
 	if change.Apply != nil {
@@ -70,7 +70,7 @@ func (u *user) finishHome(ctx context.Context, run *engine.Run, have, want prope
 	if err != nil {
 		return err
 	}
-	return run.Remember(sighting{Existed: memo.Existed})
+	return run.State().Remember(sighting{Existed: memo.Existed})
 }
 
 // ownerChanges leaves a home alone that is not the user's, as usermod does.
@@ -94,7 +94,7 @@ func (w homeWork) ownerChanges(home string, have properties) (calls []call) {
 }
 
 // makeHome fills the home under another name, so that it is whole once it is there.
-func (u *user) makeHome(ctx context.Context, run *engine.Run, home, owner string) error {
+func (u *user) makeHome(ctx context.Context, run resource.Run, home, owner string) error {
 	const skeleton = "/etc/skel"
 	parent := path.Dir(path.Clean(home))
 	made := os.MkdirAll(parent, 0o755)

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
 
 // formerUser returns whether the user existed, if tend changed that, and the old
 // values of the properties that it changed.
-func formerUser(run *engine.Run) (was *existence, values properties, err error) {
-	saved, err := run.Originals()
+func formerUser(run resource.Run) (was *existence, values properties, err error) {
+	saved, err := run.Backups().Originals()
 	values = properties{}
 	for i := 0; err == nil && i < len(saved); i++ {
 		var value string
@@ -29,7 +29,7 @@ func formerUser(run *engine.Run) (was *existence, values properties, err error) 
 	return was, values, err
 }
 
-func (u *user) Revert(ctx context.Context, run *engine.Run) error {
+func (u *user) Revert(ctx context.Context, run resource.Run) error {
 	was, want, err := formerUser(run)
 	if err != nil || was == nil && len(want) == 0 {
 		return err
@@ -43,7 +43,7 @@ func (u *user) Revert(ctx context.Context, run *engine.Run) error {
 	made := was != nil && was.User == nil
 	others := stayersOf(run, u.thing())
 	switch {
-	case others.hold(engine.PartState):
+	case others.hold(resource.PartState):
 		return u.revertParts(ctx, run, others, have, want, made && !stays)
 	case made && !stays:
 		err = u.reach(ctx, run, have, nil)
@@ -62,15 +62,15 @@ func (u *user) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 // revertParts gives up what only this block holds of a user who stays.
-func (u *user) revertParts(ctx context.Context, run *engine.Run, others stayers, have, want properties, made bool) error {
+func (u *user) revertParts(ctx context.Context, run resource.Run, others stayers, have, want properties, made bool) error {
 	if have == nil {
 		return nil
 	}
 	released := func(part string) bool {
 		if strings.HasPrefix(part, memberOf) {
-			return (u.ExactGroups || run.Claimed(u.thing(), part)) && !others.hold(part) && !others.hold(exactPart)
+			return (u.ExactGroups || run.Neighbours().Claimed(u.thing(), part)) && !others.hold(part) && !others.hold(exactPart)
 		}
-		return run.Claimed(u.thing(), part) && !others.hold(part)
+		return run.Neighbours().Claimed(u.thing(), part) && !others.hold(part)
 	}
 	if made {
 		unasked, err := u.unasked(ctx, run, others, released("shell"))
@@ -88,19 +88,19 @@ func (u *user) revertParts(ctx context.Context, run *engine.Run, others stayers,
 }
 
 // unasked returns what a new user gets without this block, but for the ids and the home, which its files have.
-func (u *user) unasked(ctx context.Context, run *engine.Run, others stayers, withShell bool) (properties, error) {
+func (u *user) unasked(ctx context.Context, run resource.Run, others stayers, withShell bool) (properties, error) {
 	plain := properties{"comment": "", passwordField: "!", "shell": noLogin()}
 	for _, name := range u.Groups {
 		plain[memberOf+name] = ""
 	}
-	isSystem := u.System || slices.ContainsFunc(others, func(h engine.Holder) bool {
+	isSystem := u.System || slices.ContainsFunc(others, func(h resource.Holder) bool {
 		other, ok := h.Resource.(*user)
 		return ok && other.System
 	})
 	if isSystem || !withShell {
 		return plain, nil
 	}
-	run.Slow()
+	run.Worker().Slow()
 	defaults, err := admin.Run(ctx, proc.Command{Argv: []string{"useradd", "--defaults"}})
 	for line := range strings.Lines(defaults) {
 		shell, ok := strings.CutPrefix(strings.TrimSpace(line), "SHELL=")
@@ -111,7 +111,7 @@ func (u *user) unasked(ctx context.Context, run *engine.Run, others stayers, wit
 	return plain, admin.Explain(run, err)
 }
 
-func (u *user) restore(ctx context.Context, run *engine.Run, have, want properties) error {
+func (u *user) restore(ctx context.Context, run resource.Run, have, want properties) error {
 	groups, err := u.host.groups.Get()
 	if err != nil {
 		return err

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -86,14 +86,14 @@ func (g *group) access() cloud.Access {
 }
 
 // Claims names the group as well as the arguments alone can.
-func (g *group) Claims() engine.Claims {
+func (g *group) Claims() resource.Claims {
 	if g.Name == "" {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
 	account := g.Profile
 	if parts := strings.Split(g.AssumeRole, ":"); len(parts) > 4 {
 		account = parts[4]
 	}
 	name := strings.TrimLeft(account+":"+g.Region+":"+g.Name, ":")
-	return engine.Claims{Owns: []engine.Thing{{Space: "asg", Name: name}}, Removes: g.State == "absent", Tentative: true}
+	return resource.Claims{Owns: []resource.Thing{{Space: "asg", Name: name}}, Removes: g.State == "absent", Tentative: true}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -29,7 +29,7 @@ var errTaken = errors.New("someone else has just created a group of that name; t
 
 func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 	var last memo
-	_, err := j.run.Recall(&last)
+	_, err := j.run.State().Recall(&last)
 	if err != nil {
 		return err
 	}
@@ -43,13 +43,13 @@ func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 	}
 	err = errors.Join(err, l.release(ctx))
 	if overtaken && err == nil {
-		return j.run.Remember(memo{})
+		return j.run.State().Remember(memo{})
 	}
 	return err
 }
 
 func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) error {
-	dying, refreshed := have.dying(), j.run.Refreshed()
+	dying, refreshed := have.dying(), j.run.Cause().Refreshed
 	if dying {
 		have = &snapshot{}
 	}
@@ -61,7 +61,7 @@ func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) 
 		return err
 	}
 	if p.diffs == nil && last.Waiting && j.Wait {
-		p.diffs = []engine.Diff{{Field: "wait_for_instances", Before: "unfinished", After: "finished"}}
+		p.diffs = []resource.Diff{{Field: "wait_for_instances", Before: "unfinished", After: "finished"}}
 	}
 	if p.diffs == nil {
 		return j.publish(ctx, have)
@@ -71,12 +71,12 @@ func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) 
 		if token, err = j.token(); err != nil {
 			return err
 		}
-		p.diffs = slices.Insert(p.diffs, 0, engine.Diff{Field: "state", Before: "absent", After: "present"})
-		p.originals = []engine.Original{{Part: existencePart, State: existence{Token: token}}}
+		p.diffs = slices.Insert(p.diffs, 0, resource.Diff{Field: "state", Before: "absent", After: "present"})
+		p.originals = []resource.Original{{Part: existencePart, State: existence{Token: token}}}
 	}
-	return j.run.Change(engine.Change{Diff: p.diffs, Originals: p.originals, Apply: func() error {
-		if err := errors.Join(j.run.Remember(memo{Waiting: true, Lock: l.key}), j.run.Sync()); err != nil {
-			return engine.Untouched(err)
+	return j.run.Change(resource.Change{Diff: p.diffs, Originals: p.originals, Apply: func() error {
+		if err := errors.Join(j.run.State().Remember(memo{Waiting: true, Lock: l.key}), j.run.State().Sync()); err != nil {
+			return resource.Untouched(err)
 		}
 		err := j.idle(func() (err error) {
 			err = l.takeFor(ctx, p)
@@ -85,10 +85,10 @@ func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) 
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, engine.ErrNotConverging) {
-			return errors.Join(j.verdict(err), j.run.Remember(memo{Waiting: j.wrote || last.Waiting, Lock: l.key}))
+		if err != nil && !errors.Is(err, resource.ErrNotConverging) {
+			return errors.Join(j.verdict(err), j.run.State().Remember(memo{Waiting: j.wrote || last.Waiting, Lock: l.key}))
 		}
-		return errors.Join(err, j.run.Remember(memo{}), j.publish(ctx, have))
+		return errors.Join(err, j.run.State().Remember(memo{}), j.publish(ctx, have))
 	}})
 }
 
@@ -162,8 +162,8 @@ func (p *plan) outcome(ctx context.Context) (*snapshot, error) {
 		return nil, fmt.Errorf("old instances are left after the roll: %s", strings.Join(rest.old, ", "))
 	}
 	if rest.diffs != nil {
-		fields := set(each(rest.diffs, func(d engine.Diff) string { return d.Field }))
-		err = fmt.Errorf("%w: after the change AWS still shows a difference in %s", engine.ErrNotConverging, strings.Join(fields, ", "))
+		fields := set(each(rest.diffs, func(d resource.Diff) string { return d.Field }))
+		err = fmt.Errorf("%w: after the change AWS still shows a difference in %s", resource.ErrNotConverging, strings.Join(fields, ", "))
 	}
 	return rest.have, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -28,7 +28,7 @@ func (j *job) ensureAbsent(ctx context.Context, have *snapshot) error {
 	if err != nil {
 		return err
 	}
-	diffs := []engine.Diff{{Field: "state", Before: "present", After: "absent"}}
+	diffs := []resource.Diff{{Field: "state", Before: "present", After: "absent"}}
 	var pool []types.Instance
 	err = j.idle(func() (err error) {
 		pool, err = j.warmPool(ctx, have)
@@ -38,11 +38,11 @@ func (j *job) ensureAbsent(ctx context.Context, have *snapshot) error {
 		return err
 	}
 	for _, i := range slices.Concat(have.staying(), where(have.Instances, isRetained), pool) {
-		diffs = append(diffs, engine.Diff{Field: "instances", Item: idOf(i), Before: origin(i), After: "terminated"})
+		diffs = append(diffs, resource.Diff{Field: "instances", Item: idOf(i), Before: origin(i), After: "terminated"})
 	}
-	return j.run.Change(engine.Change{
+	return j.run.Change(resource.Change{
 		Diff: diffs, Outputs: outputs{},
-		Originals: []engine.Original{{Part: existencePart, State: existence{Existed: true, Token: token}}},
+		Originals: []resource.Original{{Part: existencePart, State: existence{Existed: true, Token: token}}},
 		Apply: func() error {
 			if err := j.idle(func() error { return j.delete(ctx, have) }); err != nil {
 				return j.verdict(err)

@@ -12,21 +12,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
 // Import takes NAME or REGION:NAME. A group's name has no colon.
-func (g *group) Import(ctx context.Context, id string) (engine.Imported, error) {
+func (g *group) Import(ctx context.Context, id string) (resource.Imported, error) {
 	g.Name = id
 	if region, name, ok := strings.Cut(id, ":"); ok {
 		g.Region, g.Name = region, name
 	}
 	have, err := g.readToImport(ctx)
 	if err != nil {
-		return engine.Imported{}, cloud.Explain(err)
+		return resource.Imported{}, cloud.Explain(err)
 	}
-	found := engine.Imported{Label: g.Name, Notes: []string{"desired_capacity is as it is now: remove it if a scaling policy decides"}}
+	found := resource.Imported{Label: g.Name, Notes: []string{"desired_capacity is as it is now: remove it if a scaling policy decides"}}
 	g.importSettings(have)
 	g.importTags(have)
 	if !g.importLaunch(have.launch()) {

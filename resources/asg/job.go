@@ -7,7 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -15,14 +15,14 @@ import (
 type job struct {
 	*group
 	want    *goal
-	run     *engine.Run
+	run     resource.Run
 	region  *cloud.Region
 	started time.Time
 	// wrote says that AWS has, or may have, taken a write.
 	wrote bool
 }
 
-func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
+func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
 	return g.work(ctx, run, g.goal(), func(j *job, have *snapshot) error {
 		if g.State == "absent" {
 			return j.ensureAbsent(ctx, have)
@@ -32,7 +32,7 @@ func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
 }
 
 // work connects, reads the group and hands it to act.
-func (g *group) work(ctx context.Context, run *engine.Run, want *goal, act func(*job, *snapshot) error) error {
+func (g *group) work(ctx context.Context, run resource.Run, want *goal, act func(*job, *snapshot) error) error {
 	j := &job{group: g, want: want, run: run, started: time.Now()}
 	var have *snapshot
 	err := j.idle(func() (err error) {
@@ -52,7 +52,7 @@ func (g *group) work(ctx context.Context, run *engine.Run, want *goal, act func(
 
 // idle talks to AWS without holding a worker, so that any number of groups can share a read.
 func (j *job) idle(talk func() error) (err error) {
-	j.run.Idle(func() { err = talk() })
+	j.run.Worker().Idle(func() { err = talk() })
 	return err
 }
 
@@ -97,7 +97,7 @@ func (j *job) do(ctx context.Context, steps ...step) error {
 // verdict tells the engine if a failed change has left the group as it was.
 func (j *job) verdict(err error) error {
 	if !j.wrote {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -45,13 +45,13 @@ type helpers struct {
 }
 
 // Kinds returns asg.
-func Kinds() []*engine.Kind { return kindsAt(usualPace) }
+func Kinds() []*resource.Kind { return kindsAt(usualPace) }
 
-func kindsAt(p pace) []*engine.Kind {
+func kindsAt(p pace) []*resource.Kind {
 	shared := &helpers{pace: p, pool: cloud.Pool{FirstRetry: p.firstRetry}, poller: poller{interval: p.tick}}
-	return []*engine.Kind{{
-		Name: "asg", Doc: doc, Outputs: outputs{}, Cluster: true, Precious: true,
-		New:     func() engine.Resource { return &group{helpers: shared} },
+	return []*resource.Kind{{
+		Name: "asg", Doc: doc, Outputs: outputs{}, Cluster: true, NeverPrune: true,
+		New:     func() resource.Resource { return &group{helpers: shared} },
 		Release: shared.pool.Close,
 	}}
 }

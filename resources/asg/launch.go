@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -39,7 +39,7 @@ func (s *snapshot) launch() launch {
 // launch returns the one that the group ends up with.
 func (p *plan) launch() launch {
 	want, have := p.want.launch(), p.have.launch()
-	if want.mixed == nil || p.run.Reverting() || p.run.Undoing() {
+	if want.mixed == nil || p.run.Cause().Reverting || p.run.Cause().Undoing {
 		return cmp.Or(want, have)
 	}
 	// The arguments only name the types, so each keeps its weight and its own template.
@@ -104,7 +104,7 @@ func (p *plan) compareLaunch() {
 		return
 	}
 	byID := or(want.main(), specification{}).LaunchTemplateId != nil
-	diffs := append([]engine.Diff{
+	diffs := append([]resource.Diff{
 		{Field: "launch_configuration", Before: aws.ToString(have.configuration), After: aws.ToString(want.configuration)},
 		{Field: "launch_template", Before: describeTemplate(have.main(), byID), After: describeTemplate(want.main(), byID)},
 	}, compareMixed(want, have)...)
@@ -118,15 +118,15 @@ func (p *plan) compareLaunch() {
 	}
 }
 
-func compareMixed(want, have launch) []engine.Diff {
+func compareMixed(want, have launch) []resource.Diff {
 	const field = "mixed_instances_policy"
 	presence := map[bool]string{true: "present"}
-	diffs := []engine.Diff{{Field: field, Before: presence[have.mixed != nil], After: presence[want.mixed != nil]}}
+	diffs := []resource.Diff{{Field: field, Before: presence[have.mixed != nil], After: presence[want.mixed != nil]}}
 	if want.mixed == nil {
 		return diffs
 	}
 	if want.policyTemplate().Overrides != nil {
-		diffs = append(diffs, engine.Diff{Field: field, Item: "instance_types", Before: have.instanceTypes(), After: want.instanceTypes()})
+		diffs = append(diffs, resource.Diff{Field: field, Item: "instance_types", Before: have.instanceTypes(), After: want.instanceTypes()})
 	}
 	w, h := want.distribution(), have.distribution()
 	return append(diffs,
@@ -138,8 +138,8 @@ func compareMixed(want, have launch) []engine.Diff {
 		mixedDiff("spot_max_price", w.SpotMaxPrice, h.SpotMaxPrice))
 }
 
-func mixedDiff[T any](item string, want, have *T) engine.Diff {
-	diff := engine.Diff{Field: "mixed_instances_policy", Item: item}
+func mixedDiff[T any](item string, want, have *T) resource.Diff {
+	diff := resource.Diff{Field: "mixed_instances_policy", Item: item}
 	if want != nil {
 		if diff.After = plain(*want); have != nil {
 			diff.Before = plain(*have)

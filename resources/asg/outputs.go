@@ -25,12 +25,12 @@ type instance struct {
 
 // publish sets the outputs, and tells the watch whether the group is on the move.
 func (j *job) publish(ctx context.Context, have *snapshot) error {
-	w, watched := j.run.Kept().(*watch)
+	w, watched := j.run.State().Kept().(*watch)
 	if !watched {
 		w = &watch{}
 	}
 	w.hurry.Store(have.moving())
-	if !j.run.WantsOutputs() {
+	if !j.run.Info().WantsOutputs {
 		return nil
 	}
 	staying := have.staying()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // plan is the difference between a goal and a snapshot, and the calls that close it.
@@ -18,8 +18,8 @@ type plan struct {
 	*job
 	have *snapshot
 
-	diffs     []engine.Diff
-	originals []engine.Original
+	diffs     []resource.Diff
+	originals []resource.Original
 
 	// update has the settings that differ, if resizes or, for any but the sizes, updates is set.
 	update           settings
@@ -58,11 +58,11 @@ func (j *job) compare(have *snapshot) (*plan, error) {
 }
 
 // differ notes a difference, and the part of a goal that would undo it.
-func (p *plan) differ(diff engine.Diff, part string, undo fragment) {
+func (p *plan) differ(diff resource.Diff, part string, undo fragment) {
 	if !p.have.exists {
 		diff.Before = ""
 	} else if undo != nil {
-		p.originals = append(p.originals, engine.Original{Part: part, State: undo})
+		p.originals = append(p.originals, resource.Original{Part: part, State: undo})
 	}
 	p.diffs = append(p.diffs, diff)
 }
@@ -72,7 +72,7 @@ func setting[T comparable](p *plan, argument, field string, want *T, have T, sho
 	if want == nil || p.have.exists && show(*want) == show(have) {
 		return nil
 	}
-	p.differ(engine.Diff{Field: argument, Before: show(have), After: show(*want)}, field, fragment{field: have})
+	p.differ(resource.Diff{Field: argument, Before: show(have), After: show(*want)}, field, fragment{field: have})
 	p.updates = true
 	return want
 }
@@ -106,7 +106,7 @@ func (p *plan) compareSizes() {
 	p.resizes, p.updates = p.updates, false
 	if p.unfinished != nil {
 		p.leaveSizesToRoll()
-		p.diffs = append(p.diffs, engine.Diff{Field: "rolling_replace", Before: "unfinished", After: "finished"})
+		p.diffs = append(p.diffs, resource.Diff{Field: "rolling_replace", Before: "unfinished", After: "finished"})
 	}
 }
 
@@ -122,9 +122,9 @@ func (p *plan) compareNetwork() {
 	if subnets == "" {
 		undo["AvailabilityZones"] = zones
 	}
-	diff := engine.Diff{Field: "subnets", Before: commaSet(subnets), After: commaSet(or(want.VPCZoneIdentifier, subnets))}
+	diff := resource.Diff{Field: "subnets", Before: commaSet(subnets), After: commaSet(or(want.VPCZoneIdentifier, subnets))}
 	if diff.Before == diff.After && want.AvailabilityZones != nil {
-		diff = engine.Diff{Field: "availability_zones", Before: strings.Join(zones, ", "), After: strings.Join(set(want.AvailabilityZones), ", ")}
+		diff = resource.Diff{Field: "availability_zones", Before: strings.Join(zones, ", "), After: strings.Join(set(want.AvailabilityZones), ", ")}
 	}
 	if diff.Before == diff.After {
 		return
@@ -146,7 +146,7 @@ func (p *plan) compareSettings() {
 	u.NewInstancesProtectedFromScaleIn = setting(p, "protect_from_scale_in", "NewInstancesProtectedFromScaleIn",
 		want.NewInstancesProtectedFromScaleIn, aws.ToBool(have.NewInstancesProtectedFromScaleIn), plain)
 	if policies := want.TerminationPolicies; policies != nil && !slices.Equal(policies, have.TerminationPolicies) {
-		diff := engine.Diff{Field: "termination_policies", Before: strings.Join(have.TerminationPolicies, ", "), After: strings.Join(policies, ", ")}
+		diff := resource.Diff{Field: "termination_policies", Before: strings.Join(have.TerminationPolicies, ", "), After: strings.Join(policies, ", ")}
 		p.differ(diff, "TerminationPolicies", fragment{"TerminationPolicies": have.TerminationPolicies})
 		u.TerminationPolicies, p.updates = policies, true
 	}

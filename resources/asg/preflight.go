@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -65,7 +65,7 @@ func (p *plan) checkZones(ctx context.Context) error {
 	}
 	zones, err := p.region.Zones(ctx)
 	p.update.AvailabilityZones = set(zones)
-	p.diffs = append(p.diffs, engine.Diff{Field: "availability_zones", After: strings.Join(set(zones), ", ")})
+	p.diffs = append(p.diffs, resource.Diff{Field: "availability_zones", After: strings.Join(set(zones), ", ")})
 	return err
 }
 
@@ -193,5 +193,5 @@ func (p *plan) choose(i types.Instance) {
 }
 
 func (p *plan) name(i types.Instance) {
-	p.diffs = append(p.diffs, engine.Diff{Field: "rolling_replace", Item: idOf(i), Before: origin(i), After: "replaced"})
+	p.diffs = append(p.diffs, resource.Diff{Field: "rolling_replace", Item: idOf(i), Before: origin(i), After: "replaced"})
 }

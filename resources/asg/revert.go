@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // existencePart is the original of a group that tend has created or deleted.
@@ -23,8 +23,8 @@ type existence struct {
 }
 
 // originals returns what the group was before tend changed it.
-func originals(run *engine.Run) (was existence, back *goal, err error) {
-	saved, err := run.Originals()
+func originals(run resource.Run) (was existence, back *goal, err error) {
+	saved, err := run.Backups().Originals()
 	back = &goal{}
 	for i := 0; i < len(saved) && err == nil; i++ {
 		if saved[i].Part == existencePart {
@@ -45,13 +45,13 @@ func (j *job) token() (string, error) {
 	return was.Token, err
 }
 
-func (g *group) Revert(ctx context.Context, run *engine.Run) error {
+func (g *group) Revert(ctx context.Context, run resource.Run) error {
 	var last memo
-	if _, err := run.Recall(&last); err != nil {
+	if _, err := run.State().Recall(&last); err != nil {
 		return err
 	}
 	// A roll that was cut short has no original, and still has the sizes raised.
-	if saved, err := run.Originals(); err != nil || len(saved) == 0 && !last.Waiting {
+	if saved, err := run.Backups().Originals(); err != nil || len(saved) == 0 && !last.Waiting {
 		return err
 	}
 	was, back, err := originals(run)
@@ -81,7 +81,7 @@ func (g *group) Revert(ctx context.Context, run *engine.Run) error {
 // declaredByAnother reports whether a live resource reaches the same group by other
 // words. Only AWS can tell that two profiles, or a region and none, mean the same.
 func (j *job) declaredByAnother(ctx context.Context, have *snapshot) (bool, error) {
-	for _, resource := range j.run.Others() {
+	for _, resource := range j.run.Neighbours().Others() {
 		other, ok := resource.(*group)
 		if !ok || other.Name != j.Name || !have.exists {
 			continue

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/asg/internal/simulator"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/value"
@@ -66,7 +66,7 @@ type rig struct {
 	pace       pace
 
 	mu     sync.Mutex
-	events []engine.Event
+	events []event.Event
 }
 
 func newRig(t testing.TB) *rig {
@@ -111,7 +111,7 @@ func (r *rig) forget() { r.state = r.TempDir() }
 func (r *rig) options() agent.Options {
 	return agent.Options{
 		Path: r.dir, StateDir: r.state, Kinds: slices.Concat(kindsAt(r.pace), file.Kinds(), value.Kinds()),
-		Emit: func(e engine.Event) {
+		Emit: func(e event.Event) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.events = append(r.events, e)
@@ -119,16 +119,16 @@ func (r *rig) options() agent.Options {
 	}
 }
 
-type command func(context.Context, agent.Options) (engine.Summary, error)
+type command func(context.Context, agent.Options) (event.Summary, error)
 
 // try runs a command, with only its own events and calls on record.
-func (r *rig) try(ctx context.Context, c command) (engine.Summary, error) {
+func (r *rig) try(ctx context.Context, c command) (event.Summary, error) {
 	r.events = nil
 	r.aws.Do(func() { r.aws.Calls = nil })
 	return c(ctx, r.options())
 }
 
-func (r *rig) do(c command) engine.Summary {
+func (r *rig) do(c command) event.Summary {
 	r.Helper()
 	summary, err := r.try(r.Context(), c)
 	if err != nil {

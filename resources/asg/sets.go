@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -38,7 +38,7 @@ func (p *plan) compareSet(argument, field string, want, have []string) (add, rem
 		return nil, nil
 	}
 	if add, remove = without(want, have), without(have, want); len(add)+len(remove) > 0 {
-		diff := engine.Diff{Field: argument, Before: strings.Join(set(have), ", "), After: strings.Join(set(want), ", ")}
+		diff := resource.Diff{Field: argument, Before: strings.Join(set(have), ", "), After: strings.Join(set(want), ", ")}
 		p.differ(diff, field, fragment{field: set(have)})
 	}
 	return add, remove
@@ -113,7 +113,7 @@ func (p *plan) compareTopics() {
 		if before == after {
 			continue
 		}
-		p.differ(engine.Diff{Field: "notification_topic", Item: topic, Before: before, After: after}, "Topics", fragment{"Topics": undo})
+		p.differ(resource.Diff{Field: "notification_topic", Item: topic, Before: before, After: after}, "Topics", fragment{"Topics": undo})
 		p.steps = append(p.steps, func(ctx context.Context) error { return p.notify(ctx, topic, set(want[topic])) })
 	}
 }
@@ -135,7 +135,7 @@ func (j *job) notify(ctx context.Context, topic string, types []string) error {
 func (p *plan) compareDetached() {
 	ids := each(where(p.have.staying(), among(p.want.detach)), idOf)
 	for _, id := range ids {
-		p.diffs = append(p.diffs, engine.Diff{Field: "detach_instances", Item: id, Before: "attached", After: "detached"})
+		p.diffs = append(p.diffs, resource.Diff{Field: "detach_instances", Item: id, Before: "attached", After: "detached"})
 	}
 	if p.DetachDecrement {
 		p.sizes.desired -= capacity(where(p.have.members(), among(ids)))

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 func isProtected(i types.Instance) bool { return aws.ToBool(i.ProtectedFromScaleIn) }
@@ -47,7 +47,7 @@ func (p *plan) chooseSurplus(ctx context.Context) error {
 	if excess < len(spare) {
 		item = fmt.Sprintf("%d of %s", excess, item)
 	}
-	p.diffs = append(p.diffs, engine.Diff{Field: "instances", Item: item, Before: "surplus", After: "terminated"})
+	p.diffs = append(p.diffs, resource.Diff{Field: "instances", Item: item, Before: "surplus", After: "terminated"})
 	return nil
 }
 

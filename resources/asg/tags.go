@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -51,7 +51,7 @@ func (p *plan) compareTags() {
 	maps.Copy(want, p.want.Tags)
 	var put, remove []types.Tag
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		diff := engine.Diff{Field: "tags", Item: key, Before: have[key].String(), After: want[key].String()}
+		diff := resource.Diff{Field: "tags", Item: key, Before: have[key].String(), After: want[key].String()}
 		if diff.Before == diff.After {
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -30,7 +30,7 @@ type problems []error
 
 func (p *problems) when(wrong bool, argument, format string, args ...any) {
 	if wrong {
-		*p = append(*p, &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
+		*p = append(*p, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -124,10 +124,10 @@ func (p *plan) awaitInstances(ctx context.Context) error {
 
 // teller returns a function that reports the first line of each new state of an item.
 func (j *job) teller(item string) func(status string, percent int, detail string) {
-	var last engine.Step
+	var last resource.Step
 	return func(status string, percent int, detail string) {
 		detail, _, _ = strings.Cut(detail, "\n")
-		if step := (engine.Step{Item: item, Status: status, Percent: percent, Detail: detail}); step != last {
+		if step := (resource.Step{Item: item, Status: status, Percent: percent, Detail: detail}); step != last {
 			last = step
 			j.run.Report(step)
 		}

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // calmTicks is the number of ticks between two checks of a group at rest.
@@ -17,7 +17,7 @@ type watch struct {
 	addresses map[string]string
 }
 
-func (g *group) Watch(w *engine.Watch) {
+func (g *group) Watch(w resource.Watch) {
 	kept := &watch{}
 	w.Keep(kept)
 	w.Subscribe(func(poll func()) func() { return g.poller.subscribe(kept, poll) })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const shortestInterval = 10 * time.Millisecond
@@ -32,7 +32,7 @@ func validateSchedule(interval *time.Duration, expression, zone string) error {
 }
 
 func invalid(argument, format string, args ...any) error {
-	return &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
+	return &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
 }
 
 // calendar is a cron expression in a time zone.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 func moment(t *testing.T, text string) time.Time {
@@ -51,7 +51,7 @@ func TestCalendarNext(t *testing.T) {
 }
 
 func TestValidateBlamesAnArgument(t *testing.T) {
-	for want, resource := range map[string]engine.Validator{
+	for want, r := range map[string]resource.Validator{
 		"cron: only one of":             &timer{Interval: new(time.Hour), Cron: "@daily"},
 		"interval: it must be at least": &timer{Interval: new(time.Duration(0))},
 		"time_zone: it goes with cron":  &timer{Interval: new(time.Hour), TimeZone: "UTC"},
@@ -64,8 +64,8 @@ func TestValidateBlamesAnArgument(t *testing.T) {
 		"cron: it needs a duration":     &reading{Cron: "@daily"},
 		"duration: it goes with cron":   &reading{Interval: new(time.Hour), Duration: time.Hour},
 	} {
-		err := resource.Validate()
-		if _, located := errors.AsType[*engine.ArgumentError](err); !located || !strings.Contains(err.Error(), want) {
+		err := r.Validate()
+		if _, located := errors.AsType[*resource.ArgumentError](err); !located || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an argument's error with %q", err, want)
 		}
 	}

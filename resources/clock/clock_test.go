@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -53,9 +55,9 @@ func (w *world) start(resource timer) (stop func()) {
 	e := engine.New(engine.Options{Watch: true})
 	program, err := e.Open(engine.ProgramOptions{Journal: state, Emit: w.note})
 	w.must(err)
-	lifecycle := &engine.Lifecycle{}
+	lifecycle := &spec.Lifecycle{}
 	schema.Of(lifecycle).SetDefaults(lifecycle)
-	w.must(program.Load(engine.Graph{Vertices: []*engine.Vertex{{Address: "timer.t", Kind: Kinds()[0], Resource: &resource, Lifecycle: lifecycle}}}))
+	w.must(program.Load(spec.Graph{Vertices: []*spec.Vertex{{Address: "timer.t", Kind: Kinds()[0], Resource: &resource, Lifecycle: lifecycle}}}, nil))
 	synctest.Wait()
 	return func() {
 		w.must(program.Close(w.Context()))
@@ -67,14 +69,14 @@ func (w *world) start(resource timer) (stop func()) {
 	}
 }
 
-func (w *world) note(event engine.Event) {
+func (w *world) note(e event.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch event.Type {
-	case engine.Changed:
+	switch e.Type {
+	case event.Changed:
 		w.changes = append(w.changes, w.clock.now().UTC().Format(time.TimeOnly))
-	case engine.Failed, engine.Warning:
-		w.Errorf("%s: %s", event.Type, event.Message)
+	case event.Failed, event.Warning:
+		w.Errorf("%s: %s", e.Type, e.Message)
 	}
 }
 
@@ -93,7 +95,7 @@ func TestAlarmsRingInOrderUnlessCancelled(t *testing.T) {
 	inWorld(t, func(w *world) {
 		alarms := make([]*alarm, 4)
 		for i, seconds := range []time.Duration{30, 5, 20, 1} {
-			alarms[i] = w.clock.newAlarm(func() { w.note(engine.Event{Type: engine.Changed}) })
+			alarms[i] = w.clock.newAlarm(func() { w.note(event.Event{Type: event.Changed}) })
 			alarms[i].set(w.clock.now().Add(seconds * time.Second))
 		}
 		alarms[2].cancel()

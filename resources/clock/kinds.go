@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 var (
@@ -16,16 +16,16 @@ var (
 )
 
 // Kinds returns timer and data "clock", which share one clock.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	shared := &clock{source: time.Now}
-	return []*engine.Kind{
-		{Name: "timer", Doc: timerDoc, New: func() engine.Resource { return &timer{clock: shared} }},
-		{Name: "clock", Doc: readingDoc, Outputs: face{}, Data: true, New: func() engine.Resource { return &reading{clock: shared} }},
+	return []*resource.Kind{
+		{Name: "timer", Doc: timerDoc, New: func() resource.Resource { return &timer{clock: shared} }},
+		{Name: "clock", Doc: readingDoc, Outputs: face{}, Data: true, New: func() resource.Resource { return &reading{clock: shared} }},
 	}
 }
 
 // watch gives a resource an alarm, which each of its checks sets with wakeAt.
-func (c *clock) watch(w *engine.Watch) {
+func (c *clock) watch(w resource.Watch) {
 	w.Subscribe(func(poll func()) (cancel func()) {
 		a := c.newAlarm(poll)
 		w.Keep(a)
@@ -33,8 +33,8 @@ func (c *clock) watch(w *engine.Watch) {
 	})
 }
 
-func wakeAt(run *engine.Run, due time.Time) {
-	if a, watched := run.Kept().(*alarm); watched && !due.IsZero() {
+func wakeAt(run resource.Run, due time.Time) {
+	if a, watched := run.State().Kept().(*alarm); watched && !due.IsZero() {
 		a.set(due)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // reading is data "clock".
@@ -38,9 +38,9 @@ func (r *reading) Validate() error {
 	return err
 }
 
-func (r *reading) Watch(w *engine.Watch) { r.clock.watch(w) }
+func (r *reading) Watch(w resource.Watch) { r.clock.watch(w) }
 
-func (r *reading) CheckApply(_ context.Context, run *engine.Run) error {
+func (r *reading) CheckApply(_ context.Context, run resource.Run) error {
 	shown, until, err := r.at(r.clock.now())
 	if err != nil {
 		return err

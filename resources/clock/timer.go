@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // longestStepBack is how far the clock may be set back, as in cron, without
@@ -29,9 +29,9 @@ type memo struct {
 
 func (t *timer) Validate() error { return validateSchedule(t.Interval, t.Cron, t.TimeZone) }
 
-func (t *timer) Watch(w *engine.Watch) { t.clock.watch(w) }
+func (t *timer) Watch(w resource.Watch) { t.clock.watch(w) }
 
-func (t *timer) CheckApply(_ context.Context, run *engine.Run) error {
+func (t *timer) CheckApply(_ context.Context, run resource.Run) error {
 	next, err := t.schedule()
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func (t *timer) CheckApply(_ context.Context, run *engine.Run) error {
 		tick = due // small delays must not add up
 	}
 	wakeAt(run, next(tick))
-	return run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "tick", After: due.Format(time.RFC3339)}},
+	return run.Change(resource.Change{
+		Diff:  []resource.Diff{{Field: "tick", After: due.Format(time.RFC3339)}},
 		Apply: func() error { return t.remember(run, tick) },
 	})
 }
@@ -67,9 +67,9 @@ func (t *timer) schedule() (next func(after time.Time) time.Time, err error) {
 
 // lastTick starts the timer now unless its past is known and still applies. A
 // start is no change, for that would refresh the listeners.
-func (t *timer) lastTick(run *engine.Run, now time.Time) (time.Time, error) {
+func (t *timer) lastTick(run resource.Run, now time.Time) (time.Time, error) {
 	var past memo
-	known, err := run.Recall(&past)
+	known, err := run.State().Recall(&past)
 	if err != nil {
 		return now, err
 	}
@@ -81,9 +81,9 @@ func (t *timer) lastTick(run *engine.Run, now time.Time) (time.Time, error) {
 	if err := t.remember(run, now); err != nil {
 		return now, err
 	}
-	return now, run.Sync()
+	return now, run.State().Sync()
 }
 
-func (t *timer) remember(run *engine.Run, last time.Time) error {
-	return run.Remember(memo{Last: last.UTC(), Cron: t.Cron, TimeZone: t.TimeZone})
+func (t *timer) remember(run resource.Run, last time.Time) error {
+	return run.State().Remember(memo{Last: last.UTC(), Cron: t.Cron, TimeZone: t.TimeZone})
 }

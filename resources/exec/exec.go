@@ -6,14 +6,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 type exec struct {
 	Command       hashedCommand     `tend:"command,required" doc:"What to run: a string for /bin/sh -c, or a list of the program and its arguments."`
 	Creates       string            `tend:"creates,path" doc:"Run only while nothing is at this path. An agent watches it, and runs the command again when it is deleted."`
-	Unless        engine.Command    `tend:"unless,bulk" doc:"Run only while this command fails."`
-	OnlyIf        engine.Command    `tend:"only_if,bulk" doc:"Run only while this command succeeds."`
+	Unless        resource.Command  `tend:"unless,bulk" doc:"Run only while this command fails."`
+	OnlyIf        resource.Command  `tend:"only_if,bulk" doc:"Run only while this command succeeds."`
 	OncePer       cty.Value         `tend:"once_per,bulk" doc:"Run only until one success is recorded for this value. The latest 10,000 values are remembered."`
 	RefreshOnly   bool              `tend:"refresh_only" doc:"Run only when refreshed, or when watch_paths or watch_command fire."`
 	Cwd           string            `tend:"cwd,path,probed" doc:"Where all of the commands start. The default is the module's directory, or / if user cannot enter that."`
@@ -22,8 +22,8 @@ type exec struct {
 	Stdin         hashedText        `tend:"stdin" doc:"The input of command."`
 	ExitCodes     []int             `tend:"exit_codes" doc:"The exit statuses of command that mean success. The default is [0]."`
 	WatchPaths    []string          `tend:"watch_paths,path,probed" doc:"Files, or directories with all below them, whose changes count as a refresh in an agent. The command should not write to them."`
-	WatchCommand  engine.Command    `tend:"watch_command,bulk" doc:"A command that an agent keeps running. Each line that it prints counts as a refresh."`
-	RevertCommand engine.Command    `tend:"revert_command" doc:"What undoes the command. A revert runs it if the command has ever run."`
+	WatchCommand  resource.Command  `tend:"watch_command,bulk" doc:"A command that an agent keeps running. Each line that it prints counts as a refresh."`
+	RevertCommand resource.Command  `tend:"revert_command" doc:"What undoes the command. A revert runs it if the command has ever run."`
 }
 
 func (e *exec) setting() setting { return setting{cwd: e.Cwd, env: e.Env, user: e.User} }
@@ -32,13 +32,13 @@ func (e *exec) Validate() error {
 	return errors.Join(e.setting().validate(), validateExitCodes(e.ExitCodes))
 }
 
-func (e *exec) Claims() engine.Claims {
+func (e *exec) Claims() resource.Claims {
 	claims := e.setting().claims()
-	claims.Makes = []engine.Thing{engine.Path(e.Creates)}
+	claims.Makes = []resource.Thing{resource.Path(e.Creates)}
 	return claims
 }
 
-func (e *exec) Watch(w *engine.Watch) {
+func (e *exec) Watch(w resource.Watch) {
 	// With refresh_only, losing what it creates is no reason to run.
 	if e.Creates != "" && !e.RefreshOnly {
 		w.Target(e.Creates)
@@ -46,13 +46,13 @@ func (e *exec) Watch(w *engine.Watch) {
 	e.setting().watch(w, e.WatchPaths, e.WatchCommand)
 }
 
-func (e *exec) CheckApply(ctx context.Context, run *engine.Run) error {
-	err := run.AwaitFormer(ctx, func(former engine.Resource) bool { return former.(*exec).Command.String() == e.Command.String() })
+func (e *exec) CheckApply(ctx context.Context, run resource.Run) error {
+	err := run.Neighbours().AwaitFormer(ctx, func(former resource.Resource) bool { return former.(*exec).Command.String() == e.Command.String() })
 	if err != nil {
 		return err
 	}
 	var past memo
-	if _, err := run.Recall(&past); err != nil {
+	if _, err := run.State().Recall(&past); err != nil {
 		return err
 	}
 	run.Output(past.outputs())
@@ -61,29 +61,29 @@ func (e *exec) CheckApply(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	if !due {
-		if run.Started() {
+		if run.Cause().Started {
 			past.warnIfCut(run)
 		}
 		return nil
 	}
-	return run.Change(engine.Change{
-		Diff:      []engine.Diff{{Field: "command", After: e.Command.String()}},
-		Originals: []engine.Original{{State: struct{}{}}}, // tells Revert that it ran
+	return run.Change(resource.Change{
+		Diff:      []resource.Diff{{Field: "command", After: e.Command.String()}},
+		Originals: []resource.Original{{State: struct{}{}}}, // tells Revert that it ran
 		Apply:     func() error { return e.apply(ctx, run, past) },
 	})
 }
 
-func (e *exec) apply(ctx context.Context, run *engine.Run, past memo) error {
-	result, err := e.setting().run(ctx, run.Dir(), e.Command.Command, string(e.Stdin))
+func (e *exec) apply(ctx context.Context, run resource.Run, past memo) error {
+	result, err := e.setting().run(ctx, run.Info().Dir, e.Command.Command, string(e.Stdin))
 	if neverStarted(err) {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	failure := judge(run, result, err, e.ExitCodes)
 	past.Last = &outcome{Stdout: result.Stdout, Stderr: result.Stderr, ExitCode: result.ExitCode, Cut: result.Truncated}
 	run.Output(past.outputs())
 	past.warnIfCut(run)
 	if failure != nil {
-		return errors.Join(failure, run.Remember(past))
+		return errors.Join(failure, run.State().Remember(past))
 	}
 	if err := e.recordSuccess(run, past); err != nil {
 		return err
@@ -91,36 +91,36 @@ func (e *exec) apply(ctx context.Context, run *engine.Run, past memo) error {
 	return e.confirm(ctx, run)
 }
 
-func (e *exec) recordSuccess(run *engine.Run, past memo) error {
+func (e *exec) recordSuccess(run resource.Run, past memo) error {
 	if e.OncePer.IsNull() {
-		return run.Remember(past)
+		return run.State().Remember(past)
 	}
 	past.addSuccess(e.OncePer)
-	if err := run.Remember(past); err != nil {
+	if err := run.State().Remember(past); err != nil {
 		return err
 	}
-	return run.Sync() // or a kill could make it twice
+	return run.State().Sync() // or a kill could make it twice
 }
 
-func (e *exec) Revert(ctx context.Context, run *engine.Run) error {
-	if runs, err := run.Originals(); err != nil || len(runs) == 0 {
+func (e *exec) Revert(ctx context.Context, run resource.Run) error {
+	if runs, err := run.Backups().Originals(); err != nil || len(runs) == 0 {
 		return err
 	}
 	if e.RevertCommand.IsZero() {
 		run.Warn("what the command did cannot be undone, since it has no revert_command")
 		return nil
 	}
-	return run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "revert_command", After: e.RevertCommand.String()}},
+	return run.Change(resource.Change{
+		Diff:  []resource.Diff{{Field: "revert_command", After: e.RevertCommand.String()}},
 		Apply: func() error { return e.undo(ctx, run) },
 	})
 }
 
-func (e *exec) undo(ctx context.Context, run *engine.Run) error {
-	result, err := e.setting().run(ctx, run.CommandDir(), e.RevertCommand, "")
+func (e *exec) undo(ctx context.Context, run resource.Run) error {
+	result, err := e.setting().run(ctx, run.Commands().Dir(), e.RevertCommand, "")
 	failure := blame("revert_command", judge(run, result, err, nil))
 	if neverStarted(err) {
-		return engine.Untouched(failure)
+		return resource.Untouched(failure)
 	}
 	return failure
 }

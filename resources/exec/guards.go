@@ -8,18 +8,18 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/secret"
 )
 
 // isDue reports whether the command must run on this check.
-func (e *exec) isDue(ctx context.Context, run *engine.Run, past memo) (bool, error) {
-	prompted := run.Refreshed() || run.WatchFired()
+func (e *exec) isDue(ctx context.Context, run resource.Run, past memo) (bool, error) {
+	prompted := run.Cause().Refreshed || run.Cause().WatchFired
 	switch {
 	case e.RefreshOnly && !prompted, past.hasSucceeded(e.OncePer):
 		return false, nil
 	case !e.RefreshOnly && !e.isGuarded():
-		return prompted || run.Started(), nil
+		return prompted || run.Cause().Started, nil
 	}
 	return e.hostAllows(ctx, run)
 }
@@ -30,9 +30,9 @@ func (e *exec) isGuarded() bool {
 
 // hostAllows asks the guards that look at the host, the cheapest first. In a plan,
 // their "no" holds only if nothing before them would change.
-func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
+func (e *exec) hostAllows(ctx context.Context, run resource.Run) (bool, error) {
 	if e.Creates != "" {
-		if err := run.Await(engine.Path(e.Creates)); err != nil {
+		if err := run.Neighbours().Await(resource.Path(e.Creates)); err != nil {
 			return false, err
 		}
 		if there, err := exists(e.Creates); err != nil || there {
@@ -41,18 +41,18 @@ func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
 	}
 	for _, guard := range []struct {
 		argument    string
-		command     engine.Command
+		command     resource.Command
 		mustSucceed bool
 	}{{"only_if", e.OnlyIf, true}, {"unless", e.Unless, false}} {
 		if guard.command.IsZero() {
 			continue
 		}
-		result, err := e.setting().check(ctx, run.Dir(), guard.command)
+		result, err := e.setting().check(ctx, run.Info().Dir, guard.command)
 		if err != nil {
 			return false, blame(guard.argument, judge(run, result, err, nil))
 		}
 		if (result.ExitCode == 0) != guard.mustSucceed {
-			return false, run.AwaitAncestors()
+			return false, run.Neighbours().AwaitAncestors()
 		}
 	}
 	return true, nil
@@ -60,7 +60,7 @@ func (e *exec) hostAllows(ctx context.Context, run *engine.Run) (bool, error) {
 
 // confirm fails if a command that has just succeeded left undone what it is meant
 // to bring about, so that every check from now on would run it again.
-func (e *exec) confirm(ctx context.Context, run *engine.Run) error {
+func (e *exec) confirm(ctx context.Context, run resource.Run) error {
 	if e.RefreshOnly || !e.OncePer.IsNull() || e.Creates == "" && e.Unless.IsZero() {
 		return nil
 	}
@@ -68,13 +68,13 @@ func (e *exec) confirm(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	if e.Creates != "" {
-		return fmt.Errorf("%w: the command succeeded, but creates is still missing: %s", engine.ErrNotConverging, e.shownCreates(run))
+		return fmt.Errorf("%w: the command succeeded, but creates is still missing: %s", resource.ErrNotConverging, e.shownCreates(run))
 	}
-	return fmt.Errorf("%w: the command succeeded, but unless still fails", engine.ErrNotConverging)
+	return fmt.Errorf("%w: the command succeeded, but unless still fails", resource.ErrNotConverging)
 }
 
-func (e *exec) shownCreates(run *engine.Run) string {
-	if run.Sensitive("creates") {
+func (e *exec) shownCreates(run resource.Run) string {
+	if run.Info().IsSensitive("creates") {
 		return secret.Placeholder
 	}
 	return e.Creates

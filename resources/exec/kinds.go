@@ -6,19 +6,19 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Kinds returns exec and data "exec".
-func Kinds() []*engine.Kind {
-	return []*engine.Kind{
+func Kinds() []*resource.Kind {
+	return []*resource.Kind{
 		{
-			Name: "exec", Doc: execDoc, Outputs: lastRun{}, Slow: true, Timeout: time.Hour,
-			New: func() engine.Resource { return &exec{} },
+			Name: "exec", Doc: execDoc, Outputs: lastRun{}, Slow: true, Runs: resource.UserCommands, Timeout: time.Hour,
+			New: func() resource.Resource { return &exec{} },
 		},
 		{
-			Name: "exec", Doc: queryDoc, Outputs: answer{}, Data: true, Slow: true, Poll: time.Minute,
-			New: func() engine.Resource { return &query{} },
+			Name: "exec", Doc: queryDoc, Outputs: answer{}, Data: true, Slow: true, Runs: resource.UserCommands, Poll: time.Minute,
+			New: func() resource.Resource { return &query{} },
 		},
 	}
 }

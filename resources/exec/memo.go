@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // maxSuccesses bounds the memo of a command whose once_per follows a clock.
@@ -44,8 +44,8 @@ func (m memo) outputs() lastRun {
 	return lastRun{Stdout: new(string(m.Last.Stdout)), Stderr: new(string(m.Last.Stderr)), ExitCode: new(m.Last.ExitCode)}
 }
 
-func (m memo) warnIfCut(run *engine.Run) {
-	if m.Last != nil && m.Last.Cut && run.WantsOutputs() {
+func (m memo) warnIfCut(run resource.Run) {
+	if m.Last != nil && m.Last.Cut && run.Info().WantsOutputs {
 		run.Warn("the command printed more than 1 MiB, and its outputs hold only the first")
 	}
 }
@@ -81,7 +81,7 @@ func hash(text string) string {
 // a different one.
 type (
 	hashedText    string
-	hashedCommand struct{ engine.Command }
+	hashedCommand struct{ resource.Command }
 )
 
 func (t hashedText) MarshalJSON() ([]byte, error) { return json.Marshal(hash(string(t))) }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // query is data "exec".
 type query struct {
-	Command      engine.Command    `tend:"command,required" doc:"What to run: a string for /bin/sh -c, or a list of the program and its arguments."`
+	Command      resource.Command  `tend:"command,required" doc:"What to run: a string for /bin/sh -c, or a list of the program and its arguments."`
 	Cwd          string            `tend:"cwd,path,probed" doc:"Where the commands start. The default is the module's directory, or / if user cannot enter that."`
 	Env          map[string]string `tend:"env" doc:"Variables for the commands, on top of tend's own environment."`
 	User         string            `tend:"user" doc:"Who runs the commands, by name or id."`
@@ -20,7 +20,7 @@ type query struct {
 	Timeout      time.Duration     `tend:"timeout" default:"1m" doc:"How long to wait for the command, or with watch for its first line. 0s means for ever."`
 	Poll         *time.Duration    `tend:"poll" doc:"The pause between two reads in an agent, where 0s means never again. The default is the lifecycle's poll, or 1m."`
 	WatchPaths   []string          `tend:"watch_paths,path,probed" doc:"Files, or directories with all below them, whose changes make an agent read again."`
-	WatchCommand engine.Command    `tend:"watch_command" doc:"A command that an agent keeps running. Each line that it prints causes another read."`
+	WatchCommand resource.Command  `tend:"watch_command" doc:"A command that an agent keeps running. Each line that it prints causes another read."`
 	Stream       bool              `tend:"watch" doc:"Keep the command running, and take the latest line that it printed for stdout."`
 }
 
@@ -52,9 +52,9 @@ func (q *query) Validate() error {
 	return errors.Join(problems...)
 }
 
-func (q *query) Claims() engine.Claims { return q.setting().claims() }
+func (q *query) Claims() resource.Claims { return q.setting().claims() }
 
-func (q *query) Watch(w *engine.Watch) {
+func (q *query) Watch(w resource.Watch) {
 	if q.Stream {
 		q.watchStream(w)
 		return
@@ -65,7 +65,7 @@ func (q *query) Watch(w *engine.Watch) {
 	q.setting().watch(w, q.WatchPaths, q.WatchCommand)
 }
 
-func (q *query) CheckApply(ctx context.Context, run *engine.Run) error {
+func (q *query) CheckApply(ctx context.Context, run resource.Run) error {
 	if q.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, q.Timeout, fmt.Errorf("timed out after %s", q.Timeout))
@@ -74,7 +74,7 @@ func (q *query) CheckApply(ctx context.Context, run *engine.Run) error {
 	if q.Stream {
 		return q.readStream(ctx, run)
 	}
-	result, err := q.setting().run(ctx, run.Dir(), q.Command, q.Stdin)
+	result, err := q.setting().run(ctx, run.Info().Dir, q.Command, q.Stdin)
 	read := answer{Stdout: string(result.Stdout), Stderr: string(result.Stderr), ExitCode: result.ExitCode}
 	result.Stdout = nil // it is the value, which may be a secret, so no error quotes it
 	if err := judge(run, result, err, q.ExitCodes); err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -32,11 +32,11 @@ func (s setting) validate() error {
 	return errors.Join(problems...)
 }
 
-func (s setting) claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Thing{engine.Path(s.cwd), engine.User(s.user)}}
+func (s setting) claims() resource.Claims {
+	return resource.Claims{Needs: []resource.Thing{resource.Path(s.cwd), resource.User(s.user)}}
 }
 
-func (s setting) watch(w *engine.Watch, paths []string, command engine.Command) {
+func (s setting) watch(w resource.Watch, paths []string, command resource.Command) {
 	for _, path := range paths {
 		w.Tree(path)
 	}
@@ -48,17 +48,17 @@ func (s setting) watch(w *engine.Watch, paths []string, command engine.Command) 
 	})
 }
 
-func (s setting) run(ctx context.Context, moduleDir string, command engine.Command, stdin string) (proc.Result, error) {
+func (s setting) run(ctx context.Context, moduleDir string, command resource.Command, stdin string) (proc.Result, error) {
 	return proc.Run(ctx, s.process(ctx, moduleDir, command, stdin))
 }
 
-func (s setting) check(ctx context.Context, moduleDir string, command engine.Command) (proc.Result, error) {
+func (s setting) check(ctx context.Context, moduleDir string, command resource.Command) (proc.Result, error) {
 	guard := s.process(ctx, moduleDir, command, "")
 	guard.Check = true
 	return proc.Run(ctx, guard)
 }
 
-func (s setting) process(ctx context.Context, moduleDir string, command engine.Command, stdin string) proc.Command {
+func (s setting) process(ctx context.Context, moduleDir string, command resource.Command, stdin string) proc.Command {
 	dir := cmp.Or(s.cwd, moduleDir)
 	if s.cwd == "" && s.user != "" && isClosedTo(ctx, s.user, dir) {
 		dir = "/"
@@ -80,7 +80,7 @@ func neverStarted(err error) bool {
 }
 
 // judge returns the failure of a command, if any, with the end of its output.
-func judge(run *engine.Run, result proc.Result, err error, exitCodes []int) error {
+func judge(run resource.Run, result proc.Result, err error, exitCodes []int) error {
 	if exitCodes == nil {
 		exitCodes = []int{0}
 	}
@@ -90,7 +90,7 @@ func judge(run *engine.Run, result proc.Result, err error, exitCodes []int) erro
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w%s", err, run.Quote(result.Stdout, result.Stderr))
+	return fmt.Errorf("%w%s", err, run.Commands().Quote(result.Stdout, result.Stderr))
 }
 
 func validateExitCodes(codes []int) error {
@@ -106,7 +106,7 @@ func validateExitCodes(codes []int) error {
 }
 
 func invalid(argument, format string, args ...any) error {
-	return &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
+	return &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
 }
 
 // blame says which argument an error, if there is one, came from.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -27,7 +27,7 @@ type news struct {
 
 var errNoLine = errors.New("it ended without printing a line")
 
-func (q *query) watchStream(w *engine.Watch) {
+func (q *query) watchStream(w resource.Watch) {
 	s := &stream{heard: make(chan struct{})}
 	w.Keep(s)
 	w.Every(0)
@@ -57,19 +57,19 @@ func (q *query) follow(ctx context.Context, moduleDir string, tell func(news)) e
 	return err
 }
 
-func (q *query) readStream(ctx context.Context, run *engine.Run) error {
+func (q *query) readStream(ctx context.Context, run resource.Run) error {
 	var latest *news
-	if s, watched := run.Kept().(*stream); watched {
+	if s, watched := run.State().Kept().(*stream); watched {
 		latest = s.await(ctx)
 	} else {
-		latest = q.firstNews(ctx, run.Dir())
+		latest = q.firstNews(ctx, run.Info().Dir)
 	}
 	if latest == nil {
 		return fmt.Errorf("the command printed no line: %w", context.Cause(ctx))
 	}
 	if latest.failure != nil {
 		// The failure holds what the command printed, so it is quoted like that.
-		return fmt.Errorf("the command gave no value%s", run.Quote(nil, []byte(latest.failure.Error())))
+		return fmt.Errorf("the command gave no value%s", run.Commands().Quote(nil, []byte(latest.failure.Error())))
 	}
 	run.Output(answer{Stdout: latest.line})
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -22,8 +22,8 @@ type pastLines struct {
 	File *original `json:"file,omitempty"`
 }
 
-func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) engine.Original {
-	return engine.Original{Of: at.thing(), Part: l.part(), State: pastLines{Past: text.Remember(found), Wrote: fingerprint(lines.Join(wrote))}}
+func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) resource.Original {
+	return resource.Original{Of: at.thing(), Part: l.part(), State: pastLines{Past: text.Remember(found), Wrote: fingerprint(lines.Join(wrote))}}
 }
 
 // An amendment is a change that a shared file needs.
@@ -39,12 +39,12 @@ type amendment struct {
 	// rewrite changes the text, given where those lines are now.
 	rewrite func(text *lines.Text, at []int)
 	// past is set for a revert, and forgotten with the write.
-	past *engine.Saved
+	past *resource.Saved
 	// before, if set, comes first within the change.
 	before    func() error
 	parents   []parent
-	diffs     []engine.Diff
-	originals []engine.Original
+	diffs     []resource.Diff
+	originals []resource.Original
 
 	// The editor's.
 	alone, done, led bool
@@ -57,7 +57,7 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.run.AfterCrash() {
+	if j.run.Cause().AfterCrash {
 		p.removeLeftoverInTurn(p.root.at)
 	}
 	f, err := readShared(p.root)
@@ -70,7 +70,7 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	}
 	others := p.holdersOf(f.at).active()
 	if i := slices.IndexFunc(others, dictates); i >= 0 {
-		return nil, j.run.Disagree(others[i], f.at.thing(), aboutContent)
+		return nil, j.run.Neighbours().Disagree(others[i], f.at.thing(), aboutContent)
 	}
 	if err := l.refuseSections(f, at); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	}
 	a := &amendment{plan: p, Lines: l, found: f.text.Lines(at), result: l.Want}
 	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(l.Rule, at) }
-	a.originals = []engine.Original{l.original(f.at, f.text, at, l.Want)}
+	a.originals = []resource.Original{l.original(f.at, f.text, at, l.Want)}
 	if !f.exists() {
 		err = a.planFile()
 	}
@@ -89,8 +89,8 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 }
 
 // dictates reports whether a holder is known to undo any edit of a file.
-func dictates(h engine.Holder) bool {
-	_, whole := h.Want(engine.PartWhole)
+func dictates(h resource.Holder) bool {
+	_, whole := h.Want(resource.PartWhole)
 	return !whole && !h.Unknown && holders{h}.holdData()
 }
 
@@ -113,11 +113,11 @@ func (a *amendment) describe(f sharedFile, at []int) {
 	if len(before) > wholeDiff {
 		before, after = lines.Around(before, after)
 	}
-	diff := engine.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
+	diff := resource.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
 	diff.Private = (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
 	if diff.Private && a.Public || !diff.Private && a.holdersOf(f.at).holdSecret() { // the lines around may be old secrets
 		now, _ := a.findIn(f) // it was just written
-		diff = engine.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
+		diff = resource.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
 	}
 	if a.path != a.written || a.Field != "line" && a.Field != "block" {
 		diff.Item = a.path
@@ -165,16 +165,16 @@ func (a *amendment) planFile() (err error) {
 }
 
 // overwrites lists the lines that a repair destroys, where they may be a person's work.
-func (a *amendment) overwrites() []engine.Overwrite {
-	if !a.run.WantsOverwrites() || len(a.found) == 0 {
+func (a *amendment) overwrites() []resource.Overwrite {
+	if !a.run.Info().WantsOverwrites || len(a.found) == 0 {
 		return nil
 	}
 	text := literal(lines.Join(a.found))
 	var last linesMemo
-	if _, err := a.run.Recall(&last); err == nil && last.Wrote == fingerprint(string(text)) {
+	if _, err := a.run.State().Recall(&last); err == nil && last.Wrote == fingerprint(string(text)) {
 		return nil
 	}
-	return []engine.Overwrite{{Size: text.length(), Secret: a.isSecret(a.run), Open: text.open}}
+	return []resource.Overwrite{{Size: text.length(), Secret: a.isSecret(a.run), Open: text.open}}
 }
 
 func (a *amendment) paths() []string { return pathsOf(a.parents, []*step{{have: a.root}}) }
@@ -182,7 +182,7 @@ func (a *amendment) paths() []string { return pathsOf(a.parents, []*step{{have: 
 func (a *amendment) apply(t *ticket) error {
 	if a.before != nil {
 		if err := a.before(); err != nil {
-			return engine.Untouched(err)
+			return resource.Untouched(err)
 		}
 	}
 	if err := t.submit(); err != nil || a.past != nil {
@@ -200,17 +200,17 @@ type linesMemo struct {
 
 func (j job) updateMemo(update func(*linesMemo)) error {
 	var m linesMemo
-	if _, err := j.run.Recall(&m); err != nil {
+	if _, err := j.run.State().Recall(&m); err != nil {
 		return err
 	}
 	update(&m)
-	return j.run.Remember(m)
+	return j.run.State().Remember(m)
 }
 
 // renewOriginal comes before a file is first replaced whole, of which tend has written lines.
 // If others have edited it since, its original is what is there now with those lines put back.
 func (p *plan) renewOriginal(s *step) error {
-	if s.have.kind != fileKind || !s.last.OnlyLines || p.run.Dry() {
+	if s.have.kind != fileKind || !s.last.OnlyLines || p.run.Info().Dry {
 		return nil
 	}
 	whole, err := p.wholeOriginalOf(s.have.at)
@@ -239,13 +239,13 @@ func (p *plan) renewOriginal(s *step) error {
 	was.Size = content.length()
 	renewed.State, renewed.Content = was, content.open
 	s.last.Kept = keptWhole()
-	return errors.Join(p.run.Preserve(renewed), p.run.RememberOf(f.at.thing(), s.last))
+	return errors.Join(p.run.Backups().Preserve(renewed), p.run.State().RememberOf(f.at.thing(), s.last))
 }
 
 func (j job) putLinesBack(f sharedFile, held []heldLines) error {
 	for _, h := range held {
 		var past pastLines
-		saved, ok, err := j.run.OriginalOf(f.at.thing(), h.part())
+		saved, ok, err := j.run.Backups().OriginalOf(f.at.thing(), h.part())
 		if ok {
 			err = saved.Decode(&past)
 		}

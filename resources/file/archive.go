@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/file/internal/unpack"
 )
 
@@ -40,24 +40,24 @@ func (a *archive) Validate() error {
 
 // Claims leaves the source out of the identity, so that a new version takes over
 // from the old.
-func (a *archive) Claims() engine.Claims {
+func (a *archive) Claims() resource.Claims {
 	if a.Path == "" {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
-	return engine.Claims{
-		Owns:  []engine.Thing{{Space: "archive", Name: strings.TrimSuffix(a.Path+": "+escapeNUL(a.Name), ": ")}},
-		Fills: []engine.Thing{engine.Path(a.Path)},
-		Needs: []engine.Thing{engine.Path(a.Path), engine.Path(a.Source), engine.User(a.Owner), engine.Group(a.Group)},
+	return resource.Claims{
+		Owns:  []resource.Thing{{Space: "archive", Name: strings.TrimSuffix(a.Path+": "+escapeNUL(a.Name), ": ")}},
+		Fills: []resource.Thing{resource.Path(a.Path)},
+		Needs: []resource.Thing{resource.Path(a.Path), resource.Path(a.Source), resource.User(a.Owner), resource.Group(a.Group)},
 	}
 }
 
-func (a *archive) Watch(w *engine.Watch) {
+func (a *archive) Watch(w resource.Watch) {
 	w.Keep(&archiveCache{digests: map[string]seenFile{}})
 	w.Tree(a.Path)
 	w.Target(a.Source)
 }
 
-func (a *archive) CheckApply(ctx context.Context, run *engine.Run) error {
+func (a *archive) CheckApply(ctx context.Context, run resource.Run) error {
 	source, err := findSource(run, a.Source, fileKind)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (a *archive) CheckApply(ctx context.Context, run *engine.Run) error {
 	}
 	defer h.release()
 	file := io.NewSectionReader(h, 0, source.size)
-	cache, watched := run.Kept().(*archiveCache)
+	cache, watched := run.State().Kept().(*archiveCache)
 	if !watched {
 		cache = &archiveCache{}
 	}
@@ -87,7 +87,7 @@ func (a *archive) CheckApply(ctx context.Context, run *engine.Run) error {
 	})
 }
 
-func (a *archive) Revert(ctx context.Context, run *engine.Run) error {
+func (a *archive) Revert(ctx context.Context, run resource.Run) error {
 	return revert(job{ctx, run, a.commits, a.Path})
 }
 

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
 )
 
 const threeNames = "echo one >a; ln a b; mkdir d; ln a d/c; mkfifo pipe; ln -s a link; ln -P link link2"
@@ -22,7 +23,7 @@ func (h *host) pack(script string) {
 	h.shell("", "rm -rf src want; mkdir src want; (cd src;"+script+"); tar -C src -cf a .;"+untar)
 }
 
-func (h *host) unpacked() *engine.Vertex {
+func (h *host) unpacked() *spec.Vertex {
 	return h.declare("archive", arguments{"source": "a", "path": "got"})
 }
 
@@ -133,7 +134,7 @@ func TestNameThatAnotherHoldsIsACopy(t *testing.T) {
 				if linkedFirst {
 					h.apply(h.unpacked())
 				}
-				all := []*engine.Vertex{h.unpacked()}
+				all := []*spec.Vertex{h.unpacked()}
 				for _, other := range test.others {
 					all = append(all, h.declare(other.kind, other.given))
 				}
@@ -151,7 +152,7 @@ func TestNothingIsLinkedToWhatChangedAfterTheCheck(t *testing.T) {
 		h := newHost(t)
 		h.pack("echo one >a; ln a b")
 		h.write("got/a", "one\n", 0o644)
-		h.expectOnly(engine.Changed, h.try(meanwhile(h.unpacked(), "cd "+h.path("got")+";"+change)))
+		h.expectOnly(event.Changed, h.try(meanwhile(h.unpacked(), "cd "+h.path("got")+";"+change)))
 		got := h.below("got")["b"]
 		if got != "0644 one\n" {
 			t.Errorf("after %q, b is %q", change, got)
@@ -217,6 +218,6 @@ func TestRevertLeavesAFIFOThatIsNotItsOwn(t *testing.T) {
 	h.pack(": >empty; mkfifo pipe")
 	h.apply(h.unpacked())
 	h.shell("", "rm got/empty; mkfifo got/empty")
-	h.expectEvent(h.tryRevert(), engine.Warning, "it is now a fifo")
+	h.expectEvent(h.tryRevert(), event.Warning, "it is now a fifo")
 	h.expectUnpacked(snapshot{"empty": "0644 special FIFO"})
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // tarOf starts with a good file, which must not be unpacked either if the rest is bad.
@@ -66,7 +66,7 @@ func TestBadArchiveWritesNothing(t *testing.T) {
 			h.must(errors.Join(os.Mkdir(h.path("into"), 0o755), os.Symlink("../outside", h.path("into/planted"))))
 		}
 		before := h.snapshot()
-		h.expectEvent(h.try(h.declare("archive", arguments{"source": "source", "path": "into", "max_size": 1000})), engine.Failed, test[0])
+		h.expectEvent(h.try(h.declare("archive", arguments{"source": "source", "path": "into", "max_size": 1000})), event.Failed, test[0])
 		h.expect(before)
 	}
 }

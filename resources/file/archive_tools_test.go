@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/internal/conformance"
 )
 
@@ -250,7 +250,7 @@ func TestArchiveNamesWhatItCannotRead(t *testing.T) {
 			h := newHost(t)
 			h.needGNUTar()
 			h.shell(p.needs, plainTree+p.pack)
-			h.expectEvent(h.try(h.declare("archive", arguments{"source": "a", "path": "got"})), engine.Failed, problem)
+			h.expectEvent(h.try(h.declare("archive", arguments{"source": "a", "path": "got"})), event.Failed, problem)
 			h.shell("", "test ! -e got")
 		})
 	}
@@ -263,7 +263,7 @@ func TestArchiveThatIsCutShortIsRefused(t *testing.T) {
 			h.needGNUTar()
 			h.shell(program, plainTree+"tar -c src | "+program+" >whole; head -c -3 whole >late; head -c 9000 whole >early")
 			for _, source := range []string{"early", "late"} {
-				h.expectEvent(h.try(h.declare("archive", arguments{"source": source, "path": "got"})), engine.Failed, "cut short")
+				h.expectEvent(h.try(h.declare("archive", arguments{"source": source, "path": "got"})), event.Failed, "cut short")
 				h.shell("", "test ! -e got")
 			}
 		})

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -19,7 +19,7 @@ const (
 type problems []error
 
 func (p *problems) add(argument, problem string) {
-	*p = append(*p, &engine.ArgumentError{Argument: argument, Problem: problem})
+	*p = append(*p, &resource.ArgumentError{Argument: argument, Problem: problem})
 }
 
 func (p *problems) check(ok bool, argument, problem string) {
@@ -53,7 +53,7 @@ func lookUpAttributes(permissions *mode, owner, group string) (a attributes, err
 	return a, err
 }
 
-func findSource(run *engine.Run, path string, want kind) (entry, error) {
+func findSource(run resource.Run, path string, want kind) (entry, error) {
 	if err := awaitSource(run, path); err != nil {
 		return entry{}, err
 	}
@@ -70,9 +70,9 @@ func findSource(run *engine.Run, path string, want kind) (entry, error) {
 }
 
 // awaitSource ends a plan whose source is yet to be changed, also behind a link.
-func awaitSource(run *engine.Run, path string) error {
-	if run.AwaitAncestors() == nil {
+func awaitSource(run resource.Run, path string) error {
+	if run.Neighbours().AwaitAncestors() == nil {
 		return nil
 	}
-	return cmp.Or(run.Await(engine.Path(path)), run.Await(engine.Path(realPath(path))))
+	return cmp.Or(run.Neighbours().Await(resource.Path(path)), run.Neighbours().Await(resource.Path(realPath(path))))
 }

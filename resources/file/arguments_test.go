@@ -8,7 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -61,9 +61,9 @@ func TestValidateBlamesAnArgument(t *testing.T) {
 		{"symlink", arguments{"path": "a"}, "target"},
 		{"symlink", arguments{"path": "a", "state": "absent"}, ""},
 	} {
-		err := h.declare(c.kind, c.given).Resource.(engine.Validator).Validate()
+		err := h.declare(c.kind, c.given).Resource.(resource.Validator).Validate()
 		blamed := ""
-		if problem, ok := errors.AsType[*engine.ArgumentError](err); ok {
+		if problem, ok := errors.AsType[*resource.ArgumentError](err); ok {
 			blamed = problem.Argument
 		}
 		if blamed != c.blamed {
@@ -74,8 +74,8 @@ func TestValidateBlamesAnArgument(t *testing.T) {
 
 func TestUnknownPathClaimsNothing(t *testing.T) {
 	for _, kind := range Kinds() {
-		owned := kind.New().(engine.Claimer).Claims().Owns
-		if kind.Name != "hostname" && slices.ContainsFunc(owned, func(c engine.Thing) bool { return c.Name != "" }) { // a host has one name
+		owned := kind.New().(resource.Claimer).Claims().Owns
+		if kind.Name != "hostname" && slices.ContainsFunc(owned, func(c resource.Thing) bool { return c.Name != "" }) { // a host has one name
 			t.Errorf("%s owns %v", kind.ID(), owned)
 		}
 	}

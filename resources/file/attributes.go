@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // attributes are the mode, owner and group of an entry. Any may be unset.
@@ -24,7 +24,7 @@ const (
 const unset = -1
 
 // attributeNames are those of the arguments. They are also stored in the journal.
-var attributeNames = [...]string{modeBits: engine.PartMode, ownerID: engine.PartOwner, groupID: engine.PartGroup}
+var attributeNames = [...]string{modeBits: resource.PartMode, ownerID: resource.PartOwner, groupID: resource.PartGroup}
 
 func unmanaged() attributes { return attributes{unset, unset, unset} }
 
@@ -109,7 +109,7 @@ func (h handle) confirm(want attributes) error {
 	for i, name := range attributeNames {
 		if want.changes(have.attributes, i) {
 			return fmt.Errorf("%w: the %s of %s was set to %s, but the filesystem keeps %s",
-				engine.ErrNotConverging, name, h.at, want.format(i), have.attributes.format(i))
+				resource.ErrNotConverging, name, h.at, want.format(i), have.attributes.format(i))
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // aclFor returns an ACL of the given mode that also lets tend's own user read.
@@ -135,7 +135,7 @@ func TestDroppedAttributeIsNotConverging(t *testing.T) {
 	pinned, err := h.inspect("f").pin()
 	h.must(err)
 	defer pinned.release()
-	if err := pinned.confirm(attributes{0o600, unset, unset}); !errors.Is(err, engine.ErrNotConverging) {
+	if err := pinned.confirm(attributes{0o600, unset, unset}); !errors.Is(err, resource.ErrNotConverging) {
 		t.Errorf("got %v", err)
 	}
 }

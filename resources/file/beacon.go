@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A beacon is a file in /proc that wakes whoever polls it when what it shows has
@@ -19,7 +19,7 @@ type beacon struct {
 	listeners map[*func()]bool
 }
 
-func (b *beacon) watch(w *engine.Watch) {
+func (b *beacon) watch(w resource.Watch) {
 	w.Subscribe(func(poll func()) (cancel func()) {
 		if !b.add(&poll) {
 			w.Entry(b.path) // which is polled

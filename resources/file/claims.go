@@ -5,25 +5,25 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // entryClaims are those of a resource that manages the entry at a path.
 type entryClaims struct {
-	engine.Claims
-	path engine.Thing
+	resource.Claims
+	path resource.Thing
 }
 
 // claimEntry claims that a path holds one kind of entry, or nothing if state says so.
 func claimEntry(path, state string, k kind) *entryClaims {
-	c := &entryClaims{path: engine.Path(path)}
+	c := &entryClaims{path: resource.Path(path)}
 	c.Removes = state == stateAbsent
 	if c.Removes {
 		k = absentKind
 	}
 	if path != "" {
-		c.Parts = append(make([]engine.Claim, 0, 3), engine.Claim{Thing: c.path, Part: engine.PartState, Want: string(k)})
-		c.Needs = []engine.Thing{engine.Path(filepath.Dir(path))}
+		c.Parts = append(make([]resource.Claim, 0, 3), resource.Claim{Thing: c.path, Part: resource.PartState, Want: string(k)})
+		c.Needs = []resource.Thing{resource.Path(filepath.Dir(path))}
 	}
 	return c
 }
@@ -31,7 +31,7 @@ func claimEntry(path, state string, k kind) *entryClaims {
 // part claims a part of the entry, unless that is to be absent.
 func (c *entryClaims) part(name, want string) {
 	if !c.Removes && c.Parts != nil {
-		c.Parts = append(c.Parts, engine.Claim{Thing: c.path, Part: name, Want: want})
+		c.Parts = append(c.Parts, resource.Claim{Thing: c.path, Part: name, Want: want})
 	}
 }
 
@@ -41,11 +41,11 @@ func (c *entryClaims) attributes(permissions *mode, owner, group string) {
 	}
 	if owner != "" {
 		c.part(attributeNames[ownerID], accountWant(owner))
-		c.need(engine.User(owner))
+		c.need(resource.User(owner))
 	}
 	if group != "" {
 		c.part(attributeNames[groupID], accountWant(group))
-		c.need(engine.Group(group))
+		c.need(resource.Group(group))
 	}
 }
 
@@ -57,7 +57,7 @@ func accountWant(name string) string {
 	return name
 }
 
-func (c *entryClaims) need(thing engine.Thing) {
+func (c *entryClaims) need(thing resource.Thing) {
 	if thing.Name != "" && !c.Removes {
 		c.Needs = append(c.Needs, thing)
 	}
@@ -67,11 +67,11 @@ func (c *entryClaims) need(thing engine.Thing) {
 func contentFrom(source string) string { return "\x00from " + source }
 
 // holders are the other resources with claims on one path.
-type holders []engine.Holder
+type holders []resource.Holder
 
-func (j job) holdersOf(at place) holders { return j.run.Holders(at.thing()) }
+func (j job) holdersOf(at place) holders { return j.run.Neighbours().Holders(at.thing()) }
 
-func (all holders) that(test func(engine.Holder) bool) (some holders) {
+func (all holders) that(test func(resource.Holder) bool) (some holders) {
 	for _, h := range all {
 		if test(h) {
 			some = append(some, h)
@@ -80,27 +80,29 @@ func (all holders) that(test func(engine.Holder) bool) (some holders) {
 	return some
 }
 
-func (all holders) active() holders { return all.that(engine.Holder.Active) }
+func (all holders) active() holders { return all.that(resource.Holder.Active) }
 
-func (all holders) staying() holders { return all.that(engine.Holder.Stays) }
+func (all holders) staying() holders { return all.that(resource.Holder.Stays) }
 
-func (all holders) owners() holders { return all.that(func(h engine.Holder) bool { return h.Owner }) }
+func (all holders) owners() holders { return all.that(func(h resource.Holder) bool { return h.Owner }) }
 
 // hold reports whether any of them claims a part.
 func (all holders) hold(part string) bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(part) })
+	return slices.ContainsFunc(all, func(h resource.Holder) bool { return h.Holds(part) })
 }
 
 // holdData reports whether any decides what is in the entry, as a whole.
 func (all holders) holdData() bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool {
-		state, _ := h.Want(engine.PartState)
-		return state != engine.WantDirectory && (h.Holds(engine.PartContent) || h.Holds(engine.PartTarget)) || state == engine.WantAbsent
+	return slices.ContainsFunc(all, func(h resource.Holder) bool {
+		state, _ := h.Want(resource.PartState)
+		return state != resource.WantDirectory && (h.Holds(resource.PartContent) || h.Holds(resource.PartTarget)) || state == resource.WantAbsent
 	})
 }
 
 // needEntry reports whether any decides what kind of entry there is.
-func (all holders) needEntry() bool { return all.hold(engine.PartState) || all.hold(engine.PartTree) }
+func (all holders) needEntry() bool {
+	return all.hold(resource.PartState) || all.hold(resource.PartTree)
+}
 
 // mode returns the one that they claim, or unset.
 func (all holders) mode() int {
@@ -115,7 +117,7 @@ func (all holders) mode() int {
 
 // holdSecret reports whether any puts a secret in the file.
 func (all holders) holdSecret() bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool {
+	return slices.ContainsFunc(all, func(h resource.Holder) bool {
 		fields := []string{"content", "content_base64", "command", "env"}
 		if editor, ok := h.Resource.(LineEditor); ok {
 			fields = editor.Lines().Secrets

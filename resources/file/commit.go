@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -41,7 +41,7 @@ func (w *write) isStaged() bool { return w.staged != place{} }
 
 // A committer makes the writes of many resources durable together.
 type committer struct {
-	batch    engine.Batch[[]*write]
+	batch    resource.Batch[[]*write]
 	listings listings
 }
 
@@ -54,11 +54,11 @@ func newCommitter() *committer {
 	return c
 }
 
-func (c *committer) commit(run *engine.Run, writes []*write) (err error) {
+func (c *committer) commit(run resource.Run, writes []*write) (err error) {
 	switch {
 	case len(writes) > smallBatch: // a batch in itself, and no repair should queue behind it
-		run.Slow()
-		flush(writes, !run.Started())
+		run.Worker().Slow()
+		flush(writes, !run.Cause().Started)
 	case len(writes) > 0:
 		err = c.batch.Do(run, writes)
 	}

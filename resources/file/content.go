@@ -134,7 +134,7 @@ func (j job) copy(to io.Writer, c content) (digest, error) {
 }
 
 func (j job) stream(to io.Writer, c content) (digest, error) {
-	j.run.Slow()
+	j.run.Worker().Slow()
 	from, err := j.open(c)
 	if err != nil {
 		return digest{}, err
@@ -159,7 +159,7 @@ func (j job) equal(have entry, want content) (bool, error) {
 	if err != nil || haveIsSmall || wantIsSmall {
 		return haveIsSmall && wantIsSmall && before == after, err
 	}
-	j.run.Slow()
+	j.run.Worker().Slow()
 	a, err := j.open(have)
 	if err != nil {
 		return false, err

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/file/internal/crontab"
 	"github.com/tend/tend/resources/internal/lines"
@@ -66,23 +66,23 @@ func (c *cron) content(found *problems) string {
 	return lines.Join(append(text, strings.Join(append(strings.Fields(c.Schedule), c.User, command), " ")))
 }
 
-func (c *cron) Claims() engine.Claims {
+func (c *cron) Claims() resource.Claims {
 	claims := claimEntry(c.path(), c.State, fileKind)
-	claims.part(engine.PartContent, c.content(new(problems)))
+	claims.part(resource.PartContent, c.content(new(problems)))
 	for _, attribute := range attributeNames[:groupID] {
 		claims.part(attribute, "as cron needs it")
 	}
-	claims.need(engine.User(c.User))
+	claims.need(resource.User(c.User))
 	return claims.Claims
 }
 
-func (c *cron) Watch(w *engine.Watch) { w.Entry(c.path()) }
+func (c *cron) Watch(w resource.Watch) { w.Entry(c.path()) }
 
-func (c *cron) CheckApply(ctx context.Context, run *engine.Run) error {
+func (c *cron) CheckApply(ctx context.Context, run resource.Run) error {
 	return converge(job{ctx, run, c.commits, c.path()}, false, c.describe)
 }
 
-func (c *cron) Revert(ctx context.Context, run *engine.Run) error {
+func (c *cron) Revert(ctx context.Context, run resource.Run) error {
 	return revert(job{ctx, run, c.commits, c.path()})
 }
 
@@ -96,14 +96,14 @@ func (c *cron) describe(p *plan) error {
 
 // goal minds that cron silently passes over a file with an unknown user, another
 // owner than its own, or write permission for others.
-func (c *cron) goal(run *engine.Run) (goal, error) {
+func (c *cron) goal(run resource.Run) (goal, error) {
 	if c.State == stateAbsent {
 		return absence(), nil
 	}
 	var found problems
 	want := goal{kind: fileKind, field: "command", content: literal(c.content(&found))}
 	want.attributes = attributes{modeBits: newFileMode, ownerID: os.Geteuid(), groupID: unset}
-	if want.secret = run.Sensitive("command") || run.Sensitive("env"); want.secret {
+	if want.secret = run.Info().IsSensitive("command") || run.Info().IsSensitive("env"); want.secret {
 		want.attributes[modeBits] = newSecretMode
 	}
 	if _, _, err := proc.LookupUser(c.User); err != nil {

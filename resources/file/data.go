@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed data_file.md
@@ -24,15 +24,15 @@ type dataOutputs struct {
 	Content *string `tend:"content" doc:"The text of the file. Null if it is absent."`
 }
 
-func (d *data) Claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Thing{engine.Path(d.Path)}}
+func (d *data) Claims() resource.Claims {
+	return resource.Claims{Needs: []resource.Thing{resource.Path(d.Path)}}
 }
 
-func (d *data) Watch(w *engine.Watch) { w.Target(d.Path) }
+func (d *data) Watch(w resource.Watch) { w.Target(d.Path) }
 
-func (d *data) CheckApply(_ context.Context, run *engine.Run) error {
+func (d *data) CheckApply(_ context.Context, run resource.Run) error {
 	return retryIfDisturbed(func() error {
-		outputs, err := readSettled(run.WatchFired(), func() (dataOutputs, error) { return d.read(run) })
+		outputs, err := readSettled(run.Cause().WatchFired, func() (dataOutputs, error) { return d.read(run) })
 		run.Output(outputs)
 		return err
 	})
@@ -52,7 +52,7 @@ func readSettled(justChanged bool, read func() (dataOutputs, error)) (dataOutput
 	return read()
 }
 
-func (d *data) read(run *engine.Run) (dataOutputs, error) {
+func (d *data) read(run resource.Run) (dataOutputs, error) {
 	have, err := place{root: d.Path, follow: true}.inspect()
 	if err != nil || !have.exists() {
 		return dataOutputs{}, err
@@ -61,7 +61,7 @@ func (d *data) read(run *engine.Run) (dataOutputs, error) {
 		return dataOutputs{}, fmt.Errorf("%s is a %s, not a regular file", d.Path, have.kind)
 	}
 	if have.size > smallContent {
-		run.Slow()
+		run.Worker().Slow()
 	}
 	text, whole, err := have.load(maxDataSize)
 	switch {

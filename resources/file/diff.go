@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // maxShownText bounds the text in the diffs of one tree.
@@ -25,21 +25,21 @@ type account struct {
 	id        string
 }
 
-func diffsOf(steps []*step) (diffs []engine.Diff) {
+func diffsOf(steps []*step) (diffs []resource.Diff) {
 	for _, s := range steps {
 		diffs = append(diffs, s.diffs...)
 	}
 	return diffs
 }
 
-func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
+func (d *differ) describe(j job, s *step) (diffs []resource.Diff, err error) {
 	before := s.have
 	if !s.keepsKind() {
 		diffs = append(diffs, stateDiff(s.have.kind, s.want.kind))
 		before = nothingAt(s.have.at)
 	}
 	if s.rewrites && s.want.kind == linkKind {
-		diffs = append(diffs, engine.Diff{Field: "target", Before: before.target, After: s.want.target})
+		diffs = append(diffs, resource.Diff{Field: "target", Before: before.target, After: s.want.target})
 	}
 	if s.rewrites && s.want.content != nil && (!s.want.relink || s.want.field != "") {
 		diff, err := d.contentDiff(j, before, s.want)
@@ -61,8 +61,8 @@ func (d *differ) describe(j job, s *step) (diffs []engine.Diff, err error) {
 	return diffs, nil
 }
 
-func hardLinkDiff(s *step) engine.Diff {
-	diff := engine.Diff{Field: "inode", Before: "its own", After: "its own"}
+func hardLinkDiff(s *step) resource.Diff {
+	diff := resource.Diff{Field: "inode", Before: "its own", After: "its own"}
 	if s.have.sharedInode() != "" {
 		diff.Before = "shared"
 	}
@@ -72,17 +72,17 @@ func hardLinkDiff(s *step) engine.Diff {
 	return diff
 }
 
-func stateDiff(before, after kind) engine.Diff {
+func stateDiff(before, after kind) resource.Diff {
 	switch {
 	case before == absentKind:
 		after = statePresent
 	case after == absentKind:
 		before = statePresent
 	}
-	return engine.Diff{Field: "state", Before: string(before), After: string(after)}
+	return resource.Diff{Field: "state", Before: string(before), After: string(after)}
 }
 
-func (d *differ) contentDiff(j job, have entry, want goal) (diff engine.Diff, err error) {
+func (d *differ) contentDiff(j job, have entry, want goal) (diff resource.Diff, err error) {
 	diff.Field = want.field
 	if later, ok := want.content.(deferred); ok {
 		if diff.After = later.summary(); have.exists() {
@@ -97,7 +97,7 @@ func (d *differ) contentDiff(j job, have entry, want goal) (diff engine.Diff, er
 	if before, ok := d.text(old); ok {
 		if after, ok := d.text(want.content); ok {
 			d.shown += len(before) + len(after)
-			return engine.Diff{Field: want.field, Before: before, After: after, Text: true}, nil
+			return resource.Diff{Field: want.field, Before: before, After: after, Text: true}, nil
 		}
 	}
 	if have.exists() {
@@ -123,13 +123,13 @@ func summarise(j job, c content) (string, error) {
 	return sum.String(), err
 }
 
-func (d *differ) attributeDiffs(have attributes, want goal) (diffs []engine.Diff) {
+func (d *differ) attributeDiffs(have attributes, want goal) (diffs []resource.Diff) {
 	written := [...]string{ownerID: want.owner, groupID: want.group}
 	for i, field := range attributeNames {
 		if !want.attributes.changes(have, i) {
 			continue
 		}
-		diff := engine.Diff{Field: field, Before: d.spell(have, i), After: written[i]}
+		diff := resource.Diff{Field: field, Before: d.spell(have, i), After: written[i]}
 		if diff.After == "" {
 			diff.After = d.spell(want.attributes, i)
 		}

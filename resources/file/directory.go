@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed directory.md
@@ -44,7 +44,7 @@ func (d *directory) Validate() error {
 
 func overlap(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
 
-func (d *directory) Claims() engine.Claims {
+func (d *directory) Claims() resource.Claims {
 	c := claimEntry(d.Path, d.State, directoryKind)
 	permissions := d.Mode
 	if d.Recurse && permissions != nil {
@@ -52,8 +52,8 @@ func (d *directory) Claims() engine.Claims {
 	}
 	c.attributes(permissions, d.Owner, d.Group)
 	if d.Source != "" && d.Path != "" {
-		c.Fills = []engine.Thing{engine.Path(d.Path)}
-		c.need(engine.Path(d.Source))
+		c.Fills = []resource.Thing{resource.Path(d.Path)}
+		c.need(resource.Path(d.Source))
 	}
 	if d.Recurse {
 		for i, want := range []string{fmt.Sprint(d.Mode), d.Owner, d.Group} {
@@ -68,7 +68,7 @@ func (d *directory) Claims() engine.Claims {
 	return c.Claims
 }
 
-func (d *directory) Watch(w *engine.Watch) {
+func (d *directory) Watch(w resource.Watch) {
 	switch {
 	case d.State == stateAbsent:
 		w.Entry(d.Path)
@@ -84,11 +84,11 @@ func (d *directory) Watch(w *engine.Watch) {
 	}
 }
 
-func (d *directory) CheckApply(ctx context.Context, run *engine.Run) error {
+func (d *directory) CheckApply(ctx context.Context, run resource.Run) error {
 	return converge(job{ctx, run, d.commits, d.Path}, false, d.describe)
 }
 
-func (d *directory) Revert(ctx context.Context, run *engine.Run) error {
+func (d *directory) Revert(ctx context.Context, run resource.Run) error {
 	return revert(job{ctx, run, d.commits, d.Path})
 }
 

@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/url"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/web"
 )
 
@@ -42,27 +42,27 @@ func (d *download) Validate() error {
 	return found.join()
 }
 
-func (d *download) Claims() engine.Claims {
+func (d *download) Claims() resource.Claims {
 	c := claimEntry(d.Path, statePresent, fileKind)
-	c.part(engine.PartContent, contentFrom(cmp.Or(d.Checksum, d.URL)))
+	c.part(resource.PartContent, contentFrom(cmp.Or(d.Checksum, d.URL)))
 	c.attributes(d.Mode, d.Owner, d.Group)
-	c.need(engine.Path(d.CAFile))
+	c.need(resource.Path(d.CAFile))
 	return c.Claims
 }
 
-func (d *download) Watch(w *engine.Watch) { w.Entry(d.Path) }
+func (d *download) Watch(w resource.Watch) { w.Entry(d.Path) }
 
-func (d *download) CheckApply(ctx context.Context, run *engine.Run) error {
+func (d *download) CheckApply(ctx context.Context, run resource.Run) error {
 	return converge(job{ctx, run, d.commits, d.Path}, false, d.describe)
 }
 
 // Revert also removes the part of a download that never came to an end.
-func (d *download) Revert(ctx context.Context, run *engine.Run) error {
+func (d *download) Revert(ctx context.Context, run resource.Run) error {
 	j := job{ctx, run, d.commits, d.Path}
-	part, err := j.temporary(place{root: run.Path()}).inspect()
+	part, err := j.temporary(place{root: run.Neighbours().Path()}).inspect()
 	if err == nil && part.exists() {
-		err = run.Change(engine.Change{
-			Diff:  []engine.Diff{{Field: "partial download", Before: statePresent, After: stateAbsent}},
+		err = run.Change(resource.Change{
+			Diff:  []resource.Diff{{Field: "partial download", Before: statePresent, After: stateAbsent}},
 			Apply: func() error { return part.at.remove(fileKind) },
 		})
 	}
@@ -114,7 +114,7 @@ func (r *remote) isAt(p *plan, have entry) (now fileOutputs, current bool, err e
 		return now, r.checksum.confirm(hash, sum) == nil, nil
 	}
 	last, err := p.recall(have.at)
-	return now, last.SHA256 == sum.sha256 && last.From == r.origin() && !p.run.Refreshed(), err
+	return now, last.SHA256 == sum.sha256 && last.From == r.origin() && !p.run.Cause().Refreshed, err
 }
 
 func (r *remote) origin() string { return fingerprint(r.URL) }

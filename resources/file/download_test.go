@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/internal/conformance"
 )
 
@@ -102,7 +102,7 @@ func TestDownloadResumesInALaterRun(t *testing.T) {
 				s.budgets = s.budgets[:1]
 			}
 			h.write("f", "old", 0o640)
-			h.expectEvent(h.try(h.declare("download", given)), engine.Failed, "broke off after 3 bytes")
+			h.expectEvent(h.try(h.declare("download", given)), event.Failed, "broke off after 3 bytes")
 			if found := h.snapshot(); len(found) != 2 || found["f"] != "0640 old" {
 				t.Fatalf("after the break: %q", found)
 			}
@@ -117,7 +117,7 @@ func TestDownloadResumesInALaterRun(t *testing.T) {
 
 func TestRevertRemovesAPartialDownload(t *testing.T) {
 	h, s := newHost(t), serveFlakily(t, "0123456789", "", 3)
-	h.expectEvent(h.try(h.declare("download", arguments{"url": s.URL, "path": "made/f"})), engine.Failed, "broke off")
+	h.expectEvent(h.try(h.declare("download", arguments{"url": s.URL, "path": "made/f"})), event.Failed, "broke off")
 	h.revert()
 	h.expect(snapshot{})
 }
@@ -135,7 +135,7 @@ func TestBadDownloadLeavesTheOldFile(t *testing.T) {
 		h.write("f", "old", 0o644)
 		given["path"] = "f"
 		events := h.try(h.declare("download", given))
-		if h.expectEvent(events, engine.Failed, want); strings.Contains(fmt.Sprint(events), "hunter2") {
+		if h.expectEvent(events, event.Failed, want); strings.Contains(fmt.Sprint(events), "hunter2") {
 			t.Errorf("the credentials are shown: %v", events)
 		}
 		h.expect(snapshot{"f": "0644 old"})
@@ -182,8 +182,8 @@ func TestDownloadSendsHeadersAndReportsProgress(t *testing.T) {
 	dir := conformance.Program(t, "resource \"download\" \"it\" {\npath = \"f\"\nheaders = { X-Token = \"yes\" }\nurl = \""+server.URL+"\"\n}")
 	stop := sync.OnceFunc(func() { close(reported) })
 	defer stop()
-	summary, err := agent.Apply(t.Context(), agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: Kinds(), Emit: func(e engine.Event) {
-		if e.Type == engine.Progressed && e.Step.Status == "downloading" {
+	summary, err := agent.Apply(t.Context(), agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: Kinds(), Emit: func(e event.Event) {
+		if e.Type == event.Progressed && e.Step.Status == "downloading" {
 			stop()
 		}
 	}})

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // These bound the wait for amendments that are planned but held up, as by a hook.
@@ -18,7 +18,7 @@ const (
 // makes the amendments of all who wait, so that many make one write.
 type editor struct {
 	// lull does nothing but wait until the resources that are ready have been checked.
-	lull engine.Batch[struct{}]
+	lull resource.Batch[struct{}]
 
 	mu     sync.Mutex
 	queues map[string]*editQueue
@@ -100,13 +100,13 @@ func (t *ticket) submit() error {
 
 	_ = t.lull.Do(a.run, struct{}{}) // it cannot fail
 	linger := repairLinger
-	if a.run.Started() {
+	if a.run.Cause().Started {
 		linger = startLinger
 	}
 	t.mu.Lock()
 	complete := q.complete
 	t.mu.Unlock()
-	a.run.Idle(func() {
+	a.run.Worker().Idle(func() {
 		select {
 		case <-complete:
 		case <-time.After(linger):
@@ -130,7 +130,7 @@ func (t *ticket) takeGroup() []*amendment {
 	defer t.mu.Unlock()
 	var group []*amendment
 	t.queue.waiting = slices.DeleteFunc(t.queue.waiting, func(a *amendment) bool {
-		joins := a.Validate.String() == leader.Validate.String() && (a.Validate.IsZero() || a.run.Dir() == leader.run.Dir())
+		joins := a.Validate.String() == leader.Validate.String() && (a.Validate.IsZero() || a.run.Info().Dir == leader.run.Info().Dir)
 		if joins {
 			a.alone = true // unless this write serves it
 			group = append(group, a)

@@ -5,23 +5,23 @@ import (
 	_ "embed"
 	"encoding/base64"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed file.md
 var fileDoc string
 
 type file struct {
-	Path          string         `tend:"path,required,path" doc:"The file to manage."`
-	State         string         `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the file must exist."`
-	Content       *string        `tend:"content,bulk" doc:"The content, as text. With no content, content_base64 or source, a missing file is made empty and an existing one keeps what it holds."`
-	ContentBase64 *string        `tend:"content_base64,bulk" doc:"The content, in Base64, for bytes that are not text."`
-	Source        string         `tend:"source,path,read" doc:"A file on this host to copy, byte for byte and of any size. Links are followed, and an agent watches it."`
-	Mode          *mode          `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0644\" or \"4755\"."`
-	Owner         string         `tend:"owner" doc:"The user who owns it, by name or numeric id."`
-	Group         string         `tend:"group" doc:"Its group, by name or numeric id."`
-	Validation    engine.Command `tend:"validate" doc:"A command that must accept new content before it is put in place, such as \"visudo -cf %s\". %s is the candidate, which has its final mode and owner, and needs no quoting. Write %%s for a literal %s."`
-	Follow        bool           `tend:"follow" default:"false" doc:"If the path is a link, keep it and manage the file that it leads to."`
+	Path          string           `tend:"path,required,path" doc:"The file to manage."`
+	State         string           `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the file must exist."`
+	Content       *string          `tend:"content,bulk" doc:"The content, as text. With no content, content_base64 or source, a missing file is made empty and an existing one keeps what it holds."`
+	ContentBase64 *string          `tend:"content_base64,bulk" doc:"The content, in Base64, for bytes that are not text."`
+	Source        string           `tend:"source,path,read" doc:"A file on this host to copy, byte for byte and of any size. Links are followed, and an agent watches it."`
+	Mode          *mode            `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0644\" or \"4755\"."`
+	Owner         string           `tend:"owner" doc:"The user who owns it, by name or numeric id."`
+	Group         string           `tend:"group" doc:"Its group, by name or numeric id."`
+	Validation    resource.Command `tend:"validate" doc:"A command that must accept new content before it is put in place, such as \"visudo -cf %s\". %s is the candidate, which has its final mode and owner, and needs no quoting. Write %%s for a literal %s."`
+	Follow        bool             `tend:"follow" default:"false" doc:"If the path is a link, keep it and manage the file that it leads to."`
 
 	commits *committer
 }
@@ -63,17 +63,17 @@ func (f *file) contentArguments() (given []string) {
 	return given
 }
 
-func (f *file) Claims() engine.Claims {
+func (f *file) Claims() resource.Claims {
 	c := claimEntry(f.Path, f.State, fileKind)
 	c.Follows = f.Follow
 	if text, ok := f.text(); ok {
-		c.part(engine.PartContent, text)
+		c.part(resource.PartContent, text)
 	} else if f.Source != "" {
-		c.part(engine.PartContent, contentFrom(f.Source))
-		c.need(engine.Path(f.Source))
+		c.part(resource.PartContent, contentFrom(f.Source))
+		c.need(resource.Path(f.Source))
 	}
 	if f.Follow {
-		c.need(engine.Path(f.Path))
+		c.need(resource.Path(f.Path))
 	}
 	c.attributes(f.Mode, f.Owner, f.Group)
 	return c.Claims
@@ -91,7 +91,7 @@ func (f *file) text() (string, bool) {
 	return "", false
 }
 
-func (f *file) Watch(w *engine.Watch) {
+func (f *file) Watch(w resource.Watch) {
 	if f.Follow {
 		w.Target(f.Path)
 	} else {
@@ -102,11 +102,11 @@ func (f *file) Watch(w *engine.Watch) {
 	}
 }
 
-func (f *file) CheckApply(ctx context.Context, run *engine.Run) error {
+func (f *file) CheckApply(ctx context.Context, run resource.Run) error {
 	return converge(job{ctx, run, f.commits, f.Path}, f.Follow, f.describe)
 }
 
-func (f *file) Revert(ctx context.Context, run *engine.Run) error {
+func (f *file) Revert(ctx context.Context, run resource.Run) error {
 	return revert(job{ctx, run, f.commits, f.Path})
 }
 
@@ -115,13 +115,13 @@ func (f *file) describe(p *plan) error {
 	if err != nil {
 		return err
 	}
-	if err := p.addOwn(want); err != nil || !p.run.WantsOutputs() {
+	if err := p.addOwn(want); err != nil || !p.run.Info().WantsOutputs {
 		return err
 	}
 	return reportOutputs(p, p.root, want)
 }
 
-func (f *file) goal(run *engine.Run) (want goal, err error) {
+func (f *file) goal(run resource.Run) (want goal, err error) {
 	if f.State == stateAbsent {
 		return absence(), nil
 	}
@@ -134,9 +134,9 @@ func (f *file) goal(run *engine.Run) (want goal, err error) {
 	} else if f.Source != "" {
 		want.field = "source"
 		want.content, err = findSource(run, f.Source, fileKind)
-		want.secret = holders(run.Holders(engine.Path(realPath(f.Source)))).holdSecret()
+		want.secret = holders(run.Neighbours().Holders(resource.Path(realPath(f.Source)))).holdSecret()
 	}
-	want.secret = want.secret || run.Sensitive(want.field)
+	want.secret = want.secret || run.Info().IsSensitive(want.field)
 	return want, err
 }
 

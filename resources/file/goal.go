@@ -1,6 +1,6 @@
 package file
 
-import "github.com/tend/tend/engine"
+import "github.com/tend/tend/engine/resource"
 
 // A goal is what should be at a place. What it leaves out stays as it is.
 type goal struct {
@@ -14,7 +14,7 @@ type goal struct {
 	// field is the argument that the content came from. A relink that keeps the content has none.
 	field    string
 	secret   bool
-	validate engine.Command
+	validate resource.Command
 	// wasClosed says that other users could not read the original which it brings back.
 	wasClosed bool
 
@@ -60,7 +60,7 @@ type step struct {
 	rewrites bool
 	// xattrs are those that the entry has.
 	xattrs xattrs
-	diffs  []engine.Diff
+	diffs  []resource.Diff
 	// last is the memo from before it.
 	last memo
 	// shared says that other resources have claims on the path.

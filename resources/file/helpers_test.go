@@ -15,7 +15,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
 )
 
@@ -23,7 +26,7 @@ import (
 type host struct {
 	testing.TB
 	dir     string
-	kinds   []*engine.Kind
+	kinds   []*resource.Kind
 	journal *journal.Bolt
 }
 
@@ -60,12 +63,12 @@ func (h *host) write(name, content string, permissions uint32) {
 }
 
 // declare decodes a block as the language would.
-func (h *host) declare(id string, given arguments) *engine.Vertex {
+func (h *host) declare(id string, given arguments) *spec.Vertex {
 	h.Helper()
-	kind := h.kinds[slices.IndexFunc(h.kinds, func(k *engine.Kind) bool { return k.ID() == id })]
-	v := &engine.Vertex{
+	kind := h.kinds[slices.IndexFunc(h.kinds, func(k *resource.Kind) bool { return k.ID() == id })]
+	v := &spec.Vertex{
 		Address: fmt.Sprintf("%s.x[%q]", id, given["path"]), Dir: h.dir,
-		Kind: kind, Resource: kind.New(), Lifecycle: &engine.Lifecycle{},
+		Kind: kind, Resource: kind.New(), Lifecycle: &spec.Lifecycle{},
 	}
 	schema.Of(v.Lifecycle).SetDefaults(v.Lifecycle)
 	schema.Of(v.Resource).SetDefaults(v.Resource)
@@ -76,16 +79,16 @@ func (h *host) declare(id string, given arguments) *engine.Vertex {
 	return v
 }
 
-func (h *host) run(start func(*engine.Program) error) (events []engine.Event) {
+func (h *host) run(start func(*engine.Program) error) (events []event.Event) {
 	h.Helper()
 	e := engine.New(engine.Options{Kinds: h.kinds})
 	defer e.Close()
 	done := make(chan struct{}, 1)
-	p, err := e.Open(engine.ProgramOptions{Name: "test", Journal: h.journal, Emit: func(event engine.Event) {
-		if event.Type == engine.Converged {
+	p, err := e.Open(engine.ProgramOptions{Name: "test", Journal: h.journal, Emit: func(ev event.Event) {
+		if ev.Type == event.Converged {
 			done <- struct{}{}
-		} else if event.Type != engine.Loaded {
-			events = append(events, event)
+		} else if ev.Type != event.Loaded {
+			events = append(events, ev)
 		}
 	}})
 	h.must(err)
@@ -95,29 +98,29 @@ func (h *host) run(start func(*engine.Program) error) (events []engine.Event) {
 	return events
 }
 
-func (h *host) try(vertices ...*engine.Vertex) []engine.Event {
+func (h *host) try(vertices ...*spec.Vertex) []event.Event {
 	h.Helper()
-	return h.run(func(p *engine.Program) error { return p.Load(engine.Graph{Vertices: vertices}) })
+	return h.run(func(p *engine.Program) error { return p.Load(spec.Graph{Vertices: vertices}, nil) })
 }
 
 // apply converges, and makes sure that a second run has nothing to do.
-func (h *host) apply(vertices ...*engine.Vertex) {
+func (h *host) apply(vertices ...*spec.Vertex) {
 	h.Helper()
-	h.expectOnly(engine.Changed, h.try(vertices...))
+	h.expectOnly(event.Changed, h.try(vertices...))
 	h.expectOnly("", h.try(vertices...))
 }
 
-func (h *host) tryRevert() []engine.Event {
+func (h *host) tryRevert() []event.Event {
 	h.Helper()
 	return h.run(func(p *engine.Program) error { return p.Revert(nil) })
 }
 
 func (h *host) revert() {
 	h.Helper()
-	h.expectOnly(engine.Reverted, h.tryRevert())
+	h.expectOnly(event.Reverted, h.tryRevert())
 }
 
-func (h *host) expectOnly(want engine.EventType, events []engine.Event) {
+func (h *host) expectOnly(want event.Type, events []event.Event) {
 	h.Helper()
 	for _, event := range events {
 		if event.Type != want {
@@ -126,9 +129,9 @@ func (h *host) expectOnly(want engine.EventType, events []engine.Event) {
 	}
 }
 
-func (h *host) expectEvent(events []engine.Event, want engine.EventType, text string) {
+func (h *host) expectEvent(events []event.Event, want event.Type, text string) {
 	h.Helper()
-	if !slices.ContainsFunc(events, func(e engine.Event) bool {
+	if !slices.ContainsFunc(events, func(e event.Event) bool {
 		return e.Type == want && strings.Contains(fmt.Sprint(e.Message, e.Notes), text)
 	}) {
 		h.Fatalf("no %s event says %q: %+v", want, text, events)
@@ -184,7 +187,7 @@ func (h *host) stored(table journal.Table) map[string]string {
 }
 
 // meanwhile runs a command between a resource's check and its change.
-func meanwhile(v *engine.Vertex, command string) *engine.Vertex {
-	v.Lifecycle.BeforeChange = engine.Command{Shell: command}
+func meanwhile(v *spec.Vertex, command string) *spec.Vertex {
+	v.Lifecycle.BeforeChange = resource.Command{Shell: command}
 	return v
 }

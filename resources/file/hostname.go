@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -23,7 +23,7 @@ const (
 	maxHostname  = 64
 )
 
-var hostnameSetting = engine.Thing{Space: "setting", Name: "hostname"}
+var hostnameSetting = resource.Thing{Space: "setting", Name: "hostname"}
 
 var hostLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
 
@@ -45,21 +45,21 @@ func (h *hostname) Validate() error {
 	return found.join()
 }
 
-func (h *hostname) Claims() engine.Claims {
-	return h.Lines().Claims(engine.Claim{Thing: hostnameSetting, Part: livePart, Want: h.Name})
+func (h *hostname) Claims() resource.Claims {
+	return h.Lines().Claims(resource.Claim{Thing: hostnameSetting, Part: livePart, Want: h.Name})
 }
 
-func (h *hostname) Watch(w *engine.Watch) {
+func (h *hostname) Watch(w resource.Watch) {
 	if h.changes.watch(w); h.Persist {
 		w.Target(hostnameFile)
 	}
 }
 
-func (h *hostname) CheckApply(ctx context.Context, run *engine.Run) error {
+func (h *hostname) CheckApply(ctx context.Context, run resource.Run) error {
 	return h.Lines().convergeWith(ctx, run, func() (*liveChange, error) { return renameHost(h.Name) })
 }
 
-func (h *hostname) Revert(ctx context.Context, run *engine.Run) error {
+func (h *hostname) Revert(ctx context.Context, run resource.Run) error {
 	return revertSetting(job{ctx, run, linesCommitter, ""}, hostnameSetting, h.Lines(), renameHost)
 }
 
@@ -79,9 +79,9 @@ func renameHost(want string) (*liveChange, error) {
 		return nil, err
 	}
 	return &liveChange{
-		diffs:     []engine.Diff{{Field: "name", Before: have, After: want}},
-		originals: []engine.Original{{Part: livePart, State: have}},
-		apply:     func() error { return engine.Untouched(setHostname(want)) },
+		diffs:     []resource.Diff{{Field: "name", Before: have, After: want}},
+		originals: []resource.Original{{Part: livePart, State: have}},
+		apply:     func() error { return resource.Untouched(setHostname(want)) },
 		undo:      func() error { return setHostname(have) },
 	}, nil
 }

@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
 )
 
 // largestImport is the most content that is written into a program.
 const largestImport = 1 << 20
 
-func (f *file) Import(_ context.Context, path string) (found engine.Imported, err error) {
+func (f *file) Import(_ context.Context, path string) (found resource.Imported, err error) {
 	have, err := findToImport(path, &f.Path)
 	if err == nil && have.kind == linkKind {
 		f.Follow = true
@@ -50,13 +50,13 @@ func (f *file) Import(_ context.Context, path string) (found engine.Imported, er
 	return found, nil
 }
 
-func (d *directory) Import(_ context.Context, path string) (engine.Imported, error) {
+func (d *directory) Import(_ context.Context, path string) (resource.Imported, error) {
 	have, err := findToImport(path, &d.Path)
 	if err != nil {
-		return engine.Imported{}, err
+		return resource.Imported{}, err
 	}
 	d.Mode, d.Owner, d.Group = have.attributes.arguments()
-	return engine.Imported{Label: filepath.Base(d.Path)}, have.mustBe(directoryKind)
+	return resource.Imported{Label: filepath.Base(d.Path)}, have.mustBe(directoryKind)
 }
 
 func findToImport(path string, absolute *string) (_ entry, err error) {

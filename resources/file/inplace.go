@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // whyInPlace says why no rename can replace a file, if that is so.
@@ -58,7 +58,7 @@ func (w *writer) stageElsewhere(dir string, s *step) (entry, error) {
 
 func (w *writer) overwrite(s *step, from content) (sum digest, err error) {
 	if from.length() > smallContent {
-		w.run.Slow()
+		w.run.Worker().Slow()
 	}
 	h, _, err := s.have.reopen(unix.O_WRONLY)
 	if err != nil {
@@ -102,7 +102,7 @@ func (w *writer) readBack(written entry, want digest) error {
 	}
 	have, err := w.digest(written)
 	if err == nil && have != want {
-		err = fmt.Errorf("%w: %s reads back differently from what was written, perhaps by a final newline", engine.ErrNotConverging, written.at)
+		err = fmt.Errorf("%w: %s reads back differently from what was written, perhaps by a final newline", resource.ErrNotConverging, written.at)
 	}
 	return err
 }

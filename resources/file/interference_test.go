@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/conformance"
 )
 
@@ -29,7 +30,7 @@ func TestLinkSwappedInMidRunSteersNothing(t *testing.T) {
 				before := h.snapshot()
 				v := meanwhile(h.declare("directory", given), swap)
 				v.Lifecycle.Backup = false // or saving the originals would notice first
-				h.expectOnly(engine.Changed, h.try(v))
+				h.expectOnly(event.Changed, h.try(v))
 				if now := h.snapshot(); now["outside"] != before["outside"] || now["outside/f"] != before["outside/f"] {
 					t.Errorf("the outside was touched: %q", now)
 				}
@@ -52,8 +53,8 @@ func TestFileReplacedInMidRunIsCheckedAgain(t *testing.T) {
 func TestMissingHookIsNotTakenForInterference(t *testing.T) {
 	h := newHost(t)
 	v := h.declare("file", arguments{"path": "f"})
-	v.Lifecycle.BeforeChange = engine.Command{Argv: []string{"./missing"}}
-	h.expectEvent(h.try(v), engine.Failed, "before_change")
+	v.Lifecycle.BeforeChange = resource.Command{Argv: []string{"./missing"}}
+	h.expectEvent(h.try(v), event.Failed, "before_change")
 	h.expect(snapshot{})
 }
 

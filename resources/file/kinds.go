@@ -17,25 +17,25 @@ package file
 import (
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/file/internal/mounts"
 )
 
 // Kinds returns the package's kinds. The resources of one call share their disk syncs.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	commits := newCommitter()
 	names, table := &beacon{path: sysctlRoot + "kernel/hostname"}, &beacon{path: mounts.TablePath}
-	return []*engine.Kind{
-		{Name: "file", Doc: fileDoc, Upgrade: upgrade, Outputs: fileOutputs{}, New: func() engine.Resource { return &file{commits: commits} }},
-		{Name: "directory", Doc: directoryDoc, New: func() engine.Resource { return &directory{commits: commits} }},
-		{Name: "symlink", Doc: symlinkDoc, New: func() engine.Resource { return &symlink{commits: commits} }},
-		{Name: "line", Doc: lineDoc, New: func() engine.Resource { return &line{} }},
-		{Name: "cron", Doc: cronDoc, New: func() engine.Resource { return &cron{commits: commits} }},
-		{Name: "download", Doc: downloadDoc, Outputs: fileOutputs{}, New: func() engine.Resource { return &download{commits: commits} }},
-		{Name: "archive", Doc: archiveDoc, Slow: true, New: func() engine.Resource { return &archive{commits: commits} }},
-		{Name: "sysctl", Doc: sysctlDoc, New: func() engine.Resource { return &sysctl{} }},
-		{Name: "hostname", Doc: hostnameDoc, New: func() engine.Resource { return &hostname{changes: names} }},
-		{Name: "mount", Doc: mountDoc, Slow: true, Timeout: 5 * time.Minute, New: func() engine.Resource { return &mount{commits: commits, changes: table} }},
-		{Name: "file", Data: true, Doc: dataDoc, Outputs: dataOutputs{}, New: func() engine.Resource { return &data{} }},
+	return []*resource.Kind{
+		{Name: "file", Doc: fileDoc, Runs: resource.UserCommands, Upgrade: upgrade, Outputs: fileOutputs{}, New: func() resource.Resource { return &file{commits: commits} }},
+		{Name: "directory", Doc: directoryDoc, New: func() resource.Resource { return &directory{commits: commits} }},
+		{Name: "symlink", Doc: symlinkDoc, New: func() resource.Resource { return &symlink{commits: commits} }},
+		{Name: "line", Doc: lineDoc, Runs: resource.UserCommands, New: func() resource.Resource { return &line{} }},
+		{Name: "cron", Doc: cronDoc, New: func() resource.Resource { return &cron{commits: commits} }},
+		{Name: "download", Doc: downloadDoc, Outputs: fileOutputs{}, New: func() resource.Resource { return &download{commits: commits} }},
+		{Name: "archive", Doc: archiveDoc, Slow: true, New: func() resource.Resource { return &archive{commits: commits} }},
+		{Name: "sysctl", Doc: sysctlDoc, New: func() resource.Resource { return &sysctl{} }},
+		{Name: "hostname", Doc: hostnameDoc, New: func() resource.Resource { return &hostname{changes: names} }},
+		{Name: "mount", Doc: mountDoc, Slow: true, Timeout: 5 * time.Minute, New: func() resource.Resource { return &mount{commits: commits, changes: table} }},
+		{Name: "file", Data: true, Doc: dataDoc, Outputs: dataOutputs{}, New: func() resource.Resource { return &data{} }},
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -15,18 +15,18 @@ import (
 var lineDoc string
 
 type line struct {
-	Path       string         `tend:"path,required,path" doc:"The file to edit. Links are followed and kept."`
-	State      string         `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the line or block must be there."`
-	Line       *string        `tend:"line" doc:"One whole line, without its ending."`
-	Match      string         `tend:"match" doc:"A regular expression for the lines that line stands for. It replaces the first, and the others are removed. If absent, all are removed."`
-	Block      *string        `tend:"block,bulk" doc:"Any number of lines, to keep between two markers."`
-	Marker     string         `tend:"marker" doc:"The name in a block's markers, which tells it from others in the file. The default is \"tend\"."`
-	Comment    string         `tend:"comment" default:"#" doc:"What makes a marker a comment: a prefix such as \";\", or a pattern such as \"<!-- %s -->\"."`
-	After      string         `tend:"after" doc:"A regular expression. What is missing goes after the last line that it matches."`
-	Before     string         `tend:"before" doc:"A regular expression. What is missing goes before the first line that it matches."`
-	Position   string         `tend:"position" default:"end" oneof:"start,end" doc:"Where what is missing goes, if after or before does not say."`
-	Create     bool           `tend:"create" default:"false" doc:"Make the file if it is missing, which is otherwise an error."`
-	Validation engine.Command `tend:"validate" doc:"A command that must accept the edited file before it is put in place, such as \"sshd -t -f %s\"."`
+	Path       string           `tend:"path,required,path" doc:"The file to edit. Links are followed and kept."`
+	State      string           `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the line or block must be there."`
+	Line       *string          `tend:"line" doc:"One whole line, without its ending."`
+	Match      string           `tend:"match" doc:"A regular expression for the lines that line stands for. It replaces the first, and the others are removed. If absent, all are removed."`
+	Block      *string          `tend:"block,bulk" doc:"Any number of lines, to keep between two markers."`
+	Marker     string           `tend:"marker" doc:"The name in a block's markers, which tells it from others in the file. The default is \"tend\"."`
+	Comment    string           `tend:"comment" default:"#" doc:"What makes a marker a comment: a prefix such as \";\", or a pattern such as \"<!-- %s -->\"."`
+	After      string           `tend:"after" doc:"A regular expression. What is missing goes after the last line that it matches."`
+	Before     string           `tend:"before" doc:"A regular expression. What is missing goes before the first line that it matches."`
+	Position   string           `tend:"position" default:"end" oneof:"start,end" doc:"Where what is missing goes, if after or before does not say."`
+	Create     bool             `tend:"create" default:"false" doc:"Make the file if it is missing, which is otherwise an error."`
+	Validation resource.Command `tend:"validate" doc:"A command that must accept the edited file before it is put in place, such as \"sshd -t -f %s\"."`
 }
 
 func (l *line) isBlock() bool { return l.Block != nil || l.Marker != "" }
@@ -88,8 +88,8 @@ func (l *line) markers() (begin, end string) {
 // concealedPrefix begins the digest that stands for a sensitive line in the journal. No line holds a NUL.
 const concealedPrefix = "\x00sha256 "
 
-// Concealed implements [engine.Concealer]: a revert need only recognise the line.
-func (l *line) Concealed(sensitive []string) engine.Resource {
+// Concealed implements [resource.Concealer]: a revert need only recognise the line.
+func (l *line) Concealed(sensitive []string) resource.Resource {
 	if l.Line == nil || !slices.Contains(sensitive, "line") {
 		return l
 	}
@@ -121,9 +121,9 @@ func (l *line) concealedRule() lines.Rule {
 }
 
 // Claims names a line by its digest, since it may be a secret.
-func (l *line) Claims() engine.Claims {
+func (l *line) Claims() resource.Claims {
 	if l.Path == "" {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
 	which, _ := l.markers()
 	switch {
@@ -132,18 +132,18 @@ func (l *line) Claims() engine.Claims {
 	case l.Line != nil:
 		which = "sha256 " + lineDigest(*l.Line)[:16]
 	}
-	c := l.Lines().Claims(engine.Claim{Thing: engine.Thing{Space: "line", Name: l.Path + ": " + escapeNUL(which)}, Part: "text"})
+	c := l.Lines().Claims(resource.Claim{Thing: resource.Thing{Space: "line", Name: l.Path + ": " + escapeNUL(which)}, Part: "text"})
 	c.Tentative = !l.isBlock() && l.Match == "" && l.Line == nil
 	return c
 }
 
-func (l *line) Watch(w *engine.Watch) { w.Target(l.Path) }
+func (l *line) Watch(w resource.Watch) { w.Target(l.Path) }
 
-func (l *line) CheckApply(ctx context.Context, run *engine.Run) error {
+func (l *line) CheckApply(ctx context.Context, run resource.Run) error {
 	return l.Lines().Converge(ctx, run)
 }
 
-func (l *line) Revert(ctx context.Context, run *engine.Run) error { return l.Lines().Revert(ctx, run) }
+func (l *line) Revert(ctx context.Context, run resource.Run) error { return l.Lines().Revert(ctx, run) }
 
 func (l *line) Lines() Lines {
 	e := Lines{Path: l.Path, Field: "line", Secrets: []string{"line", "block"}, Validate: l.Validation}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -23,7 +23,7 @@ type Lines struct {
 	Secrets []string
 	// Create, if set, says how a missing file is made.
 	Create   *Creation
-	Validate engine.Command
+	Validate resource.Command
 	// OneSection refuses to take lines from several sections of the file for the same.
 	OneSection bool
 	// Public says that the lines may be shown even if the rest of the file may not.
@@ -58,24 +58,24 @@ const linesPrefix = "lines "
 
 func (l Lines) part() string { return linesPrefix + strings.ToValidUTF8(escapeNUL(l.Name), "\uFFFD") }
 
-func isPast(saved engine.Saved) bool { return strings.HasPrefix(saved.Part, linesPrefix) }
+func isPast(saved resource.Saved) bool { return strings.HasPrefix(saved.Part, linesPrefix) }
 
 // escapeNUL keeps a name from holding the journal's separator.
 func escapeNUL(text string) string { return strings.ReplaceAll(text, "\x00", `\x00`) }
 
 // Claims returns those of a resource that has the lines, and an identity of its own.
-func (l Lines) Claims(identity engine.Claim) engine.Claims {
-	c := engine.Claims{Parts: []engine.Claim{identity}, Arbiter: arbitrate}
+func (l Lines) Claims(identity resource.Claim) resource.Claims {
+	c := resource.Claims{Parts: []resource.Claim{identity}, Conflicts: arbitrate}
 	if l.Path == "" {
 		return c
 	}
-	file, want := engine.Path(l.Path), lines.Join(l.Want)
+	file, want := resource.Path(l.Path), lines.Join(l.Want)
 	if l.Same != nil {
 		want = "" // there is more than one way to write them, which the arbiter knows
 	}
-	c.Needs, c.Edits = []engine.Thing{file}, []engine.Claim{{Thing: file, Part: l.part(), Want: want}}
+	c.Needs, c.Edits = []resource.Thing{file}, []resource.Claim{{Thing: file, Part: l.part(), Want: want}}
 	if l.Want != nil {
-		c.Edits = append(c.Edits, engine.Claim{Thing: file, Part: engine.PartState, Want: engine.WantFile})
+		c.Edits = append(c.Edits, resource.Claim{Thing: file, Part: resource.PartState, Want: resource.WantFile})
 	}
 	return c
 }
@@ -83,7 +83,7 @@ func (l Lines) Claims(identity engine.Claim) engine.Claims {
 // heldLines are those of another resource.
 type heldLines struct {
 	Lines
-	holder engine.Holder
+	holder resource.Holder
 }
 
 func (all holders) lines() (held []heldLines) {
@@ -96,11 +96,11 @@ func (all holders) lines() (held []heldLines) {
 }
 
 // isKnown is false for a resource that may lack the lines that it wants.
-func (h heldLines) isKnown() bool { return h.holder.Tenure == engine.Declared && !h.holder.Unknown }
+func (h heldLines) isKnown() bool { return h.holder.Status == resource.Declared && !h.holder.Unknown }
 
 // arbitrate finds the rules that would undo each other, and those that a file's whole
 // content breaks.
-func arbitrate(all []engine.Holder) (found []engine.Dispute) {
+func arbitrate(all []resource.Holder) (found []resource.Conflict) {
 	var rules []lines.Rule
 	var indexes []int
 	for i, h := range all {
@@ -111,7 +111,7 @@ func arbitrate(all []engine.Holder) (found []engine.Dispute) {
 		}
 	}
 	for _, clash := range lines.Clashes(rules) {
-		found = append(found, engine.Dispute{First: indexes[clash.Rule], Second: indexes[clash.Other], About: "a line that both take for theirs"})
+		found = append(found, resource.Conflict{First: indexes[clash.Rule], Second: indexes[clash.Other], About: "a line that both take for theirs"})
 	}
 	for i, h := range all {
 		f, isFile := h.Resource.(*file)
@@ -120,7 +120,7 @@ func arbitrate(all []engine.Holder) (found []engine.Dispute) {
 		}
 		if content, ok := f.text(); ok {
 			for _, broken := range brokenBy(content, rules) {
-				found = append(found, engine.Dispute{First: i, Second: indexes[broken], About: aboutContent})
+				found = append(found, resource.Conflict{First: i, Second: indexes[broken], About: aboutContent})
 			}
 		}
 	}
@@ -149,23 +149,23 @@ func (p *plan) refuseToBreakLines(want goal, others holders, rewrites bool) erro
 	content, _, err := want.content.load(maxSharedFile)
 	for _, h := range held {
 		if err == nil && brokenBy(content, []lines.Rule{h.Rule}) != nil {
-			return p.run.Disagree(h.holder, p.root.at.thing(), aboutContent)
+			return p.run.Neighbours().Disagree(h.holder, p.root.at.thing(), aboutContent)
 		}
 	}
 	return err
 }
 
-func (l Lines) isSecret(run *engine.Run) bool {
-	return l.Want != nil && slices.ContainsFunc(l.Secrets, run.Sensitive)
+func (l Lines) isSecret(run resource.Run) bool {
+	return l.Want != nil && slices.ContainsFunc(l.Secrets, run.Info().IsSensitive)
 }
 
 // Converge makes the file hold the lines.
-func (l Lines) Converge(ctx context.Context, run *engine.Run) error {
+func (l Lines) Converge(ctx context.Context, run resource.Run) error {
 	return l.convergeWith(ctx, run, func() (*liveChange, error) { return nil, nil })
 }
 
 // convergeWith takes a check of the kernel's half of a setting, which returns nil if all is well.
-func (l Lines) convergeWith(ctx context.Context, run *engine.Run, check func() (*liveChange, error)) error {
+func (l Lines) convergeWith(ctx context.Context, run resource.Run, check func() (*liveChange, error)) error {
 	j := job{ctx, run, linesCommitter, l.Path}
 	if l.Path != "" && l.isSecret(run) {
 		if err := converge(j, true, protectLines); err != nil {
@@ -216,12 +216,12 @@ func (p *plan) withLines(brought content, have entry, here holders) (content, er
 
 // carryLines returns an original with the lines that others have in the file now, and
 // what those then stand in place of.
-func (p *plan) carryLines(original content, have entry, held []heldLines) (content, []engine.Original, error) {
+func (p *plan) carryLines(original content, have entry, held []heldLines) (content, []resource.Original, error) {
 	base, now, err := parseBoth(original, have)
 	if err != nil || base == nil || now == nil {
 		return original, nil, err
 	}
-	var pasts []engine.Original
+	var pasts []resource.Original
 	for _, h := range held {
 		if found, err := base.Find(h.Rule); err == nil {
 			wrote, _ := now.Find(h.Rule) // then it has written none

@@ -39,7 +39,7 @@ func (l *listings) of(j job, a *archive) (map[string]unpack.Member, error) {
 	if known.seen.isStill(source) {
 		return known.members, known.err
 	}
-	j.run.Slow()
+	j.run.Worker().Slow()
 	known = listing{seen: seenFile{filesystem: source.filesystem, inode: source.inode, size: source.size, changed: source.changed}}
 	known.members, known.err = list(j, source, key.options)
 	if j.ctx.Err() != nil {

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A liveChange is the half of a setting that the kernel holds.
 type liveChange struct {
-	diffs     []engine.Diff
+	diffs     []resource.Diff
 	paths     []string
-	originals []engine.Original
+	originals []resource.Original
 	// undo follows apply if the setting cannot be stored.
 	apply, undo func() error
 }
@@ -24,11 +24,11 @@ func (j job) change(live *liveChange, stored *amendment) error {
 	case stored == nil && live == nil:
 		return nil
 	case stored == nil:
-		return j.run.Change(engine.Change{Diff: live.diffs, Paths: live.paths, Originals: live.originals, Apply: live.apply})
+		return j.run.Change(resource.Change{Diff: live.diffs, Paths: live.paths, Originals: live.originals, Apply: live.apply})
 	}
 	ticket := edits.expect(stored)
 	defer ticket.release()
-	c := engine.Change{Diff: stored.diffs, Paths: stored.paths(), Overwrites: stored.overwrites(), Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
+	c := resource.Change{Diff: stored.diffs, Paths: stored.paths(), Overwrites: stored.overwrites(), Originals: stored.originals, Apply: func() error { return stored.apply(ticket) }}
 	if live != nil {
 		c.Diff, c.Originals = slices.Concat(live.diffs, c.Diff), slices.Concat(live.originals, c.Originals)
 		c.Paths = slices.Concat(live.paths, c.Paths)
@@ -39,7 +39,7 @@ func (j job) change(live *liveChange, stored *amendment) error {
 
 func (live *liveChange) applyWith(store func() error) error {
 	unstuck := live.apply()
-	if unstuck != nil && !errors.Is(unstuck, engine.ErrNotConverging) {
+	if unstuck != nil && !errors.Is(unstuck, resource.ErrNotConverging) {
 		return unstuck
 	}
 	err := store()
@@ -64,13 +64,13 @@ func storedIn(path string, persist bool) string {
 }
 
 // revertSetting takes the plan for a return to the kernel's former state.
-func revertSetting[State any](j job, setting engine.Thing, l Lines, returnTo func(State) (*liveChange, error)) error {
-	originals, err := j.run.Originals()
+func revertSetting[State any](j job, setting resource.Thing, l Lines, returnTo func(State) (*liveChange, error)) error {
+	originals, err := j.run.Backups().Originals()
 	if err != nil {
 		return err
 	}
-	held := !j.run.Undoing() && holders(j.run.Holders(setting)).staying().hold(livePart)
-	if i := slices.IndexFunc(originals, func(saved engine.Saved) bool { return saved.Part == livePart && saved.Of == engine.Thing{} }); i >= 0 && !held {
+	held := !j.run.Cause().Undoing && holders(j.run.Neighbours().Holders(setting)).staying().hold(livePart)
+	if i := slices.IndexFunc(originals, func(saved resource.Saved) bool { return saved.Part == livePart && saved.Of == resource.Thing{} }); i >= 0 && !held {
 		var was State
 		if err := originals[i].Decode(&was); err != nil {
 			return err

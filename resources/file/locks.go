@@ -3,7 +3,7 @@ package file
 import (
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // writing has the paths that a job of this process is writing. Resources that share a
@@ -17,14 +17,14 @@ type pathLocks struct {
 
 // lock takes all of the steps' paths at once. After a wait it takes none and fails, since
 // the steps then rest on what is no longer there.
-func (l *pathLocks) lock(run *engine.Run, steps []*step) (unlock func(), err error) {
-	if run.Dry() {
+func (l *pathLocks) lock(run resource.Run, steps []*step) (unlock func(), err error) {
+	if run.Info().Dry {
 		return func() {}, nil
 	}
 	released := make(chan struct{})
 	if other, taken := l.take(steps, released); taken != nil {
-		run.Idle(func() { <-other })
-		return nil, engine.Untouched(taken.have.replaced())
+		run.Worker().Idle(func() { <-other })
+		return nil, resource.Untouched(taken.have.replaced())
 	}
 	return func() {
 		l.mu.Lock()
@@ -52,14 +52,14 @@ func (l *pathLocks) take(steps []*step, released chan struct{}) (other <-chan st
 
 // changeInTurn makes a change with its paths locked, from before the originals are saved.
 // Others may have had their turn since the check, so what that found is confirmed first.
-func (j job) changeInTurn(steps []*step, c engine.Change) error {
+func (j job) changeInTurn(steps []*step, c resource.Change) error {
 	unlock, err := writing.lock(j.run, steps)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	for _, s := range steps {
-		if !s.shared || j.run.Dry() {
+		if !s.shared || j.run.Info().Dry {
 			continue
 		}
 		now, err := s.have.at.inspect()

@@ -3,7 +3,7 @@ package file
 import (
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A memo tells what tend has written at a path, whichever resource did. It is stored,
@@ -44,7 +44,7 @@ const (
 func keptWhole() []string { return append(slices.Clone(attributeNames[:]), keptXattrs) }
 
 func (j job) recall(at place) (m memo, err error) {
-	_, err = j.run.RecallOf(at.thing(), &m)
+	_, err = j.run.State().RecallOf(at.thing(), &m)
 	return m, err
 }
 
@@ -74,7 +74,7 @@ func (m memo) after(s *step) memo {
 
 // interim returns the memos for a crash in the middle of the steps, where the present
 // ones would mislead a revert. They would not for a repair, or for what is new.
-func interim(steps []*step) (memos []engine.Memo) {
+func interim(steps []*step) (memos []resource.Memo) {
 	for _, s := range steps {
 		last := s.last
 		if !last.Rewritten && (!s.rewrites || !s.have.exists()) || isTemporary(s.have.at.name()) {
@@ -86,7 +86,7 @@ func interim(steps []*step) (memos []engine.Memo) {
 			next.SHA256 = inDoubt
 		}
 		if next.SHA256 != last.SHA256 || next.OnlyLines != last.OnlyLines || !slices.Equal(next.Kept, last.Kept) {
-			memos = append(memos, engine.Memo{Of: s.have.at.thing(), State: next})
+			memos = append(memos, resource.Memo{Of: s.have.at.thing(), State: next})
 		}
 	}
 	return memos
@@ -137,7 +137,7 @@ func (j job) remember(steps []*step) error {
 		case s.want.kind == absentKind:
 			err = j.rememberRemoval(s)
 		default:
-			err = j.run.RememberOf(s.have.at.thing(), s.last.after(s))
+			err = j.run.State().RememberOf(s.have.at.thing(), s.last.after(s))
 		}
 		if err != nil {
 			return err
@@ -154,16 +154,16 @@ func (j job) rememberRemoval(s *step) error {
 	case was == nil || was.Type == absentKind:
 		return j.forgetAll(s.have.at)
 	}
-	return j.run.RememberOf(s.have.at.thing(), s.last.after(s))
+	return j.run.State().RememberOf(s.have.at.thing(), s.last.after(s))
 }
 
 func (j job) forgetAll(at place) error {
-	all, err := j.run.OriginalsOf(at.thing())
+	all, err := j.run.Backups().OriginalsOf(at.thing())
 	for i := 0; i < len(all) && err == nil; i++ {
-		err = j.run.Forget(all[i])
+		err = j.run.Backups().Forget(all[i])
 	}
-	if err != nil || j.run.Dry() {
+	if err != nil || j.run.Info().Dry {
 		return err
 	}
-	return j.run.ForgetMemoOf(at.thing())
+	return j.run.State().ForgetMemoOf(at.thing())
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/file/internal/mounts"
 	"github.com/tend/tend/resources/internal/lines"
 )
@@ -60,32 +60,32 @@ func (m *mount) Validate() error {
 	return found.join()
 }
 
-func (m *mount) Claims() engine.Claims {
-	c := m.Lines().Claims(engine.Claim{Thing: m.setting(), Part: livePart, Want: m.State + " " + m.entry().String()})
+func (m *mount) Claims() resource.Claims {
+	c := m.Lines().Claims(resource.Claim{Thing: m.setting(), Part: livePart, Want: m.State + " " + m.entry().String()})
 	if m.Path != "" && m.State == statePresent {
-		c.Fills = []engine.Thing{engine.Path(m.Path)}
+		c.Fills = []resource.Thing{resource.Path(m.Path)}
 		c.Needs = append(c.Needs, place{root: m.Path}.parent().thing())
 	}
 	if strings.HasPrefix(m.Device, "/") && m.State == statePresent {
-		c.Needs = append(c.Needs, engine.Path(filepath.Clean(m.Device)))
+		c.Needs = append(c.Needs, resource.Path(filepath.Clean(m.Device)))
 	}
 	return c
 }
 
-func (m *mount) setting() engine.Thing { return engine.Thing{Space: "mount", Name: m.Path} }
+func (m *mount) setting() resource.Thing { return resource.Thing{Space: "mount", Name: m.Path} }
 
-func (m *mount) Watch(w *engine.Watch) {
+func (m *mount) Watch(w resource.Watch) {
 	if m.changes.watch(w); m.Persist {
 		w.Target(fstabFile)
 	}
 }
 
-func (m *mount) CheckApply(ctx context.Context, run *engine.Run) error {
+func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 	j := job{ctx, run, m.commits, ""}
 	return m.Lines().convergeWith(ctx, run, mounter{j, m.entry()}.planner(m.State == statePresent))
 }
 
-func (m *mount) Revert(ctx context.Context, run *engine.Run) error {
+func (m *mount) Revert(ctx context.Context, run resource.Run) error {
 	j := job{ctx, run, m.commits, ""}
 	return revertSetting(j, m.setting(), m.Lines(), mounter{j, m.entry()}.returnTo)
 }

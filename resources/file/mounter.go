@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/file/internal/mounts"
 	"github.com/tend/tend/resources/internal/links"
@@ -85,7 +85,7 @@ func (m mounter) shownBy(have *mounts.Mount) bool {
 		return true
 	}
 	var memo linesMemo
-	_, _ = m.run.Recall(&memo) // without one, the table decides
+	_, _ = m.run.State().Recall(&memo) // without one, the table decides
 	if memo.Mount != nil && memo.Mount.Shown == have.String() && !m.IsBind() && m.isByHelper(have) {
 		return memo.Mount.Device == fingerprint(m.Device)
 	}
@@ -101,7 +101,7 @@ func (m mounter) isByHelper(have *mounts.Mount) bool {
 // spells as it likes. One that tend has never set must be there to the letter.
 func (m mounter) hasOptions(have *mounts.Mount) (bool, error) {
 	var memo linesMemo
-	if _, err := m.run.Recall(&memo); err != nil || !have.HasFlags(m.Options) {
+	if _, err := m.run.State().Recall(&memo); err != nil || !have.HasFlags(m.Options) {
 		return false, err
 	}
 	if last := memo.Mount; last != nil {
@@ -121,9 +121,9 @@ func (m mounter) settle() error {
 		return err
 	case now == nil:
 		err := fmt.Errorf("%s was not mounted at %s, as happens with nofail if the device is missing", m.Device, m.Path)
-		return engine.Untouched(errors.Join(err, m.removeMountPoint()))
+		return resource.Untouched(errors.Join(err, m.removeMountPoint()))
 	case !now.HasFlags(m.Options):
-		err = fmt.Errorf("%w: %s is mounted with %s", engine.ErrNotConverging, m.Path, strings.Join(now.Flags, ","))
+		err = fmt.Errorf("%w: %s is mounted with %s", resource.ErrNotConverging, m.Path, strings.Join(now.Flags, ","))
 	}
 	return errors.Join(err, m.updateMemo(func(memo *linesMemo) {
 		memo.Mount = &mountMemo{
@@ -142,8 +142,8 @@ func (m mounter) planMount() (*liveChange, error) {
 		return nil, err
 	}
 	return &liveChange{
-		diffs:     []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}, {Field: "device", After: m.Device}},
-		originals: append(parentOriginals(missing), engine.Original{Part: livePart}),
+		diffs:     []resource.Diff{{Field: "state", Before: "unmounted", After: "mounted"}, {Field: "device", After: m.Device}},
+		originals: append(parentOriginals(missing), resource.Original{Part: livePart}),
 		paths:     append(pathsOf(missing, nil), realPath(m.Path)),
 		undo:      m.unmount,
 		apply: func() error {
@@ -153,7 +153,7 @@ func (m mounter) planMount() (*liveChange, error) {
 				err = m.mount()
 			}
 			if err != nil {
-				return engine.Untouched(errors.Join(err, m.removeMountPoint()))
+				return resource.Untouched(errors.Join(err, m.removeMountPoint()))
 			}
 			return m.settle()
 		},
@@ -162,12 +162,12 @@ func (m mounter) planMount() (*liveChange, error) {
 
 func (m mounter) planRemount(have *mounts.Mount) *liveChange {
 	return &liveChange{
-		diffs:     []engine.Diff{{Field: "options", Before: strings.Join(have.AllOptions(), ","), After: m.OptionList()}},
-		originals: []engine.Original{{Part: livePart, State: have}},
+		diffs:     []resource.Diff{{Field: "options", Before: strings.Join(have.AllOptions(), ","), After: m.OptionList()}},
+		originals: []resource.Original{{Part: livePart, State: have}},
 		undo:      m.like(have).remount,
 		apply: func() error {
 			if err := m.remount(); err != nil {
-				return engine.Untouched(err)
+				return resource.Untouched(err)
 			}
 			return m.settle()
 		},
@@ -176,8 +176,8 @@ func (m mounter) planRemount(have *mounts.Mount) *liveChange {
 
 func (m mounter) planUnmount(have *mounts.Mount) *liveChange {
 	return &liveChange{
-		diffs:     []engine.Diff{{Field: "state", Before: "mounted", After: "unmounted"}, {Field: "device", Before: have.Source}},
-		originals: []engine.Original{{Part: livePart, State: have}},
+		diffs:     []resource.Diff{{Field: "state", Before: "mounted", After: "unmounted"}, {Field: "device", Before: have.Source}},
+		originals: []resource.Original{{Part: livePart, State: have}},
 		apply:     func() error { return m.unmountForGood(have) },
 		undo:      m.like(have).mount,
 	}
@@ -226,11 +226,11 @@ func (m mounter) remount() error {
 }
 
 func (m mounter) command(argv ...string) (string, error) {
-	m.run.Slow()
+	m.run.Worker().Slow()
 	env := map[string]string{"LC_ALL": "C", "PATH": os.Getenv("PATH") + ":/usr/sbin:/usr/bin:/sbin:/bin"}
 	result, err := proc.Run(m.ctx, proc.Command{Argv: argv, Dir: "/", Env: env})
 	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s failed with status %d%s", argv[0], result.ExitCode, m.run.Quote(nil, result.Stderr))
+		err = fmt.Errorf("%s failed with status %d%s", argv[0], result.ExitCode, m.run.Commands().Quote(nil, result.Stderr))
 		if os.Geteuid() != 0 {
 			err = fmt.Errorf("mounting needs root: %w", err)
 		}

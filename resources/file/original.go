@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // An original is what was at a path before tend changed it. All kinds share it, and
@@ -41,14 +41,14 @@ const wholePart = ""
 // A savedOriginal is one from the journal.
 type savedOriginal struct {
 	original
-	saved engine.Saved
+	saved resource.Saved
 }
 
 // wholeOriginalOf returns nil if there is none.
 func (j job) wholeOriginalOf(at place) (*savedOriginal, error) { return j.originalOf(at, wholePart) }
 
 func (j job) originalOf(at place, part string) (*savedOriginal, error) {
-	saved, ok, err := j.run.OriginalOf(at.thing(), part)
+	saved, ok, err := j.run.Backups().OriginalOf(at.thing(), part)
 	if !ok {
 		return nil, err
 	}
@@ -56,14 +56,14 @@ func (j job) originalOf(at place, part string) (*savedOriginal, error) {
 	return was, saved.Decode(&was.original)
 }
 
-func parentOriginals(parents []parent) (all []engine.Original) {
+func parentOriginals(parents []parent) (all []resource.Original) {
 	for _, dir := range parents {
-		all = append(all, engine.Original{Of: dir.at.thing(), State: original{Type: absentKind}, Shared: true})
+		all = append(all, resource.Original{Of: dir.at.thing(), State: original{Type: absentKind}, Shared: true})
 	}
 	return all
 }
 
-func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, error) {
+func (p *plan) originals(parents []parent, steps []*step) ([]resource.Original, error) {
 	all := parentOriginals(parents)
 	for _, s := range steps {
 		switch {
@@ -84,7 +84,7 @@ func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, er
 	return all, nil
 }
 
-func (j job) wholeOriginal(s *step) engine.Original {
+func (j job) wholeOriginal(s *step) resource.Original {
 	was := newOriginal(s.have.kind, s.have.attributes)
 	was.Target, was.Device, was.Memo = escape(s.have.target), s.have.device, s.lastMemo()
 	was.Inode = s.have.sharedInode()
@@ -93,12 +93,12 @@ func (j job) wholeOriginal(s *step) engine.Original {
 		was.Xattrs[escape(attribute)] = []byte(value)
 	}
 	if s.have.kind != fileKind {
-		return engine.Original{Of: s.have.at.thing(), State: was}
+		return resource.Original{Of: s.have.at.thing(), State: was}
 	}
 	was.Size = s.have.size
-	return engine.Original{Of: s.have.at.thing(), State: was, Content: func() (io.ReadCloser, error) {
+	return resource.Original{Of: s.have.at.thing(), State: was, Content: func() (io.ReadCloser, error) {
 		if s.have.size > quickOriginal {
-			j.run.Slow() // before the file is open, since many may wait here
+			j.run.Worker().Slow() // before the file is open, since many may wait here
 		}
 		return j.open(s.have)
 	}}
@@ -115,7 +115,7 @@ func (s *step) lastMemo() *memo {
 const quickOriginal = 32 << 10
 
 // attributeOriginals are no originals where the whole one, if there is any, has them.
-func attributeOriginals(s *step, whole *savedOriginal) (all []engine.Original) {
+func attributeOriginals(s *step, whole *savedOriginal) (all []resource.Original) {
 	for i, attribute := range attributeNames {
 		if s.want.attributes.changes(s.have.attributes, i) {
 			one := unmanaged()
@@ -123,7 +123,7 @@ func attributeOriginals(s *step, whole *savedOriginal) (all []engine.Original) {
 			was := newOriginal(s.have.kind, one)
 			was.Memo = s.lastMemo()
 			known := whole != nil && s.last.Rewritten && (!slices.Contains(s.last.Kept, attribute) || whole.attributes()[i] == one[i])
-			all = append(all, engine.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: known})
+			all = append(all, resource.Original{Of: s.have.at.thing(), Part: attribute, State: was, Passing: known})
 		}
 	}
 	return all
@@ -139,14 +139,14 @@ func (j job) dissolve(whole *savedOriginal, last memo) error {
 		if one[i] == unset || slices.Contains(last.Kept, name) {
 			continue
 		}
-		if err := j.run.Preserve(engine.Original{Of: thing, Part: name, State: newOriginal(whole.Type, one)}); err != nil {
+		if err := j.run.Backups().Preserve(resource.Original{Of: thing, Part: name, State: newOriginal(whole.Type, one)}); err != nil {
 			return err
 		}
 	}
-	if err := j.run.RememberOf(thing, memo{}); err != nil {
+	if err := j.run.State().RememberOf(thing, memo{}); err != nil {
 		return err
 	}
-	return j.run.Forget(whole.saved)
+	return j.run.Backups().Forget(whole.saved)
 }
 
 func newOriginal(k kind, a attributes) original {
@@ -205,7 +205,7 @@ func (o savedOriginal) goal() (want goal, err error) {
 
 // savedContent is that of an original.
 type savedContent struct {
-	saved engine.Saved
+	saved resource.Saved
 	size  int64
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A parent is a missing directory that is made only to hold something else.
@@ -87,7 +87,7 @@ func (j job) noteRemade(dir place, remade bool) error {
 		return err
 	}
 	last.Remade = remade
-	return j.run.RememberOf(dir.thing(), last)
+	return j.run.State().RememberOf(dir.thing(), last)
 }
 
 // madeParents returns the directories above a place that tend made and nothing holds,
@@ -108,19 +108,19 @@ func (p *plan) goesIfEmpty(dir place) (bool, error) {
 		return false, err
 	}
 	last, err := p.recall(dir)
-	if here := p.holdersOf(dir); p.run.Undoing() && (last.Remade || !last.Rewritten && was.Type == absentKind) && len(here) > 0 && len(here.active()) == 0 {
+	if here := p.holdersOf(dir); p.run.Cause().Undoing && (last.Remade || !last.Rewritten && was.Type == absentKind) && len(here) > 0 && len(here.active()) == 0 {
 		return true, err // one that has left the program did not make it
 	}
-	if here := p.holdersOf(dir); p.run.Dry() && len(here) > 0 && len(here.lines()) == len(here) && len(here.staying()) == 0 {
+	if here := p.holdersOf(dir); p.run.Info().Dry && len(here) > 0 && len(here.lines()) == len(here) && len(here.staying()) == 0 {
 		return was.Type == absentKind, err // their reverts would be done by then
 	}
-	return (was.Type == absentKind || last.Remade && p.run.Undoing()) && !p.isHeld(dir), err
+	return (was.Type == absentKind || last.Remade && p.run.Cause().Undoing) && !p.isHeld(dir), err
 }
 
 // isHeld reports whether another resource claims a place, or brings it.
 func (p *plan) isHeld(at place) bool {
 	here := p.holdersOf(at)
-	_, supplied := p.supplierOf(at, here, func(engine.Holder) bool { return true })
+	_, supplied := p.supplierOf(at, here, func(resource.Holder) bool { return true })
 	return supplied || here.needEntry()
 }
 

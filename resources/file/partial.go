@@ -61,7 +61,7 @@ func (p partial) forgetVersion() { _ = unix.Fremovexattr(p.fd, resumeXattr) } //
 
 // download stages a URL's content. Only a transfer that broke off leaves its part.
 func (w *writer) download(s *step, from *remote) (string, error) {
-	w.run.Slow()
+	w.run.Worker().Slow()
 	staged := w.temporary(s.have.at)
 	part, position, err := openPartial(staged, from.origin())
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/links"
 )
 
@@ -34,7 +34,7 @@ func (p place) isRoot() bool { return p.rel == "" }
 
 func (p place) followsLink() bool { return p.follow && p.isRoot() }
 
-func (p place) thing() engine.Thing { return engine.Path(p.String()) }
+func (p place) thing() resource.Thing { return resource.Path(p.String()) }
 
 func (p place) name() string { return filepath.Base(p.String()) }
 

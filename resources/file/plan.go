@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 // A job is one run of the resource at a path.
 type job struct {
 	ctx     context.Context
-	run     *engine.Run
+	run     resource.Run
 	commits *committer
 	// path is the real one, once it has been located.
 	path string
@@ -53,7 +53,7 @@ func (j job) newPlan(follow bool) (*plan, error) {
 	}
 	p := &plan{job: j, written: j.path, root: root}
 	p.path = root.at.root
-	return p, j.run.Locate(p.path)
+	return p, j.run.Neighbours().Locate(p.path)
 }
 
 // converge carries out the plan that describe makes.
@@ -72,7 +72,7 @@ func converge(j job, follow bool, describe func(*plan) error) error {
 		if err := p.carryOut(); err != nil {
 			return err
 		}
-		if j.run.AfterCrash() {
+		if j.run.Cause().AfterCrash {
 			p.removeLeftoverInTurn(p.root.at) // only now, since a download goes on from its own
 		}
 		return nil
@@ -83,7 +83,7 @@ func converge(j job, follow bool, describe func(*plan) error) error {
 // middle of the work. That is how editors save, and no failure.
 func retryIfDisturbed(work func() error) (err error) {
 	for range maxTries {
-		if err = work(); !errors.Is(err, errReplaced) && !errors.Is(err, errVanished) && !errors.Is(err, engine.ErrForgotten) {
+		if err = work(); !errors.Is(err, errReplaced) && !errors.Is(err, errVanished) && !errors.Is(err, resource.ErrForgotten) {
 			break
 		}
 	}
@@ -178,7 +178,7 @@ func (p *plan) makeWay(have entry, want goal) error {
 		return err
 	}
 	children, err := have.children()
-	if slices.ContainsFunc(children, func(child entry) bool { return !p.run.WouldBeGone(child.at.thing()) }) {
+	if slices.ContainsFunc(children, func(child entry) bool { return !p.run.Neighbours().WouldBeGone(child.at.thing()) }) {
 		return &obstacle{have.at, "a directory that is not empty"}
 	}
 	return err
@@ -203,7 +203,7 @@ func refuseMountPoint(at place) error {
 // visit is called for each entry of a tree.
 func (p *plan) visit() error {
 	if p.visited++; p.visited == quickEntries {
-		p.run.Slow()
+		p.run.Worker().Slow()
 	}
 	return context.Cause(p.ctx)
 }
@@ -230,7 +230,7 @@ func (p *plan) change(steps []*step) error {
 	if err != nil {
 		return err
 	}
-	return p.changeInTurn(steps, engine.Change{
+	return p.changeInTurn(steps, resource.Change{
 		Diff:       diffsOf(steps),
 		Paths:      pathsOf(parents, steps),
 		Replaced:   replacedBy(steps),
@@ -244,7 +244,7 @@ func (p *plan) change(steps []*step) error {
 
 func (p *plan) apply(parents []parent, strays []entry, steps []*step) error {
 	if err := p.rescueStrays(strays); err != nil {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	w := &writer{plan: p}
 	err := w.finish(w.perform(parents, steps))

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // These keep what a change destroys of others' work, beyond the one original.
 
 // laterStrays returns what the steps remove from paths that have their original already.
 func (p *plan) laterStrays(steps []*step) (strays []entry, err error) {
-	if p.run.Dry() || !p.run.KeepsOriginals() {
+	if p.run.Info().Dry || !p.run.Info().KeepsOriginals {
 		return nil, nil
 	}
 	for _, s := range steps {
@@ -70,13 +70,13 @@ func (p *plan) rescueEdits(s *step) error {
 }
 
 func (j job) rescue(at place, c content, note string) error {
-	j.run.Slow()
+	j.run.Worker().Slow()
 	from, err := j.open(c)
 	if err != nil {
 		return err
 	}
 	defer from.release()
-	where, err := j.run.Rescue(at.String(), from)
+	where, err := j.run.Backups().Rescue(at.String(), from)
 	if err == nil {
 		j.run.Note(note, at, where)
 	}
@@ -84,15 +84,15 @@ func (j job) rescue(at place, c content, note string) error {
 }
 
 // overwrites lists the files that the steps destroy, where they may be a person's work.
-func (p *plan) overwrites(steps []*step) (all []engine.Overwrite) {
-	if !p.run.WantsOverwrites() {
+func (p *plan) overwrites(steps []*step) (all []resource.Overwrite) {
+	if !p.run.Info().WantsOverwrites {
 		return nil
 	}
 	for _, s := range steps {
-		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Started() || p.wasEdited(s.have)) {
+		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Cause().Started || p.wasEdited(s.have)) {
 			open := func() (io.ReadCloser, error) { return p.openOld(s) }
 			secret := s.want.secret || p.holdersOf(s.have.at).holdSecret()
-			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: secret, Open: open})
+			all = append(all, resource.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: secret, Open: open})
 		}
 	}
 	return all
@@ -110,7 +110,7 @@ func (p *plan) openOld(s *step) (io.ReadCloser, error) {
 
 // wasEdited reports whether a file that is small enough to keep is not as tend left it.
 func (p *plan) wasEdited(have entry) bool {
-	if have.size > engine.MaxOverwritten {
+	if have.size > resource.MaxOverwritten {
 		return false
 	}
 	own, _ := p.isOwnWork(have) // in doubt it is kept

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/links"
 )
 
 // A restoration is what is to return at one path: each part that no other resource holds.
 type restoration struct {
-	thing engine.Thing
+	thing resource.Thing
 	at    place
 	// whole is nil if tend changed only attributes. singles are those that were saved alone.
 	whole   *savedOriginal
@@ -28,7 +28,7 @@ type restoration struct {
 	shared bool
 	// rebased is set if the content returns with lines of others in it, or to an entry that
 	// must stay. It has what those lines then stand in place of.
-	rebased []engine.Original
+	rebased []resource.Original
 	// dissolves says that the whole original is of no more use, and forgetsLines that
 	// those of lines are not.
 	dissolves, forgetsLines bool
@@ -80,10 +80,10 @@ func (r *reversion) restorationAt(at place) (one *restoration, err error) {
 
 // gather returns the restorations of all paths that the resource has claimed or changed.
 func (r *reversion) gather() (all []*restoration, err error) {
-	if r.run.Undoing() {
+	if r.run.Cause().Undoing {
 		return r.gatherPrevious()
 	}
-	things, err := r.run.Things()
+	things, err := r.run.Backups().Things()
 	byPath := map[string]*restoration{}
 	for i := 0; i < len(things) && err == nil; i++ {
 		if things[i].IsPath() {
@@ -167,7 +167,7 @@ func (r *reversion) foreignLinkAbove(at place) (string, error) {
 
 // gatherPrevious returns all that a rejected change replaced, whoever holds it.
 func (r *reversion) gatherPrevious() (all []*restoration, err error) {
-	previous, err := r.run.Originals()
+	previous, err := r.run.Backups().Originals()
 	for _, saved := range previous {
 		attribute := slices.Index(attributeNames[:], saved.Part)
 		if !saved.Of.IsPath() || attribute < 0 && saved.Part != wholePart {
@@ -196,7 +196,7 @@ func (r *reversion) limit(one *restoration) error {
 	ownPath := one.at.String() == r.path
 	// What another is yet to give up is left to that, whose hooks and listeners it concerns.
 	isOthers := func(part string) bool {
-		return staying.hold(part) || others.hold(part) && ownPath && !r.run.Claimed(one.thing, part)
+		return staying.hold(part) || others.hold(part) && ownPath && !r.run.Neighbours().Claimed(one.thing, part)
 	}
 	for i, name := range attributeNames {
 		one.keeps[i] = isOthers(name)
@@ -208,7 +208,7 @@ func (r *reversion) limit(one *restoration) error {
 	if staying.holdSecret() || others.holdSecret() && !returns && !one.dissolves {
 		one.keeps[modeBits] = true
 	}
-	if tree, supplied := r.supplierOf(one.at, others, engine.Holder.Stays); supplied && !returns {
+	if tree, supplied := r.supplierOf(one.at, others, resource.Holder.Stays); supplied && !returns {
 		if tree.Untargeted && ownPath && !r.turn.edits && one.whole != nil {
 			return fmt.Errorf("only %s can give back what it brings to %s: name it with --target too, or remove this block and apply with --prune", tree.Address, one.at)
 		}
@@ -235,7 +235,7 @@ func (r *reversion) limit(one *restoration) error {
 func (r *reversion) leaveTreesAttributes(one *restoration) {
 	one.shared = true
 	for i, name := range attributeNames {
-		one.keeps[i] = one.keeps[i] || one.singles[i] == nil || !r.run.Claimed(one.thing, name)
+		one.keeps[i] = one.keeps[i] || one.singles[i] == nil || !r.run.Neighbours().Claimed(one.thing, name)
 	}
 }
 
@@ -244,12 +244,12 @@ func (r *reversion) contentReturns(one *restoration, others holders) (bool, erro
 	if one.whole == nil || others.staying().holdData() {
 		return false, nil
 	}
-	state, _ := r.run.Wanted(one.thing, engine.PartState)
-	claimed := one.at.String() != r.path || state == engine.WantAbsent || r.run.Claimed(one.thing, engine.PartContent) || r.run.Claimed(one.thing, engine.PartTarget) ||
-		r.run.Claimed(one.thing, engine.PartTree)
-	counts := engine.Holder.Active
+	state, _ := r.run.Neighbours().Wanted(one.thing, resource.PartState)
+	claimed := one.at.String() != r.path || state == resource.WantAbsent || r.run.Neighbours().Claimed(one.thing, resource.PartContent) || r.run.Neighbours().Claimed(one.thing, resource.PartTarget) ||
+		r.run.Neighbours().Claimed(one.thing, resource.PartTree)
+	counts := resource.Holder.Active
 	if !claimed {
-		counts = func(engine.Holder) bool { return true }
+		counts = func(resource.Holder) bool { return true }
 	}
 	if _, supplied := r.supplierOf(one.at, others, counts); supplied || !claimed && others.holdData() {
 		return false, nil
@@ -278,7 +278,7 @@ func (r *reversion) linesReturn(one *restoration, others holders, claimed bool) 
 		return false, nil // another has replaced the file, and was killed before it could say so
 	}
 	own, err := r.isOwnWork(have)
-	if r.turn.edits && r.run.Dry() && one.whole.Type == fileKind {
+	if r.turn.edits && r.run.Info().Dry && one.whole.Type == fileKind {
 		return false, err // its diff says it all
 	}
 	returns := own || one.whole.Type == absentKind && have.size == 0 || claimed && have.kind != fileKind
@@ -288,18 +288,18 @@ func (r *reversion) linesReturn(one *restoration, others holders, claimed bool) 
 
 // pastsLeft reports whether another resource has lines to put back.
 func (r *reversion) pastsLeft(one *restoration, others holders) (bool, error) {
-	if r.run.Dry() {
+	if r.run.Info().Dry {
 		return false, nil
 	}
 	for _, other := range others.lines() {
-		if _, saved, err := r.run.OriginalOf(one.thing, other.part()); saved || err != nil {
+		if _, saved, err := r.run.Backups().OriginalOf(one.thing, other.part()); saved || err != nil {
 			return saved, err
 		}
 	}
 	if !r.turn.edits {
 		return false, nil
 	}
-	all, err := r.run.OriginalsOf(one.thing) // of resources that were forgotten, and stay
+	all, err := r.run.Backups().OriginalsOf(one.thing) // of resources that were forgotten, and stay
 	return slices.ContainsFunc(all, isPast), err
 }
 
@@ -323,7 +323,7 @@ func (r *reversion) rebase(one *restoration, staying holders) error {
 		}
 		one.entry = &goal{kind: fileKind, attributes: unmanaged(), field: "content", content: literal("")}
 	}
-	if len(staying.lines()) == 0 || r.run.Dry() && one.whole.saved.IsLarge() {
+	if len(staying.lines()) == 0 || r.run.Info().Dry && one.whole.saved.IsLarge() {
 		return nil
 	}
 	one.entry.content, one.rebased, err = r.carryLines(one.entry.content, have, staying.lines())
@@ -338,7 +338,7 @@ func awaitsLines(have entry, was *goal, staying holders) bool {
 // settleOne forgets the originals that have returned, and keeps those that others need.
 func (r *reversion) settleOne(one *restoration) error {
 	switch {
-	case r.run.Undoing() && !r.turn.undoes:
+	case r.run.Cause().Undoing && !r.turn.undoes:
 		return r.restoreMemo(one)
 	case one.entry != nil && !one.shared:
 		return r.forgetAll(place{root: one.thing.Name})
@@ -358,7 +358,7 @@ func (r *reversion) settleOne(one *restoration) error {
 	for i, name := range attributeNames {
 		single, err := r.originalOf(place{root: one.thing.Name}, name)
 		if err == nil && single != nil && !one.keeps[i] && (one.whole == nil || one.dissolves) {
-			err = r.run.Forget(single.saved)
+			err = r.run.Backups().Forget(single.saved)
 		}
 		if err != nil {
 			return err
@@ -383,7 +383,7 @@ func (r *reversion) settleWhole(one *restoration, last memo) error {
 	case one.dissolves:
 		return r.dissolve(one.whole, last)
 	case one.entry != nil || len(last.Kept) != len(one.last.Kept):
-		return r.run.RememberOf(one.thing, last)
+		return r.run.State().RememberOf(one.thing, last)
 	}
 	return nil
 }
@@ -392,14 +392,14 @@ func (r *reversion) replacePasts(one *restoration) error {
 	if !one.forgetsLines {
 		return nil
 	}
-	all, err := r.run.OriginalsOf(one.thing)
+	all, err := r.run.Backups().OriginalsOf(one.thing)
 	for _, saved := range all {
 		if isPast(saved) {
-			err = errors.Join(err, r.run.Forget(saved))
+			err = errors.Join(err, r.run.Backups().Forget(saved))
 		}
 	}
 	for _, past := range one.rebased {
-		err = errors.Join(err, r.run.Preserve(past))
+		err = errors.Join(err, r.run.Backups().Preserve(past))
 	}
 	return err
 }
@@ -413,7 +413,7 @@ func (r *reversion) restoreMemo(one *restoration) error {
 		}
 	}
 	if one.entry != nil {
-		return r.run.RememberOf(one.thing, was)
+		return r.run.State().RememberOf(one.thing, was)
 	}
 	now, err := r.recall(place{root: one.thing.Name})
 	if err != nil || !now.Rewritten {
@@ -425,5 +425,5 @@ func (r *reversion) restoreMemo(one *restoration) error {
 			now.Kept = append(now.Kept, name)
 		}
 	}
-	return r.run.RememberOf(one.thing, now)
+	return r.run.State().RememberOf(one.thing, now)
 }

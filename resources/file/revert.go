@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A reversion plans the return of the originals that a resource gives up.
@@ -42,7 +42,7 @@ type stranded struct {
 func revert(j job) error { return j.revertEntries(linesTurn{}, (*reversion).gather) }
 
 func (j job) revertEntries(turn linesTurn, gather func(*reversion) ([]*restoration, error)) error {
-	j.path = cmp.Or(j.run.Path(), j.path)
+	j.path = cmp.Or(j.run.Neighbours().Path(), j.path)
 	var above *restoration
 	err := retryIfDisturbed(func() error {
 		r := &reversion{plan: &plan{job: j}, turn: turn, gone: map[string]bool{}, directories: map[string]bool{}, needed: map[string]bool{}}
@@ -67,7 +67,7 @@ func (j job) revertEntries(turn linesTurn, gather func(*reversion) ([]*restorati
 
 // orphanAbove returns an original that has had to wait for its directory to be empty.
 func (r *reversion) orphanAbove(done []*restoration) (*restoration, error) {
-	if r.run.Dry() || r.run.Undoing() {
+	if r.run.Info().Dry || r.run.Cause().Undoing {
 		return nil, nil
 	}
 	start := place{root: r.path}
@@ -190,7 +190,7 @@ func (r *reversion) put(one *restoration, have entry, want goal) (planned bool, 
 // waitsForOthers reports whether what is in the way of an original is another resource's,
 // so that the last of those brings it back.
 func (r *reversion) waitsForOthers(one *restoration) bool {
-	if r.run.Undoing() {
+	if r.run.Cause().Undoing {
 		return false
 	}
 	if slices.ContainsFunc(r.treesOver(one.at, r.holdersOf(one.at)), otherTree.mayTakeOver) {
@@ -203,7 +203,7 @@ func (r *reversion) waitsForOthers(one *restoration) bool {
 			return true
 		}
 		if found.exists() {
-			return itself && (r.run.HeldBelow(at.thing(), engine.Leaving) || r.holdsOthersWork(found))
+			return itself && (r.run.Neighbours().HeldBelow(at.thing(), resource.Leaving) || r.holdsOthersWork(found))
 		}
 	}
 	return false
@@ -231,7 +231,9 @@ func (r *reversion) whyItStays(have entry) (reason string, err error) {
 		return "it is a mount point", err
 	}
 	children, err := have.children()
-	stays := func(child entry) bool { return !r.gone[child.at.String()] && !r.run.WouldBeGone(child.at.thing()) }
+	stays := func(child entry) bool {
+		return !r.gone[child.at.String()] && !r.run.Neighbours().WouldBeGone(child.at.thing())
+	}
 	if have.kind == directoryKind && (r.needed[have.at.String()] || slices.ContainsFunc(children, stays)) {
 		return "it is a directory that is not empty", err
 	}
@@ -265,7 +267,7 @@ func (r *reversion) carryOut() error {
 		return err
 	}
 	if len(r.steps) > 0 || len(made) > 0 || slices.ContainsFunc(r.stranded, stranded.hasContent) {
-		err = r.changeInTurn(r.steps, engine.Change{
+		err = r.changeInTurn(r.steps, resource.Change{
 			Diff: diffsOf(r.steps), Paths: append(pathsOf(missing, r.steps), pathsOfChains(made)...), Replaced: replacedBy(r.steps), Removed: r.removed(made),
 			Originals: r.previousStates(made), Interim: interim(r.steps), Apply: func() error { return r.apply(missing, made) },
 		})
@@ -287,7 +289,7 @@ func (r *reversion) carryOut() error {
 func (s stranded) hasContent() bool { return s.entry != nil && s.entry.content != nil }
 
 // previousStates are what an undo of the revert would need.
-func (r *reversion) previousStates(made [][]place) (all []engine.Original) {
+func (r *reversion) previousStates(made [][]place) (all []resource.Original) {
 	for _, dir := range slices.Concat(made...) {
 		if have, err := dir.inspect(); err == nil && have.exists() {
 			last, _ := r.recall(dir) // without it, the directory is only not known for tend's
@@ -352,7 +354,7 @@ func pathsOfChains(chains [][]place) (paths []string) {
 
 func (r *reversion) apply(missing []parent, made [][]place) error {
 	if err := cmp.Or(r.rescueAll(), r.saveReturned()); err != nil {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	w := &writer{plan: r.plan}
 	err := w.perform(missing, r.steps)
@@ -368,14 +370,14 @@ func (r *reversion) apply(missing []parent, made [][]place) error {
 // saveReturned comes before a revert is undone. Another may since have dropped the whole
 // original, with the attributes that had returned.
 func (r *reversion) saveReturned() error {
-	if !r.run.Undoing() || !r.run.Reverting() {
+	if !r.run.Cause().Undoing || !r.run.Cause().Reverting {
 		return nil
 	}
 	for _, s := range r.steps {
 		whole, err := r.wholeOriginalOf(s.have.at)
 		if whole == nil && !s.rewrites {
 			for _, original := range attributeOriginals(s, nil) {
-				err = errors.Join(err, r.run.Preserve(original))
+				err = errors.Join(err, r.run.Backups().Preserve(original))
 			}
 		}
 		if err != nil {
@@ -388,11 +390,11 @@ func (r *reversion) saveReturned() error {
 // confirmOriginals finds out another revert that has been quicker.
 func (r *reversion) confirmOriginals() error {
 	for _, one := range r.settled {
-		if one.entry == nil || r.run.Undoing() {
+		if one.entry == nil || r.run.Cause().Undoing {
 			continue
 		}
-		if _, saved, err := r.run.OriginalOf(one.thing, wholePart); err != nil || !saved {
-			return cmp.Or(err, engine.ErrForgotten)
+		if _, saved, err := r.run.Backups().OriginalOf(one.thing, wholePart); err != nil || !saved {
+			return cmp.Or(err, resource.ErrForgotten)
 		}
 	}
 	return nil
@@ -419,14 +421,14 @@ func (r *reversion) rescueAll() error {
 
 // settle brings the journal up to date with what has returned.
 func (r *reversion) settle() (err error) {
-	if r.run.Dry() {
+	if r.run.Info().Dry {
 		return nil
 	}
 	for _, one := range r.settled {
 		err = errors.Join(err, r.settleOne(one))
 	}
 	for _, lost := range r.stranded {
-		if !r.run.Undoing() {
+		if !r.run.Cause().Undoing {
 			err = errors.Join(err, r.forgetAll(place{root: lost.thing.Name}))
 		}
 	}

@@ -9,8 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestStoredFormat(t *testing.T) {
@@ -116,7 +117,7 @@ func TestRevertAfterEdits(t *testing.T) {
 
 func TestSiblingsLeaveNoParentBehind(t *testing.T) {
 	h := newHost(t)
-	var files []*engine.Vertex
+	var files []*spec.Vertex
 	for i := range 3 * smallBatch {
 		files = append(files, h.declare("file", arguments{"path": fmt.Sprintf("a/%d/%d/%d", i%2, i%5, i)}))
 	}
@@ -148,7 +149,7 @@ func TestOriginalThatCannotReturnIsRescued(t *testing.T) {
 	h.apply(h.declare("directory", arguments{"path": "p", "force": true}))
 	h.write("p/theirs", "", 0o644)
 	events := h.tryRevert()
-	h.expectEvent(events, engine.Reverted, "cannot be put back, and is saved as")
-	h.expectEvent(events, engine.Warning, "not empty")
+	h.expectEvent(events, event.Reverted, "cannot be put back, and is saved as")
+	h.expectEvent(events, event.Warning, "not empty")
 	h.expect(snapshot{"p": "0755/", "p/theirs": "0644 "})
 }

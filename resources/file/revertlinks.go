@@ -4,21 +4,21 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // findKeptInodes finds, for an undo, the names that the rejected change did not replace.
 func (r *reversion) findKeptInodes(restorations []*restoration) error {
 	r.firstNames = map[string]place{}
 	wasLinked := func(one *restoration) bool { return one.whole != nil && one.whole.Inode != "" }
-	if !r.run.Undoing() || !slices.ContainsFunc(restorations, wasLinked) {
+	if !r.run.Cause().Undoing || !slices.ContainsFunc(restorations, wasLinked) {
 		return nil
 	}
-	replaced := map[engine.Thing]bool{}
+	replaced := map[resource.Thing]bool{}
 	for _, one := range restorations {
 		replaced[one.thing] = one.entry != nil
 	}
-	things, err := r.run.Things()
+	things, err := r.run.Backups().Things()
 	for _, thing := range things {
 		if !thing.IsPath() || replaced[thing] {
 			continue
@@ -45,7 +45,7 @@ func (r *reversion) withHardLinks(one *restoration, have entry) goal {
 	if one.entry == nil || one.whole == nil || have.sharedInode() == one.whole.Inode {
 		return want
 	}
-	if r.run.Undoing() && one.whole.Inode != "" {
+	if r.run.Cause().Undoing && one.whole.Inode != "" {
 		want.sameAs = r.firstNames[one.whole.Inode]
 		r.firstNames[one.whole.Inode] = cmp.Or(want.sameAs, have.at)
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // lead writes the amendments of a group together. If that fails, each is left to
@@ -15,7 +15,7 @@ func (a *amendment) lead(group []*amendment) {
 	w := &writer{plan: a.plan}
 	err := w.amend(group)
 	if !w.touched {
-		err = engine.Untouched(err)
+		err = resource.Untouched(err)
 	}
 	if err != nil && !w.touched && len(group) > 1 {
 		return
@@ -24,7 +24,7 @@ func (a *amendment) lead(group []*amendment) {
 	for _, member := range group {
 		member.done, member.err = true, err
 		if member.past != nil && err == nil {
-			member.err = member.run.Forget(*member.past) // its own goroutine waits for the turn
+			member.err = member.run.Backups().Forget(*member.past) // its own goroutine waits for the turn
 		}
 	}
 }
@@ -87,10 +87,10 @@ func (w *writer) journalLines(f sharedFile, s *step, keepsOriginal bool) (takeBa
 		return takeBack, err
 	}
 	next := last.afterLines(f, s)
-	takeBack = func() error { return w.run.RememberOf(f.at.thing(), last) }
+	takeBack = func() error { return w.run.State().RememberOf(f.at.thing(), last) }
 	if !last.Rewritten {
 		known, err := w.wholeOriginalOf(f.at)
-		if err = cmp.Or(err, w.run.Preserve(w.wholeOriginal(s))); err != nil {
+		if err = cmp.Or(err, w.run.Backups().Preserve(w.wholeOriginal(s))); err != nil {
 			return takeBack, err
 		}
 		if known == nil {
@@ -100,15 +100,15 @@ func (w *writer) journalLines(f sharedFile, s *step, keepsOriginal bool) (takeBa
 	if next.SHA256 == last.SHA256 {
 		return takeBack, nil
 	}
-	return takeBack, cmp.Or(w.run.RememberOf(f.at.thing(), next), w.run.Sync())
+	return takeBack, cmp.Or(w.run.State().RememberOf(f.at.thing(), next), w.run.State().Sync())
 }
 
 func (j job) forgetWhole(at place) error {
 	whole, err := j.wholeOriginalOf(at)
-	if err = cmp.Or(err, j.run.RememberOf(at.thing(), memo{})); err != nil || whole == nil {
+	if err = cmp.Or(err, j.run.State().RememberOf(at.thing(), memo{})); err != nil || whole == nil {
 		return err
 	}
-	return j.run.Forget(whole.saved)
+	return j.run.Backups().Forget(whole.saved)
 }
 
 // afterLines returns the memo for an edit of lines.

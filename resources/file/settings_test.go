@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/internal/conformance"
 	"github.com/tend/tend/resources/internal/sandbox"
 )
@@ -50,13 +50,13 @@ func (m machine) shell(script string) {
 }
 
 // do expects a text among the events.
-func (m machine) do(command func(context.Context, agent.Options) (engine.Summary, error), program, want string) {
+func (m machine) do(command func(context.Context, agent.Options) (event.Summary, error), program, want string) {
 	m.Helper()
 	var told strings.Builder
 	_, err := command(m.Context(), agent.Options{
 		Path: conformance.Program(m.T, program), Name: "test", StateDir: m.state, Kinds: Kinds(),
-		Emit: func(e engine.Event) {
-			if e.Type == engine.Converged {
+		Emit: func(e event.Event) {
+			if e.Type == event.Converged {
 				fmt.Fprintf(&told, "%d changes, %d failures\n", e.Summary.Changed+e.Summary.Reverted, e.Summary.Failed)
 			}
 			fmt.Fprintln(&told, e.Type, e.Address, e.Message, e.Diagnostics)

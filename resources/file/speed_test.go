@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
-func workload(h *host) (vertices []*engine.Vertex) {
+func workload(h *host) (vertices []*spec.Vertex) {
 	const files, directories = 10_000, 100
 	for i := range directories {
 		vertices = append(vertices, h.declare("directory", arguments{"path": i}))

@@ -21,7 +21,7 @@ const (
 // temporary returns where an entry is staged. The name is always the same, so
 // what a killed run left there is found again.
 func (j job) temporary(at place) place {
-	sum := sha256.Sum256([]byte(j.run.Program() + "\x00" + at.String()))
+	sum := sha256.Sum256([]byte(j.run.Info().Program + "\x00" + at.String()))
 	return at.sibling(temporaryPrefix + hex.EncodeToString(sum[:temporaryDigits/2]) + temporarySuffix)
 }
 
@@ -47,10 +47,10 @@ func (j job) removeLeftoverInTurn(at place) {
 // clearAfterCrash removes what a killed run may have staged at the other paths that the
 // resource has set out to write. It comes first, or they would keep a directory from being purged.
 func (p *plan) clearAfterCrash() error {
-	if !p.run.AfterCrash() {
+	if !p.run.Cause().AfterCrash {
 		return nil
 	}
-	things, err := p.run.Things()
+	things, err := p.run.Backups().Things()
 	for _, thing := range things {
 		if thing.IsPath() && thing.Name != p.path {
 			p.removeLeftoverInTurn(place{root: thing.Name})
@@ -111,7 +111,7 @@ func (w *writer) replace(old entry, staged place, hasData bool) {
 // stageFile writes and validates the candidate for a file, or leaves nothing.
 func (w *writer) stageFile(temporary place, s *step) (sum digest, err error) {
 	if s.want.newContent().length() > smallContent || !s.want.validate.IsZero() {
-		w.run.Slow() // before any descriptor is open, since many may wait here
+		w.run.Worker().Slow() // before any descriptor is open, since many may wait here
 	}
 	private := uint32(s.finalAttributes()[modeBits]&unix.S_IRUSR | unix.S_IWUSR)
 	var h handle

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed symlink.md
@@ -29,21 +29,21 @@ func (s *symlink) Validate() error {
 	return found.join()
 }
 
-func (s *symlink) Claims() engine.Claims {
+func (s *symlink) Claims() resource.Claims {
 	c := claimEntry(s.Path, s.State, linkKind)
 	if s.Target != "" {
-		c.part(engine.PartTarget, s.Target)
+		c.part(resource.PartTarget, s.Target)
 	}
 	return c.Claims
 }
 
-func (s *symlink) Watch(w *engine.Watch) { w.Entry(s.Path) }
+func (s *symlink) Watch(w resource.Watch) { w.Entry(s.Path) }
 
-func (s *symlink) CheckApply(ctx context.Context, run *engine.Run) error {
+func (s *symlink) CheckApply(ctx context.Context, run resource.Run) error {
 	return converge(job{ctx, run, s.commits, s.Path}, false, s.describe)
 }
 
-func (s *symlink) Revert(ctx context.Context, run *engine.Run) error {
+func (s *symlink) Revert(ctx context.Context, run resource.Run) error {
 	return revert(job{ctx, run, s.commits, s.Path})
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/suggest"
 	"github.com/tend/tend/resources/internal/lines"
 )
@@ -52,25 +52,25 @@ func (s *sysctl) Validate() error {
 	return found.join()
 }
 
-func (s *sysctl) Claims() engine.Claims {
-	return s.Lines().Claims(engine.Claim{Thing: s.setting(), Part: livePart, Want: strings.Join(strings.Fields(s.Value), " ")})
+func (s *sysctl) Claims() resource.Claims {
+	return s.Lines().Claims(resource.Claim{Thing: s.setting(), Part: livePart, Want: strings.Join(strings.Fields(s.Value), " ")})
 }
 
-func (s *sysctl) setting() engine.Thing {
-	return engine.Thing{Space: "sysctl", Name: sysctlKey(s.Name)}
+func (s *sysctl) setting() resource.Thing {
+	return resource.Thing{Space: "sysctl", Name: sysctlKey(s.Name)}
 }
 
-func (s *sysctl) Watch(w *engine.Watch) {
+func (s *sysctl) Watch(w resource.Watch) {
 	if w.Entry(s.live()); s.Persist {
 		w.Target(s.File)
 	}
 }
 
-func (s *sysctl) CheckApply(ctx context.Context, run *engine.Run) error {
+func (s *sysctl) CheckApply(ctx context.Context, run resource.Run) error {
 	return s.Lines().convergeWith(ctx, run, func() (*liveChange, error) { return s.changeTo(s.Value) })
 }
 
-func (s *sysctl) Revert(ctx context.Context, run *engine.Run) error {
+func (s *sysctl) Revert(ctx context.Context, run resource.Run) error {
 	return revertSetting(job{ctx, run, linesCommitter, ""}, s.setting(), s.Lines(), func(was string) (*liveChange, error) {
 		if _, err := os.Stat(s.live()); isMissing(err) {
 			return nil, nil // it went with its interface or module
@@ -107,8 +107,8 @@ func (s *sysctl) changeTo(want string) (*liveChange, error) {
 		return nil, err
 	}
 	return &liveChange{
-		diffs:     []engine.Diff{{Field: "value", Before: strings.ReplaceAll(have, "\t", " "), After: want}},
-		originals: []engine.Original{{Part: livePart, State: have}},
+		diffs:     []resource.Diff{{Field: "value", Before: strings.ReplaceAll(have, "\t", " "), After: want}},
+		originals: []resource.Original{{Part: livePart, State: have}},
 		apply:     func() error { return s.replace(have, want) },
 		undo:      func() error { return s.write(have) },
 	}, nil
@@ -140,11 +140,11 @@ func (s *sysctl) replace(have, want string) error {
 	now, readErr := s.read()
 	switch {
 	case err != nil && readErr == nil && (now == have || s.write(have) == nil):
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	case err != nil || readErr != nil:
 		return errors.Join(err, readErr)
 	case !sameSetting(now, want):
-		return fmt.Errorf("%w: the kernel took the value of %s, but reads it back in another form: write that one", engine.ErrNotConverging, s.Name)
+		return fmt.Errorf("%w: the kernel took the value of %s, but reads it back in another form: write that one", resource.ErrNotConverging, s.Name)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A tree plans a directory and what is below it.
@@ -108,12 +108,12 @@ func (t *tree) empty(doomed entry) error {
 		return err
 	}
 	for _, child := range children {
-		if t.run.Reserved(child.at.thing()) {
+		if t.run.Neighbours().Reserved(child.at.thing()) {
 			return fmt.Errorf("%s cannot be removed, since tend keeps its state in %s", doomed.at, child.at)
 		}
 		for _, h := range t.holdersOf(child.at).active() {
-			if state, _ := h.Want(engine.PartState); state != engine.WantAbsent {
-				return fmt.Errorf("%s cannot be removed, since %s manages %s", doomed.at, h.NameFor(t.run), child.at)
+			if state, _ := h.Want(resource.PartState); state != resource.WantAbsent {
+				return fmt.Errorf("%s cannot be removed, since %s manages %s", doomed.at, h.Name(), child.at)
 			}
 		}
 		if err := t.put(child, absence()); err != nil {
@@ -162,7 +162,7 @@ func (t *tree) mirror(have, model entry, purge bool) error {
 	if err := t.visit(); err != nil || isTemporary(have.at.name()) {
 		return err
 	}
-	if err := t.run.Await(model.at.thing()); err != nil {
+	if err := t.run.Neighbours().Await(model.at.thing()); err != nil {
 		return err
 	}
 	brought, err := copyOf(model)
@@ -221,7 +221,7 @@ func copyOf(model entry) (goal, error) {
 // fillWhole reports whether an archive, a checkout or a mount fills the directory. Purge
 // keeps out of those, whose files come and go with their versions.
 func (all holders) fillWhole() bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(engine.PartTree) && !h.Owner })
+	return slices.ContainsFunc(all, func(h resource.Holder) bool { return h.Holds(resource.PartTree) && !h.Owner })
 }
 
 // sweep plans purge and recurse for an entry that the source does not have, and reports
@@ -232,14 +232,14 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 		return false, nil
 	}
 	here := t.holdersOf(have.at).active()
-	if err := t.visit(); err != nil || isTemporary(have.at.name()) || t.run.Reserved(have.at.thing()) || len(here.owners()) > 0 {
+	if err := t.visit(); err != nil || isTemporary(have.at.name()) || t.run.Neighbours().Reserved(have.at.thing()) || len(here.owners()) > 0 {
 		return false, err
 	}
 	if mounted, err := have.at.isMountPoint(); mounted || err != nil {
 		return false, err
 	}
 	if purge {
-		contents, err := t.run.Contents()
+		contents, err := t.run.Neighbours().Contents()
 		if err != nil || contents.Has(have.at.thing()) {
 			return false, err
 		}
@@ -248,7 +248,7 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if other, supplied := t.supplierOf(have.at, here, engine.Holder.Active); supplied {
+	if other, supplied := t.supplierOf(have.at, here, resource.Holder.Active); supplied {
 		if _, inherits := other.Resource.(supplier); inherits {
 			return false, nil
 		}
@@ -276,5 +276,5 @@ func (t *tree) sweepBelow(dir entry, purge bool) (emptied bool, err error) {
 // leadsToOthers reports whether another resource has a path in a directory, even one
 // that is missing.
 func (t *tree) leadsToOthers(have entry) bool {
-	return have.kind == directoryKind && t.run.HeldBelow(have.at.thing(), engine.Spared)
+	return have.kind == directoryKind && t.run.Neighbours().HeldBelow(have.at.thing(), resource.Spared)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A tree yields to whatever is claimed within it: to a resource at a path for the parts
@@ -28,7 +28,7 @@ var errUnknownEntry = errors.New("what it brings is not known")
 
 // otherTree is a resource that fills a directory.
 type otherTree struct {
-	engine.Holder
+	resource.Holder
 	root string
 }
 
@@ -64,7 +64,7 @@ func (p *plan) around(dir string) surroundings {
 		s = p.around(filepath.Dir(dir))
 	}
 	here := p.holdersOf(place{root: dir})
-	if len(here.active().owners()) > 0 || dir == p.path && p.run.Claimed(engine.Path(dir), engine.PartState) {
+	if len(here.active().owners()) > 0 || dir == p.path && p.run.Neighbours().Claimed(resource.Path(dir), resource.PartState) {
 		s.recursing, s.recursingAt = nil, dir
 	}
 	for _, h := range here.active() {
@@ -82,7 +82,7 @@ func (p *plan) around(dir string) surroundings {
 
 func appendTrees(trees []otherTree, here holders, dir string) []otherTree {
 	for _, h := range here {
-		if h.Holds(engine.PartTree) {
+		if h.Holds(resource.PartTree) {
 			trees = append(trees, otherTree{h, dir})
 		}
 	}
@@ -95,7 +95,7 @@ func (p *plan) treesOver(at place, here holders) []otherTree {
 }
 
 // supplierOf returns the first of the chosen trees that brings an entry, or may.
-func (p *plan) supplierOf(at place, here holders, chosen func(engine.Holder) bool) (otherTree, bool) {
+func (p *plan) supplierOf(at place, here holders, chosen func(resource.Holder) bool) (otherTree, bool) {
 	for _, t := range p.treesOver(at, here) {
 		if !chosen(t.Holder) {
 			continue
@@ -116,7 +116,7 @@ func (t otherTree) mayTakeOver() bool {
 // brings goes by the journal for a tree that has left, whose source may have changed or gone.
 func (t otherTree) brings(j job, at place) bool {
 	if !t.Active() {
-		touched, err := j.run.TouchedBy(t.Holder, at.thing())
+		touched, err := j.run.Neighbours().TouchedBy(t.Holder, at.thing())
 		return touched || err != nil
 	}
 	want, err := t.supply(j, at)
@@ -147,7 +147,7 @@ type share struct {
 // shareOf takes what a tree brings, and the attributes that its arguments ask for.
 func (p *plan) shareOf(have entry, brought goal, asked attributes) (s share, err error) {
 	here := p.holdersOf(have.at).active()
-	if p.run.Reserved(have.at.thing()) || takesOver(here.owners(), brought.kind) {
+	if p.run.Neighbours().Reserved(have.at.thing()) || takesOver(here.owners(), brought.kind) {
 		return share{yielded: true}, nil
 	}
 	s.goal = brought
@@ -172,8 +172,8 @@ func (p *plan) shareOf(have entry, brought goal, asked attributes) (s share, err
 
 // takesOver reports whether the owners of a path leave a tree nothing of its entry.
 func takesOver(owners holders, brought kind) bool {
-	return brought != directoryKind && owners.holdData() || slices.ContainsFunc(owners, func(h engine.Holder) bool {
-		state, _ := h.Want(engine.PartState)
+	return brought != directoryKind && owners.holdData() || slices.ContainsFunc(owners, func(h resource.Holder) bool {
+		state, _ := h.Want(resource.PartState)
 		return state != "" && state != string(brought)
 	})
 }
@@ -218,7 +218,7 @@ func (p *plan) addShare(have entry, s share, brought goal) error {
 		if same, err := p.sameGoal(brought, theirs); err != nil {
 			return err
 		} else if !same {
-			return p.run.Disagree(rival.Holder, have.at.thing(), "what it is")
+			return p.run.Neighbours().Disagree(rival.Holder, have.at.thing(), "what it is")
 		}
 	}
 	return nil

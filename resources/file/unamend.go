@@ -6,37 +6,37 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
 // Revert brings back what the lines replaced, in each file that they were written to, and
 // then all else of that file that no resource holds any more.
-func (l Lines) Revert(ctx context.Context, run *engine.Run) error {
-	j := job{ctx, run, linesCommitter, run.Path()}
-	l.Create, l.Validate = nil, engine.Command{} // the past returns, good or bad
-	if run.Undoing() {
+func (l Lines) Revert(ctx context.Context, run resource.Run) error {
+	j := job{ctx, run, linesCommitter, run.Neighbours().Path()}
+	l.Create, l.Validate = nil, resource.Command{} // the past returns, good or bad
+	if run.Cause().Undoing {
 		return j.undoLines(l)
 	}
-	things, err := run.Things()
+	things, err := run.Backups().Things()
 	led := false
 	for _, thing := range things {
-		saved, ok, failure := run.OriginalOf(thing, l.part())
+		saved, ok, failure := run.Backups().OriginalOf(thing, l.part())
 		ends := true
 		if ok {
 			ends, failure = j.putBack(l, saved)
 		}
 		led, err = led || ends && thing.IsPath(), errors.Join(err, failure)
 	}
-	if err != nil || !slices.ContainsFunc(things, engine.Thing.IsPath) {
+	if err != nil || !slices.ContainsFunc(things, resource.Thing.IsPath) {
 		return err
 	}
 	return j.revertEntries(linesTurn{edits: true, ends: led}, (*reversion).gather)
 }
 
 // WereAdded reports whether tend has put the lines where there were none.
-func (l Lines) WereAdded(run *engine.Run) (bool, error) {
-	saved, ok, err := run.OriginalOf(engine.Path(realPath(l.Path)), l.part())
+func (l Lines) WereAdded(run resource.Run) (bool, error) {
+	saved, ok, err := run.Backups().OriginalOf(resource.Path(realPath(l.Path)), l.part())
 	var past pastLines
 	if ok {
 		err = saved.Decode(&past)
@@ -47,8 +47,8 @@ func (l Lines) WereAdded(run *engine.Run) (bool, error) {
 // undoLines goes backwards: a change closes the file and then writes, and a revert does
 // the opposite.
 func (j job) undoLines(l Lines) error {
-	previous, err := j.run.Originals()
-	if err == nil && j.run.Reverting() {
+	previous, err := j.run.Backups().Originals()
+	if err == nil && j.run.Cause().Reverting {
 		err = j.revertEntries(linesTurn{}, (*reversion).gatherRemoved)
 	}
 	first := false
@@ -58,7 +58,7 @@ func (j job) undoLines(l Lines) error {
 			first = first || previous[i].IsFirst()
 		}
 	}
-	if err != nil || j.run.Reverting() {
+	if err != nil || j.run.Cause().Reverting {
 		return err
 	}
 	if err := revert(j); err != nil || !first {
@@ -89,9 +89,9 @@ func (r *reversion) gatherRemoved() ([]*restoration, error) {
 // that is as it was, or gone if tend made it.
 func (j job) endLines(l Lines) error {
 	at := place{root: j.path}
-	saved, ok, err := j.run.OriginalOf(at.thing(), l.part())
+	saved, ok, err := j.run.Backups().OriginalOf(at.thing(), l.part())
 	if ok {
-		err = j.run.Forget(saved)
+		err = j.run.Backups().Forget(saved)
 	}
 	if err != nil {
 		return err
@@ -106,8 +106,8 @@ func (r *reversion) gatherUnlined(at place) ([]*restoration, error) {
 	if err != nil || one.whole == nil {
 		return nil, err
 	}
-	all, err := r.run.OriginalsOf(one.thing)
-	mayReturn := func(h engine.Holder) bool { return !h.Stays() }
+	all, err := r.run.Backups().OriginalsOf(one.thing)
+	mayReturn := func(h resource.Holder) bool { return !h.Stays() }
 	if err != nil || slices.ContainsFunc(all, isPast) || slices.ContainsFunc(r.holdersOf(at), mayReturn) {
 		return nil, err
 	}
@@ -133,21 +133,21 @@ func (r *reversion) gatherUnlined(at place) ([]*restoration, error) {
 
 // putBack reports whether no other revert of the file's lines was written along with it,
 // or this one did the writing.
-func (j job) putBack(l Lines, saved engine.Saved) (led bool, err error) {
+func (j job) putBack(l Lines, saved resource.Saved) (led bool, err error) {
 	err = retryIfDisturbed(func() error {
 		a, err := j.restorationOf(l, saved)
 		if err != nil {
 			return err
 		}
 		err = j.change(nil, a)
-		led = a == nil || a.led || j.run.Dry()
+		led = a == nil || a.led || j.run.Info().Dry
 		return err
 	})
 	return led, err
 }
 
 // restorationOf returns nil if there is nothing to write.
-func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
+func (j job) restorationOf(l Lines, saved resource.Saved) (*amendment, error) {
 	var past pastLines
 	if err := saved.Decode(&past); err != nil {
 		return nil, err
@@ -158,14 +158,14 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	}
 	others := j.holdersOf(place{root: saved.Of.Name}).staying()
 	switch {
-	case j.run.Undoing():
+	case j.run.Cause().Undoing:
 	case slices.ContainsFunc(others.active(), dictates), l.Outlasts && past.Lines() == nil:
 		return nil, j.yieldPast(l, saved, p)
 	case p.root.kind != fileKind:
 		if last, err := j.recall(p.root.at); err == nil && past.Lines() != nil && (last.OnlyLines || !last.Rewritten) {
 			j.run.Warn("%s is gone, so its lines are not put back", p.path)
 		}
-		return nil, j.run.Forget(saved)
+		return nil, j.run.Backups().Forget(saved)
 	}
 	f, err := readShared(p.root)
 	if err != nil || !f.exists() && past.File == nil {
@@ -179,7 +179,7 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 		}
 	}
 	held := others.lines()
-	if l.AnyCopy || !l.Block && j.run.Undoing() && j.run.Reverting() {
+	if l.AnyCopy || !l.Block && j.run.Cause().Undoing && j.run.Cause().Reverting {
 		a.Find = lines.Outside(l.Find, blocksAmong(j.holdersOf(f.at).lines()))
 	}
 	at, err := a.findIn(f)
@@ -187,14 +187,14 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 		return nil, err
 	}
 	a.found = f.text.Lines(at)
-	if j.run.Undoing() {
+	if j.run.Cause().Undoing {
 		return a.restoring(f, at, past)
 	}
 	if heir := heirOf(a.found, at, f, held); heir != nil {
 		return nil, j.bequeath(saved, past, *heir)
 	}
 	if slices.Equal(a.found, past.Lines()) {
-		return nil, j.run.Forget(saved)
+		return nil, j.run.Backups().Forget(saved)
 	}
 	a.past = &saved
 	return a.restoring(f, at, past)
@@ -209,17 +209,17 @@ func (j job) planAt(path string) (*plan, error) {
 
 // yieldPast gives up lines that stay in the file. While the file's whole original is the one
 // from before them, that still stands.
-func (j job) yieldPast(l Lines, saved engine.Saved, p *plan) error {
+func (j job) yieldPast(l Lines, saved resource.Saved, p *plan) error {
 	if !l.Outlasts {
-		return j.run.Forget(saved)
+		return j.run.Backups().Forget(saved)
 	}
 	j.run.Note("it stays, since it was there before tend")
 	last, err := j.recall(p.root.at)
 	if last.Rewritten {
 		last.Edited = true
-		err = j.run.RememberOf(saved.Of, last)
+		err = j.run.State().RememberOf(saved.Of, last)
 	}
-	return errors.Join(err, j.run.Forget(saved))
+	return errors.Join(err, j.run.Backups().Forget(saved))
 }
 
 func blocksAmong(held []heldLines) (blocks []lines.Finder) {
@@ -245,15 +245,15 @@ func heirOf(found []string, at []int, f sharedFile, held []heldLines) *heldLines
 }
 
 // bequeath makes what the line replaced the heir's to put back.
-func (j job) bequeath(saved engine.Saved, past pastLines, heir heldLines) error {
-	j.run.Note("the line stays, since %s holds it too", heir.holder.NameFor(j.run))
+func (j job) bequeath(saved resource.Saved, past pastLines, heir heldLines) error {
+	j.run.Note("the line stays, since %s holds it too", heir.holder.Name())
 	if heir.part() == saved.Part {
 		return nil
 	}
-	if err := j.run.Preserve(engine.Original{Of: saved.Of, Part: heir.part(), State: past}); err != nil {
+	if err := j.run.Backups().Preserve(resource.Original{Of: saved.Of, Part: heir.part(), State: past}); err != nil {
 		return err
 	}
-	return j.run.Forget(saved)
+	return j.run.Backups().Forget(saved)
 }
 
 func (a *amendment) restoring(f sharedFile, at []int, past pastLines) (*amendment, error) {
@@ -264,7 +264,7 @@ func (a *amendment) restoring(f sharedFile, at []int, past pastLines) (*amendmen
 	state := previous.State.(pastLines)
 	state.File = new(newOriginal(fileKind, f.attributes))
 	previous.State, previous.Passing = state, true
-	a.originals = []engine.Original{previous}
+	a.originals = []resource.Original{previous}
 	a.rewrite = func(text *lines.Text, at []int) { text.Restore(past.Past, at) }
 	a.before = func() error { return a.rescueEdits(f, past) }
 	a.describe(f, at)
@@ -279,10 +279,10 @@ func (a *amendment) rescueEdits(f sharedFile, past pastLines) error {
 		return err
 	}
 	var wrote linesMemo
-	if _, err := a.run.Recall(&wrote); err != nil || wrote.Wrote == fingerprint(text) {
+	if _, err := a.run.State().Recall(&wrote); err != nil || wrote.Wrote == fingerprint(text) {
 		return err
 	}
-	where, err := a.run.Rescue(a.path, strings.NewReader(text))
+	where, err := a.run.Backups().Rescue(a.path, strings.NewReader(text))
 	if err == nil {
 		a.run.Note("the lines in %s were changed since tend wrote them, and are saved as %s", a.path, where)
 	}

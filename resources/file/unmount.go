@@ -6,7 +6,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/unit"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/file/internal/mounts"
 )
 
@@ -22,7 +22,7 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 	case have == nil && m.like(was).Device == "":
 		m.run.Warn("%s is not mounted again: it showed %s of %s, and only fstab can say from where", m.Path, was.Root, was)
 	case have == nil:
-		return &liveChange{diffs: []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}}, apply: m.like(was).mount}, nil
+		return &liveChange{diffs: []resource.Diff{{Field: "state", Before: "unmounted", After: "mounted"}}, apply: m.like(was).mount}, nil
 	case have.IsTrigger() && was == nil && m.IsAutomount(): // a boot made it from tend's line
 		return m.planRemoval(have)
 	case have.IsTrigger():
@@ -31,7 +31,7 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 	case was != nil:
 		before, after := strings.Join(have.AllOptions(), ","), strings.Join(was.AllOptions(), ",")
 		if before != after {
-			return &liveChange{diffs: []engine.Diff{{Field: "options", Before: before, After: after}}, apply: m.like(was).remount}, nil
+			return &liveChange{diffs: []resource.Diff{{Field: "options", Before: before, After: after}}, apply: m.like(was).remount}, nil
 		}
 	case have.IsVolatile() && !m.IsBind() && !isEmpty(place{root: m.Path, follow: true}):
 		m.run.Warn("%s stays mounted, since unmounting would destroy the files in it", m.Path)
@@ -56,7 +56,7 @@ func (m mounter) planRemoval(have *mounts.Mount) (*liveChange, error) {
 		if m.IsAutomount() {
 			err = m.unmountForGood(have)
 		} else {
-			err = engine.Untouched(m.unmount())
+			err = resource.Untouched(m.unmount())
 		}
 		if err != nil {
 			return err
@@ -82,11 +82,11 @@ func (m mounter) unmount() error {
 // That comes second, since systemd would detach even a busy filesystem.
 func (m mounter) unmountForGood(have *mounts.Mount) error {
 	if have.IsTrigger() {
-		return engine.Untouched(m.automount("stop"))
+		return resource.Untouched(m.automount("stop"))
 	}
 	err := m.unmount()
 	if err != nil {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	below, err := m.current()
 	if err != nil || below == nil || !below.IsTrigger() {

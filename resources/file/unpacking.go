@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/file/internal/unpack"
 )
 
@@ -31,8 +31,8 @@ func (u *unpacking) describe() (err error) {
 		return err
 	}
 	for _, h := range u.holdersOf(u.root.at).active() {
-		if state, claimed := h.Want(engine.PartState); claimed && state != engine.WantDirectory && !h.Unknown {
-			return u.run.Disagree(h, u.root.at.thing(), "its state")
+		if state, claimed := h.Want(resource.PartState); claimed && state != resource.WantDirectory && !h.Unknown {
+			return u.run.Neighbours().Disagree(h, u.root.at.thing(), "its state")
 		}
 	}
 	if err := u.sweep(); err != nil {
@@ -58,7 +58,7 @@ var rootMember = unpack.Member{Mode: fs.ModeDir | newDirectoryMode}
 
 // sweep takes back what tend unpacked and the archive no longer has.
 func (u *unpacking) sweep() error {
-	things, err := u.run.Things()
+	things, err := u.run.Backups().Things()
 	current := make(map[string]bool, len(u.members))
 	for _, m := range u.members {
 		current[m.Name] = true
@@ -78,7 +78,7 @@ func (u *unpacking) takeBack(at place) error {
 		return err
 	}
 	here := u.holdersOf(at).active()
-	if _, supplied := u.supplierOf(at, here, engine.Holder.Active); supplied || len(here) > 0 {
+	if _, supplied := u.supplierOf(at, here, resource.Holder.Active); supplied || len(here) > 0 {
 		return nil
 	}
 	was, err := u.wholeOriginalOf(at)

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -23,13 +23,13 @@ import (
 // candidate is what one resource had saved of a whole entry.
 type candidate struct {
 	savedOriginal
-	former engine.Former
+	former resource.LegacyState
 	memo   memo
 }
 
 // upgrading gathers what all resources had saved of each path.
 type upgrading struct {
-	*engine.Upgrade
+	resource.Upgrade
 	wholes map[string][]candidate
 	memos  map[string]memo
 	pasts  map[string][]formerLines
@@ -40,10 +40,10 @@ type formerLines struct {
 	pastLines
 }
 
-func upgrade(journal *engine.Upgrade) (err error) {
+func upgrade(journal resource.Upgrade) (err error) {
 	u := &upgrading{journal, map[string][]candidate{}, map[string]memo{}, map[string][]formerLines{}}
 	for _, space := range []string{"path", "archive", "line", "sysctl", "setting", "mount"} {
-		formers, failure := u.Formers(space)
+		formers, failure := u.States(space)
 		err = errors.Join(err, failure)
 		for _, f := range formers {
 			if space == "path" || space == "archive" {
@@ -62,7 +62,7 @@ func upgrade(journal *engine.Upgrade) (err error) {
 		}
 	}
 	for path, m := range u.memos {
-		err = errors.Join(err, u.Remember(engine.Path(path), m))
+		err = errors.Join(err, u.Remember(resource.Path(path), m))
 	}
 	return err
 }
@@ -94,7 +94,7 @@ func formerPath(root, part string) (path, attribute string, err error) {
 	return "", "", fmt.Errorf("the state holds an original with the damaged name %q", part)
 }
 
-func (u *upgrading) entries(f engine.Former) error {
+func (u *upgrading) entries(f resource.LegacyState) error {
 	root := f.Key.Name
 	switch resource := f.Resource.(type) {
 	case *archive:
@@ -123,7 +123,7 @@ func (u *upgrading) entries(f engine.Former) error {
 		m.Rewritten = true
 		byPath[path] = m
 		u.addMemo(path, m)
-		u.Touch(f, engine.Path(path))
+		u.Touch(f, resource.Path(path))
 	}
 	return u.moveEntries(f, root, byPath)
 }
@@ -159,7 +159,7 @@ func digestOfContent(c content) string {
 	return sum.sha256
 }
 
-func (u *upgrading) moveEntries(f engine.Former, root string, memos map[string]memo) error {
+func (u *upgrading) moveEntries(f resource.LegacyState, root string, memos map[string]memo) error {
 	for i, saved := range slices.Concat(f.Originals, f.Previous) {
 		was := savedOriginal{saved: saved}
 		path, attribute, err := formerPath(root, saved.Part)
@@ -167,11 +167,11 @@ func (u *upgrading) moveEntries(f engine.Former, root string, memos map[string]m
 			return err
 		}
 		if f.Resource != nil {
-			u.Touch(f, engine.Path(path))
+			u.Touch(f, resource.Path(path))
 		}
 		if attribute == wholePart && i < len(f.Originals) {
 			u.wholes[path] = append(u.wholes[path], candidate{was, f, memos[path]})
-		} else if err := u.Move(f, saved, engine.Original{Of: engine.Path(path), Part: attribute, State: was.original}); err != nil {
+		} else if err := u.Move(f, saved, resource.Original{Of: resource.Path(path), Part: attribute, State: was.original}); err != nil {
 			return err
 		}
 	}
@@ -202,7 +202,7 @@ func (u *upgrading) choose(path string) error {
 			u.Drop(c.saved)
 		}
 	}
-	chosen := engine.Original{Of: engine.Path(path), State: best.original}
+	chosen := resource.Original{Of: resource.Path(path), State: best.original}
 	if content, ok := u.withoutLines(path, best); ok {
 		best.Size = content.length()
 		chosen.State, chosen.Content = best.original, content.open
@@ -228,7 +228,7 @@ func (u *upgrading) withoutLines(path string, c candidate) (literal, bool) {
 	return literal(text.String()), text.String() != content
 }
 
-func (u *upgrading) lines(f engine.Former, l Lines) error {
+func (u *upgrading) lines(f resource.LegacyState, l Lines) error {
 	var was struct {
 		Lines map[string]string `json:"lines"`
 		linesMemo
@@ -250,8 +250,8 @@ func (u *upgrading) lines(f engine.Former, l Lines) error {
 		if i < len(f.Originals) {
 			u.pasts[path] = append(u.pasts[path], formerLines{l.Rule, past})
 		}
-		u.Touch(f, engine.Path(path))
-		if err := u.Move(f, saved, engine.Original{Of: engine.Path(path), Part: l.part(), State: past}); err != nil {
+		u.Touch(f, resource.Path(path))
+		if err := u.Move(f, saved, resource.Original{Of: resource.Path(path), Part: l.part(), State: past}); err != nil {
 			return err
 		}
 	}
@@ -264,24 +264,24 @@ func (u *upgrading) lines(f engine.Former, l Lines) error {
 
 // UpgradeLines moves what a resource of another package had saved of its lines, as texts
 // alone, to the file that they are in.
-func UpgradeLines(u *engine.Upgrade, f engine.Former, l Lines) (err error) {
-	thing := engine.Path(realPath(l.Path))
+func UpgradeLines(u resource.Upgrade, f resource.LegacyState, l Lines) (err error) {
+	thing := resource.Path(realPath(l.Path))
 	for _, saved := range slices.Concat(f.Originals, f.Previous) {
 		var texts []string
 		err = errors.Join(err, saved.Decode(&texts))
 		u.Touch(f, thing)
-		err = errors.Join(err, u.Move(f, saved, engine.Original{Of: thing, Part: l.part(), State: pastLines{Past: lines.Unplaced(texts)}}))
+		err = errors.Join(err, u.Move(f, saved, resource.Original{Of: thing, Part: l.part(), State: pastLines{Past: lines.Unplaced(texts)}}))
 	}
 	return err
 }
 
 // UpgradeMade makes what such a resource had saved the original of a path that tend made.
-func UpgradeMade(u *engine.Upgrade, path string, holdsLines bool) error {
-	thing := engine.Path(realPath(path))
+func UpgradeMade(u resource.Upgrade, path string, holdsLines bool) error {
+	thing := resource.Path(realPath(path))
 	if holdsLines {
 		if err := u.Remember(thing, linesOfEarlierTend(true)); err != nil {
 			return err
 		}
 	}
-	return u.Preserve(engine.Original{Of: thing, State: original{Type: absentKind}})
+	return u.Preserve(resource.Original{Of: thing, State: original{Type: absentKind}})
 }

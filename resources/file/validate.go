@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // plainCharacters mean the same to a shell, whether quoted or not.
@@ -15,14 +15,14 @@ const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 
 const mustNameCandidate = "the command must hold %s, which stands for the file to check"
 
-func namesCandidate(command engine.Command) bool {
+func namesCandidate(command resource.Command) bool {
 	return strings.Contains(strings.ReplaceAll(command.String(), "%%s", " "), "%s")
 }
 
 // validate runs the command on a candidate. No quoting of a path is right
 // wherever %s may stand, as in a nested shell, so a path that would need any is
 // replaced by one that leads to the same directory through /proc.
-func (j job) validate(candidate place, command engine.Command) error {
+func (j job) validate(candidate place, command resource.Command) error {
 	if command.IsZero() {
 		return nil
 	}
@@ -39,12 +39,12 @@ func (j job) validate(candidate place, command engine.Command) error {
 		}
 		path = fmt.Sprintf("/proc/%s/fd/%d/%s", process, dir.fd, candidate.name())
 	}
-	return j.run.Require(j.ctx, "validate", withCandidate(command, path))
+	return j.run.Commands().Require(j.ctx, "validate", withCandidate(command, path))
 }
 
-func withCandidate(command engine.Command, path string) engine.Command {
+func withCandidate(command resource.Command, path string) resource.Command {
 	replacer := strings.NewReplacer("%%s", "%s", "%s", path)
-	filled := engine.Command{Shell: replacer.Replace(command.Shell)}
+	filled := resource.Command{Shell: replacer.Replace(command.Shell)}
 	for _, word := range command.Argv {
 		filled.Argv = append(filled.Argv, replacer.Replace(word))
 	}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // A writer carries out steps, within one [engine.Change].
@@ -22,7 +22,7 @@ type writer struct {
 
 func (w *writer) perform(parents []parent, steps []*step) error {
 	if len(steps) > smallBatch {
-		w.run.Slow()
+		w.run.Worker().Slow()
 	}
 	if err := w.makeParents(parents); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (w *writer) finish(err error) error {
 	err = errors.Join(err, w.commits.commit(w.run, w.writes))
 	w.touched = w.touched || slices.ContainsFunc(w.writes, func(w *write) bool { return w.renamed })
 	if !w.touched {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (w *writer) changedAttributes(of entry) {
 
 // excuse keeps a change that did not stick from holding up the others.
 func (w *writer) excuse(err error) error {
-	if !errors.Is(err, engine.ErrNotConverging) {
+	if !errors.Is(err, resource.ErrNotConverging) {
 		return err
 	}
 	if w.unstuck == nil {

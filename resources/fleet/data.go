@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
 )
@@ -37,11 +37,11 @@ func (l *lookup) Validate() error {
 	return nil
 }
 
-func (l *lookup) Claims() engine.Claims {
+func (l *lookup) Claims() resource.Claims {
 	if l.Key == nil {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
-	return engine.Claims{Needs: []engine.Thing{keyClaim(*l.Key)}}
+	return resource.Claims{Needs: []resource.Thing{keyClaim(*l.Key)}}
 }
 
 // Selection implements [etcd.ValueReader].
@@ -52,9 +52,9 @@ func (l *lookup) Selection() string {
 	return *l.Prefix
 }
 
-func (l *lookup) CheckApply(ctx context.Context, run *engine.Run) error {
-	found, err := l.host.Values(ctx, run, l.Selection())
-	if err = cmp.Or(err, l.host.Steady(run)); err != nil {
+func (l *lookup) CheckApply(ctx context.Context, run resource.Run) error {
+	found, err := l.host.Values(ctx, run.Worker(), l.Selection())
+	if err = cmp.Or(err, l.host.Steady(run.Worker())); err != nil {
 		return err
 	}
 	outputs := lookupOutputs{Exists: len(found) > 0, Values: map[string]string{}}
@@ -101,8 +101,8 @@ func (h *hosts) Validate() error {
 	return blame("serving", etcd.CheckName("deployment", *h.Serving))
 }
 
-func (h *hosts) CheckApply(ctx context.Context, run *engine.Run) error {
-	members, err := h.host.Members(ctx, run)
+func (h *hosts) CheckApply(ctx context.Context, run resource.Run) error {
+	members, err := h.host.Members(ctx, run.Worker())
 	if err != nil {
 		return err
 	}

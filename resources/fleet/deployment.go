@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
 	"github.com/tend/tend/internal/seal"
@@ -29,28 +29,28 @@ type deploymentOutputs struct {
 
 func (d *deployment) Validate() error { return blame("name", etcd.CheckName("deployment", d.Name)) }
 
-func (d *deployment) CheckApply(ctx context.Context, run *engine.Run) error {
-	members, err := d.host.Members(ctx, run)
+func (d *deployment) CheckApply(ctx context.Context, run resource.Run) error {
+	members, err := d.host.Members(ctx, run.Worker())
 	if err != nil {
 		return err
 	}
-	snapshot, err := d.host.Read(ctx, run, etcd.OutputsSpace)
+	snapshot, err := d.host.Read(ctx, run.Worker(), etcd.OutputsSpace)
 	if err != nil {
 		return err
 	}
 	var key *seal.Key
-	if run.Sensitive("sensitive") { // or else a secret would go on unmarked
+	if run.Info().IsSensitive("sensitive") { // or else a secret would go on unmarked
 		key = d.host.SecretKey()
 	}
 	published := outputs.Of(snapshot, members, d.Name, key)
 	if published.Revision == 0 {
-		return engine.Wait("no host has finished a successful update of the deployment %s", d.Name)
+		return resource.Wait("no host has finished a successful update of the deployment %s", d.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(published.Values)) {
 		if value := published.Values[name]; value.JSON == nil && !value.Sensitive {
-			return engine.Wait("no host of the deployment %s knows its output %q yet", d.Name, name)
-		} else if value.JSON == nil && run.Sensitive("sensitive") {
-			return engine.Wait("the output %q of the deployment %s is sensitive, and is unknown or needs the fleet's secret key on both hosts", name, d.Name)
+			return resource.Wait("no host of the deployment %s knows its output %q yet", d.Name, name)
+		} else if value.JSON == nil && run.Info().IsSensitive("sensitive") {
+			return resource.Wait("the output %q of the deployment %s is sensitive, and is unknown or needs the fleet's secret key on both hosts", name, d.Name)
 		}
 	}
 	result, hosts := deploymentOutputs{Revision: published.Revision}, map[string]cty.Value{}

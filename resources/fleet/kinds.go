@@ -4,7 +4,7 @@ package fleet
 import (
 	_ "embed"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 )
 
@@ -22,22 +22,22 @@ var (
 )
 
 // Kinds returns kv, data.kv, data.hosts, data.deployment and wait_for.
-func Kinds(host *etcd.Host) []*engine.Kind {
-	return []*engine.Kind{
-		{Name: "kv", Doc: kvDoc, New: func() engine.Resource { return &kv{host: host} }},
-		{Name: "kv", Data: true, Doc: lookupDoc, Outputs: lookupOutputs{}, New: func() engine.Resource { return &lookup{host: host} }},
-		{Name: "hosts", Data: true, Doc: hostsDoc, Outputs: hostsOutputs{}, New: func() engine.Resource { return &hosts{host: host} }},
-		{Name: "deployment", Data: true, Doc: deploymentDoc, Outputs: deploymentOutputs{}, New: func() engine.Resource { return &deployment{host: host} }},
-		{Name: "wait_for", Doc: waitDoc, New: func() engine.Resource { return &waitFor{host: host} }},
+func Kinds(host *etcd.Host) []*resource.Kind {
+	return []*resource.Kind{
+		{Name: "kv", Doc: kvDoc, New: func() resource.Resource { return &kv{host: host} }},
+		{Name: "kv", Data: true, Doc: lookupDoc, Outputs: lookupOutputs{}, New: func() resource.Resource { return &lookup{host: host} }},
+		{Name: "hosts", Data: true, Doc: hostsDoc, Outputs: hostsOutputs{}, New: func() resource.Resource { return &hosts{host: host} }},
+		{Name: "deployment", Data: true, Doc: deploymentDoc, Outputs: deploymentOutputs{}, New: func() resource.Resource { return &deployment{host: host} }},
+		{Name: "wait_for", Doc: waitDoc, New: func() resource.Resource { return &waitFor{host: host} }},
 	}
 }
 
-func keyClaim(key string) engine.Thing { return engine.Thing{Space: "key", Name: key} }
+func keyClaim(key string) resource.Thing { return resource.Thing{Space: "key", Name: key} }
 
 // blame makes an error, if there is one, that of an argument.
 func blame(argument string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &engine.ArgumentError{Argument: argument, Problem: err.Error()}
+	return &resource.ArgumentError{Argument: argument, Problem: err.Error()}
 }

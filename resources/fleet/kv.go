@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 )
 
@@ -30,7 +30,9 @@ func (k *kv) Validate() error {
 	return errors.Join(blame("key", etcd.CheckKey(k.Key)), blame("value", etcd.CheckValue(k.Key, k.Value)))
 }
 
-func (k *kv) Claims() engine.Claims { return engine.Claims{Owns: []engine.Thing{keyClaim(k.Key)}} }
+func (k *kv) Claims() resource.Claims {
+	return resource.Claims{Owns: []resource.Thing{keyClaim(k.Key)}}
+}
 
 // standing is the key as one writer finds it.
 type standing struct {
@@ -41,39 +43,39 @@ type standing struct {
 	stale error
 }
 
-func (k *kv) look(ctx context.Context, run *engine.Run) (s standing, err error) {
-	if s.writer = k.host.Name(); run.Scope() == engine.ClusterScope {
+func (k *kv) look(ctx context.Context, run resource.Run) (s standing, err error) {
+	if s.writer = k.host.Name(); run.Info().Scope == resource.ClusterScope {
 		s.writer = etcd.Coordinator
 	}
-	if err := k.host.Admitted(ctx, run); err != nil {
+	if err := k.host.Admitted(ctx, run.Worker()); err != nil {
 		return s, err
 	}
-	s.ahead, s.stale, err = k.host.Rivals(ctx, run, k.Key)
+	s.ahead, s.stale, err = k.host.Rivals(ctx, run.Worker(), k.Key)
 	if i := slices.IndexFunc(s.ahead, func(v etcd.Value) bool { return v.Writer == s.writer }); i >= 0 {
 		s.own, s.ahead = &s.ahead[i], s.ahead[:i]
 	}
 	return s, err
 }
 
-func (k *kv) CheckApply(ctx context.Context, run *engine.Run) error {
+func (k *kv) CheckApply(ctx context.Context, run resource.Run) error {
 	switch {
-	case run.Sensitive("key") || run.Sensitive("value"):
+	case run.Info().IsSensitive("key") || run.Info().IsSensitive("value"):
 		return errors.New("a shared value cannot be sensitive, since every host can read it")
-	case k.Ephemeral && run.Scope() == engine.ClusterScope:
+	case k.Ephemeral && run.Info().Scope == resource.ClusterScope:
 		return errors.New("ephemeral: a value with cluster scope has no host to go with")
 	}
 	s, err := k.look(ctx, run)
 	write := etcd.Write{Key: etcd.ValueKey(s.writer, k.Key), Value: append([]byte{}, k.Value...)}
 	if err == nil && k.Ephemeral {
-		write.Lease, err = k.host.Lease(ctx, run)
+		write.Lease, err = k.host.Lease(ctx, run.Worker())
 	}
 	if err != nil {
 		return err
 	}
 	ousted, conflict := k.oust(ctx, run, s)
 	if s.own != nil && string(s.own.Value) == k.Value && (s.own.Lease != 0) == k.Ephemeral && ousted == nil {
-		if s.own.Lease != write.Lease && !run.Dry() { // like a heartbeat, this changes nothing that anyone reads
-			run.Idle(func() { _, err = k.host.Commit(ctx, nil, write) })
+		if s.own.Lease != write.Lease && !run.Info().Dry { // like a heartbeat, this changes nothing that anyone reads
+			run.Worker().Idle(func() { _, err = k.host.Commit(ctx, nil, write) })
 		}
 		return cmp.Or(err, conflict)
 	}
@@ -81,7 +83,7 @@ func (k *kv) CheckApply(ctx context.Context, run *engine.Run) error {
 	for _, v := range slices.Backward(ousted) {
 		before, writes = &v, append(writes, etcd.Delete(v.Entry.Key))
 	}
-	change := engine.Change{Diff: k.diff(before), Originals: []engine.Original{{State: originalOf(before)}}}
+	change := resource.Change{Diff: k.diff(before), Originals: []resource.Original{{State: originalOf(before)}}}
 	if err := k.commit(ctx, run, s, change, writes); errors.Is(err, etcd.ErrDenied) && ousted != nil {
 		return fmt.Errorf("the key %q has another value from %s, which this host may not replace: %w", k.Key, writerName(ousted[0].Writer), err)
 	} else if err != nil {
@@ -92,7 +94,7 @@ func (k *kv) CheckApply(ctx context.Context, run *engine.Run) error {
 
 // oust returns the other values that are in the way. Those of a live host stay, or
 // the two would never stop.
-func (k *kv) oust(ctx context.Context, run *engine.Run, s standing) (ousted []etcd.Value, conflict error) {
+func (k *kv) oust(ctx context.Context, run resource.Run, s standing) (ousted []etcd.Value, conflict error) {
 	for _, v := range s.ahead {
 		if string(v.Value) == k.Value {
 			break
@@ -100,7 +102,7 @@ func (k *kv) oust(ctx context.Context, run *engine.Run, s standing) (ousted []et
 		if v.Writer == etcd.Coordinator {
 			return nil, fmt.Errorf("the key %q has another value from a resource with cluster scope", k.Key)
 		} else if v.Writer != etcd.Fleet {
-			if live, err := k.host.IsLive(ctx, run, v.Writer); err != nil {
+			if live, err := k.host.IsLive(ctx, run.Worker(), v.Writer); err != nil {
 				return nil, err
 			} else if live {
 				return nil, fmt.Errorf("the key %q has another value from %s, which had it first", k.Key, writerName(v.Writer))
@@ -125,36 +127,36 @@ func originalOf(v *etcd.Value) original {
 	return original{v.Writer, string(v.Value)}
 }
 
-func (k *kv) diff(before *etcd.Value) []engine.Diff {
+func (k *kv) diff(before *etcd.Value) []resource.Diff {
 	if before == nil {
-		return []engine.Diff{{Field: "state", Before: "absent", After: "present"}, valueDiff("", k.Value)}
+		return []resource.Diff{{Field: "state", Before: "absent", After: "present"}, valueDiff("", k.Value)}
 	}
 	if string(before.Value) != k.Value {
-		return []engine.Diff{valueDiff(string(before.Value), k.Value)}
+		return []resource.Diff{valueDiff(string(before.Value), k.Value)}
 	}
-	return []engine.Diff{{Field: "ephemeral", Before: strconv.FormatBool(!k.Ephemeral), After: strconv.FormatBool(k.Ephemeral)}}
+	return []resource.Diff{{Field: "ephemeral", Before: strconv.FormatBool(!k.Ephemeral), After: strconv.FormatBool(k.Ephemeral)}}
 }
 
-func valueDiff(before, after string) engine.Diff {
+func valueDiff(before, after string) resource.Diff {
 	const longestShown = 64 << 10
 	if len(before) > longestShown || len(after) > longestShown {
 		before, after = fmt.Sprintf("(%d bytes)", len(before)), fmt.Sprintf("(%d other bytes)", len(after))
 	}
-	return engine.Diff{Field: "value", Before: before, After: after, Text: slices.Contains([]byte(before+after), '\n')}
+	return resource.Diff{Field: "value", Before: before, After: after, Text: slices.Contains([]byte(before+after), '\n')}
 }
 
-func (k *kv) commit(ctx context.Context, run *engine.Run, s standing, change engine.Change, writes []etcd.Write) error {
+func (k *kv) commit(ctx context.Context, run resource.Run, s standing, change resource.Change, writes []etcd.Write) error {
 	change.Apply = func() (err error) {
 		if err = s.stale; err == nil {
-			run.Idle(func() { _, err = k.host.Commit(ctx, nil, writes...) })
+			run.Worker().Idle(func() { _, err = k.host.Commit(ctx, nil, writes...) })
 		}
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	return run.Change(change)
 }
 
-func (k *kv) Revert(ctx context.Context, run *engine.Run) error {
-	saved, err := run.Originals()
+func (k *kv) Revert(ctx context.Context, run resource.Run) error {
+	saved, err := run.Backups().Originals()
 	if err != nil || len(saved) == 0 {
 		return err
 	}
@@ -164,17 +166,17 @@ func (k *kv) Revert(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	writes := []etcd.Write{etcd.Delete(s.own.Entry.Key)}
-	change := engine.Change{Diff: []engine.Diff{{Field: "state", Before: "present", After: "absent"}}}
+	change := resource.Change{Diff: []resource.Diff{{Field: "state", Before: "present", After: "absent"}}}
 	if was.Writer != "" {
 		restore := etcd.Write{Key: etcd.ValueKey(was.Writer, k.Key), Value: append([]byte{}, was.Value...)}
-		if change.Diff = []engine.Diff{valueDiff(string(s.own.Value), was.Value)}; was.Writer == s.writer {
+		if change.Diff = []resource.Diff{valueDiff(string(s.own.Value), was.Value)}; was.Writer == s.writer {
 			writes = nil
 		}
 		writes = append(writes, restore)
 	}
 	err = k.commit(ctx, run, s, change, writes)
-	if err != nil || run.Undoing() {
+	if err != nil || run.Cause().Undoing {
 		return err
 	}
-	return run.Forget(saved[0]) // a block like this one has nothing left to revert
+	return run.Backups().Forget(saved[0]) // a block like this one has nothing left to revert
 }

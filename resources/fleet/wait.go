@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -44,12 +45,12 @@ func (w *waitFor) Validate() error {
 	return errors.Join(problems...)
 }
 
-func (w *waitFor) CheckApply(ctx context.Context, run *engine.Run) error {
+func (w *waitFor) CheckApply(ctx context.Context, run resource.Run) error {
 	if w.Key != "" {
 		return w.forKey(ctx, run)
 	}
 	if len(w.Hosts) == 0 {
-		return engine.Wait("there is no host yet for %s to converge on", w.Resource)
+		return resource.Wait("there is no host yet for %s to converge on", w.Resource)
 	}
 	for _, host := range w.Hosts {
 		if err := w.forHost(ctx, run, host); err != nil {
@@ -59,45 +60,45 @@ func (w *waitFor) CheckApply(ctx context.Context, run *engine.Run) error {
 	return nil
 }
 
-func (w *waitFor) forKey(ctx context.Context, run *engine.Run) error {
-	switch found, err := w.host.Value(ctx, run, w.Key); {
+func (w *waitFor) forKey(ctx context.Context, run resource.Run) error {
+	switch found, err := w.host.Value(ctx, run.Worker(), w.Key); {
 	case err != nil:
 		return err
 	case found == nil:
-		return engine.Wait("the key %q does not exist", w.Key)
+		return resource.Wait("the key %q does not exist", w.Key)
 	case w.Value != nil && string(found.Value) != *w.Value:
-		return engine.Wait("the key %q has another value", w.Key)
+		return resource.Wait("the key %q has another value", w.Key)
 	}
 	return nil
 }
 
 // overlaps reports whether an address is part of the resource, or a block that holds it.
 func (w *waitFor) overlaps(address string) bool {
-	return engine.Contains(w.Resource, address) || engine.Contains(address, w.Resource)
+	return spec.Within(address, w.Resource) || spec.Within(w.Resource, address)
 }
 
-func (w *waitFor) forHost(ctx context.Context, run *engine.Run, host string) error {
-	reports, err := w.host.Reports(ctx, run, host)
+func (w *waitFor) forHost(ctx context.Context, run resource.Run, host string) error {
+	reports, err := w.host.Reports(ctx, run.Worker(), host)
 	if err != nil {
 		return err
 	}
 	reports = slices.DeleteFunc(reports, func(r etcd.Report) bool { return w.Program != "" && r.Name != w.Program })
 	if len(reports) == 0 {
-		return engine.Wait("the host %s has yet to report on %s", host, w.Resource)
+		return resource.Wait("the host %s has yet to report on %s", host, w.Resource)
 	}
 	at := slices.IndexFunc(reports, func(r etcd.Report) bool { return slices.ContainsFunc(r.Addresses, w.overlaps) })
 	if at < 0 {
-		return engine.Wait("the host %s has no %s.%s", host, w.Resource, suggest.Sentence(w.Resource, slices.Values(reports[0].Addresses)))
+		return resource.Wait("the host %s has no %s.%s", host, w.Resource, suggest.Sentence(w.Resource, slices.Values(reports[0].Addresses)))
 	}
 	switch report := reports[at]; {
-	case w.host.Lags(run, run.Program(), report.Status):
-		return engine.Wait("the host %s has yet to get this version of the program", host)
+	case w.host.Lags(run.Worker(), run.Info().Program, report.Status):
+		return resource.Wait("the host %s has yet to get this version of the program", host)
 	case slices.ContainsFunc(report.Failed, w.overlaps):
-		return engine.Wait("%s has failed on %s", w.Resource, host)
+		return resource.Wait("%s has failed on %s", w.Resource, host)
 	case slices.ContainsFunc(report.Held, w.overlaps):
-		return engine.Wait("%s is held on %s", w.Resource, host)
+		return resource.Wait("%s is held on %s", w.Resource, host)
 	case slices.ContainsFunc(report.Pending, w.overlaps):
-		return engine.Wait("%s has yet to converge on %s", w.Resource, host)
+		return resource.Wait("%s has yet to converge on %s", w.Resource, host)
 	default:
 		return w.forValues(ctx, run, host, report)
 	}
@@ -105,17 +106,17 @@ func (w *waitFor) forHost(ctx context.Context, run *engine.Run, host string) err
 
 // forValues waits out a report from before a change of the values that the resource
 // is made from. This host may well hear of the change before the other does.
-func (w *waitFor) forValues(ctx context.Context, run *engine.Run, host string, report etcd.Report) error {
+func (w *waitFor) forValues(ctx context.Context, run resource.Run, host string, report etcd.Report) error {
 	for selection, readers := range report.Readers {
 		if !slices.ContainsFunc(readers, w.overlaps) {
 			continue
 		}
-		digest, err := w.host.DigestValues(ctx, run, selection)
+		digest, err := w.host.DigestValues(ctx, run.Worker(), selection)
 		if err != nil {
 			return err
 		}
 		if digest != report.Read[selection] {
-			return engine.Wait("%s has yet to converge on %s", w.Resource, host)
+			return resource.Wait("%s has yet to converge on %s", w.Resource, host)
 		}
 	}
 	return nil

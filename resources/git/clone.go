@@ -9,7 +9,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 )
 
@@ -28,13 +28,13 @@ func (w *worktree) clone(want string) error {
 	if err != nil {
 		return err
 	}
-	originals := []engine.Original{{State: original{Made: made}}}
+	originals := []resource.Original{{State: original{Made: made}}}
 	for _, dir := range w.upwards(made)[min(made, 1):] {
 		originals = append(originals, madeParent(dir))
 	}
-	return w.run.Change(engine.Change{
+	return w.run.Change(resource.Change{
 		Paths: w.upwards(max(made, 1)), Replaced: []string{w.root},
-		Diff:      []engine.Diff{{Field: "url", After: w.client.Address}, {Field: "commit", After: want}},
+		Diff:      []resource.Diff{{Field: "url", After: w.client.Address}, {Field: "commit", After: want}},
 		Originals: originals,
 		Outputs:   predicted(want),
 		Apply: func() error {
@@ -44,7 +44,7 @@ func (w *worktree) clone(want string) error {
 			}
 			if entries, _ := os.ReadDir(w.Path); err != nil && len(entries) <= 1 { // no file has been checked out
 				defer w.removeDirectories(made)
-				return engine.Untouched(errors.Join(err, os.RemoveAll(w.client.GitDir)))
+				return resource.Untouched(errors.Join(err, os.RemoveAll(w.client.GitDir)))
 			}
 			return err
 		},
@@ -113,7 +113,7 @@ func (w *worktree) makeDirectory(path string) error {
 // removeDirectories goes up until one is in use, also through those that were made for others.
 func (w *worktree) removeDirectories(count int) {
 	for dir := w.root; count > 0 || dir != w.root && isMadeParent(w.run, dir); dir, count = filepath.Dir(dir), count-1 {
-		if slices.ContainsFunc(w.run.Holders(engine.Path(dir)), func(h engine.Holder) bool { return h.Owner && h.Stays() }) {
+		if slices.ContainsFunc(w.run.Neighbours().Holders(resource.Path(dir)), func(h resource.Holder) bool { return h.Owner && h.Stays() }) {
 			return
 		}
 		err := syscall.Rmdir(dir)

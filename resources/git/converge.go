@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 )
 
@@ -19,7 +19,7 @@ type memo struct {
 
 func (w *worktree) converge() error {
 	var last memo
-	if _, err := w.run.Recall(&last); err != nil {
+	if _, err := w.run.State().Recall(&last); err != nil {
 		return err
 	}
 	want, err := w.resolve(last)
@@ -38,9 +38,9 @@ func (w *worktree) converge() error {
 	if err != nil || diffs == nil {
 		return err
 	}
-	return w.run.Change(engine.Change{
+	return w.run.Change(resource.Change{
 		Paths: []string{w.root}, Replaced: []string{w.root}, // which files change is known only after the fetch
-		Diff: diffs, Originals: []engine.Original{{State: original{state: w.have, ListsSubmodules: true}}}, Outputs: predicted(want),
+		Diff: diffs, Originals: []resource.Original{{State: original{state: w.have, ListsSubmodules: true}}}, Outputs: predicted(want),
 		Apply: func() error { return w.update(want) },
 	})
 }
@@ -86,11 +86,11 @@ func (w *worktree) peel(id string) (string, error) {
 // mayTrustLastLookUp keeps a busy tree from asking the remote at each event, and its
 // events, which polls merge with, from keeping the remote unasked.
 func (w *worktree) mayTrustLastLookUp() bool {
-	asked, watched := w.run.Kept().(*time.Time)
+	asked, watched := w.run.State().Kept().(*time.Time)
 	if !watched {
 		return false
 	}
-	if w.run.WatchFired() && !w.run.Refreshed() && time.Since(*asked) < time.Minute {
+	if w.run.Cause().WatchFired && !w.run.Cause().Refreshed && time.Since(*asked) < time.Minute {
 		return true
 	}
 	*asked = time.Now()
@@ -102,7 +102,7 @@ func (w *worktree) explain(err error) error {
 }
 
 // differences fails if the checkout cannot be brought there without loss.
-func (w *worktree) differences(want string, last memo) (diffs []engine.Diff, err error) {
+func (w *worktree) differences(want string, last memo) (diffs []resource.Diff, err error) {
 	if origin := shown(w.have.Origin); origin != w.client.Address {
 		if !w.Force && origin != "" && origin != last.Origin {
 			return nil, fmt.Errorf("%s is a checkout of %s; force = true would take it over", w.Path, origin)
@@ -110,16 +110,16 @@ func (w *worktree) differences(want string, last memo) (diffs []engine.Diff, err
 		if !w.Force && origin == "" && last.Origin == "" && w.have.Commit != "" && w.have.Commit != want {
 			return nil, fmt.Errorf("%s is a repository of its own, with no origin; force = true would take it over", w.Path)
 		}
-		diffs = append(diffs, engine.Diff{Field: "url", Before: origin, After: w.client.Address})
+		diffs = append(diffs, resource.Diff{Field: "url", Before: origin, After: w.client.Address})
 	}
 	drift, err := w.drift(want)
 	return append(diffs, drift...), err
 }
 
 // drift compares the files, also those of submodules, with a commit.
-func (w *worktree) drift(want string) (diffs []engine.Diff, err error) {
+func (w *worktree) drift(want string) (diffs []resource.Diff, err error) {
 	if want != w.have.Commit {
-		diffs = append(diffs, engine.Diff{Field: "commit", Before: w.have.Commit, After: want})
+		diffs = append(diffs, resource.Diff{Field: "commit", Before: w.have.Commit, After: want})
 	}
 	if w.Force {
 		changes, _, err := w.localChanges()
@@ -127,7 +127,7 @@ func (w *worktree) drift(want string) (diffs []engine.Diff, err error) {
 			return nil, err
 		}
 		if len(changes.local) > 0 {
-			diffs = append(diffs, engine.Diff{Field: "local changes", Before: changes.String(), After: "discarded"})
+			diffs = append(diffs, resource.Diff{Field: "local changes", Before: changes.String(), After: "discarded"})
 		}
 	}
 	if want != w.have.Commit {
@@ -158,14 +158,14 @@ func (w *worktree) update(want string) error {
 		err = w.refuseLoss() // again, since a fetch takes time
 	}
 	if err != nil {
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	err = w.moveTo(commit)
 	if err != nil {
 		return err
 	}
 	w.run.Output(outputs{Commit: commit})
-	return w.run.Remember(memo{Origin: w.client.Address, Ref: w.Ref, Commit: commit})
+	return w.run.State().Remember(memo{Origin: w.client.Address, Ref: w.Ref, Commit: commit})
 }
 
 // moveTo checks out a commit that has been fetched, and then its submodules.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 )
 
@@ -16,11 +16,11 @@ import (
 var doc string
 
 // Kinds returns git.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	shared := &listings{byPath: map[string]listing{}}
-	return []*engine.Kind{{
+	return []*resource.Kind{{
 		Name: "git", Doc: doc, Outputs: outputs{}, Slow: true, Timeout: time.Hour, Poll: 5 * time.Minute,
-		New: func() engine.Resource { return &checkout{listings: shared} },
+		New: func() resource.Resource { return &checkout{listings: shared} },
 	}}
 }
 
@@ -42,7 +42,7 @@ type outputs struct {
 func (c *checkout) Validate() error {
 	var problems []error
 	blame := func(argument, problem string) {
-		problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
+		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
 	}
 	if _, err := git.ParseRemote(c.URL, "/"); err != nil {
 		blame("url", err.Error())
@@ -56,19 +56,19 @@ func (c *checkout) Validate() error {
 	return errors.Join(problems...)
 }
 
-func (c *checkout) Claims() engine.Claims {
+func (c *checkout) Claims() resource.Claims {
 	if c.Path == "" {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
-	return engine.Claims{
-		Owns:  []engine.Thing{checkoutAt(c.Path)},
-		Fills: []engine.Thing{engine.Path(c.Path)},
-		Needs: []engine.Thing{engine.Path(c.Path), engine.User(c.User), {Space: "package", Name: "git"}},
+	return resource.Claims{
+		Owns:  []resource.Thing{checkoutAt(c.Path)},
+		Fills: []resource.Thing{resource.Path(c.Path)},
+		Needs: []resource.Thing{resource.Path(c.Path), resource.User(c.User), {Space: "package", Name: "git"}},
 	}
 }
 
 // Watch looks at the files only with force, since without it their changes are no drift.
-func (c *checkout) Watch(w *engine.Watch) {
+func (c *checkout) Watch(w resource.Watch) {
 	w.Keep(new(time.Time))
 	if c.Force {
 		w.Tree(c.Path)
@@ -77,14 +77,14 @@ func (c *checkout) Watch(w *engine.Watch) {
 	w.Children(filepath.Join(c.Path, ".git"))
 }
 
-func (c *checkout) CheckApply(ctx context.Context, run *engine.Run) error {
-	remote, err := git.ParseRemote(c.URL, run.Dir())
+func (c *checkout) CheckApply(ctx context.Context, run resource.Run) error {
+	remote, err := git.ParseRemote(c.URL, run.Info().Dir)
 	if err != nil {
 		return err
 	}
 	w, err := c.open(ctx, run, remote)
 	if err == nil {
-		err = run.Locate(w.root)
+		err = run.Neighbours().Locate(w.root)
 	}
 	if err != nil {
 		return err
@@ -92,9 +92,9 @@ func (c *checkout) CheckApply(ctx context.Context, run *engine.Run) error {
 	return w.converge()
 }
 
-func (c *checkout) Revert(ctx context.Context, run *engine.Run) error {
-	originals, err := run.Originals()
-	if err != nil || len(originals) == 0 || originals[0].Of != (engine.Thing{}) { // the others are those of paths
+func (c *checkout) Revert(ctx context.Context, run resource.Run) error {
+	originals, err := run.Backups().Originals()
+	if err != nil || len(originals) == 0 || originals[0].Of != (resource.Thing{}) { // the others are those of paths
 		return err
 	}
 	var was original

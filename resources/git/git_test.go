@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/git"
 	"github.com/tend/tend/resources/internal/conformance"
 	"github.com/tend/tend/resources/internal/sandbox"
@@ -53,7 +53,7 @@ func TestCheckoutOfAnotherUser(t *testing.T) {
 			  user = "nobody"
 			}`)
 		conformance.Shell(t, "/run", makeOrigin+"; chown -R nobody .")
-		options := agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: git.Kinds(), Emit: func(e engine.Event) { t.Log(e.Type, e.Message) }}
+		options := agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: git.Kinds(), Emit: func(e event.Event) { t.Log(e.Type, e.Message) }}
 		if _, err := agent.Apply(t.Context(), options); err != nil {
 			t.Fatal(err)
 		}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 )
 
@@ -28,8 +28,8 @@ func (w *worktree) revert(was original) error {
 	if work, err := w.workAtRisk(); work != "" || err != nil {
 		return w.leave(work, err)
 	}
-	return w.run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit, After: was.Commit}},
+	return w.run.Change(resource.Change{
+		Diff:  []resource.Diff{{Field: "commit", Before: w.have.Commit, After: was.Commit}},
 		Paths: []string{w.root},
 		Apply: func() error { return w.returnTo(was.state) },
 	})
@@ -53,7 +53,7 @@ func (w *worktree) returnTo(was state) error {
 	default:
 		err = w.switchTo(was.Commit, "--detach", was.Commit)
 	}
-	if err == nil && w.run.Undoing() && was.Commit != "" && tip == "" {
+	if err == nil && w.run.Cause().Undoing && was.Commit != "" && tip == "" {
 		_, err = w.git("update-ref", ownRef, was.Commit)
 	}
 	if err != nil {
@@ -100,8 +100,8 @@ func (w *worktree) remove(made int) error {
 	if work != "" || err != nil {
 		return w.leave(work, err)
 	}
-	return w.run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit}},
+	return w.run.Change(resource.Change{
+		Diff:  []resource.Diff{{Field: "commit", Before: w.have.Commit}},
 		Paths: []string{w.root},
 		Apply: func() error {
 			err := w.removeFiles()

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 )
 
@@ -41,11 +41,11 @@ func (w *worktree) declaredIn(commit string) ([]git.Submodule, error) {
 		}
 	}
 	return slices.DeleteFunc(declared, func(s git.Submodule) bool {
-		return s.Commit == "" || w.run.Managed(checkoutAt(filepath.Join(w.Path, s.Path)))
+		return s.Commit == "" || w.run.Neighbours().Managed(checkoutAt(filepath.Join(w.Path, s.Path)))
 	}), err
 }
 
-func checkoutAt(dir string) engine.Thing { return engine.Thing{Space: "checkout", Name: dir} }
+func checkoutAt(dir string) resource.Thing { return resource.Thing{Space: "checkout", Name: dir} }
 
 // child returns a submodule of which nothing is known yet, not even its remote.
 func (w *worktree) child(s git.Submodule) *submodule {
@@ -133,7 +133,7 @@ func (w *worktree) findInSubmodules(find func(*submodule) (string, error)) (stri
 	return "", nil
 }
 
-func (w *worktree) submoduleDrift() (diffs []engine.Diff, err error) {
+func (w *worktree) submoduleDrift() (diffs []resource.Diff, err error) {
 	declared, err := w.declaredIn(w.have.Commit)
 	for _, s := range declared {
 		sub := w.presentAs(s)

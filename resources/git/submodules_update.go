@@ -153,7 +153,7 @@ func (w *worktree) attach(sub *submodule) error {
 func (w *worktree) runAsOwner(input string, argv ...string) error {
 	result, err := proc.Run(w.ctx, proc.Command{Argv: argv, Dir: "/", User: w.User, Stdin: input})
 	if err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("%s failed%s", argv[0], w.run.Quote(nil, result.Stderr))
+		err = fmt.Errorf("%s failed%s", argv[0], w.run.Commands().Quote(nil, result.Stderr))
 	}
 	return err
 }

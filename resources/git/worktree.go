@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/links"
@@ -25,7 +25,7 @@ type worktree struct {
 	// root is where its path really leads.
 	root     string
 	ctx      context.Context
-	run      *engine.Run
+	run      resource.Run
 	client   git.Client
 	uid, gid int
 	have     state
@@ -48,7 +48,7 @@ type state struct {
 	Submodules string `json:"submodules,omitempty"`
 }
 
-func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote) (*worktree, error) {
+func (c *checkout) open(ctx context.Context, run resource.Run, remote git.Remote) (*worktree, error) {
 	w, isRepository, err := c.find(ctx, run, remote)
 	if err != nil || !isRepository {
 		return w, err
@@ -57,7 +57,7 @@ func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote)
 }
 
 // find refuses a repository in which git may not run.
-func (c *checkout) find(ctx context.Context, run *engine.Run, remote git.Remote) (w *worktree, isRepository bool, err error) {
+func (c *checkout) find(ctx context.Context, run resource.Run, remote git.Remote) (w *worktree, isRepository bool, err error) {
 	w = &worktree{checkout: c, ctx: ctx, run: run, uid: os.Geteuid(), gid: -1}
 	w.client = c.clientOf(remote)
 	if c.User != "" {

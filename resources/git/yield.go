@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/lines"
@@ -23,19 +23,19 @@ import (
 // maxCompared is the largest file whose lines are compared.
 const maxCompared = 16 << 20
 
-func (w *worktree) thingAt(path string) engine.Thing {
-	return engine.Path(filepath.Join(w.root, git.Unquote(path)))
+func (w *worktree) thingAt(path string) resource.Thing {
+	return resource.Path(filepath.Join(w.root, git.Unquote(path)))
 }
 
-func (w *worktree) claimants(path string) []engine.Holder {
-	return slices.DeleteFunc(w.run.Holders(w.thingAt(path)), func(h engine.Holder) bool {
-		return !h.Stays() || h.Claims[0].Part == engine.PartUse || h.Claims[0].Part == engine.PartTree
+func (w *worktree) claimants(path string) []resource.Holder {
+	return slices.DeleteFunc(w.run.Neighbours().Holders(w.thingAt(path)), func(h resource.Holder) bool {
+		return !h.Stays() || h.Claims[0].Part == resource.PartUse || h.Claims[0].Part == resource.PartTree
 	})
 }
 
-func holdsData(h engine.Holder) bool {
-	state, _ := h.Want(engine.PartState)
-	return state == engine.WantAbsent || state != engine.WantDirectory && (h.Holds(engine.PartContent) || h.Holds(engine.PartTarget))
+func holdsData(h resource.Holder) bool {
+	state, _ := h.Want(resource.PartState)
+	return state == resource.WantAbsent || state != resource.WantDirectory && (h.Holds(resource.PartContent) || h.Holds(resource.PartTarget))
 }
 
 // localChanges is [worktree.status] without the work of other resources, which it lists as claimed.
@@ -128,7 +128,7 @@ func (w *worktree) filesToSpare(changed []string) (spared []string, renewed map[
 		case all[path]:
 			renewed[path] = true
 		case len(holders) > 0 && !w.Force && w.isUntrackedFile(path):
-			return nil, nil, w.run.Disagree(holders[0], w.thingAt(path), "its content, now that the repository has that file too")
+			return nil, nil, w.run.Neighbours().Disagree(holders[0], w.thingAt(path), "its content, now that the repository has that file too")
 		}
 	}
 	return slices.Sorted(maps.Keys(all)), renewed, err
@@ -170,15 +170,15 @@ func (w *worktree) stageFrom(commit string, paths []string) ([]indexEntry, error
 
 // takeBack restores the tracked files that other resources wrote and have since let go of.
 func (w *worktree) takeBack() error {
-	things, err := w.run.Things()
-	things = slices.DeleteFunc(things, func(t engine.Thing) bool {
-		return !t.IsPath() || !strings.HasPrefix(t.Name, w.root+"/") || len(w.run.Holders(t)) > 0
+	things, err := w.run.Backups().Things()
+	things = slices.DeleteFunc(things, func(t resource.Thing) bool {
+		return !t.IsPath() || !strings.HasPrefix(t.Name, w.root+"/") || len(w.run.Neighbours().Holders(t)) > 0
 	})
 	if err != nil || len(things) == 0 {
 		return err
 	}
 	found, err := w.status()
-	change := engine.Change{Outputs: predicted(w.have.Commit)}
+	change := resource.Change{Outputs: predicted(w.have.Commit)}
 	var paths []string
 	for _, path := range found.local {
 		if slices.Contains(things, w.thingAt(path)) && isAsWritten(w.run, w.thingAt(path)) {
@@ -188,7 +188,7 @@ func (w *worktree) takeBack() error {
 	if err != nil || paths == nil {
 		return err
 	}
-	change.Diff = []engine.Diff{{Field: "files that tend wrote", Before: changes{local: paths}.String(), After: "as committed"}}
+	change.Diff = []resource.Diff{{Field: "files that tend wrote", Before: changes{local: paths}.String(), After: "as committed"}}
 	change.Apply = func() error {
 		entries, err := w.entriesIn(w.have.Commit, paths)
 		if err == nil {
@@ -203,9 +203,9 @@ func (w *worktree) takeBack() error {
 }
 
 func (w *worktree) forget(path string) error {
-	all, err := w.run.OriginalsOf(engine.Path(path))
+	all, err := w.run.Backups().OriginalsOf(resource.Path(path))
 	for _, saved := range all {
-		err = errors.Join(err, w.run.Forget(saved))
+		err = errors.Join(err, w.run.Backups().Forget(saved))
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/web"
 )
 
@@ -18,10 +18,10 @@ const largestMaxSize = 64 << 20
 var doc string
 
 // Kinds returns data "http".
-func Kinds() []*engine.Kind {
-	return []*engine.Kind{{
+func Kinds() []*resource.Kind {
+	return []*resource.Kind{{
 		Name: "http", Doc: doc, Outputs: outputs{}, Data: true, Slow: true, Poll: time.Minute,
-		New: func() engine.Resource { return &source{} },
+		New: func() resource.Resource { return &source{} },
 	}}
 }
 
@@ -45,16 +45,16 @@ func (s *source) Validate() error {
 	err := web.Request{URL: s.URL, Headers: s.Headers}.Validate("request_headers")
 	if s.MaxSize < 1 || s.MaxSize > largestMaxSize {
 		problem := fmt.Sprintf("it must be from 1 to %d bytes, which is 64 MiB", largestMaxSize)
-		err = errors.Join(err, &engine.ArgumentError{Argument: "max_size", Problem: problem})
+		err = errors.Join(err, &resource.ArgumentError{Argument: "max_size", Problem: problem})
 	}
 	return err
 }
 
-func (s *source) Claims() engine.Claims {
-	return engine.Claims{Needs: []engine.Thing{engine.Path(s.CAFile)}}
+func (s *source) Claims() resource.Claims {
+	return resource.Claims{Needs: []resource.Thing{resource.Path(s.CAFile)}}
 }
 
-func (s *source) Watch(w *engine.Watch) {
+func (s *source) Watch(w resource.Watch) {
 	w.Keep(&document{})
 	if s.Poll != nil {
 		w.Every(*s.Poll)
@@ -64,8 +64,8 @@ func (s *source) Watch(w *engine.Watch) {
 	}
 }
 
-func (s *source) CheckApply(ctx context.Context, run *engine.Run) error {
-	last, watched := run.Kept().(*document)
+func (s *source) CheckApply(ctx context.Context, run resource.Run) error {
+	last, watched := run.State().Kept().(*document)
 	if !watched {
 		last = &document{}
 	}

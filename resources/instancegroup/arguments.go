@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd/groups"
 )
 
@@ -25,7 +25,7 @@ type group struct {
 func (g *group) Validate() error {
 	problems := []error{checkName("name", "group", g.Name)}
 	refuse := func(argument, format string, args ...any) {
-		problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
+		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
 	}
 	for _, host := range g.Hosts {
 		problems = append(problems, checkName("hosts", "host", host))
@@ -47,8 +47,8 @@ func (g *group) Validate() error {
 
 // Claims does not say that an absent group is removed, as those who read it must
 // still come after it.
-func (g *group) Claims() engine.Claims {
-	return engine.Claims{Owns: []engine.Thing{claim(g.Name)}, Needs: []engine.Thing{claim(controllerOf(g.spec()))}}
+func (g *group) Claims() resource.Claims {
+	return resource.Claims{Owns: []resource.Thing{claim(g.Name)}, Needs: []resource.Thing{claim(controllerOf(g.spec()))}}
 }
 
 // spec is nil for a group that is to be absent.

@@ -3,7 +3,7 @@ package instancegroup
 import (
 	"context"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
 )
@@ -23,13 +23,15 @@ type reading struct {
 func (s *source) Validate() error { return checkName("name", "group", s.Name) }
 
 // Claims puts the reading after the resource that declares the group.
-func (s *source) Claims() engine.Claims { return engine.Claims{Needs: []engine.Thing{claim(s.Name)}} }
+func (s *source) Claims() resource.Claims {
+	return resource.Claims{Needs: []resource.Thing{claim(s.Name)}}
+}
 
-func (s *source) CheckApply(ctx context.Context, run *engine.Run) error {
-	if err := s.host.Admitted(ctx, run); err != nil {
+func (s *source) CheckApply(ctx context.Context, run resource.Run) error {
+	if err := s.host.Admitted(ctx, run.Worker()); err != nil {
 		return err
 	}
-	m, err := groups.Read(ctx, s.host.Store, run, s.Name)
+	m, err := groups.Read(ctx, s.host.Store, run.Worker(), s.Name)
 	if err == nil {
 		run.Output(reading{m.Exists, append([]string{}, m.Members...), m.Capacity})
 	}

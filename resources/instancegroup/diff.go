@@ -4,15 +4,15 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd/groups"
 )
 
-func differences(before, after groups.Group) (diff []engine.Diff) {
+func differences(before, after groups.Group) (diff []resource.Diff) {
 	was := fieldsOf(before)
 	for i, now := range fieldsOf(after) {
 		if now != was[i] {
-			diff = append(diff, engine.Diff{Field: now.name, Before: was[i].text, After: now.text})
+			diff = append(diff, resource.Diff{Field: now.name, Before: was[i].text, After: now.text})
 		}
 	}
 	return diff

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd/groups"
 )
 
@@ -16,18 +16,18 @@ type outputs struct {
 
 func outputsOf(g groups.Group) outputs { return outputs{append([]string{}, g.Members...), g.Capacity} }
 
-func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
+func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
 	if err := refuseSecrets(run, "name", "hosts", "minimum", "percentage", "labels", "rebalance", "controller"); err != nil {
 		return err
 	}
-	if err := g.host.Admitted(ctx, run); err != nil {
+	if err := g.host.Admitted(ctx, run.Worker()); err != nil {
 		return err
 	}
-	have, err := groups.Inspect(ctx, g.host.Store, run, g.Name)
+	have, err := groups.Inspect(ctx, g.host.Store, run.Worker(), g.Name)
 	if err != nil {
 		return err
 	}
-	keeper, err := groups.Keeper(ctx, g.host.Store, run)
+	keeper, err := groups.Keeper(ctx, g.host.Store, run.Worker())
 	if err != nil {
 		return err
 	}
@@ -46,12 +46,12 @@ func (g *group) CheckApply(ctx context.Context, run *engine.Run) error {
 
 // checkOthers looks at the groups declared beside this one, of which the store may
 // know nothing yet.
-func (g *group) checkOthers(ctx context.Context, run *engine.Run) error {
+func (g *group) checkOthers(ctx context.Context, run resource.Run) error {
 	if spec := g.spec(); spec != nil && spec.Controller == "" {
 		return nil
 	}
 	controllers := map[string]string{}
-	for _, resource := range append(run.Others(), g) {
+	for _, resource := range append(run.Neighbours().Others(), g) {
 		if other, ok := resource.(*group); ok {
 			controllers[other.Name] = controllerOf(other.spec())
 		}
@@ -60,30 +60,30 @@ func (g *group) checkOthers(ctx context.Context, run *engine.Run) error {
 		return groups.CheckCycle(g.Name, func(name string) string { return controllers[name] })
 	}
 	for name, controller := range controllers {
-		stored, err := groups.Inspect(ctx, g.host.Store, run, name)
+		stored, err := groups.Inspect(ctx, g.host.Store, run.Worker(), name)
 		if err != nil {
 			return err
 		}
 		if controllerOf(stored.Spec) == g.Name && controller != g.Name {
-			return engine.Wait("it is still the controller of %q", name)
+			return resource.Wait("it is still the controller of %q", name)
 		}
 	}
 	return nil
 }
 
 // declare returns the group as it then is, or in a plan would be.
-func (g *group) declare(ctx context.Context, run *engine.Run, spec *groups.Spec) (groups.Group, error) {
-	run.Idle(g.turn.Lock)
+func (g *group) declare(ctx context.Context, run resource.Run, spec *groups.Spec) (groups.Group, error) {
+	run.Worker().Idle(g.turn.Lock)
 	d, err := groups.Declare(ctx, g.host.Store, g.Name, spec)
 	g.turn.Unlock()
 	if err != nil {
 		return groups.Group{}, err
 	}
 	if diff := differences(d.Before(), d.After()); diff != nil {
-		err = run.Change(engine.Change{
-			Diff: diff, Originals: []engine.Original{{State: d.Before().Spec}}, Outputs: outputsOf(d.After()),
+		err = run.Change(resource.Change{
+			Diff: diff, Originals: []resource.Original{{State: d.Before().Spec}}, Outputs: outputsOf(d.After()),
 			Apply: func() error {
-				run.Idle(g.turn.Lock)
+				run.Worker().Idle(g.turn.Lock)
 				defer g.turn.Unlock()
 				return d.Commit(ctx)
 			},
@@ -107,7 +107,7 @@ func (g *group) warningOf(have groups.Group) string {
 }
 
 // judge reports what is amiss with a group that is as declared.
-func (g *group) judge(run *engine.Run, have groups.Group) error {
+func (g *group) judge(run resource.Run, have groups.Group) error {
 	warning := g.warningOf(have)
 	if last, _ := g.warned.Swap(g.Name, warning); warning != "" && last != warning {
 		run.Warn("%s", warning)
@@ -121,8 +121,8 @@ func (g *group) judge(run *engine.Run, have groups.Group) error {
 	return nil
 }
 
-func (g *group) Revert(ctx context.Context, run *engine.Run) error {
-	originals, err := run.Originals()
+func (g *group) Revert(ctx context.Context, run resource.Run) error {
+	originals, err := run.Backups().Originals()
 	if err != nil || len(originals) == 0 {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 )
 
@@ -18,11 +18,11 @@ var (
 )
 
 // Kinds returns the resource and the data source.
-func Kinds(host *etcd.Host) []*engine.Kind {
+func Kinds(host *etcd.Host) []*resource.Kind {
 	common := &shared{host: host}
-	return []*engine.Kind{
-		{Name: "instance_group", Doc: resourceDoc, Cluster: true, Outputs: outputs{}, New: func() engine.Resource { return &group{shared: common} }},
-		{Name: "instance_group", Doc: dataDoc, Data: true, Outputs: reading{}, New: func() engine.Resource { return &source{host: host} }},
+	return []*resource.Kind{
+		{Name: "instance_group", Doc: resourceDoc, Cluster: true, Outputs: outputs{}, New: func() resource.Resource { return &group{shared: common} }},
+		{Name: "instance_group", Doc: dataDoc, Data: true, Outputs: reading{}, New: func() resource.Resource { return &source{host: host} }},
 	}
 }
 
@@ -35,19 +35,19 @@ type shared struct {
 	warned sync.Map
 }
 
-func claim(name string) engine.Thing { return engine.Thing{Space: "instance group", Name: name} }
+func claim(name string) resource.Thing { return resource.Thing{Space: "instance group", Name: name} }
 
 func checkName(argument, what, name string) error {
 	if err := etcd.CheckName(what, name); err != nil {
-		return &engine.ArgumentError{Argument: argument, Problem: err.Error()}
+		return &resource.ArgumentError{Argument: argument, Problem: err.Error()}
 	}
 	return nil
 }
 
-func refuseSecrets(run *engine.Run, arguments ...string) (err error) {
+func refuseSecrets(run resource.Run, arguments ...string) (err error) {
 	for _, argument := range arguments {
-		if run.Sensitive(argument) {
-			err = errors.Join(err, &engine.ArgumentError{Argument: argument, Problem: "it is sensitive, and every host can read the store"})
+		if run.Info().IsSensitive(argument) {
+			err = errors.Join(err, &resource.ArgumentError{Argument: argument, Problem: "it is sensitive, and every host can read the store"})
 		}
 	}
 	return err

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -19,7 +19,7 @@ const retryPause = time.Minute
 // catalog answers questions about the index, many with one process, and keeps it fresh.
 type catalog struct {
 	host  *host
-	batch engine.Batch[*query]
+	batch resource.Batch[*query]
 
 	mu          sync.Mutex
 	tried       time.Time // the last refresh

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // The parts of a package, besides [engine.PartState].
@@ -20,34 +20,34 @@ var nativeArchitectures = append(map[string][]string{"amd64": {"amd64", "x86_64"
 
 // claim drops an architecture that is the host's own. It cannot ask the database,
 // as a program is also checked where there is none.
-func claim(name string) engine.Thing {
+func claim(name string) resource.Thing {
 	bare, architecture, _ := strings.Cut(name, ":")
 	if slices.Contains(nativeArchitectures, architecture) {
 		name = bare
 	}
-	return engine.Package(name)
+	return resource.Package(name)
 }
 
-func (r *resource) choosesVersion() bool {
+func (r *packageSet) choosesVersion() bool {
 	return r.Version != "" || r.Source != "" || r.State == latest
 }
 
-func (r *resource) parts(thing engine.Thing) []engine.Claim {
+func (r *packageSet) parts(thing resource.Thing) []resource.Claim {
 	if r.removes() {
-		return []engine.Claim{{Thing: thing, Part: engine.PartState, Want: absent}}
+		return []resource.Claim{{Thing: thing, Part: resource.PartState, Want: absent}}
 	}
-	parts := []engine.Claim{{Thing: thing, Part: engine.PartState, Want: present}}
+	parts := []resource.Claim{{Thing: thing, Part: resource.PartState, Want: present}}
 	if r.choosesVersion() {
-		parts = append(parts, engine.Claim{Thing: thing, Part: versionPart, Want: cmp.Or(r.Version, r.Source, latest)})
+		parts = append(parts, resource.Claim{Thing: thing, Part: versionPart, Want: cmp.Or(r.Version, r.Source, latest)})
 	}
 	if r.Hold != nil || r.State == latest { // which a hold would defeat
-		parts = append(parts, engine.Claim{Thing: thing, Part: holdPart, Want: strconv.FormatBool(r.Hold != nil && *r.Hold)})
+		parts = append(parts, resource.Claim{Thing: thing, Part: holdPart, Want: strconv.FormatBool(r.Hold != nil && *r.Hold)})
 	}
 	return parts
 }
 
-func (r *resource) Claims() engine.Claims {
-	claims := engine.Claims{Removes: r.removes(), List: r.Name == ""}
+func (r *packageSet) Claims() resource.Claims {
+	claims := resource.Claims{Removes: r.removes(), List: r.Name == ""}
 	for _, name := range r.names() {
 		claims.Parts = append(claims.Parts, r.parts(claim(name))...)
 		if !r.removes() && !r.choosesVersion() {
@@ -57,12 +57,12 @@ func (r *resource) Claims() engine.Claims {
 	if r.removes() {
 		return claims
 	}
-	claims.Needs = append(claims.Needs, engine.Path(r.Source), engine.Path("/etc/apt/sources.list"))
+	claims.Needs = append(claims.Needs, resource.Path(r.Source), resource.Path("/etc/apt/sources.list"))
 	for _, dir := range []string{
 		"/etc/apt/sources.list.d", "/etc/apt/trusted.gpg.d", "/etc/apt/keyrings", "/usr/share/keyrings",
 		"/etc/apt/preferences.d", "/etc/apt/apt.conf.d", "/etc/yum.repos.d", "/etc/pki/rpm-gpg",
 	} {
-		claims.Reads = append(claims.Reads, engine.Path(dir))
+		claims.Reads = append(claims.Reads, resource.Path(dir))
 	}
 	return claims
 }
@@ -74,9 +74,9 @@ func (c *convergence) joined(g goal) goal {
 	if c.reverting || !g.installs() || g.stateIsMet(have) {
 		return g
 	}
-	for _, h := range c.run.Holders(claim(g.written)) {
-		other, ok := h.Resource.(*resource)
-		if !ok || h.Tenure != engine.Declared {
+	for _, h := range c.run.Neighbours().Holders(claim(g.written)) {
+		other, ok := h.Resource.(*packageSet)
+		if !ok || h.Status != resource.Declared {
 			continue
 		}
 		g.version = cmp.Or(g.version, other.Version)
@@ -99,25 +99,25 @@ func (c *convergence) providedBy(name string) (virtuals []string) {
 }
 
 // stayers are the holders whose parts a revert must leave.
-type stayers []engine.Holder
+type stayers []resource.Holder
 
 // stayersOf includes the holders of a virtual name that only this package meets. It finds
 // none for an undo, which takes back all of one change.
 func (c *convergence) stayersOf(name string) stayers {
-	all := c.run.Holders(claim(name))
+	all := c.run.Neighbours().Holders(claim(name))
 	for _, virtual := range c.providedBy(name) {
-		all = append(all, slices.DeleteFunc(c.run.Holders(claim(virtual)), func(h engine.Holder) bool { return !stayers{h}.want(present) })...)
+		all = append(all, slices.DeleteFunc(c.run.Neighbours().Holders(claim(virtual)), func(h resource.Holder) bool { return !stayers{h}.want(present) })...)
 	}
-	return slices.DeleteFunc(all, func(h engine.Holder) bool { return !h.Stays() || c.run.Undoing() })
+	return slices.DeleteFunc(all, func(h resource.Holder) bool { return !h.Stays() || c.run.Cause().Undoing })
 }
 
 func (all stayers) hold(part string) bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool { return h.Holds(part) })
+	return slices.ContainsFunc(all, func(h resource.Holder) bool { return h.Holds(part) })
 }
 
 func (all stayers) want(state string) bool {
-	return slices.ContainsFunc(all, func(h engine.Holder) bool {
-		wanted, _ := h.Want(engine.PartState)
+	return slices.ContainsFunc(all, func(h resource.Holder) bool {
+		wanted, _ := h.Want(resource.PartState)
 		return wanted == state
 	})
 }

@@ -7,17 +7,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
 // convergence is one check of a resource, or its revert.
 type convergence struct {
-	*resource
+	*packageSet
 	host      *host
 	ctx       context.Context
-	run       *engine.Run
+	run       resource.Run
 	reverting bool
 	// tidy has the dependencies that came with what a revert removes.
 	tidy []string
@@ -31,8 +31,8 @@ type convergence struct {
 	problems []error
 }
 
-func (r *resource) begin(ctx context.Context, run *engine.Run) (c *convergence, err error) {
-	c = &convergence{resource: r, ctx: ctx, run: run}
+func (r *packageSet) begin(ctx context.Context, run resource.Run) (c *convergence, err error) {
+	c = &convergence{packageSet: r, ctx: ctx, run: run}
 	c.host, err = r.shared.host()
 	return c, err
 }
@@ -70,7 +70,7 @@ func (c *convergence) allMet(goals []goal) bool {
 // settledDatabase does not take the middle of somebody's upgrade for drift. It also
 // waits out a removal, so that no dependent starts a service that is being removed.
 func (c *convergence) settledDatabase(goals []goal) (_ *manager.Database, err error) {
-	if c.db, err = c.host.database.Get(); err != nil || c.run.Dry() {
+	if c.db, err = c.host.database.Get(); err != nil || c.run.Info().Dry {
 		return c.db, err
 	}
 	unsettled := func(g goal) bool { return !g.isMet(c.db.Get(g.name)) || c.db.Get(g.name).Leaving }
@@ -80,15 +80,15 @@ func (c *convergence) settledDatabase(goals []goal) (_ *manager.Database, err er
 	if !manager.Locked(c.host.layout.Locks) {
 		return c.host.database.Get() // whoever held it may have finished since the read
 	}
-	c.run.Report(engine.Step{Status: "waiting", Detail: "another process holds the package manager's lock"})
-	if c.run.Idle(func() { err = manager.AwaitLocks(c.ctx, c.host.layout.Locks) }); err != nil {
+	c.run.Report(resource.Step{Status: "waiting", Detail: "another process holds the package manager's lock"})
+	if c.run.Worker().Idle(func() { err = manager.AwaitLocks(c.ctx, c.host.layout.Locks) }); err != nil {
 		return nil, err
 	}
 	return c.host.database.Get()
 }
 
 func (c *convergence) plan(goals []goal) error {
-	q := &query{ctx: c.ctx, maxAge: c.MaxAge, mayRefresh: !c.run.Dry()}
+	q := &query{ctx: c.ctx, maxAge: c.MaxAge, mayRefresh: !c.run.Info().Dry}
 	for _, g := range goals {
 		if have := c.db.Get(g.name); g.needsIndex(have) {
 			g.name = have.Name
@@ -123,7 +123,7 @@ func (c *convergence) planGoal(g goal, q *query) error {
 		}
 		if resolved, err := g.resolve(c.db, offer); err == nil {
 			g = resolved
-		} else if q.outdated && c.run.Dry() {
+		} else if q.outdated && c.run.Info().Dry {
 			c.run.Warn("%v; the index is due for a refresh, which may change that", err)
 		} else {
 			return err
@@ -151,7 +151,7 @@ func (c *convergence) fail(err error) {
 }
 
 func (c *convergence) change(o *order) error {
-	change := engine.Change{Apply: func() error { return c.apply(o) }}
+	change := resource.Change{Apply: func() error { return c.apply(o) }}
 	for _, s := range c.steps {
 		change.Diff = append(change.Diff, s.diffs()...)
 		change.Originals = append(change.Originals, s.originals()...)
@@ -177,8 +177,8 @@ func (c *convergence) apply(o *order) (err error) {
 		return err
 	}
 	o.steps, o.wanted, o.tidy = c.steps, c.wanted, c.tidy
-	c.run.Report(engine.Step{Status: "running", Detail: "the package manager"})
-	c.run.Idle(func() { c.host.queue.place(o) })
+	c.run.Report(resource.Step{Status: "running", Detail: "the package manager"})
+	c.run.Worker().Idle(func() { c.host.queue.place(o) })
 	if c.db, err = c.host.database.Get(); err != nil {
 		return err
 	}
@@ -200,19 +200,19 @@ func (c *convergence) apply(o *order) (err error) {
 		if err == nil && c.reverting {
 			err = errAllRefused
 		}
-		return engine.Untouched(err)
+		return resource.Untouched(err)
 	}
 	return err
 }
 
 // wanted returns the names that this or any other resource wants installed.
 func (c *convergence) wanted() (names []string) {
-	resources := c.run.Others()
+	resources := c.run.Neighbours().Others()
 	if !c.reverting {
-		resources = append(resources, c.resource)
+		resources = append(resources, c.packageSet)
 	}
 	for _, other := range resources {
-		if r, ok := other.(*resource); ok && !r.removes() {
+		if r, ok := other.(*packageSet); ok && !r.removes() {
 			names = append(names, r.names()...)
 		}
 	}
@@ -221,7 +221,7 @@ func (c *convergence) wanted() (names []string) {
 
 // outputs are as the database has them once the steps are taken.
 func (c *convergence) outputs(steps []*step) (out outputs) {
-	if !c.run.WantsOutputs() {
+	if !c.run.Info().WantsOutputs {
 		return out
 	}
 	out.Versions = map[string]string{}

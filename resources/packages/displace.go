@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
@@ -97,7 +97,7 @@ func (c *convergence) foresee() error {
 	}
 	for _, name := range s.displaced {
 		if !c.takes(name) && slices.ContainsFunc(c.wanted(), func(wanted string) bool { return c.db.Canonical(wanted) == name }) {
-			if c.run.Dry() {
+			if c.run.Info().Dry {
 				c.fail(stillWanted(name))
 			}
 			continue
@@ -135,10 +135,10 @@ func (c *convergence) cannotReturn(cause error) error {
 	return refusal(fmt.Sprintf("%s, which tend removed, cannot come back, so nothing is reverted: %v", strings.Join(c.returning, ", "), cause))
 }
 
-func (c *convergence) addDisplaced(change *engine.Change) error {
+func (c *convergence) addDisplaced(change *resource.Change) error {
 	for _, name := range c.displaced {
 		have := c.db.Get(name)
-		diff := engine.Diff{Field: "state", Item: name, Before: have.Version, After: absent}
+		diff := resource.Diff{Field: "state", Item: name, Before: have.Version, After: absent}
 		switch {
 		case c.takes(name):
 			diff.Before = "its oldest version" // dnf keeps only so many of a kernel
@@ -152,7 +152,7 @@ func (c *convergence) addDisplaced(change *engine.Change) error {
 		}
 		for _, s := range c.steps {
 			if s.movesFiles() && !own && !c.takes(name) {
-				change.Originals = append(change.Originals, engine.Original{Of: claim(s.name), Part: displacedPart + name, State: have})
+				change.Originals = append(change.Originals, resource.Original{Of: claim(s.name), Part: displacedPart + name, State: have})
 			}
 		}
 	}
@@ -161,7 +161,7 @@ func (c *convergence) addDisplaced(change *engine.Change) error {
 
 // isOwnWork reports whether a package came with one of the resource's, so that no revert wants it back.
 func (c *convergence) isOwnWork(name string) (bool, error) {
-	things, err := c.run.Things()
+	things, err := c.run.Backups().Things()
 	for i := 0; err == nil && i < len(things); i++ {
 		var m memo
 		m, err = c.recall(things[i].Name)

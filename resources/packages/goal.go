@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -132,9 +132,9 @@ func (s *step) addTo(request *manager.Request) {
 	}
 }
 
-func (s *step) diffs() (diffs []engine.Diff) {
+func (s *step) diffs() (diffs []resource.Diff) {
 	if s.movesFiles() {
-		diff := engine.Diff{Field: "state", Item: s.name, Before: string(s.have.Status), After: s.state}
+		diff := resource.Diff{Field: "state", Item: s.name, Before: string(s.have.Status), After: s.state}
 		switch s.have.Status {
 		case manager.Gone:
 			diff.Before = absent
@@ -147,7 +147,7 @@ func (s *step) diffs() (diffs []engine.Diff) {
 		diffs = append(diffs, diff)
 	}
 	if s.movesHold() {
-		diffs = append(diffs, engine.Diff{Field: "hold", Item: s.name, Before: strconv.FormatBool(s.have.Held), After: strconv.FormatBool(*s.hold)})
+		diffs = append(diffs, resource.Diff{Field: "hold", Item: s.name, Before: strconv.FormatBool(s.have.Held), After: strconv.FormatBool(*s.hold)})
 	}
 	return diffs
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/apt"
 	"github.com/tend/tend/resources/packages/internal/dnf"
@@ -19,7 +19,7 @@ type host struct {
 	database    admin.Snapshot[*manager.Database]
 	catalog     catalog
 	queue       queue
-	simulations engine.Batch[*simulation]
+	simulations resource.Batch[*simulation]
 }
 
 // detector finds the package manager when a resource first needs it.

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
 // Import pins the version only of a package on hold, since a pin undoes upgrades.
-func (r *resource) Import(_ context.Context, name string) (engine.Imported, error) {
-	found := engine.Imported{Label: name}
+func (r *packageSet) Import(_ context.Context, name string) (resource.Imported, error) {
+	found := resource.Imported{Label: name}
 	h, err := r.shared.host()
 	if err != nil {
 		return found, err

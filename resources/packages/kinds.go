@@ -10,17 +10,17 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed package.md
 var doc string
 
 // Kinds returns the kind package.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	var shared detector
-	return []*engine.Kind{{
+	return []*resource.Kind{{
 		Name: "package", Doc: doc, Outputs: outputs{}, Timeout: time.Hour, Upgrade: upgrade,
-		New: func() engine.Resource { return &resource{shared: &shared} },
+		New: func() resource.Resource { return &packageSet{shared: &shared} },
 	}}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -25,16 +25,16 @@ type memo struct {
 }
 
 func (c *convergence) recall(name string) (m memo, err error) {
-	_, err = c.run.RecallOf(claim(name), &m)
+	_, err = c.run.State().RecallOf(claim(name), &m)
 	return m, err
 }
 
-func (s *step) originals() (originals []engine.Original) {
+func (s *step) originals() (originals []resource.Original) {
 	if s.movesFiles() {
-		originals = append(originals, engine.Original{Of: claim(s.name), Part: engine.PartState, State: s.have})
+		originals = append(originals, resource.Original{Of: claim(s.name), Part: resource.PartState, State: s.have})
 	}
 	if s.movesHold() {
-		originals = append(originals, engine.Original{Of: claim(s.name), Part: holdPart, State: s.have})
+		originals = append(originals, resource.Original{Of: claim(s.name), Part: holdPart, State: s.have})
 	}
 	return originals
 }
@@ -45,9 +45,9 @@ func (c *convergence) noteSightings() error {
 	}
 	for _, g := range c.resolved {
 		have := c.db.Get(g.name)
-		seen, err := c.run.RecallOf(claim(have.Name), &struct{}{})
+		seen, err := c.run.State().RecallOf(claim(have.Name), &struct{}{})
 		if err == nil && !seen {
-			err = c.run.RememberOf(claim(have.Name), memo{Found: have.Present()})
+			err = c.run.State().RememberOf(claim(have.Name), memo{Found: have.Present()})
 		}
 		if err != nil {
 			return err
@@ -70,7 +70,7 @@ func (c *convergence) noteOutcome(o *order) (err error) {
 // or a revert would remove what somebody then installs by hand.
 func (c *convergence) noteStep(s *step, brought []string) error {
 	m, err := c.recall(s.name)
-	saved, listErr := c.run.OriginalsOf(claim(s.name))
+	saved, listErr := c.run.Backups().OriginalsOf(claim(s.name))
 	err = errors.Join(err, listErr)
 	if err != nil {
 		return err
@@ -79,16 +79,16 @@ func (c *convergence) noteStep(s *step, brought []string) error {
 	for _, original := range saved {
 		var was manager.Package
 		if original.Decode(&was) == nil && sameState(was, c.db.Get(was.Name)) {
-			err = errors.Join(err, c.run.Forget(original))
+			err = errors.Join(err, c.run.Backups().Forget(original))
 		} else {
 			kept = true
 		}
 	}
 	if !kept && !m.Found {
-		return errors.Join(err, c.run.ForgetMemoOf(claim(s.name)))
+		return errors.Join(err, c.run.State().ForgetMemoOf(claim(s.name)))
 	}
 	m.Brought = union(m.Brought, brought)
-	return errors.Join(err, c.run.RememberOf(claim(s.name), m))
+	return errors.Join(err, c.run.State().RememberOf(claim(s.name), m))
 }
 
 func sameState(a, b manager.Package) bool {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
@@ -25,7 +25,7 @@ const (
 	latestInterval = time.Hour
 )
 
-type resource struct {
+type packageSet struct {
 	Name       string        `tend:"name" doc:"The package. It may be virtual, or have an architecture, as in \"libc6:i386\"."`
 	Names      []string      `tend:"names" doc:"Several packages, in place of name."`
 	State      string        `tend:"state" default:"present" oneof:"present,latest,absent,purged" doc:"latest also upgrades. absent leaves configuration files, and purged removes them too."`
@@ -43,16 +43,16 @@ type outputs struct {
 	Versions map[string]string `tend:"versions" doc:"The version of each that is installed, by the name as it was written."`
 }
 
-func (r *resource) names() []string {
+func (r *packageSet) names() []string {
 	if r.Name != "" {
 		return []string{r.Name}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(r.Names)))
 }
 
-// Dropped implements [engine.Lister].
-func (r *resource) Dropped(later engine.Resource) engine.Resource {
-	dropped, kept := *r, later.(*resource).names()
+// Dropped implements [resource.Lister].
+func (r *packageSet) Dropped(later resource.Resource) resource.Resource {
+	dropped, kept := *r, later.(*packageSet).names()
 	dropped.Names = slices.DeleteFunc(slices.Clone(r.Names), func(name string) bool {
 		_, stays := slices.BinarySearch(kept, name)
 		return stays
@@ -63,9 +63,9 @@ func (r *resource) Dropped(later engine.Resource) engine.Resource {
 	return &dropped
 }
 
-func (r *resource) removes() bool { return r.State == absent || r.State == purged }
+func (r *packageSet) removes() bool { return r.State == absent || r.State == purged }
 
-func (r *resource) Validate() error {
+func (r *packageSet) Validate() error {
 	var found admin.Problems
 	found.If(r.Name == "" && r.Names == nil, "name", "one of name and names must be set")
 	found.If(r.Name != "" && r.Names != nil, "names", "only one of name and names may be set")
@@ -100,7 +100,7 @@ func isVersion(text string) bool {
 
 func madeOf(text, characters string) bool { return text != "" && strings.Trim(text, characters) == "" }
 
-func (r *resource) Watch(w *engine.Watch) {
+func (r *packageSet) Watch(w resource.Watch) {
 	h, err := r.shared.host()
 	if err != nil {
 		return // the check says why
@@ -129,7 +129,7 @@ func (r *resource) Watch(w *engine.Watch) {
 	})
 }
 
-func (r *resource) CheckApply(ctx context.Context, run *engine.Run) error {
+func (r *packageSet) CheckApply(ctx context.Context, run resource.Run) error {
 	c, err := r.begin(ctx, run)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (r *resource) CheckApply(ctx context.Context, run *engine.Run) error {
 }
 
 func (c *convergence) goals() ([]goal, error) {
-	r, run := c.resource, c.run
+	r, run := c.packageSet, c.run
 	var goals []goal
 	for _, name := range r.names() {
 		goals = append(goals, goal{written: name, name: name, state: r.State, version: r.Version, hold: r.Hold})
@@ -150,25 +150,25 @@ func (c *convergence) goals() ([]goal, error) {
 	if r.Source == "" {
 		return goals, nil
 	}
-	if err := run.Await(engine.Path(r.Source)); err != nil {
+	if err := run.Neighbours().Await(resource.Path(r.Source)); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(r.Source); err != nil {
-		return nil, &engine.ArgumentError{Argument: "source", Problem: err.Error()}
+		return nil, &resource.ArgumentError{Argument: "source", Problem: err.Error()}
 	}
-	run.Slow()
+	run.Worker().Slow()
 	name, version, err := c.host.manager.Inspect(c.ctx, r.Source)
 	if err != nil {
 		return nil, admin.Explain(run, fmt.Errorf("%s cannot be read as a package: %w", r.Source, err))
 	}
 	if bare, _, _ := strings.Cut(name, ":"); r.Name != bare && r.Name != name {
-		return nil, &engine.ArgumentError{Argument: "source", Problem: r.Source + " holds the package " + name + ", not " + r.Name}
+		return nil, &resource.ArgumentError{Argument: "source", Problem: r.Source + " holds the package " + name + ", not " + r.Name}
 	}
 	goals[0].name, goals[0].version, goals[0].file = name, version, r.Source
 	return goals, nil
 }
 
-func (r *resource) options(g goal) (o manager.Options) {
+func (r *packageSet) options(g goal) (o manager.Options) {
 	if o.Purge = g.state == purged; r.Recommends != nil {
 		o.Recommends = strconv.FormatBool(*r.Recommends)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/throwaway/debs"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/conformance"
@@ -27,7 +27,7 @@ type pkg = debs.Package
 
 type operator = conformance.Operator
 
-func kinds() []*engine.Kind { return slices.Concat(packages.Kinds(), file.Kinds()) }
+func kinds() []*resource.Kind { return slices.Concat(packages.Kinds(), file.Kinds()) }
 
 // withRepository runs a test on a host that has only dpkg, and these packages to be had.
 func withRepository(t *testing.T, available []pkg, test func(o *operator)) {

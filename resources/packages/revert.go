@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -16,7 +16,7 @@ type reversal struct {
 	*convergence
 	goals map[string]goal
 	// spent are the originals that have no use afterwards.
-	spent []engine.Saved
+	spent []resource.Saved
 	// ousted are the packages that were removed for the sake of one that goes, and
 	// barred those that were for one that stays.
 	ousted map[string]manager.Package
@@ -25,7 +25,7 @@ type reversal struct {
 	lost []string
 }
 
-func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
+func (r *packageSet) Revert(ctx context.Context, run resource.Run) error {
 	c, err := r.begin(ctx, run)
 	if err != nil {
 		return err
@@ -52,15 +52,15 @@ func (r *resource) Revert(ctx context.Context, run *engine.Run) error {
 }
 
 // originals adds those of the package that meets a virtual name, which another block may have installed.
-func (c *convergence) originals() ([]engine.Saved, error) {
-	saved, err := c.run.Originals()
+func (c *convergence) originals() ([]resource.Saved, error) {
+	saved, err := c.run.Backups().Originals()
 	for _, name := range c.names() {
-		if c.run.Undoing() || c.removes() || c.db.Get(name).Present() {
+		if c.run.Cause().Undoing || c.removes() || c.db.Get(name).Present() {
 			continue
 		}
 		providers := c.db.Providers(name)
-		if len(providers) == 1 && !slices.ContainsFunc(saved, func(s engine.Saved) bool { return s.Of == claim(providers[0]) }) {
-			more, failure := c.run.OriginalsOf(claim(providers[0]))
+		if len(providers) == 1 && !slices.ContainsFunc(saved, func(s resource.Saved) bool { return s.Of == claim(providers[0]) }) {
+			more, failure := c.run.Backups().OriginalsOf(claim(providers[0]))
 			saved, err = append(saved, more...), errors.Join(err, failure)
 		}
 	}
@@ -68,7 +68,7 @@ func (c *convergence) originals() ([]engine.Saved, error) {
 }
 
 // consider takes the originals in their order, so that a package's state follows its hold.
-func (v *reversal) consider(saved engine.Saved) error {
+func (v *reversal) consider(saved resource.Saved) error {
 	var was manager.Package
 	m, err := v.recall(saved.Of.Name)
 	err = errors.Join(err, saved.Decode(&was))
@@ -76,8 +76,10 @@ func (v *reversal) consider(saved engine.Saved) error {
 		return err
 	}
 	others := v.stayersOf(saved.Of.Name)
-	stays := others.hold(engine.PartState)
-	released := func(part string) bool { return !stays || v.run.Claimed(saved.Of, part) && !others.hold(part) }
+	stays := others.hold(resource.PartState)
+	released := func(part string) bool {
+		return !stays || v.run.Neighbours().Claimed(saved.Of, part) && !others.hold(part)
+	}
 	g := v.goals[was.Name]
 	g.name = was.Name
 	switch {
@@ -89,10 +91,10 @@ func (v *reversal) consider(saved engine.Saved) error {
 	case saved.Part == holdPart && released(holdPart):
 		g.hold = &was.Held
 		v.goals[g.name] = g
-	case saved.Part == engine.PartState && !stays:
+	case saved.Part == resource.PartState && !stays:
 		v.goals[g.name] = v.restored(g, was, m)
 		v.tidy, v.lost = union(v.tidy, m.Brought), union(v.lost, m.Displaced)
-	case saved.Part == engine.PartState && released(versionPart) && was.Status == manager.Installed && others.want(present):
+	case saved.Part == resource.PartState && released(versionPart) && was.Status == manager.Installed && others.want(present):
 		g = v.restored(g, was, m)
 		if others.hold(holdPart) {
 			g.hold = new(v.db.Get(g.name).Held)
@@ -125,7 +127,7 @@ func (v *reversal) restored(g goal, was manager.Package, m memo) goal {
 		v.run.Note("the versions of %s stay side by side, since one may be the running kernel", was.Name)
 	case was.Status == manager.Installed:
 		g.state, g.version = present, was.Version
-	case was.Present(), m.Found && !v.run.Undoing():
+	case was.Present(), m.Found && !v.run.Cause().Undoing:
 		v.run.Note("%s stays, since it was there before tend", was.Name)
 	default:
 		g.state = absent
@@ -145,8 +147,8 @@ func (v *reversal) finish() (err error) {
 	if len(missing) > 0 {
 		v.run.Warn("the transaction also removed %s, which a revert does not bring back", strings.Join(missing, ", "))
 	}
-	for i := 0; err == nil && i < len(v.spent) && !v.run.Undoing(); i++ {
-		err = v.run.Forget(v.spent[i])
+	for i := 0; err == nil && i < len(v.spent) && !v.run.Cause().Undoing; i++ {
+		err = v.run.Backups().Forget(v.spent[i])
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
@@ -130,7 +130,7 @@ func (t *transaction) divide(steps []*step) {
 	err := t.attempt(steps)
 	left := t.unmet(steps)
 	if len(steps) == 1 || t.ctx.Err() != nil {
-		failAll(left, cmp.Or(err, fmt.Errorf("%w: the package manager reported success, and the package is not as it should be", engine.ErrNotConverging)))
+		failAll(left, cmp.Or(err, fmt.Errorf("%w: the package manager reported success, and the package is not as it should be", resource.ErrNotConverging)))
 		return
 	}
 	t.divide(left[:len(left)/2])

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -17,10 +17,10 @@ const formerHold = " hold"
 
 // formerBlock is what such a journal has of one block.
 type formerBlock struct {
-	engine.Former `json:"-"`
-	Found         map[string]bool `json:"found"`
-	Brought       []string        `json:"brought"`
-	Displaced     []string        `json:"displaced"`
+	resource.LegacyState `json:"-"`
+	Found                map[string]bool `json:"found"`
+	Brought              []string        `json:"brought"`
+	Displaced            []string        `json:"displaced"`
 }
 
 type formerOriginal struct {
@@ -28,7 +28,7 @@ type formerOriginal struct {
 	Displaced bool `json:"displaced"`
 }
 
-func upgrade(u *engine.Upgrade) error {
+func upgrade(u resource.Upgrade) error {
 	blocks, err := formerBlocks(u)
 	first := map[string]*formerBlock{}
 	for _, b := range blocks {
@@ -43,9 +43,9 @@ func upgrade(u *engine.Upgrade) error {
 		err = errors.Join(err, b.moveOriginals(u, first))
 		for name := range b.Found {
 			memos[name] = memo{first[name].Found[name], union(memos[name].Brought, b.Brought), union(memos[name].Displaced, b.Displaced)}
-			u.Touch(b.Former, claim(name))
+			u.Touch(b.LegacyState, claim(name))
 		}
-		u.SetMemo(b.Former, nil)
+		u.SetMemo(b.LegacyState, nil)
 	}
 	for name, m := range memos {
 		err = errors.Join(err, u.Remember(claim(name), m))
@@ -53,17 +53,17 @@ func upgrade(u *engine.Upgrade) error {
 	return err
 }
 
-func formerBlocks(u *engine.Upgrade) (blocks []*formerBlock, err error) {
-	named, err := u.Formers(claim("").Space)
-	lists, listErr := u.FormersByAddress("package")
+func formerBlocks(u resource.Upgrade) (blocks []*formerBlock, err error) {
+	named, err := u.States(claim("").Space)
+	lists, listErr := u.StatesByAddress("package")
 	for _, f := range slices.Concat(named, lists) {
-		_, isPackage := f.Resource.(*resource)
+		_, isPackage := f.Resource.(*packageSet)
 		if f.Memo == nil || !isPackage && f.Resource != nil { // such as a pippet
 			continue
 		}
 		b := &formerBlock{}
 		err = errors.Join(err, json.Unmarshal(f.Memo, b))
-		b.Former = f
+		b.LegacyState = f
 		blocks = append(blocks, b)
 	}
 	return blocks, errors.Join(err, listErr)
@@ -72,7 +72,7 @@ func formerBlocks(u *engine.Upgrade) (blocks []*formerBlock, err error) {
 // lateness is least for the block that had a name first: one that it has left, or else
 // one that did not find it there.
 func (b *formerBlock) lateness(name string) (rank int) {
-	r, ok := b.Resource.(*resource)
+	r, ok := b.Resource.(*packageSet)
 	if ok && slices.ContainsFunc(r.names(), func(listed string) bool { return claim(listed) == claim(name) }) {
 		rank += 2
 	}
@@ -82,7 +82,7 @@ func (b *formerBlock) lateness(name string) (rank int) {
 	return rank
 }
 
-func (b *formerBlock) moveOriginals(u *engine.Upgrade, first map[string]*formerBlock) (err error) {
+func (b *formerBlock) moveOriginals(u resource.Upgrade, first map[string]*formerBlock) (err error) {
 	all := slices.Concat(b.Originals, b.Previous)
 	states := make([]formerOriginal, len(all))
 	var changed []string
@@ -94,7 +94,7 @@ func (b *formerBlock) moveOriginals(u *engine.Upgrade, first map[string]*formerB
 	}
 	for i := 0; err == nil && i < len(all); i++ {
 		was := states[i].Package
-		as := engine.Original{Of: claim(was.Name), Part: engine.PartState, State: was}
+		as := resource.Original{Of: claim(was.Name), Part: resource.PartState, State: was}
 		switch {
 		case strings.HasSuffix(all[i].Part, formerHold):
 			as.Part = holdPart
@@ -105,9 +105,9 @@ func (b *formerBlock) moveOriginals(u *engine.Upgrade, first map[string]*formerB
 				err = errors.Join(err, u.Preserve(as))
 			}
 		}
-		u.Touch(b.Former, as.Of)
+		u.Touch(b.LegacyState, as.Of)
 		if i >= len(b.Originals) || cmp.Or(first[was.Name], b) == b {
-			err = errors.Join(err, u.Move(b.Former, all[i], as))
+			err = errors.Join(err, u.Move(b.LegacyState, all[i], as))
 			continue
 		}
 		err = errors.Join(err, u.Preserve(as))

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/puppettest"
 )
@@ -51,7 +51,7 @@ func block(name, typeName, title, params string, more ...string) string {
 	return fmt.Sprintf("resource \"pippet\" %q {\ntype = %q\ntitle = %q\nparams = %s\n%s\n}\n", name, typeName, title, params, strings.Join(more, "\n"))
 }
 
-func (h *host) emit(e engine.Event) {
+func (h *host) emit(e event.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	line := fmt.Sprintf("%s %s: %s", e.Type, e.Address, e.Message)
@@ -97,7 +97,7 @@ func (h *host) awaitFile(name, want string) {
 	h.Await(name+" holds "+want, func() bool { return h.Read(name) == want })
 }
 
-func (h *host) do(command func(context.Context, agent.Options) (engine.Summary, error)) engine.Summary {
+func (h *host) do(command func(context.Context, agent.Options) (event.Summary, error)) event.Summary {
 	h.t.Helper()
 	h.events = nil
 	summary, err := command(h.t.Context(), h.options)
@@ -110,7 +110,7 @@ func (h *host) do(command func(context.Context, agent.Options) (engine.Summary, 
 func (h *host) expectQuiet() {
 	h.t.Helper()
 	s := h.do(agent.Apply)
-	h.check(s == engine.Summary{Resources: s.Resources}, "another apply is not quiet")
+	h.check(s == event.Summary{Resources: s.Resources}, "another apply is not quiet")
 }
 
 // startAgent returns the way to stop it early.

@@ -5,18 +5,18 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/pippet/internal/receiver"
 )
 
 // Kinds returns pippet.
-func Kinds() []*engine.Kind { return kindsOf("puppet") }
+func Kinds() []*resource.Kind { return kindsOf("puppet") }
 
-func kindsOf(program string) []*engine.Kind {
+func kindsOf(program string) []*resource.Kind {
 	pool := receiver.NewPool(program)
-	return []*engine.Kind{{
-		Name: "pippet", Doc: doc, Timeout: 30 * time.Minute, Poll: 5 * time.Minute, Interprets: true,
-		New:     func() engine.Resource { return &pippet{pool: pool} },
+	return []*resource.Kind{{
+		Name: "pippet", Doc: doc, Timeout: 30 * time.Minute, Poll: 5 * time.Minute, Runs: resource.UserCode,
+		New:     func() resource.Resource { return &pippet{pool: pool} },
 		Release: pool.Close,
 	}}
 }

@@ -13,7 +13,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // params are a resource's attributes as JSON has them, so that two spellings of
@@ -90,9 +90,9 @@ func keepAsText(node *yaml.Node) {
 }
 
 // check returns what is wrong with the attributes before Puppet sees them.
-func (p params) check(run *engine.Run, argument string) error {
+func (p params) check(run resource.Run, argument string) error {
 	switch {
-	case p.Problem != "" && run.Sensitive(argument):
+	case p.Problem != "" && run.Info().IsSensitive(argument):
 		return fmt.Errorf("%s is not valid YAML; the reason is hidden, since the value is sensitive", argument)
 	case p.Problem != "":
 		return fmt.Errorf("%s is not valid YAML: %s", argument, p.Problem)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/pippet/internal/receiver"
 )
 
@@ -30,7 +30,7 @@ type memo struct {
 func (p *pippet) Validate() error {
 	var problems []error
 	blame := func(argument, format string, args ...any) {
-		problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
+		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
 	}
 	if p.Type == "" {
 		blame("type", "it cannot be empty")
@@ -51,28 +51,28 @@ const typeCharacters = "abcdefghijklmnopqrstuvwxyz0123456789_:"
 // typeName is the type as Puppet spells it in a declaration.
 func (p *pippet) typeName() string { return strings.ToLower(strings.TrimPrefix(p.Type, "::")) }
 
-func (p *pippet) CheckApply(ctx context.Context, run *engine.Run) error {
+func (p *pippet) CheckApply(ctx context.Context, run resource.Run) error {
 	if p.RevertParams != nil {
 		if err := p.RevertParams.check(run, "revert_params"); err != nil {
 			return err
 		}
 	}
 	return p.converge(ctx, run, "params", p.Params, func() error {
-		if err := run.Remember(memo{Changed: true}); err != nil {
+		if err := run.State().Remember(memo{Changed: true}); err != nil {
 			return err
 		}
-		return run.Sync()
+		return run.State().Sync()
 	})
 }
 
-func (p *pippet) Revert(ctx context.Context, run *engine.Run) error {
+func (p *pippet) Revert(ctx context.Context, run resource.Run) error {
 	var past memo
-	_, err := run.Recall(&past)
+	_, err := run.State().Recall(&past)
 	if err != nil || !past.Changed {
 		return err
 	}
 	switch {
-	case run.Undoing():
+	case run.Cause().Undoing:
 		run.Warn("what Puppet changed stays, since Puppet keeps no previous state")
 	case p.RevertParams == nil:
 		run.Warn("what Puppet changed cannot be undone, since there are no revert_params")
@@ -80,14 +80,14 @@ func (p *pippet) Revert(ctx context.Context, run *engine.Run) error {
 		defer p.pool.Hold(p.ModulePath)()
 		err = p.converge(ctx, run, "revert_params", *p.RevertParams, func() error { return nil })
 	}
-	if err != nil || run.Undoing() {
+	if err != nil || run.Cause().Undoing {
 		return err
 	}
-	return run.Remember(memo{}) // a block like this one has nothing left to revert
+	return run.State().Remember(memo{}) // a block like this one has nothing left to revert
 }
 
 // converge asks Puppet twice: under noop for what it would change, and then to do so.
-func (p *pippet) converge(ctx context.Context, run *engine.Run, argument string, given params, before func() error) error {
+func (p *pippet) converge(ctx context.Context, run resource.Run, argument string, given params, before func() error) error {
 	if err := given.check(run, argument); err != nil {
 		return err
 	}
@@ -96,14 +96,14 @@ func (p *pippet) converge(ctx context.Context, run *engine.Run, argument string,
 	}
 	request := receiver.Request{
 		Type: p.typeName(), Title: p.Title, Params: given.Values,
-		Noop: true, Refresh: run.Refreshed(), Sensitive: run.Sensitive(argument),
+		Noop: true, Refresh: run.Cause().Refreshed, Sensitive: run.Info().IsSensitive(argument),
 	}
 	planned, err := p.pool.Do(ctx, run, p.ModulePath, request)
 	if err != nil {
 		return err
 	}
 	changes, spared, err := spareManaged(run, planned.Changes)
-	if run.Started() || len(changes) > 0 {
+	if run.Cause().Started || len(changes) > 0 {
 		for _, warning := range planned.Warnings {
 			run.Warn("%s", warning)
 		}
@@ -112,19 +112,19 @@ func (p *pippet) converge(ctx context.Context, run *engine.Run, argument string,
 		return err
 	}
 	request.Noop, request.Spare = false, spared
-	return run.Change(engine.Change{Diff: diffs(argument, changes), Paths: p.pathsOf(given, changes), Apply: func() error {
+	return run.Change(resource.Change{Diff: diffs(argument, changes), Paths: p.pathsOf(given, changes), Apply: func() error {
 		if err := before(); err != nil {
-			return engine.Untouched(err)
+			return resource.Untouched(err)
 		}
 		_, err := p.pool.Do(ctx, run, p.ModulePath, request)
 		return err
 	}})
 }
 
-func diffs(argument string, changes []receiver.Change) []engine.Diff {
-	list := make([]engine.Diff, len(changes))
+func diffs(argument string, changes []receiver.Change) []resource.Diff {
+	list := make([]resource.Diff, len(changes))
 	for i, c := range changes {
-		list[i] = engine.Diff{Field: argument, Item: strings.TrimSpace(c.Resource + " " + c.Property), Before: c.Before, After: c.After}
+		list[i] = resource.Diff{Field: argument, Item: strings.TrimSpace(c.Resource + " " + c.Property), Before: c.Before, After: c.After}
 	}
 	return list
 }

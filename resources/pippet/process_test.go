@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/internal/puppettest"
 )
 
@@ -103,7 +103,7 @@ func TestKilledTendsCommandIsFinishedAndWaitedFor(t *testing.T) {
 	const inside = "PIPPET_TEST_TO_BE_KILLED"
 	dir := os.Getenv(inside)
 	if dir != "" {
-		_, err := agent.Apply(t.Context(), agent.Options{Path: dir + "/program", StateDir: dir + "/tend", Kinds: kindsOf(dir + "/bin/puppet"), Emit: func(engine.Event) {}})
+		_, err := agent.Apply(t.Context(), agent.Options{Path: dir + "/program", StateDir: dir + "/tend", Kinds: kindsOf(dir + "/bin/puppet"), Emit: func(event.Event) {}})
 		t.Fatal("it was not killed:", err)
 	}
 	h := newHost(t)
@@ -115,7 +115,7 @@ func TestKilledTendsCommandIsFinishedAndWaitedFor(t *testing.T) {
 	h.awaitFile("log", "begin\n")
 	h.check(first.Process.Kill() == nil && first.Wait() != nil, "tend was not killed")
 
-	h.options.Emit = func(e engine.Event) {
+	h.options.Emit = func(e event.Event) {
 		if strings.Contains(e.Message, "waiting for puppet") {
 			h.holds("log", "begin\n")
 			h.write("go", "")

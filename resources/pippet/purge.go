@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/links"
 	"github.com/tend/tend/resources/pippet/internal/receiver"
 )
 
 // thingOf names an inner resource as other resources know it.
-func thingOf(name string) engine.Thing {
+func thingOf(name string) resource.Thing {
 	typeName, title, _ := strings.Cut(name, ":")
 	thing := claimTo(typeName, title)
 	if !thing.IsPath() {
@@ -23,11 +23,11 @@ func thingOf(name string) engine.Thing {
 	if err != nil {
 		return thing // then no other resource can be there either
 	}
-	return engine.Path(filepath.Join(dir, filepath.Base(thing.Name)))
+	return resource.Path(filepath.Join(dir, filepath.Base(thing.Name)))
 }
 
-// Contents implements [engine.Container].
-func (p *pippet) Contents(ctx context.Context, run *engine.Run, sensitive []string) (claims []engine.Claim, err error) {
+// Contents implements [resource.Container].
+func (p *pippet) Contents(ctx context.Context, run resource.Run, sensitive []string) (claims []resource.Claim, err error) {
 	isClaimed := slices.Contains([]string{"user", "group", "package", "service"}, p.typeName())
 	if isClaimed || p.typeName() == "file" && p.Params.Values["recurse"] == nil {
 		return nil, nil
@@ -38,20 +38,20 @@ func (p *pippet) Contents(ctx context.Context, run *engine.Run, sensitive []stri
 		Noop: true, List: true, Sensitive: slices.Contains(sensitive, "params"),
 	})
 	for _, c := range listed.Changes {
-		claims = append(claims, engine.Claim{Thing: thingOf(c.Name), Part: c.Property})
+		claims = append(claims, resource.Claim{Thing: thingOf(c.Name), Part: c.Property})
 	}
 	return claims, err
 }
 
 // spareManaged keeps a purge or a recursion off what other resources manage, as
 // Puppet does within one catalog. A class that declares such a thing is a second owner.
-func spareManaged(run *engine.Run, all []receiver.Change) (changes []receiver.Change, spared []string, err error) {
+func spareManaged(run resource.Run, all []receiver.Change) (changes []receiver.Change, spared []string, err error) {
 	for _, c := range all {
 		spare := false
 		switch {
 		case c.Generated:
 			spare, err = isOthers(run, c)
-		case c.Name != "" && run.Managed(thingOf(c.Name)):
+		case c.Name != "" && run.Neighbours().Managed(thingOf(c.Name)):
 			err = fmt.Errorf("it would change %s, which another resource manages; only one may", c.Resource)
 		}
 		if err != nil {
@@ -68,16 +68,16 @@ func spareManaged(run *engine.Run, all []receiver.Change) (changes []receiver.Ch
 
 // isOthers reports whether what a purge or a recursion has found is another resource's, lies
 // in a directory that is, or would take such a thing with it.
-func isOthers(run *engine.Run, c receiver.Change) (bool, error) {
+func isOthers(run resource.Run, c receiver.Change) (bool, error) {
 	thing, goes := thingOf(c.Name), c.After == "absent"
-	if run.Managed(thing) {
+	if run.Neighbours().Managed(thing) {
 		return true, nil
 	}
-	contents, err := run.Contents()
+	contents, err := run.Neighbours().Contents()
 	if err != nil {
 		return false, err
 	}
-	if contents.Has(thing) || goes && (contents.HasBelow(thing) || c.Before == "directory" && run.HeldBelow(thing, engine.Spared)) {
+	if contents.Has(thing) || goes && (contents.HasBelow(thing) || c.Before == "directory" && run.Neighbours().HeldBelow(thing, resource.Spared)) {
 		return true, nil
 	}
 	if !thing.IsPath() {
@@ -85,12 +85,12 @@ func isOthers(run *engine.Run, c receiver.Change) (bool, error) {
 	}
 	root := thingOf("file:" + c.Root + "/entry").Name // by which a link at the root is followed
 	for dir := filepath.Dir(thing.Name); len(dir) > 1; dir = filepath.Dir(dir) {
-		above, within := engine.Path(dir), len(dir) > len(filepath.Dir(root))
-		fills := func(h engine.Holder) bool {
-			_, isTree := h.Want(engine.PartTree)
+		above, within := resource.Path(dir), len(dir) > len(filepath.Dir(root))
+		fills := func(h resource.Holder) bool {
+			_, isTree := h.Want(resource.PartTree)
 			return h.Active() && isTree && goes
 		}
-		if within && (run.Managed(above) || contents.Has(above)) || slices.ContainsFunc(run.Holders(above), fills) {
+		if within && (run.Neighbours().Managed(above) || contents.Has(above)) || slices.ContainsFunc(run.Neighbours().Holders(above), fills) {
 			return true, nil
 		}
 	}

@@ -7,37 +7,37 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/pippet/internal/receiver"
 )
 
 // This file holds what tend knows about the things behind Puppet's types.
 
 // claimTo names a thing as tend's own kinds do, where one of them manages the same.
-func claimTo(typeName, name string) engine.Thing {
+func claimTo(typeName, name string) resource.Thing {
 	switch {
 	case typeName == "file" && filepath.IsAbs(name):
 		return pathClaim(name)
 	case typeName == "user":
-		return engine.User(name)
+		return resource.User(name)
 	case typeName == "group":
-		return engine.Group(name)
+		return resource.Group(name)
 	case typeName == "package":
-		return engine.Package(name)
+		return resource.Package(name)
 	case typeName == "service" && slices.Contains([]string{".service", ".socket", ".timer", ".path", ".mount", ".target"}, filepath.Ext(name)):
-		return engine.Thing{Space: "service", Name: name}
+		return resource.Thing{Space: "service", Name: name}
 	case typeName == "service":
 		return claimTo(typeName, name+".service")
 	}
-	return engine.Thing{Space: "Puppet resource", Name: typeName + ":" + name}
+	return resource.Thing{Space: "Puppet resource", Name: typeName + ":" + name}
 }
 
 // pathClaim is empty, and so ignored, for a URL or a relative path.
-func pathClaim(path string) engine.Thing {
+func pathClaim(path string) resource.Thing {
 	if !filepath.IsAbs(path) {
-		return engine.Thing{}
+		return resource.Thing{}
 	}
-	return engine.Path(filepath.Clean(path))
+	return resource.Path(filepath.Clean(path))
 }
 
 // name is what Puppet calls the namevar.
@@ -55,13 +55,13 @@ func (p *pippet) isSystemPackage() bool {
 	return slices.Contains([]string{"", "apt", "aptitude", "dpkg", "dnf", "yum", "rpm"}, p.Params.text("provider"))
 }
 
-func (p *pippet) Claims() engine.Claims {
+func (p *pippet) Claims() resource.Claims {
 	if p.Type == "" || p.Title == "" {
-		return engine.Claims{}
+		return resource.Claims{}
 	}
 	ensure, owned := p.Params.text("ensure"), claimTo(p.typeName(), p.name())
-	claims := engine.Claims{Removes: ensure == "absent" || ensure == "purged"}
-	need := func(claim func(string) engine.Thing, names ...string) {
+	claims := resource.Claims{Removes: ensure == "absent" || ensure == "purged"}
+	need := func(claim func(string) resource.Thing, names ...string) {
 		for _, name := range names {
 			claims.Needs = append(claims.Needs, claim(name))
 		}
@@ -70,25 +70,25 @@ func (p *pippet) Claims() engine.Claims {
 	switch given := p.Params.texts; p.typeName() {
 	case "file":
 		need(pathClaim, append(given("source"), filepath.Dir(filepath.Clean(p.name())))...)
-		need(engine.User, given("owner")...)
-		need(engine.Group, given("group")...)
+		need(resource.User, given("owner")...)
+		need(resource.Group, given("group")...)
 	case "file_line":
 		need(pathClaim, given("path")...)
 	case "user":
-		need(engine.Group, append(given("gid"), given("groups")...)...)
+		need(resource.Group, append(given("gid"), given("groups")...)...)
 	case "exec":
 		need(pathClaim, given("cwd")...)
-		need(engine.User, given("user")...)
+		need(resource.User, given("user")...)
 	case "package":
 		if !p.isSystemPackage() {
 			owned = claimTo(p.Params.text("provider")+" package", p.name())
 		}
 	}
-	claims.Owns = []engine.Thing{owned}
+	claims.Owns = []resource.Thing{owned}
 	return claims
 }
 
-func (p *pippet) Watch(w *engine.Watch) {
+func (p *pippet) Watch(w resource.Watch) {
 	w.Subscribe(func(func()) func() { return p.pool.Hold(p.ModulePath) })
 	watch := func(how func(string), paths ...string) {
 		for _, path := range paths {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/node"
 )
@@ -46,7 +46,7 @@ func (n *puppetNode) Validate() error {
 	var problems []error
 	refuse := func(wrong bool, argument, problem string) {
 		if wrong {
-			problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
+			problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
 		}
 	}
 	if (n.Manifest == nil) == (n.Server == nil) {
@@ -78,10 +78,10 @@ func (n *puppetNode) Validate() error {
 	return errors.Join(problems...)
 }
 
-func (n *puppetNode) request(run *engine.Run) node.Request {
+func (n *puppetNode) request(run resource.Run) node.Request {
 	r := node.Request{
 		Environment: n.Environment, ModulePath: n.ModulePath, BusyTimeout: n.BusyTimeout,
-		Secret: slices.ContainsFunc([]string{"manifest", "server", "environment", "modulepath"}, run.Sensitive),
+		Secret: slices.ContainsFunc([]string{"manifest", "server", "environment", "modulepath"}, run.Info().IsSensitive),
 	}
 	if n.Manifest != nil {
 		r.Manifest = *n.Manifest

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/node"
 	"github.com/tend/tend/resources/puppetnode/internal/round"
@@ -17,7 +17,7 @@ import (
 // check is one look at the resource, and the rounds that follow from it.
 type check struct {
 	*puppetNode
-	run     *engine.Run
+	run     resource.Run
 	waiter  *etcd.Waiter
 	nodes   round.Nodes
 	isLocal bool
@@ -29,10 +29,10 @@ type check struct {
 	states map[string]round.State
 }
 
-func (n *puppetNode) newCheck(run *engine.Run) (*check, error) {
+func (n *puppetNode) newCheck(run resource.Run) (*check, error) {
 	c := &check{
 		puppetNode: n, run: run, waiter: etcd.NewWaiter(), nodes: round.Fleet{Store: n.host.Store},
-		isLocal: n.host.Embedded() || run.Scope() == engine.HostScope,
+		isLocal: n.host.Embedded() || run.Info().Scope == resource.HostScope,
 		hosts:   slices.Compact(slices.Sorted(slices.Values(n.Hosts))),
 	}
 	if c.isLocal {
@@ -42,7 +42,7 @@ func (n *puppetNode) newCheck(run *engine.Run) (*check, error) {
 		}
 	}
 	c.memo.Status = map[string]round.Status{}
-	_, err := run.Recall(&c.memo)
+	_, err := run.State().Recall(&c.memo)
 	return c, err
 }
 
@@ -53,7 +53,7 @@ func (c *check) close() {
 	c.waiter.Close()
 }
 
-func (n *puppetNode) CheckApply(ctx context.Context, run *engine.Run) error {
+func (n *puppetNode) CheckApply(ctx context.Context, run resource.Run) error {
 	c, err := n.newCheck(run)
 	defer c.close()
 	switch {
@@ -76,16 +76,16 @@ func (c *check) converge(ctx context.Context) (err error) {
 	if r := c.memo.Respite; r.Process != c.process() || !time.Now().Before(r.Until) || len(r.Hosts) > c.MaxFailures {
 		c.memo.Respite = respite{}
 	}
-	before, wanted := c.memo, digest(c.asked, c.run.Dir())
+	before, wanted := c.memo, digest(c.asked, c.run.Info().Dir)
 	inherited := before.Round
 	resumes := inherited != nil && !c.isLocal && time.Now().Before(inherited.Deadline)
-	isPaid := !before.Owed && (!c.run.Refreshed() || resumes && inherited.Refresh == c.run.RefreshMark())
+	isPaid := !before.Owed && (!c.run.Cause().Refreshed || resumes && inherited.Refresh == c.handover().RefreshMark())
 	if next := c.nextInterval(); before.Digest != wanted || !isPaid || !next.IsZero() && !time.Now().Before(next) {
 		c.memo, resumes = memo{Digest: wanted, Status: map[string]round.Status{}}, false
 	}
 	due := c.memo.due(c.hosts)
 	if len(due) > 0 {
-		if c.run.Idle(func() { c.states, err = c.nodes.Absent(ctx, c.waiter, due) }); err != nil {
+		if c.run.Worker().Idle(func() { c.states, err = c.nodes.Absent(ctx, c.waiter, due) }); err != nil {
 			return err
 		}
 	}
@@ -93,13 +93,13 @@ func (c *check) converge(ctx context.Context) (err error) {
 		c.finish(c.states)
 		return nil
 	}
-	var diffs []engine.Diff
+	var diffs []resource.Diff
 	for _, host := range due {
 		if _, away := c.states[host]; !away {
-			diffs = append(diffs, engine.Diff{Field: "hosts", Item: host, Before: cmp.Or(string(before.Status[host]), "no run"), After: "run"})
+			diffs = append(diffs, resource.Diff{Field: "hosts", Item: host, Before: cmp.Or(string(before.Status[host]), "no run"), After: "run"})
 		}
 	}
-	return c.run.Change(engine.Change{Diff: diffs, Apply: func() error {
+	return c.run.Change(resource.Change{Diff: diffs, Apply: func() error {
 		if inherited != nil && !resumes {
 			if err := c.seeOut(ctx, inherited); err != nil {
 				return err
@@ -126,7 +126,7 @@ func (c *check) nextInterval() time.Time {
 }
 
 // Revert stops the runs that a coordinator has left behind.
-func (n *puppetNode) Revert(ctx context.Context, run *engine.Run) error {
+func (n *puppetNode) Revert(ctx context.Context, run resource.Run) error {
 	c, err := n.newCheck(run)
 	defer c.close()
 	if err != nil || c.memo.Digest == "" {
@@ -136,8 +136,11 @@ func (n *puppetNode) Revert(ctx context.Context, run *engine.Run) error {
 	if c.memo.Round == nil || c.isLocal {
 		return nil
 	}
-	return run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "hosts", Before: "runs under way", After: "stopped"}},
+	return run.Change(resource.Change{
+		Diff:  []resource.Diff{{Field: "hosts", Before: "runs under way", After: "stopped"}},
 		Apply: func() error { return c.newRound(c.memo.Round, nil).Withdraw(ctx) },
 	})
 }
+
+// handover needs the engine's own run, as all work with cluster scope does.
+func (c *check) handover() resource.Handover { return c.run.(resource.Handover) }

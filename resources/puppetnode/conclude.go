@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/round"
 )
@@ -42,7 +42,7 @@ func (c *check) conclude(ctx context.Context) error {
 	c.run.Output(result)
 	isTolerated := len(result.Failed) <= c.MaxFailures
 	c.lookAhead(isTolerated && problems != nil, ranInVain)
-	if err := c.run.Remember(c.memo); err != nil || problems == nil {
+	if err := c.run.State().Remember(c.memo); err != nil || problems == nil {
 		return err
 	}
 	summary := fmt.Sprintf("Puppet has no successful run on %d of %d hosts", len(problems), len(c.hosts))
@@ -61,7 +61,7 @@ func (c *check) conclude(ctx context.Context) error {
 // explain also has the resource checked again when an absent host comes.
 func (c *check) explain(ctx context.Context, host string, state round.State) string {
 	if state.Absent && !c.isLocal {
-		_, _ = c.host.ReadPart(ctx, c.run, etcd.HostsSpace, etcd.HostsSpace+host+"/") // only to subscribe
+		_, _ = c.host.ReadPart(ctx, c.run.Worker(), etcd.HostsSpace, etcd.HostsSpace+host+"/") // only to subscribe
 	}
 	return fmt.Sprintf("%s: %s: %s", host, state.Status, strings.ReplaceAll(state.Detail, "\n", "\n  "))
 }
@@ -75,7 +75,7 @@ func (c *check) lookAhead(hasTolerated bool, ranInVain []string) {
 	if hasTolerated && (next.IsZero() || again.Before(next)) {
 		next = again
 	}
-	if a, watched := c.run.Kept().(*alarm); watched {
+	if a, watched := c.run.State().Kept().(*alarm); watched {
 		a.set(next)
 	}
 }
@@ -88,7 +88,7 @@ type alarm struct {
 	timer *time.Timer
 }
 
-func (n *puppetNode) Watch(w *engine.Watch) {
+func (n *puppetNode) Watch(w resource.Watch) {
 	w.Subscribe(func(poll func()) (cancel func()) {
 		a := &alarm{ring: poll}
 		w.Keep(a)

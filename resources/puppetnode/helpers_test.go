@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/etcdtest"
 	"github.com/tend/tend/internal/puppetstub"
@@ -41,8 +42,8 @@ func alone(t *testing.T) *site {
 	s.HostName = "me"
 	s.use(s.stub("me"))
 	emit := s.Emit
-	s.Emit = func(e engine.Event) {
-		if emit(e); e.Type == engine.Progressed {
+	s.Emit = func(e event.Event) {
+		if emit(e); e.Type == event.Progressed {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			fmt.Fprintf(&s.steps, "%s %s %d %s\n", e.Step.Item, e.Step.Status, e.Step.Percent, e.Step.Detail)
@@ -52,7 +53,7 @@ func alone(t *testing.T) *site {
 }
 
 func (s *site) use(program string) {
-	s.Fleet.Kinds = func(host *etcd.Host) []*engine.Kind { return kindsOf(host, program) }
+	s.Fleet.Kinds = func(host *etcd.Host) []*resource.Kind { return kindsOf(host, program) }
 }
 
 var fleetKey = seal.NewKey().Text()
@@ -88,8 +89,8 @@ func (s *site) join(host, program string) (stop func()) {
 				Store: s.Fleet.Store, Accepts: []string{Work},
 				Duties: []func(context.Context, *etcd.Host){func(ctx context.Context, h *etcd.Host) { node.Serve(ctx, h, program) }},
 			},
-			Emit: func(e engine.Event) {
-				if e.Type == engine.Joined {
+			Emit: func(e event.Event) {
+				if e.Type == event.Joined {
 					close(joined)
 				}
 			},

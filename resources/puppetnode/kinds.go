@@ -7,7 +7,7 @@ import (
 	_ "embed"
 	"sync"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/node"
 )
@@ -21,13 +21,13 @@ const puppet = "puppet"
 var doc string
 
 // Kinds returns puppet_node.
-func Kinds(host *etcd.Host) []*engine.Kind { return kindsOf(host, puppet) }
+func Kinds(host *etcd.Host) []*resource.Kind { return kindsOf(host, puppet) }
 
-func kindsOf(host *etcd.Host, program string) []*engine.Kind {
+func kindsOf(host *etcd.Host, program string) []*resource.Kind {
 	process := sync.OnceValue(rand.Text)
-	return []*engine.Kind{{
+	return []*resource.Kind{{
 		Name: "puppet_node", Doc: doc, Cluster: true, Outputs: outputs{},
-		New: func() engine.Resource { return &puppetNode{host: host, program: program, process: process} },
+		New: func() resource.Resource { return &puppetNode{host: host, program: program, process: process} },
 	}}
 }
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/round"
 )
@@ -20,7 +20,7 @@ func (c *check) newRound(open *openRound, hosts []string) *round.Round {
 	return &round.Round{
 		ID: open.ID, Nodes: c.nodes, Hosts: hosts, Request: request, Retries: c.Retries, BatchSize: c.BatchSize,
 		Report: func(host string, state round.State) {
-			c.run.Report(engine.Step{Item: host, Status: string(state.Status), Percent: state.Percent, Detail: state.Detail})
+			c.run.Report(resource.Step{Item: host, Status: string(state.Status), Percent: state.Percent, Detail: state.Detail})
 		},
 	}
 }
@@ -30,7 +30,7 @@ func (c *check) newRound(open *openRound, hosts []string) *round.Round {
 func (c *check) seeOut(ctx context.Context, open *openRound) (err error) {
 	r := c.newRound(open, c.hosts)
 	r.OnlyFollow = true
-	if c.run.Idle(func() { err = r.Drive(ctx, c.waiter) }); err != nil {
+	if c.run.Worker().Idle(func() { err = r.Drive(ctx, c.waiter) }); err != nil {
 		return err
 	}
 	if c.memo.Round == open {
@@ -50,14 +50,14 @@ func (c *check) seeOut(ctx context.Context, open *openRound) (err error) {
 // wherever a coordinator dies, the next finds every run that has begun or succeeded.
 func (c *check) runRound(ctx context.Context) (err error) {
 	if c.memo.Round == nil {
-		c.memo.Round = &openRound{ID: rand.Text(), Deadline: time.Now().Add(c.Timeout), Refresh: c.run.RefreshMark()}
+		c.memo.Round = &openRound{ID: rand.Text(), Deadline: time.Now().Add(c.Timeout), Refresh: c.handover().RefreshMark()}
 		if err := c.save(); err != nil {
 			return err
 		}
 	}
 	r := c.newRound(c.memo.Round, c.memo.due(c.hosts))
 	err = c.drive(ctx, r)
-	if errors.Is(err, etcd.ErrDeposed) || etcd.IsUnavailable(err) || err != nil && c.run.HandsOver() {
+	if errors.Is(err, etcd.ErrDeposed) || etcd.IsUnavailable(err) || err != nil && c.handover().HandsOver() {
 		return err
 	}
 	c.finish(r.States)
@@ -70,7 +70,7 @@ func (c *check) runRound(ctx context.Context) (err error) {
 		return errors.Join(err, failed)
 	}
 	if c.memo.Round = nil; err != nil {
-		return errors.Join(err, c.run.Remember(c.memo))
+		return errors.Join(err, c.run.State().Remember(c.memo))
 	}
 	return nil // the conclusion remembers it
 }
@@ -83,22 +83,22 @@ func (c *check) drive(ctx context.Context, r *round.Round) (err error) {
 	undisturbed, disturb := context.WithCancelCause(ctx)
 	defer disturb(nil)
 	if !c.isLocal {
-		c.run.OnRefresh(func() { disturb(errRefreshed) })
+		c.handover().OnRefresh(func() { disturb(errRefreshed) })
 	}
-	if c.run.Idle(func() { err = r.Drive(undisturbed, c.waiter) }); !errors.Is(context.Cause(undisturbed), errRefreshed) {
+	if c.run.Worker().Idle(func() { err = r.Drive(undisturbed, c.waiter) }); !errors.Is(context.Cause(undisturbed), errRefreshed) {
 		return err
 	}
 	c.memo.Owed = true
 	if err := c.save(); err != nil && !etcd.IsUnavailable(err) { // the round's end saves it too
 		return err
 	}
-	c.run.Idle(func() { err = r.Drive(ctx, c.waiter) })
+	c.run.Worker().Idle(func() { err = r.Drive(ctx, c.waiter) })
 	return err
 }
 
 func (c *check) save() error {
-	if err := c.run.Remember(c.memo); err != nil {
+	if err := c.run.State().Remember(c.memo); err != nil {
 		return err
 	}
-	return c.run.Sync()
+	return c.run.State().Sync()
 }

@@ -14,7 +14,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -30,10 +30,10 @@ const (
 var doc string
 
 // Kinds returns the random kind.
-func Kinds() []*engine.Kind {
-	return []*engine.Kind{{
-		Name: "random", Doc: doc, Outputs: outputs{}, Precious: true, Secret: true,
-		New: func() engine.Resource { return &random{} },
+func Kinds() []*resource.Kind {
+	return []*resource.Kind{{
+		Name: "random", Doc: doc, Outputs: outputs{}, NeverPrune: true, Secret: true,
+		New: func() resource.Resource { return &random{} },
 	}}
 }
 
@@ -64,7 +64,7 @@ func (r *random) Validate() error {
 	var problems []error
 	check := func(wrong bool, argument, problem string) {
 		if wrong {
-			problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
+			problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
 		}
 	}
 	check(r.Length < 1 || r.Length > maxLength, "length", fmt.Sprintf("it must be from 1 to %d", maxLength))
@@ -75,47 +75,47 @@ func (r *random) Validate() error {
 	return errors.Join(problems...)
 }
 
-func (r *random) CheckApply(_ context.Context, run *engine.Run) error {
+func (r *random) CheckApply(_ context.Context, run resource.Run) error {
 	var kept memo
-	known, err := run.Recall(&kept)
+	known, err := run.State().Recall(&kept)
 	if err != nil {
 		return err
 	}
 	run.Output(kept.outputs())
 	if kept.Recipe == r.recipe() {
-		return run.Sync() // in case that failed when the secret was made
+		return run.State().Sync() // in case that failed when the secret was made
 	}
-	diff := engine.Diff{Field: "result", After: "(a new secret)"}
+	diff := resource.Diff{Field: "result", After: "(a new secret)"}
 	if known {
 		diff.Before = "(the old secret)"
 	}
-	mayGoBack, goesBack := run.Revisions()
-	restored := slices.IndexFunc(kept.Former, func(m memo) bool { return goesBack && m.Recipe == r.recipe() })
+	cause := run.Cause()
+	restored := slices.IndexFunc(kept.Former, func(m memo) bool { return cause.GoesBack && m.Recipe == r.recipe() })
 	if restored >= 0 {
 		diff.After = "(the secret that it had before)"
 	}
-	return run.Change(engine.Change{Diff: []engine.Diff{diff}, Apply: func() error {
+	return run.Change(resource.Change{Diff: []resource.Diff{diff}, Apply: func() error {
 		made, err := r.generate()
 		if restored >= 0 {
 			made = kept.Former[restored]
 		}
-		if known && mayGoBack {
+		if known && cause.MayGoBack {
 			made.Former = kept.history(made.Recipe)
 		}
 		if err == nil {
-			err = run.Remember(made)
+			err = run.State().Remember(made)
 		}
 		if err != nil {
-			return engine.Untouched(err)
+			return resource.Untouched(err)
 		}
 		run.Output(made.outputs())
-		return run.Sync() // nothing may come to rely on a secret that a crash would lose
+		return run.State().Sync() // nothing may come to rely on a secret that a crash would lose
 	}})
 }
 
 // Revert has nothing to do, as the engine forgets the memo. But only a reverter
 // has its arguments stored, by which the engine knows it again after a rename.
-func (*random) Revert(context.Context, *engine.Run) error { return nil }
+func (*random) Revert(context.Context, resource.Run) error { return nil }
 
 // Restore implements [engine.Restorer].
 func (*random) Restore(_, former []byte) ([]byte, error) { return former, nil }

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
-func flagDiff(field string, after bool) engine.Diff {
-	return engine.Diff{Field: field, Before: strconv.FormatBool(!after), After: strconv.FormatBool(after)}
+func flagDiff(field string, after bool) resource.Diff {
+	return resource.Diff{Field: field, Before: strconv.FormatBool(!after), After: strconv.FormatBool(after)}
 }
 
 func (v *visit) unmask(want goal) error {
@@ -52,8 +52,8 @@ func (v *visit) enable(want goal) error {
 		return nil
 	}
 	err := v.edit(edit, flagDiff("enabled", *want.Enabled))
-	if err == nil && !v.run.Dry() && is(enablement(v.unit), true) != *want.Enabled {
-		err = fmt.Errorf("%w: systemd still calls %s %s", engine.ErrNotConverging, v.name, v.unit.FileState)
+	if err == nil && !v.run.Info().Dry && is(enablement(v.unit), true) != *want.Enabled {
+		err = fmt.Errorf("%w: systemd still calls %s %s", resource.ErrNotConverging, v.name, v.unit.FileState)
 	}
 	return err
 }
@@ -62,19 +62,19 @@ func (v *visit) enable(want goal) error {
 // lets a static one pass: a socket, a device or another unit may start that.
 func (v *visit) checkFixed(enabled bool) error {
 	switch {
-	case v.run.Reverting() || v.run.Undoing() || v.unit.Outdated || v.unit.LoadState != "loaded":
+	case v.run.Cause().Reverting || v.run.Cause().Undoing || v.unit.Outdated || v.unit.LoadState != "loaded":
 	case v.unit.Enablement == systemd.AlwaysWanted && !enabled:
 		return fmt.Errorf("%s is generated, so it cannot be disabled: change what it is generated from, or mask it", v.name)
 	case v.unit.Enablement == systemd.NeverWanted && enabled:
 		return fmt.Errorf("%s is %s, so it cannot be enabled, and does not start at boot", v.name, v.unit.FileState)
-	case v.unit.Enablement == systemd.NoInstall && v.run.Started():
+	case v.unit.Enablement == systemd.NoInstall && v.run.Cause().Started:
 		v.run.Warn("enabled has no effect, since %s is %s", v.name, v.unit.FileState)
 	}
 	return nil
 }
 
 // edit keeps the links as they are, since enable and mask would bring back only the usual ones.
-func (v *visit) edit(edit systemd.Edit, diff engine.Diff) error {
+func (v *visit) edit(edit systemd.Edit, diff resource.Diff) error {
 	now, err := v.current()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (v *visit) edit(edit systemd.Edit, diff engine.Diff) error {
 	if diff.Field == "enabled" {
 		was = goal{Enabled: now.Enabled, Links: now.Links}
 	}
-	return v.change(diff, []engine.Original{{Part: diff.Field, State: was}}, func() error {
+	return v.change(diff, []resource.Original{{Part: diff.Field, State: was}}, func() error {
 		return v.manager.Edit(v.ctx, edit, v.unit)
 	})
 }
@@ -105,7 +105,7 @@ func (v *visit) current() (goal, error) {
 func (v *visit) relink(want goal) error { return v.restore("enabled", want.Links) }
 
 func (v *visit) remask(want goal) error {
-	if v.run.Dry() && is(want.Masked, true) && v.unit.FileState != "masked" {
+	if v.run.Info().Dry && is(want.Masked, true) && v.unit.FileState != "masked" {
 		return nil // the plan has the mask already
 	}
 	return v.restore("masked", want.Masks)
@@ -113,7 +113,7 @@ func (v *visit) remask(want goal) error {
 
 func (v *visit) restore(field string, links []systemd.Link) error {
 	for _, link := range systemd.Missing(links) {
-		err := v.change(engine.Diff{Field: field, Item: link.Path, After: link.Target}, nil, func() error {
+		err := v.change(resource.Diff{Field: field, Item: link.Path, After: link.Target}, nil, func() error {
 			return v.manager.Restore(v.ctx, []systemd.Link{link})
 		})
 		if err != nil {

@@ -3,7 +3,7 @@ package service
 import (
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
@@ -39,7 +39,7 @@ func (v *visit) load(goal) error {
 	if !v.unit.Outdated {
 		return nil
 	}
-	return v.change(engine.Diff{Field: "unit", Before: "changed on disk", After: "loaded by daemon-reload"}, nil, func() error {
+	return v.change(resource.Diff{Field: "unit", Before: "changed on disk", After: "loaded by daemon-reload"}, nil, func() error {
 		return v.manager.ReloadFor(v.ctx, v.name)
 	})
 }
@@ -49,14 +49,14 @@ func (v *visit) checkUsable(want goal) error {
 	switch {
 	case v.unit.Masked() && needed && want.Masked == nil:
 		return fmt.Errorf("%s is masked: set masked = false to undo that", v.name)
-	case v.unit.Masked(), v.unit.LoadState == "loaded", v.unit.Outdated && v.run.Dry():
+	case v.unit.Masked(), v.unit.LoadState == "loaded", v.unit.Outdated && v.run.Info().Dry:
 		return nil
 	case v.unit.LoadState != "not-found" && needed:
-		return fmt.Errorf("%s cannot be loaded: %s%s", v.name, v.unit.LoadError, v.run.Quote([]byte(v.manager.Log(v.ctx, v.name)), nil))
+		return fmt.Errorf("%s cannot be loaded: %s%s", v.name, v.unit.LoadError, v.run.Commands().Quote([]byte(v.manager.Log(v.ctx, v.name)), nil))
 	case needed:
 		return fmt.Errorf("unknown unit %s: systemd has no file for it", v.name)
-	case v.unit.LoadState == "not-found" && v.run.Started() && !is(want.Masked, true):
-		if err := v.run.AwaitAncestors(); err != nil {
+	case v.unit.LoadState == "not-found" && v.run.Cause().Started && !is(want.Masked, true):
+		if err := v.run.Neighbours().AwaitAncestors(); err != nil {
 			return err
 		}
 		v.run.Warn("there is no unit %s", v.name)
@@ -71,8 +71,8 @@ func (v *visit) activate(want goal) error {
 			return err
 		}
 	}
-	diff := engine.Diff{Field: "state", Before: stateOf(v.unit), After: want.State}
-	original := engine.Original{Part: "state", State: goal{State: stateOf(v.unit)}}
+	diff := resource.Diff{Field: "state", Before: stateOf(v.unit), After: want.State}
+	original := resource.Original{Part: "state", State: goal{State: stateOf(v.unit)}}
 	if v.unit.State() == "failed" {
 		diff.Before = "failed"
 	}

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
 // Import describes a unit of the system's manager.
-func (s *service) Import(ctx context.Context, name string) (engine.Imported, error) {
+func (s *service) Import(ctx context.Context, name string) (resource.Imported, error) {
 	s.Name = name
-	found := engine.Imported{Label: strings.TrimSuffix(name, ".service")}
+	found := resource.Imported{Label: strings.TrimSuffix(name, ".service")}
 	if err := s.Validate(); err != nil {
 		return found, err
 	}

@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
@@ -13,10 +13,10 @@ import (
 var doc string
 
 // Kinds returns the kind service. Its resources share one connection to each manager.
-func Kinds() []*engine.Kind {
+func Kinds() []*resource.Kind {
 	managers := &systemd.Managers{}
-	return []*engine.Kind{{
+	return []*resource.Kind{{
 		Name: "service", Doc: doc, Reloads: true, Timeout: 10 * time.Minute, Release: managers.Close,
-		New: func() engine.Resource { return &service{managers: managers} },
+		New: func() resource.Resource { return &service{managers: managers} },
 	}}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 type sighting struct {
@@ -18,7 +18,7 @@ type sighting struct {
 // before a repair, is what a revert brings back: a service that was running
 // before tend must not be stopped because it has crashed once since.
 func (v *visit) noteSighting(goal) error {
-	known, err := v.run.Recall(new(sighting))
+	known, err := v.run.State().Recall(new(sighting))
 	if err != nil || known {
 		return err
 	}
@@ -30,10 +30,10 @@ func (v *visit) noteSighting(goal) error {
 	if v.unit.Name != v.name {
 		found.Aliases = map[string]string{v.name: v.unit.Name}
 	}
-	return v.run.Remember(found)
+	return v.run.State().Remember(found)
 }
 
-func (s *service) Revert(ctx context.Context, run *engine.Run) error {
+func (s *service) Revert(ctx context.Context, run resource.Run) error {
 	saved, err := s.released(run)
 	if err != nil || len(saved) == 0 {
 		return err
@@ -42,25 +42,25 @@ func (s *service) Revert(ctx context.Context, run *engine.Run) error {
 	if err == nil {
 		err = s.restore(ctx, run, want)
 	}
-	for i := 0; err == nil && i < len(saved) && !run.Undoing(); i++ {
-		err = run.Forget(saved[i])
+	for i := 0; err == nil && i < len(saved) && !run.Cause().Undoing; i++ {
+		err = run.Backups().Forget(saved[i])
 	}
 	return err
 }
 
 // released returns the originals to bring back: while others hold the unit, those of the
 // properties that only this block has.
-func (s *service) released(run *engine.Run) ([]engine.Saved, error) {
-	saved, err := run.Originals()
-	for _, h := range run.Holders(s.claim()) {
-		if h.Stays() && !run.Undoing() {
-			saved = slices.DeleteFunc(saved, func(o engine.Saved) bool { return h.Holds(o.Part) || !run.Claimed(s.claim(), o.Part) })
+func (s *service) released(run resource.Run) ([]resource.Saved, error) {
+	saved, err := run.Backups().Originals()
+	for _, h := range run.Neighbours().Holders(s.claim()) {
+		if h.Stays() && !run.Cause().Undoing {
+			saved = slices.DeleteFunc(saved, func(o resource.Saved) bool { return h.Holds(o.Part) || !run.Neighbours().Claimed(s.claim(), o.Part) })
 		}
 	}
 	return saved, err
 }
 
-func (s *service) restore(ctx context.Context, run *engine.Run, want goal) error {
+func (s *service) restore(ctx context.Context, run resource.Run, want goal) error {
 	v, err := s.visit(ctx, run)
 	if err != nil {
 		return err
@@ -79,13 +79,13 @@ func (s *service) restore(ctx context.Context, run *engine.Run, want goal) error
 }
 
 // formerState has only the properties that tend has changed.
-func formerState(run *engine.Run, saved []engine.Saved) (want goal, err error) {
+func formerState(run resource.Run, saved []resource.Saved) (want goal, err error) {
 	for i := 0; err == nil && i < len(saved); i++ {
 		err = saved[i].Decode(&want) // each has one property
 	}
 	var found goal
-	if err == nil && !run.Undoing() {
-		_, err = run.Recall(&found)
+	if err == nil && !run.Cause().Undoing {
+		_, err = run.State().Recall(&found)
 	}
 	if want.State != "" {
 		want.State = cmp.Or(found.State, want.State)

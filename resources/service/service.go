@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/service/internal/systemd"
@@ -77,8 +77,8 @@ func (s *service) files() (paths []string) {
 	return paths
 }
 
-func (s *service) claim() engine.Thing {
-	own := engine.Thing{Space: "service", Name: s.unit()}
+func (s *service) claim() resource.Thing {
+	own := resource.Thing{Space: "service", Name: s.unit()}
 	if s.isUsers() {
 		own.Name += " of " + cmp.Or(s.User, "the user")
 	}
@@ -86,11 +86,13 @@ func (s *service) claim() engine.Thing {
 }
 
 // parts starts with one that all blocks of a unit agree on, since a block may only refresh it.
-func (s *service) parts() (parts []engine.Claim) {
-	claim := func(part, want string) { parts = append(parts, engine.Claim{Thing: s.claim(), Part: part, Want: want}) }
+func (s *service) parts() (parts []resource.Claim) {
+	claim := func(part, want string) {
+		parts = append(parts, resource.Claim{Thing: s.claim(), Part: part, Want: want})
+	}
 	claim("unit", "")
 	if s.State != "" {
-		claim(engine.PartState, s.State)
+		claim(resource.PartState, s.State)
 	}
 	if s.Enabled != nil {
 		claim("enabled", strconv.FormatBool(*s.Enabled))
@@ -105,27 +107,27 @@ func (s *service) parts() (parts []engine.Claim) {
 func (s *service) needsUnit() bool { return s.State == running || is(s.Enabled, true) }
 
 // isUnmaskedByAnother spares a block from failing because it runs before that one.
-func (s *service) isUnmaskedByAnother(run *engine.Run) bool {
-	return slices.ContainsFunc(run.Holders(s.claim()), func(h engine.Holder) bool {
+func (s *service) isUnmaskedByAnother(run resource.Run) bool {
+	return slices.ContainsFunc(run.Neighbours().Holders(s.claim()), func(h resource.Holder) bool {
 		other, ok := h.Resource.(*service)
-		return ok && h.Tenure == engine.Declared && is(other.Masked, false)
+		return ok && h.Status == resource.Declared && is(other.Masked, false)
 	})
 }
 
-func (s *service) Claims() (claims engine.Claims) {
+func (s *service) Claims() (claims resource.Claims) {
 	if s.Name == "" {
 		return claims
 	}
 	claims.Parts = s.parts()
-	claims.Needs = []engine.Thing{engine.User(s.User), engine.Package(strings.TrimSuffix(s.Name, ".service"))}
+	claims.Needs = []resource.Thing{resource.User(s.User), resource.Package(strings.TrimSuffix(s.Name, ".service"))}
 	for _, file := range s.files() {
-		claims.Needs = append(claims.Needs, engine.Path(file), engine.Path(file+".d"))
-		claims.Reads = append(claims.Reads, engine.Path(file+".d"))
+		claims.Needs = append(claims.Needs, resource.Path(file), resource.Path(file+".d"))
+		claims.Reads = append(claims.Reads, resource.Path(file+".d"))
 	}
 	return claims
 }
 
-func (s *service) visit(ctx context.Context, run *engine.Run) (*visit, error) {
+func (s *service) visit(ctx context.Context, run resource.Run) (*visit, error) {
 	v := &visit{ctx: ctx, run: run, name: s.unit()}
 	uid := systemd.System
 	if s.User != "" {
@@ -137,9 +139,9 @@ func (s *service) visit(ctx context.Context, run *engine.Run) (*visit, error) {
 		uid = os.Geteuid()
 	}
 	v.manager, v.needsRoot = s.managers.Of(uid), uid == systemd.System
-	v.vigil, _ = run.Kept().(*vigil)
+	v.vigil, _ = run.State().Kept().(*vigil)
 	var found sighting
-	_, err := run.Recall(&found)
+	_, err := run.State().Recall(&found)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +149,7 @@ func (s *service) visit(ctx context.Context, run *engine.Run) (*visit, error) {
 	return v, v.look()
 }
 
-func (s *service) CheckApply(ctx context.Context, run *engine.Run) error {
+func (s *service) CheckApply(ctx context.Context, run resource.Run) error {
 	v, err := s.visit(ctx, run)
 	if err != nil {
 		return err
@@ -156,9 +158,9 @@ func (s *service) CheckApply(ctx context.Context, run *engine.Run) error {
 	if v.unit.Masked() && s.needsUnit() && s.isUnmaskedByAnother(run) {
 		want.Masked = new(false)
 	}
-	if want.refresh = systemd.Job(s.OnRefresh); run.ReloadSuffices() {
+	if want.refresh = systemd.Job(s.OnRefresh); run.Cause().ReloadSuffices {
 		want.refresh = systemd.Reload
-	} else if !run.Refreshed() {
+	} else if !run.Cause().Refreshed {
 		want.refresh = ""
 	}
 	err = v.reach(want)

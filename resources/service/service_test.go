@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/exec"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/conformance"
@@ -32,7 +32,7 @@ const (
 	up      = `state = "running"`
 )
 
-func kinds() []*engine.Kind { return slices.Concat(service.Kinds(), file.Kinds(), exec.Kinds()) }
+func kinds() []*resource.Kind { return slices.Concat(service.Kinds(), file.Kinds(), exec.Kinds()) }
 
 func withSystemd(t *testing.T, test func(o *operator)) {
 	t.Parallel()

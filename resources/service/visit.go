@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
@@ -13,12 +13,14 @@ import (
 // visit is one check of a unit, or its revert.
 type visit struct {
 	ctx       context.Context
-	run       *engine.Run
+	run       resource.Run
 	manager   *systemd.Manager
 	needsRoot bool
 	vigil     *vigil // nil in a single run
 	name      string
 	unit      systemd.Unit // as of the last look
+	// effect is that of the job which it is about to run.
+	effect resource.Effect
 }
 
 // look reads the unit. An agent listens to it from before that.
@@ -51,7 +53,7 @@ func (v *visit) listen(unit string) {
 
 // settle waits out a job of somebody else's, so that their restart is not taken for drift.
 func (v *visit) settle() error {
-	if !v.unit.Busy() || v.run.Dry() || v.manager.IsOwn(v.ctx, v.unit.Name) {
+	if !v.unit.Busy() || v.run.Info().Dry || v.manager.IsOwn(v.ctx, v.unit.Name) {
 		return nil
 	}
 	news := make(chan struct{}, 1)
@@ -65,7 +67,7 @@ func (v *visit) settle() error {
 		if err := v.look(); err != nil || !v.unit.Busy() {
 			return err
 		}
-		v.run.Idle(func() {
+		v.run.Worker().Idle(func() {
 			select {
 			case <-news:
 			case <-v.ctx.Done():
@@ -78,13 +80,13 @@ func (v *visit) settle() error {
 }
 
 // change makes one change, and looks at the result.
-func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func() error) error {
+func (v *visit) change(diff resource.Diff, originals []resource.Original, apply func() error) error {
 	stops := diff.Field == "state" && diff.After == stopped
-	return v.run.Change(engine.Change{Diff: []engine.Diff{diff}, Stops: stops, Originals: originals, Apply: func() (err error) {
+	return v.run.Change(resource.Change{Diff: []resource.Diff{diff}, Stops: stops, Effect: v.effect, Originals: originals, Apply: func() (err error) {
 		if err := admin.NeedRoot("the system's services"); err != nil && v.needsRoot {
 			return err
 		}
-		v.run.Idle(func() { err = apply() })
+		v.run.Worker().Idle(func() { err = apply() })
 		if err != nil {
 			return admin.Explain(v.run, err)
 		}
@@ -93,15 +95,15 @@ func (v *visit) change(diff engine.Diff, originals []engine.Original, apply func
 }
 
 // job fails with the unit's last log lines if it does not end as it should.
-func (v *visit) job(job systemd.Job, diff engine.Diff, originals ...engine.Original) error {
+func (v *visit) job(job systemd.Job, diff resource.Diff, originals ...resource.Original) error {
 	own := false
 	if (job == systemd.Restart || job == systemd.Reload && !v.unit.CanReload) && v.unit.Running() {
-		v.run.Expect(engine.Restarts)
+		v.effect = resource.Restarts
 	} else if job != systemd.Stop && !v.unit.Running() {
-		v.run.Expect(engine.Starts)
+		v.effect = resource.Starts
 	}
 	// A unit that crashes again and again is left to systemd's limit on starts.
-	forgiven := job != systemd.Stop && (v.unit.State() != "failed" || v.run.Started() || v.run.Refreshed())
+	forgiven := job != systemd.Stop && (v.unit.State() != "failed" || v.run.Cause().Started || v.run.Cause().Refreshed)
 	err := v.change(diff, originals, func() error {
 		if forgiven {
 			v.manager.Forgive(v.ctx, v.unit.Name)
@@ -112,15 +114,15 @@ func (v *visit) job(job systemd.Job, diff engine.Diff, originals ...engine.Origi
 		return v.manager.Do(v.ctx, job, v.unit.Name)
 	})
 	switch {
-	case err == nil && (v.run.Dry() || own || job == systemd.Stop || v.unit.Running()):
+	case err == nil && (v.run.Info().Dry || own || job == systemd.Stop || v.unit.Running()):
 		return nil
 	case err == nil && v.unit.State() == "inactive":
-		err = fmt.Errorf("%w: %s ended at once, or a condition of it is not met", engine.ErrNotConverging, v.name)
+		err = fmt.Errorf("%w: %s ended at once, or a condition of it is not met", resource.ErrNotConverging, v.name)
 	case err == nil:
 		err = fmt.Errorf("%s failed right after its %s", v.name, job)
 	case !errors.Is(err, systemd.ErrJobFailed):
 		return err
 	}
-	v.run.Slow()
-	return fmt.Errorf("%w%s", err, v.run.Quote([]byte(v.manager.Log(v.ctx, v.unit.Name)), nil))
+	v.run.Worker().Slow()
+	return fmt.Errorf("%w%s", err, v.run.Commands().Quote([]byte(v.manager.Log(v.ctx, v.unit.Name)), nil))
 }

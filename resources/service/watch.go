@@ -3,11 +3,11 @@ package service
 import (
 	"context"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
-func (s *service) Watch(w *engine.Watch) {
+func (s *service) Watch(w resource.Watch) {
 	w.Tree(s.unitDirs()[0]) // the links that enable it may be anywhere there
 	for _, file := range s.files() {
 		w.Target(file)
@@ -18,7 +18,7 @@ func (s *service) Watch(w *engine.Watch) {
 
 // vigil is what an agent keeps between checks.
 type vigil struct {
-	watch *engine.Watch
+	watch resource.Watch
 	// manager and unit are what it listens to. They are known only after a look,
 	// since the user may be new and the name an alias.
 	manager *systemd.Manager
@@ -38,10 +38,10 @@ func (v *vigil) watchRunlevels() {
 	}
 }
 
-// Sustain starts a unit again that has crashed and should be running. An edit that
+// Restart starts a unit again that has crashed and should be running. An edit that
 // has yet to be checked may have put another in its place.
-func (s *service) Sustain(ctx context.Context, run *engine.Run) error {
-	kept, _ := run.Kept().(*vigil)
+func (s *service) Restart(ctx context.Context, run resource.Run) error {
+	kept, _ := run.State().Kept().(*vigil)
 	if kept == nil || kept.upheld == nil || s.State != running || kept.upheld.claim() != s.claim() {
 		return nil
 	}
@@ -52,5 +52,5 @@ func (s *service) Sustain(ctx context.Context, run *engine.Run) error {
 	if err != nil || v.unit.Running() || v.unit.State() == "inactive" {
 		return err // a clean stop may be the doing of what blocks it, such as a migration
 	}
-	return v.job(systemd.Start, engine.Diff{Field: "state", Before: stopped, After: running})
+	return v.job(systemd.Start, resource.Diff{Field: "state", Before: stopped, After: running})
 }

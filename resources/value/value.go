@@ -10,15 +10,15 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 //go:embed value.md
 var doc string
 
 // Kinds returns the value kind.
-func Kinds() []*engine.Kind {
-	return []*engine.Kind{{Name: "value", Doc: doc, New: func() engine.Resource { return &value{} }}}
+func Kinds() []*resource.Kind {
+	return []*resource.Kind{{Name: "value", Doc: doc, New: func() resource.Resource { return &value{} }}}
 }
 
 type value struct {
@@ -30,19 +30,19 @@ type memo struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-func (v *value) CheckApply(_ context.Context, run *engine.Run) error {
+func (v *value) CheckApply(_ context.Context, run resource.Run) error {
 	text, now, err := v.encode()
 	if err != nil {
 		return err
 	}
 	var before memo
-	if _, err := run.Recall(&before); err != nil {
+	if _, err := run.State().Recall(&before); err != nil {
 		return err
 	}
-	change := engine.Change{Apply: func() error { return run.Remember(now) }}
+	change := resource.Change{Apply: func() error { return run.State().Remember(now) }}
 	if now != before {
-		change.Diff = []engine.Diff{{Field: "value", After: text}}
-	} else if !run.Refreshed() {
+		change.Diff = []resource.Diff{{Field: "value", After: text}}
+	} else if !run.Cause().Refreshed {
 		return nil
 	}
 	return run.Change(change)

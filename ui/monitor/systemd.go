@@ -9,7 +9,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/status"
 )
 
@@ -48,11 +48,11 @@ func NotifySystemd(programs *status.Set) (*Systemd, error) {
 func (s *Systemd) Ready() { s.ready.Do(func() { close(s.started) }) }
 
 // Note takes an event. It does not block.
-func (s *Systemd) Note(e engine.Event) {
+func (s *Systemd) Note(e event.Event) {
 	switch sum := e.Summary; e.Type {
-	case engine.Loaded, engine.Joined:
+	case event.Loaded, event.Joined:
 		s.Ready()
-	case engine.Converged:
+	case event.Converged:
 		select {
 		case <-s.news:
 		default:

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/ui/diagram"
 	"github.com/tend/tend/ui/terminal"
@@ -110,7 +112,7 @@ func changesOf(why *status.Why) (changes []change) {
 }
 
 func diffLines(changes []history.Change) []string {
-	diffs := make([]engine.Diff, len(changes))
+	diffs := make([]resource.Diff, len(changes))
 	for i, c := range changes {
 		diffs[i] = c.Diff()
 	}
@@ -118,12 +120,12 @@ func diffLines(changes []history.Change) []string {
 }
 
 // story tells an event with the chain of changes behind it.
-func story(event history.Link, causes ...history.Link) string {
-	text, cause := string(event.Event), event.Cause
-	switch event.Event {
-	case engine.Planned:
+func story(e history.Link, causes ...history.Link) string {
+	text, cause := string(e.Event), e.Cause
+	switch e.Event {
+	case event.Planned:
 		text = "would change"
-	case engine.Failed, engine.Retrying:
+	case event.Failed, event.Retrying:
 		return text // further tries keep the cause of the first
 	}
 	for _, link := range causes {

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/etcdtest"
@@ -55,7 +55,7 @@ func startMember(t *testing.T, program string, store etcd.Config) *host {
 	must(t, os.CopyFS(h.dir, os.DirFS(filepath.Join("testdata", program))))
 	options := agent.Options{
 		Path: h.dir, StateDir: t.TempDir(), Kinds: slices.Concat(file.Kinds(), exec.Kinds()),
-		Observed: programs, HistorySize: agent.DefaultHistorySize, Emit: func(engine.Event) {},
+		Observed: programs, HistorySize: agent.DefaultHistorySize, Emit: func(event.Event) {},
 		HostName: "web1", Fleet: agent.Fleet{Store: store},
 	}
 	ctx, stop := context.WithCancel(context.Background())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/ui/diagram"
@@ -71,7 +72,7 @@ func newSurvey(o *diagram.Outline, troubled []status.Resource, recent []history.
 		}
 	}
 	for _, e := range recent {
-		for p := o.Find(e.Address); p != nil && e.Event == engine.Changed; p = p.Parent {
+		for p := o.Find(e.Address); p != nil && e.Event == event.Changed; p = p.Parent {
 			s.changed[p] = e.Time.UnixMicro()
 		}
 	}
@@ -161,7 +162,7 @@ func activity(entries []history.Entry) []item {
 		state := engine.StateConverged
 		if e.Error != "" {
 			state = engine.StateFailed
-		} else if e.Event == engine.Planned {
+		} else if e.Event == event.Planned {
 			state = engine.StateDrifted
 		}
 		if e.Address != "" && !slices.ContainsFunc(items, func(i item) bool { return i.Address == e.Address }) {

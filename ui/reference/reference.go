@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/suggest"
@@ -48,7 +49,7 @@ type Function struct {
 type Manual []Topic
 
 // New builds the manual.
-func New(kinds []*engine.Kind, functions []Function) Manual {
+func New(kinds []*resource.Kind, functions []Function) Manual {
 	var manual Manual
 	for _, data := range []bool{false, true} {
 		for _, kind := range kinds {
@@ -57,7 +58,7 @@ func New(kinds []*engine.Kind, functions []Function) Manual {
 			}
 		}
 	}
-	lifecycle := append(fields(schema.Of(engine.Lifecycle{}), ""), Field{
+	lifecycle := append(fields(schema.Of(spec.Lifecycle{}), ""), Field{
 		Name: "precondition", Type: "block",
 		Doc: "A condition and an error_message. If it is false, the resource fails untouched. There may be many.",
 	})
@@ -68,7 +69,7 @@ func New(kinds []*engine.Kind, functions []Function) Manual {
 	)
 }
 
-func kindTopic(kind *engine.Kind) Topic {
+func kindTopic(kind *resource.Kind) Topic {
 	topic := Topic{
 		Name: kind.ID(), Type: "resource", Doc: strings.TrimSpace(kind.Doc),
 		Arguments: fields(schema.Of(kind.New()), ""), Outputs: fields(schema.Of(kind.Outputs), ""),

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // Diagnostics writes errors for people, each with its place and source.
-func Diagnostics(w io.Writer, d engine.Diagnostics, getenv func(string) string) {
+func Diagnostics(w io.Writer, d spec.Diagnostics, getenv func(string) string) {
 	text := page{coloured: isFancy(w, getenv)}
 	text.diagnostics(d)
 	_, _ = w.Write(text.buf) // there is nowhere left to report it
@@ -31,7 +31,7 @@ type DiagnosticJSON struct {
 }
 
 // DiagnosticsJSON converts errors for scripts. The result is never nil.
-func DiagnosticsJSON(d engine.Diagnostics) []DiagnosticJSON {
+func DiagnosticsJSON(d spec.Diagnostics) []DiagnosticJSON {
 	list := make([]DiagnosticJSON, len(d))
 	for i, problem := range d {
 		list[i] = DiagnosticJSON{
@@ -48,7 +48,7 @@ func DiagnosticsJSON(d engine.Diagnostics) []DiagnosticJSON {
 	return list
 }
 
-func (w *page) diagnostics(list engine.Diagnostics) {
+func (w *page) diagnostics(list spec.Diagnostics) {
 	workDir, _ := os.Getwd() // without one, paths stay absolute
 	for i := range list {
 		if i > 0 {
@@ -58,7 +58,7 @@ func (w *page) diagnostics(list engine.Diagnostics) {
 	}
 }
 
-func (w *page) diagnostic(d *engine.Diagnostic, workDir string) {
+func (w *page) diagnostic(d *spec.Diagnostic, workDir string) {
 	w.paint(bold+red, "Error:")
 	w.paint(bold, " ", d.Summary)
 	w.add("\n")
@@ -72,7 +72,7 @@ func (w *page) diagnostic(d *engine.Diagnostic, workDir string) {
 	w.block("  ", d.Detail)
 }
 
-func whereabouts(d *engine.Diagnostic, workDir string) string {
+func whereabouts(d *spec.Diagnostic, workDir string) string {
 	var parts []string
 	if d.Place.File != "" {
 		parts = append(parts, "at "+position(d.Place, workDir))
@@ -91,7 +91,7 @@ func ShortPath(path, workDir string) string {
 	return path
 }
 
-func position(place engine.Place, workDir string) string {
+func position(place spec.Place, workDir string) string {
 	text := ShortPath(place.File, workDir)
 	for _, n := range []int{place.Line, place.Column} {
 		if n <= 0 {

@@ -5,19 +5,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestDiagnostics(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	var out strings.Builder
-	Diagnostics(&out, engine.Diagnostics{
+	Diagnostics(&out, spec.Diagnostics{
 		{
 			Summary: "Bad mode", Detail: "Quote it:\n\"0644\"", Address: `file.a["x"]`,
-			Place: engine.Place{File: filepath.Join(dir, "web/main.hcl"), Line: 12, Column: 9}, Excerpt: "\tmode = 644\r", Width: 3,
+			Place: spec.Place{File: filepath.Join(dir, "web/main.hcl"), Line: 12, Column: 9}, Excerpt: "\tmode = 644\r", Width: 3,
 		},
-		{Summary: "Dependency cycle", Place: engine.Place{File: "/elsewhere/main.hcl", Line: 1}},
+		{Summary: "Dependency cycle", Place: spec.Place{File: "/elsewhere/main.hcl", Line: 1}},
 	}, nil)
 	same(t, out.String(), `
 Error: Bad mode
@@ -47,7 +47,7 @@ func TestCaretsStandUnderTheFault(t *testing.T) {
 		{repeat("a", 500), 1, 500, repeat("a", 120) + "...", repeat("^", 120)},
 	} {
 		var w page
-		w.excerpt(&engine.Diagnostic{Place: engine.Place{Line: 1, Column: c.column}, Excerpt: c.line, Width: c.width})
+		w.excerpt(&spec.Diagnostic{Place: spec.Place{Line: 1, Column: c.column}, Excerpt: c.line, Width: c.width})
 		same(t, string(w.buf), "  1 | "+c.shown+"\n    | "+c.carets+"\n")
 	}
 }

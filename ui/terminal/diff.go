@@ -6,7 +6,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/secret"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 // change appends one property that differs.
-func (w *page) change(c *engine.Diff) {
+func (w *page) change(c *resource.Diff) {
 	w.add(indent)
 	w.paint(plain, c.Field)
 	if c.Item != "" {
@@ -54,7 +54,7 @@ func (w *page) valueDiff(before, after string) {
 	w.add("\n")
 }
 
-func (w *page) textDiff(c *engine.Diff) {
+func (w *page) textDiff(c *resource.Diff) {
 	d := diffPage{page: w, private: c.Private}
 	switch before, after := c.Before, c.After; {
 	case before == "":
@@ -83,11 +83,11 @@ func (d *diffPage) all(kind udiff.OpKind, text string) {
 	}
 }
 
-func (d *diffPage) compare(c *engine.Diff) {
+func (d *diffPage) compare(c *resource.Diff) {
 	excerpt := c.Excerpt()
 	old, updated, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
 	if len(old) <= maxCompared && len(updated) <= maxCompared {
-		if diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, updated), engine.ContextLines); err == nil {
+		if diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, updated), resource.ContextLines); err == nil {
 			for _, hunk := range diff.Hunks {
 				d.hunk(hunk, skipped)
 			}

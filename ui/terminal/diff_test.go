@@ -8,12 +8,12 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"pgregory.net/rapid"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 func diffOf(before, after string) string {
 	var w page
-	w.textDiff(&engine.Diff{Before: before, After: after, Text: true})
+	w.textDiff(&resource.Diff{Before: before, After: after, Text: true})
 	return strings.ReplaceAll("\n"+string(w.buf), "\n"+diffIndent, "\n")[1:]
 }
 
@@ -62,7 +62,7 @@ func TestTrimmingKeepsEveryDifference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		head, tail := text.Draw(t, "head"), text.Draw(t, "tail")
 		before, after := head+text.Draw(t, "before")+tail, head+text.Draw(t, "after")+tail
-		excerpt := engine.Diff{Before: before, After: after, Text: true}.Excerpt()
+		excerpt := resource.Diff{Before: before, After: after, Text: true}.Excerpt()
 		a, b, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
 		start := len(strings.Join(strings.SplitAfter(before, "\n")[:skipped], ""))
 		got, err := udiff.Apply(before, []udiff.Edit{{Start: start, End: start + len(a), New: b}})

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // The causes that change the wording.
@@ -23,12 +24,12 @@ type headline struct {
 }
 
 // tells reports whether the headline has said all there is to say about a change.
-func (h headline) tells(c *engine.Diff) bool {
-	return h.sign == "+" && *c == engine.Diff{Field: "state", Before: "absent", After: "present"}
+func (h headline) tells(c *resource.Diff) bool {
+	return h.sign == "+" && *c == resource.Diff{Field: "state", Before: "absent", After: "present"}
 }
 
 // event appends an event as people read it.
-func (w *page) event(e *engine.Event, mode Mode) {
+func (w *page) event(e *event.Event, mode Mode) {
 	if mode == Run {
 		w.timestamp(e.Time)
 	}
@@ -36,23 +37,23 @@ func (w *page) event(e *engine.Event, mode Mode) {
 		w.add("[", Text(e.Deployment), "] ")
 	}
 	switch e.Type {
-	case engine.Joined:
+	case event.Joined:
 		w.add(Text(e.Message), "\n")
-	case engine.Loaded:
+	case event.Loaded:
 		if mode == Run {
 			w.add("Loaded ", plural(e.Summary.Resources, "resource"), ".\n")
 		}
-	case engine.LoadFailed:
+	case event.LoadFailed:
 		if mode == Run {
 			w.paint(red, "The program has ", plural(len(e.Diagnostics), "error"), ".")
 			w.add("\n")
 		}
 		w.diagnostics(e.Diagnostics)
-	case engine.Warning:
+	case event.Warning:
 		w.warning(e)
-	case engine.Progressed:
+	case event.Progressed:
 		w.step(e)
-	case engine.Converged:
+	case event.Converged:
 		w.summary(totals{e.Summary, w.departed}, mode)
 		w.departed = 0
 	default:
@@ -65,7 +66,7 @@ func (w *page) timestamp(t time.Time) {
 	w.add(" ")
 }
 
-func (w *page) warning(e *engine.Event) {
+func (w *page) warning(e *event.Event) {
 	w.paint(yellow, "Warning:")
 	if e.Address != "" {
 		w.paint(bold, " ", e.Address, ":")
@@ -75,7 +76,7 @@ func (w *page) warning(e *engine.Event) {
 	w.block(indent, rest)
 }
 
-func (w *page) step(e *engine.Event) {
+func (w *page) step(e *event.Event) {
 	w.paint(dim, "> ", e.Address, ":")
 	if e.Step.Item != "" {
 		w.add(" ", oneLine(e.Step.Item))
@@ -92,8 +93,8 @@ func (w *page) step(e *engine.Event) {
 	w.block(indent, rest)
 }
 
-func (w *page) resource(e *engine.Event, mode Mode) {
-	if e.Cause == causeRemoved && (e.Type == engine.Planned || e.Type == engine.Failed) {
+func (w *page) resource(e *event.Event, mode Mode) {
+	if e.Cause == causeRemoved && (e.Type == event.Planned || e.Type == event.Failed) {
 		w.departed++
 	}
 	h := headlineOf(e)
@@ -106,7 +107,7 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 		w.paint(dim, " (", why, ")")
 	}
 	// The cause stands beside the address, where a search of a log finds it.
-	if first, rest, _ := strings.Cut(e.Message, "\n"); first != "" && e.Type != engine.Blocked {
+	if first, rest, _ := strings.Cut(e.Message, "\n"); first != "" && e.Type != event.Blocked {
 		w.add(": ", Text(first), "\n")
 		w.block(indent, rest)
 	} else {
@@ -123,30 +124,30 @@ func (w *page) resource(e *engine.Event, mode Mode) {
 	}
 }
 
-func headlineOf(e *engine.Event) headline {
+func headlineOf(e *event.Event) headline {
 	switch e.Type {
-	case engine.Failed:
+	case event.Failed:
 		return headline{"!", red, "failed"}
-	case engine.Retrying:
+	case event.Retrying:
 		return headline{"!", yellow, "failed, and will be tried again"}
-	case engine.Blocked:
+	case event.Blocked:
 		return headline{"!", yellow, e.Message}
-	case engine.Waiting:
+	case event.Waiting:
 		return headline{"?", yellow, "waiting"}
-	case engine.Reverted:
+	case event.Reverted:
 		return headline{"-", red, "reverted"}
-	case engine.Unmanaged:
+	case event.Unmanaged:
 		if e.Source != "" {
 			return headline{"=", cyan, "unmanaged, and left to " + e.Source}
 		}
 		return headline{"=", cyan, "unmanaged, and kept as it is"}
-	case engine.Planned:
+	case event.Planned:
 		return plannedHeadline(e)
 	}
 	return changeHeadline(e.Changes, "created", "removed", "changed")
 }
 
-func plannedHeadline(e *engine.Event) headline {
+func plannedHeadline(e *event.Event) headline {
 	switch {
 	case e.Unknown && e.Message != "":
 		return headline{"?", cyan, "unknown"}
@@ -158,7 +159,7 @@ func plannedHeadline(e *engine.Event) headline {
 	return changeHeadline(e.Changes, "would be created", "would be removed", "would change")
 }
 
-func changeHeadline(changes []engine.Diff, created, removed, changed string) headline {
+func changeHeadline(changes []resource.Diff, created, removed, changed string) headline {
 	for _, c := range changes {
 		switch {
 		case c.Field != "state" || c.Item != "":
@@ -179,9 +180,9 @@ func unknownUntil(source string) string {
 }
 
 // reason tells why a resource ran, unless that goes without saying.
-func reason(e *engine.Event, mode Mode) string {
+func reason(e *event.Event, mode Mode) string {
 	switch {
-	case e.Unknown, e.Type == engine.Blocked, e.Type == engine.Waiting, e.Type == engine.Unmanaged:
+	case e.Unknown, e.Type == event.Blocked, e.Type == event.Waiting, e.Type == event.Unmanaged:
 		return ""
 	case e.Cause == causeRefresh && e.Source != "":
 		return "refreshed by " + e.Source

@@ -4,22 +4,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestPlan(t *testing.T) {
 	out, errs := printed(t, Options{Mode: Plan},
-		engine.Event{Type: engine.Loaded},
-		engine.Event{Type: engine.Planned, Address: "file.site", Cause: "start", Changes: []engine.Diff{
+		event.Event{Type: event.Loaded},
+		event.Event{Type: event.Planned, Address: "file.site", Cause: "start", Changes: []resource.Diff{
 			{Field: "mode", Before: "0600", After: "0644"},
 			{Field: "content", Before: "(sensitive)", After: "(sensitive)"},
 			{Field: "owner", Item: "a/b", Before: "root", After: "www"},
 		}},
-		engine.Event{Type: engine.Planned, Address: "exec.load", Cause: "refresh", Source: "file.site"},
-		engine.Event{Type: engine.Planned, Address: "file.log", Unknown: true, Source: "exec.load"},
-		engine.Event{Type: engine.Planned, Address: "file.old", Cause: "removed"},
-		engine.Event{Type: engine.Unmanaged, Address: "file.kept", Cause: "removed"},
-		converged(engine.Summary{Resources: 10, Planned: 3, Unknown: 1, Unmanaged: 1}))
+		event.Event{Type: event.Planned, Address: "exec.load", Cause: "refresh", Source: "file.site"},
+		event.Event{Type: event.Planned, Address: "file.log", Unknown: true, Source: "exec.load"},
+		event.Event{Type: event.Planned, Address: "file.old", Cause: "removed"},
+		event.Event{Type: event.Unmanaged, Address: "file.kept", Cause: "removed"},
+		converged(event.Summary{Resources: 10, Planned: 3, Unknown: 1, Unmanaged: 1}))
 	same(t, errs, "")
 	same(t, out, `
 ~ file.site: would change
@@ -34,12 +36,12 @@ Plan: 3 to change, 1 unknown, 7 unchanged, 1 unmanaged.
 `)
 }
 
-var troubled = []engine.Event{
+var troubled = []event.Event{
 	created("file.a"),
-	{Type: engine.Failed, Address: "exec.b", Cause: "start", Message: "exit status 1\nno such thing\n"},
-	{Type: engine.Blocked, Address: "file.c", Cause: "dependency", Source: "exec.b", Message: "blocked by exec.b, which failed"},
-	{Type: engine.Warning, Address: "file.a", Message: "it is flapping"},
-	converged(engine.Summary{Resources: 3, Changed: 1, Failed: 1, Blocked: 1}),
+	{Type: event.Failed, Address: "exec.b", Cause: "start", Message: "exit status 1\nno such thing\n"},
+	{Type: event.Blocked, Address: "file.c", Cause: "dependency", Source: "exec.b", Message: "blocked by exec.b, which failed"},
+	{Type: event.Warning, Address: "file.a", Message: "it is flapping"},
+	converged(event.Summary{Resources: 3, Changed: 1, Failed: 1, Blocked: 1}),
 }
 
 const (
@@ -70,9 +72,9 @@ func TestOrderHoldsAcrossStreams(t *testing.T) {
 
 func TestAgentTellsTimeAndCause(t *testing.T) {
 	out, errs := printed(t, Options{Mode: Run},
-		engine.Event{Type: engine.Loaded, Summary: engine.Summary{Resources: 1}},
-		engine.Event{Type: engine.Changed, Address: "file.a", Cause: "drift", Notes: []string{"written in place"}},
-		engine.Event{Type: engine.LoadFailed, Diagnostics: engine.Diagnostics{{Summary: "Bad"}}})
+		event.Event{Type: event.Loaded, Summary: event.Summary{Resources: 1}},
+		event.Event{Type: event.Changed, Address: "file.a", Cause: "drift", Notes: []string{"written in place"}},
+		event.Event{Type: event.LoadFailed, Diagnostics: spec.Diagnostics{{Summary: "Bad"}}})
 	same(t, out, `
 2030-01-02T12:00:00Z Loaded 1 resource.
 2030-01-02T12:00:00Z ~ file.a: changed (drift)
@@ -84,12 +86,12 @@ func TestAgentTellsTimeAndCause(t *testing.T) {
 func TestSummaries(t *testing.T) {
 	for want, c := range map[string]struct {
 		Mode
-		engine.Summary
+		event.Summary
 	}{
-		"No changes.": {Plan, engine.Summary{Resources: 2}},
-		"Plan: 0 to change, 1 unchanged, 1 failed.":                          {Plan, engine.Summary{Resources: 2, Failed: 1}},
-		"Reverted: 2 resources, 0 failed, 0 blocked.":                        {Revert, engine.Summary{Reverted: 2}},
-		"Converged: 1 resource, 0 changed, 0 failed, 0 blocked, 2 reverted.": {Apply, engine.Summary{Resources: 1, Reverted: 2}},
+		"No changes.": {Plan, event.Summary{Resources: 2}},
+		"Plan: 0 to change, 1 unchanged, 1 failed.":                          {Plan, event.Summary{Resources: 2, Failed: 1}},
+		"Reverted: 2 resources, 0 failed, 0 blocked.":                        {Revert, event.Summary{Reverted: 2}},
+		"Converged: 1 resource, 0 changed, 0 failed, 0 blocked, 2 reverted.": {Apply, event.Summary{Resources: 1, Reverted: 2}},
 	} {
 		out, _ := printed(t, Options{Mode: c.Mode}, converged(c.Summary))
 		same(t, out, want+"\n")
@@ -102,12 +104,12 @@ func TestText(t *testing.T) {
 
 func TestNoTextArrivesRaw(t *testing.T) {
 	const raw = "x\x1b\u009b\u202e\r\xff\nforged"
-	types := []engine.EventType{engine.LoadFailed, engine.Planned, engine.Changed, engine.Failed, engine.Blocked, engine.Warning}
+	types := []event.Type{event.LoadFailed, event.Planned, event.Changed, event.Failed, event.Blocked, event.Warning}
 	for _, kind := range types {
-		event := engine.Event{
-			Type: kind, Address: raw, Cause: "refresh", Source: raw, Unknown: kind == engine.Planned, Notes: []string{raw}, Message: raw,
-			Changes:     []engine.Diff{{Field: raw, Item: raw, Before: raw, After: raw}, {Before: raw, After: raw + raw, Text: true}},
-			Diagnostics: engine.Diagnostics{{Summary: raw, Detail: raw, Address: raw, Excerpt: raw, Place: engine.Place{File: raw}}},
+		event := event.Event{
+			Type: kind, Address: raw, Cause: "refresh", Source: raw, Unknown: kind == event.Planned, Notes: []string{raw}, Message: raw,
+			Changes:     []resource.Diff{{Field: raw, Item: raw, Before: raw, After: raw}, {Before: raw, After: raw + raw, Text: true}},
+			Diagnostics: spec.Diagnostics{{Summary: raw, Detail: raw, Address: raw, Excerpt: raw, Place: spec.Place{File: raw}}},
 		}
 		for _, json := range []bool{false, true} {
 			out, errs := printed(t, Options{Mode: Run, JSON: json}, event)

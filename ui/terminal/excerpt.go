@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 )
 
 // How many characters of a long line are shown: in all, and before the fault.
@@ -15,7 +15,7 @@ const (
 )
 
 // excerpt appends a line of source with carets under its fault.
-func (w *page) excerpt(d *engine.Diagnostic) {
+func (w *page) excerpt(d *spec.Diagnostic) {
 	line, _, _ := strings.Cut(d.Excerpt, "\n")
 	before, fault, after := splitExcerpt(strings.TrimSuffix(line, "\r"), max(d.Place.Column-1, 0), max(d.Width, 1))
 	before, fault, after = withoutTabs(before), withoutTabs(fault), withoutTabs(after)

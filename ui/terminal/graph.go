@@ -3,7 +3,8 @@ package terminal
 import (
 	"io"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
@@ -31,7 +32,7 @@ type Edge struct {
 }
 
 // GraphJSON converts a graph for scripts. Its lists are never nil.
-func GraphJSON(wiring *engine.Wiring) Graph {
+func GraphJSON(wiring *wiring.Wiring) Graph {
 	links, _ := mergeLinks(wiring.Links)
 	g := Graph{Nodes: make([]Node, wiring.Len()), Edges: make([]Edge, len(links))}
 	for id := range g.Nodes {
@@ -45,17 +46,17 @@ func GraphJSON(wiring *engine.Wiring) Graph {
 }
 
 // DOT writes a graph in Graphviz's language.
-func DOT(w io.Writer, wiring *engine.Wiring) error {
+func DOT(w io.Writer, wiring *wiring.Wiring) error {
 	links, index := mergeLinks(wiring.Links)
-	return wiring.WriteDOT(w, graph.Style[*engine.Vertex]{
-		Name: func(v *engine.Vertex) string { return Text(v.Address) },
+	return wiring.WriteDOT(w, graph.Style[*spec.Vertex]{
+		Name: func(v *spec.Vertex) string { return Text(v.Address) },
 		Node: nodeAttributes,
 		Edge: func(edge graph.Edge) string { return edgeAttributes(links[index[edge]]) },
 	})
 }
 
 // mergeLinks leaves one link between any two vertices.
-func mergeLinks(links []engine.Link) (merged []engine.Link, index map[graph.Edge]int) {
+func mergeLinks(links []wiring.Link) (merged []wiring.Link, index map[graph.Edge]int) {
 	index = make(map[graph.Edge]int, len(links))
 	for _, link := range links {
 		if i, seen := index[link.Edge]; seen {
@@ -69,7 +70,7 @@ func mergeLinks(links []engine.Link) (merged []engine.Link, index map[graph.Edge
 	return merged, index
 }
 
-func kindOf(v *engine.Vertex) string {
+func kindOf(v *spec.Vertex) string {
 	switch {
 	case v.IsJoin():
 		return "join"
@@ -79,7 +80,7 @@ func kindOf(v *engine.Vertex) string {
 	return v.Kind.ID()
 }
 
-func nodeAttributes(v *engine.Vertex) string {
+func nodeAttributes(v *spec.Vertex) string {
 	switch {
 	case v.IsJoin():
 		return "shape=point"
@@ -91,7 +92,7 @@ func nodeAttributes(v *engine.Vertex) string {
 	return "shape=box"
 }
 
-func edgeAttributes(link engine.Link) string {
+func edgeAttributes(link wiring.Link) string {
 	switch {
 	case link.Refresh:
 		return `style=bold, label="refresh"`

@@ -5,22 +5,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
-func smallWiring(t *testing.T) *engine.Wiring {
-	file := &engine.Kind{Name: "file"}
-	wiring, err := engine.Wire([]*engine.Vertex{
-		{Address: "data.file.in", Kind: &engine.Kind{Name: "file", Data: true}, Place: engine.Place{File: "/m.hcl", Line: 3}},
-		{Address: `file.a["x"]`, Kind: file, After: []engine.Edge{{Address: "data.file.in"}}},
-		{Address: "file.a", After: []engine.Edge{{Address: `file.a["x"]`}, {Address: `file.a["x"]`, Refresh: true}}},
+func smallWiring(t *testing.T) *wiring.Wiring {
+	file := &resource.Kind{Name: "file"}
+	w, err := wiring.Wire([]*spec.Vertex{
+		{Address: "data.file.in", Kind: &resource.Kind{Name: "file", Data: true}, Place: spec.Place{File: "/m.hcl", Line: 3}},
+		{Address: `file.a["x"]`, Kind: file, After: []spec.Edge{{Address: "data.file.in"}}},
+		{Address: "file.a", After: []spec.Edge{{Address: `file.a["x"]`}, {Address: `file.a["x"]`, Refresh: true}}},
 		{Address: "file.b", Unknown: true},
 	})
 	must(t, err)
-	wiring.Link(1, 3)
-	wiring.Links = append(wiring.Links, engine.Link{Edge: graph.Edge{From: 1, To: 3}, Automatic: true})
-	return wiring
+	w.Link(1, 3)
+	w.Links = append(w.Links, wiring.Link{Edge: graph.Edge{From: 1, To: 3}, Automatic: true})
+	return w
 }
 
 func TestDOT(t *testing.T) {

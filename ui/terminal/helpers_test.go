@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 5000, time.UTC)
 
 // printed returns what a printer writes to Out and to Err.
-func printed(t *testing.T, options Options, events ...engine.Event) (stdout, stderr string) {
+func printed(t *testing.T, options Options, events ...event.Event) (stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
 	options.Out, options.Err = &out, &errs
@@ -19,7 +20,7 @@ func printed(t *testing.T, options Options, events ...engine.Event) (stdout, std
 	return out.String(), errs.String()
 }
 
-func emitAll(t testing.TB, p *Printer, events ...engine.Event) {
+func emitAll(t testing.TB, p *Printer, events ...event.Event) {
 	t.Helper()
 	for _, event := range events {
 		event.Time = noon
@@ -43,14 +44,14 @@ func same(t *testing.T, got, want string) {
 	}
 }
 
-func created(address string) engine.Event {
-	return engine.Event{Type: engine.Changed, Address: address, Cause: "start", Changes: []engine.Diff{
+func created(address string) event.Event {
+	return event.Event{Type: event.Changed, Address: address, Cause: "start", Changes: []resource.Diff{
 		{Field: "state", Before: "absent", After: "present"},
 		{Field: "content", After: "hello\n", Text: true},
 		{Field: "mode", After: "0644"},
 	}}
 }
 
-func converged(s engine.Summary) engine.Event {
-	return engine.Event{Type: engine.Converged, Summary: s}
+func converged(s event.Summary) event.Event {
+	return event.Event{Type: event.Converged, Summary: s}
 }

@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/status"
 )
 
@@ -30,7 +31,7 @@ func History(out io.Writer, entries []history.Entry) error {
 	})
 }
 
-func diffsOf(changes []history.Change) (diffs []engine.Diff) {
+func diffsOf(changes []history.Change) (diffs []resource.Diff) {
 	for _, c := range changes {
 		diffs = append(diffs, c.Diff())
 	}
@@ -39,14 +40,14 @@ func diffsOf(changes []history.Change) (diffs []engine.Diff) {
 
 func (w *page) entry(e history.Entry) {
 	w.paint(dim, strings.Join(slices.DeleteFunc([]string{Time(e.Time), e.Host, e.Program}, func(s string) bool { return s == "" }), " "), " ")
-	event := e.AsEvent()
+	ev := e.AsEvent()
 	if e.Source != "" && e.Cause != causeRefresh {
-		event.Cause = e.Source + " changed"
+		ev.Cause = e.Source + " changed"
 	}
-	if e.Event == engine.Warning {
-		w.warning(&event)
+	if e.Event == event.Warning {
+		w.warning(&ev)
 	} else {
-		w.resource(&event, Run)
+		w.resource(&ev, Run)
 	}
 	for _, o := range e.Overwritten[:min(len(e.Overwritten), maxListed)] {
 		w.add(indent)
@@ -143,11 +144,11 @@ func causes(chain []history.Link) string {
 	first, last := chain[0], chain[len(chain)-1]
 	verb := "last changed"
 	switch {
-	case first.Event == engine.Failed, first.Event == engine.Retrying:
+	case first.Event == event.Failed, first.Event == event.Retrying:
 		verb = "failed"
-	case first.Event == engine.Planned:
+	case first.Event == event.Planned:
 		verb = "was found to need a change"
-	case first.Event == engine.Reverted:
+	case first.Event == event.Reverted:
 		verb = "was reverted"
 	case first.Cause == causeRefresh:
 		verb = "was refreshed"

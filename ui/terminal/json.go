@@ -7,32 +7,33 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // appendEventJSON appends an event as one line. Unlike encoding/json it allocates
 // nothing, and escapes every character that a terminal would obey.
-func appendEventJSON(buf []byte, e *engine.Event, mode Mode) []byte {
+func appendEventJSON(buf []byte, e *event.Event, mode Mode) []byte {
 	j := jsonLine(e.Time.AppendFormat(append(buf, `{"time":"`...), time.RFC3339Nano))
 	j.raw(`"`)
 	j.text("event", string(e.Type))
 	j.optional("deployment", e.Deployment)
 	switch e.Type {
-	case engine.Loaded:
+	case event.Loaded:
 		j.number("resources", e.Summary.Resources)
-	case engine.LoadFailed:
+	case event.LoadFailed:
 		j.diagnostics(DiagnosticsJSON(e.Diagnostics))
-	case engine.Warning, engine.Joined:
+	case event.Warning, event.Joined:
 		j.optional("address", e.Address)
 		j.text("message", e.Message)
-	case engine.Waiting:
+	case event.Waiting:
 		j.text("address", e.Address)
 		j.text("cause", e.Cause)
 		j.text("message", e.Message)
 		j.touched(e)
-	case engine.Progressed:
+	case event.Progressed:
 		j.step(e)
-	case engine.Converged:
+	case event.Converged:
 		j.summary(e.Summary, mode)
 	default:
 		j.resource(e)
@@ -43,11 +44,11 @@ func appendEventJSON(buf []byte, e *engine.Event, mode Mode) []byte {
 // jsonLine is JSON in the making. It is never empty.
 type jsonLine []byte
 
-func (j *jsonLine) resource(e *engine.Event) {
+func (j *jsonLine) resource(e *event.Event) {
 	j.text("address", e.Address)
 	j.text("cause", e.Cause)
 	j.optional("source", e.Source)
-	isError := e.Type == engine.Failed || e.Type == engine.Retrying || e.Type == engine.Blocked
+	isError := e.Type == event.Failed || e.Type == event.Retrying || e.Type == event.Blocked
 	if isError {
 		j.text("error", e.Message)
 	}
@@ -64,7 +65,7 @@ func (j *jsonLine) resource(e *engine.Event) {
 	j.touched(e)
 }
 
-func (j *jsonLine) touched(e *engine.Event) {
+func (j *jsonLine) touched(e *event.Event) {
 	if len(e.Manages) > 0 {
 		j.array("manages", len(e.Manages), func(i int) {
 			j.raw("{")
@@ -78,7 +79,7 @@ func (j *jsonLine) touched(e *engine.Event) {
 	}
 }
 
-func (j *jsonLine) step(e *engine.Event) {
+func (j *jsonLine) step(e *event.Event) {
 	j.text("address", e.Address)
 	j.optional("item", e.Step.Item)
 	j.text("status", e.Step.Status)
@@ -88,7 +89,7 @@ func (j *jsonLine) step(e *engine.Event) {
 	j.optional("message", e.Step.Detail)
 }
 
-func (j *jsonLine) changes(changes []engine.Diff) {
+func (j *jsonLine) changes(changes []resource.Diff) {
 	j.array("changes", len(changes), func(i int) {
 		j.raw("{")
 		j.text("field", changes[i].Field)
@@ -121,7 +122,7 @@ func (j *jsonLine) diagnostics(list []DiagnosticJSON) {
 	})
 }
 
-func (j *jsonLine) summary(s engine.Summary, mode Mode) {
+func (j *jsonLine) summary(s event.Summary, mode Mode) {
 	changed := s.Changed + s.Reverted
 	if mode == Plan {
 		changed = s.Planned

@@ -8,14 +8,16 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 func TestJSONEvents(t *testing.T) {
-	out, errs := printed(t, Options{Mode: Apply, JSON: true}, slices.Concat([]engine.Event{
-		{Type: engine.Loaded, Summary: engine.Summary{Resources: 3}},
-		{Type: engine.Planned, Address: `file.a["<&>"]`, Cause: "start", Unknown: true, Source: "exec.b"},
-		{Type: engine.Reverted, Address: "file.d", Cause: "removed", Notes: []string{"a", "b"}, Changes: []engine.Diff{{Field: "f", Item: "i"}}},
+	out, errs := printed(t, Options{Mode: Apply, JSON: true}, slices.Concat([]event.Event{
+		{Type: event.Loaded, Summary: event.Summary{Resources: 3}},
+		{Type: event.Planned, Address: `file.a["<&>"]`, Cause: "start", Unknown: true, Source: "exec.b"},
+		{Type: event.Reverted, Address: "file.d", Cause: "removed", Notes: []string{"a", "b"}, Changes: []resource.Diff{{Field: "f", Item: "i"}}},
 	}, troubled)...)
 	same(t, errs, "Warning: file.a: it is flapping\n")
 	same(t, strings.ReplaceAll(out, `{"time":"2030-01-02T12:00:00.000005Z",`, "{"), `
@@ -32,7 +34,7 @@ func TestJSONEvents(t *testing.T) {
 
 func TestChangedDependsOnTheMode(t *testing.T) {
 	for mode, want := range map[Mode]string{Plan: `"changed":4,`, Apply: `"changed":3,`} {
-		out, _ := printed(t, Options{Mode: mode, JSON: true}, converged(engine.Summary{Changed: 1, Reverted: 2, Planned: 4}))
+		out, _ := printed(t, Options{Mode: mode, JSON: true}, converged(event.Summary{Changed: 1, Reverted: 2, Planned: 4}))
 		if !strings.Contains(out, want) {
 			t.Errorf("%s lacks %s", out, want)
 		}
@@ -40,13 +42,13 @@ func TestChangedDependsOnTheMode(t *testing.T) {
 }
 
 func TestLoadFailedMatchesDiagnosticsJSON(t *testing.T) {
-	problems := engine.Diagnostics{
-		{Summary: "Bad", Detail: "Very.", Address: "file.a", Place: engine.Place{File: "/a.hcl", Line: 2, Column: 3}, Excerpt: "a = b"},
+	problems := spec.Diagnostics{
+		{Summary: "Bad", Detail: "Very.", Address: "file.a", Place: spec.Place{File: "/a.hcl", Line: 2, Column: 3}, Excerpt: "a = b"},
 		{Summary: "Worse"},
 	}
 	want, err := json.Marshal(DiagnosticsJSON(problems))
 	must(t, err)
-	out, errs := printed(t, Options{JSON: true}, engine.Event{Type: engine.LoadFailed, Diagnostics: problems})
+	out, errs := printed(t, Options{JSON: true}, event.Event{Type: event.LoadFailed, Diagnostics: problems})
 	if !strings.HasSuffix(out, `"diagnostics":`+string(want)+"}\n") || !strings.HasPrefix(errs, "Error: Bad\n") {
 		t.Errorf("got %s and %s", out, errs)
 	}

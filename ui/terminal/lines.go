@@ -3,11 +3,12 @@ package terminal
 import (
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // DiffLines returns differences as a plan shows them, without colours or a margin.
-func DiffLines(diffs []engine.Diff) []string {
+func DiffLines(diffs []resource.Diff) []string {
 	var w page
 	for i := range diffs {
 		w.change(&diffs[i])
@@ -16,7 +17,7 @@ func DiffLines(diffs []engine.Diff) []string {
 }
 
 // TouchedLines is [DiffLines] for the things and paths that an event names.
-func TouchedLines(e engine.Event) []string {
+func TouchedLines(e event.Event) []string {
 	var w page
 	w.touched(&e)
 	return w.lines()

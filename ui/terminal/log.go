@@ -6,7 +6,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // NewLog returns a handler for [Options.Log], by the names of its format and its level.
@@ -25,7 +25,7 @@ func NewLog(w io.Writer, format, level string) (slog.Handler, error) {
 }
 
 // logEvent leaves out the values in diffs, since logs travel further than a history does.
-func logEvent(log slog.Handler, e *engine.Event) {
+func logEvent(log slog.Handler, e *event.Event) {
 	record := slog.NewRecord(e.Time, levelOf(e), string(e.Type), 0)
 	if !log.Enabled(context.Background(), record.Level) {
 		return
@@ -49,21 +49,21 @@ func logEvent(log slog.Handler, e *engine.Event) {
 	if len(e.Manages) > 0 {
 		text("manages", e.Manages[0].Name)
 	}
-	if s := e.Summary; e.Type == engine.Converged {
+	if s := e.Summary; e.Type == event.Converged {
 		record.Add("resources", s.Resources, "changed", s.Changed+s.Reverted, "failed", s.Failed, "blocked", s.Blocked)
-	} else if e.Type == engine.Loaded {
+	} else if e.Type == event.Loaded {
 		record.Add("resources", s.Resources)
 	}
 	_ = log.Handle(context.Background(), record) // there is nowhere else to say so
 }
 
-func levelOf(e *engine.Event) slog.Level {
+func levelOf(e *event.Event) slog.Level {
 	switch e.Type {
-	case engine.Failed, engine.LoadFailed:
+	case event.Failed, event.LoadFailed:
 		return slog.LevelError
-	case engine.Warning, engine.Retrying, engine.Blocked, engine.Unmanaged:
+	case event.Warning, event.Retrying, event.Blocked, event.Unmanaged:
 		return slog.LevelWarn
-	case engine.Progressed:
+	case event.Progressed:
 		return slog.LevelDebug
 	}
 	return slog.LevelInfo

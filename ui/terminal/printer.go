@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // Mode is the command whose events are shown. It decides the wording.
@@ -82,7 +83,7 @@ func New(options Options) *Printer {
 }
 
 // Emit queues an event. It never blocks.
-func (p *Printer) Emit(event engine.Event) { p.queue.push(&event) }
+func (p *Printer) Emit(event event.Event) { p.queue.push(&event) }
 
 // ShowProgress keeps a line of progress on the terminal, if there is one, while
 // there is work. The printer holds no lock when it calls source.
@@ -127,9 +128,9 @@ func (p *Printer) printQueued() (open bool) {
 	events, open := p.queue.take()
 	p.progress.erase(&p.output)
 	p.progress.start()
-	for _, event := range events {
-		p.print(event)
-		if event.Type == engine.Converged || event.Type == engine.Joined {
+	for _, e := range events {
+		p.print(e)
+		if e.Type == event.Converged || e.Type == event.Joined {
 			p.progress.stop()
 		} else {
 			p.progress.start()
@@ -138,28 +139,28 @@ func (p *Printer) printQueued() (open bool) {
 	return open
 }
 
-func (p *Printer) print(event *engine.Event) {
-	if event.Time.IsZero() {
-		event.Time = time.Now()
+func (p *Printer) print(e *event.Event) {
+	if e.Time.IsZero() {
+		e.Time = time.Now()
 	}
 	if p.json {
 		w := p.to(p.out)
-		w.buf = appendEventJSON(w.buf, event, p.mode)
+		w.buf = appendEventJSON(w.buf, e, p.mode)
 	}
 	if p.log != nil {
-		logEvent(p.log, event)
+		logEvent(p.log, e)
 		return
 	}
-	switch event.Type {
-	case engine.Warning, engine.LoadFailed:
-		p.to(p.err).event(event, p.mode)
-	case engine.Failed, engine.Retrying, engine.Blocked, engine.Waiting:
+	switch e.Type {
+	case event.Warning, event.LoadFailed:
+		p.to(p.err).event(e, p.mode)
+	case event.Failed, event.Retrying, event.Blocked, event.Waiting:
 		if !p.json {
-			p.to(p.err).event(event, p.mode)
+			p.to(p.err).event(e, p.mode)
 		}
 	default:
 		if !p.json {
-			p.to(p.out).event(event, p.mode)
+			p.to(p.out).event(e, p.mode)
 		}
 	}
 }

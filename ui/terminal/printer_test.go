@@ -11,7 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // TestMain starts os/signal's goroutine, which cannot live in a synctest bubble.
@@ -37,11 +38,11 @@ func flood(t *testing.T, mode Mode) string {
 	p := New(Options{Mode: mode, Out: out, Err: out})
 	p.Emit(created("file.first"))
 	synctest.Wait()
-	heavy := engine.Event{Type: engine.Changed, Address: "file.heavy", Changes: []engine.Diff{{After: strings.Repeat("x", 1<<20)}}}
+	heavy := event.Event{Type: event.Changed, Address: "file.heavy", Changes: []resource.Diff{{After: strings.Repeat("x", 1<<20)}}}
 	for range 100 {
 		p.Emit(heavy)
 	}
-	p.Emit(converged(engine.Summary{Changed: 101}))
+	p.Emit(converged(event.Summary{Changed: 101}))
 	close(out.release)
 	must(t, p.Close())
 	return out.String()
@@ -94,7 +95,7 @@ func TestCloseReportsLostOutput(t *testing.T) {
 }
 
 func BenchmarkTenThousandChanges(b *testing.B) {
-	events := make([]engine.Event, 10_000)
+	events := make([]event.Event, 10_000)
 	for i := range events {
 		events[i] = created(fmt.Sprintf("file.site[%d]", i))
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // queue hands events to the one goroutine that writes them.
@@ -15,11 +15,11 @@ type queue struct {
 	ready chan struct{}
 
 	mu      sync.Mutex
-	events  []*engine.Event
+	events  []*event.Event
 	size    int
 	dropped int
 	// summary is the newest one past the limit. Scripts wait for it, so it is kept.
-	summary *engine.Event
+	summary *event.Event
 	closed  bool
 }
 
@@ -31,19 +31,19 @@ func newQueue(mode Mode) *queue {
 	return q
 }
 
-func (q *queue) push(event *engine.Event) {
+func (q *queue) push(e *event.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.closed:
 	case q.size < q.limit:
-		q.events = append(q.events, event)
-		q.size += sizeOf(event)
-	case event.Type == engine.Converged:
+		q.events = append(q.events, e)
+		q.size += sizeOf(e)
+	case e.Type == event.Converged:
 		if q.summary != nil {
 			q.dropped++
 		}
-		q.summary = event
+		q.summary = e
 	default:
 		q.dropped++
 	}
@@ -51,13 +51,13 @@ func (q *queue) push(event *engine.Event) {
 }
 
 // take returns all that is queued, and whether more may come.
-func (q *queue) take() (events []*engine.Event, open bool) {
+func (q *queue) take() (events []*event.Event, open bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	events = q.events
 	if q.dropped > 0 {
 		message := fmt.Sprintf("dropped %s, because the output was not being read", plural(q.dropped, "event"))
-		events = append(events, &engine.Event{Type: engine.Warning, Message: message})
+		events = append(events, &event.Event{Type: event.Warning, Message: message})
 	}
 	if q.summary != nil {
 		events = append(events, q.summary)
@@ -81,7 +81,7 @@ func (q *queue) wake() {
 }
 
 // sizeOf estimates the memory that an event keeps alive.
-func sizeOf(event *engine.Event) int {
+func sizeOf(event *event.Event) int {
 	size := int(unsafe.Sizeof(*event)) + len(event.Address) + len(event.Message)
 	for _, c := range event.Changes {
 		size += int(unsafe.Sizeof(c)) + len(c.Item) + len(c.Before) + len(c.After)

@@ -3,12 +3,12 @@ package terminal
 import (
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // totals is a summary with what only its events tell.
 type totals struct {
-	engine.Summary
+	event.Summary
 	// departed counts the events of resources that left the program, which are
 	// not among its Resources.
 	departed int

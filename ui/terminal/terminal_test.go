@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // openTerminal returns a pseudo-terminal of 30 columns, and what reaches its screen.
@@ -57,9 +58,9 @@ func slowApply(p *Printer) {
 		return engine.Progress{Done: 1, Total: 3, Running: []string{`exec.slow["世界世界"]`, "exec.b"}}
 	})
 	pass(2 * progressInterval)
-	p.Emit(engine.Event{Type: engine.Changed, Address: "exec.b"})
+	p.Emit(event.Event{Type: event.Changed, Address: "exec.b"})
 	synctest.Wait()
-	p.Emit(converged(engine.Summary{Resources: 3, Changed: 1}))
+	p.Emit(converged(event.Summary{Resources: 3, Changed: 1}))
 	pass(time.Second)
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
 )
 
 // maxPaths is how many further paths the text of an event lists. Its JSON has them all.
@@ -13,8 +13,8 @@ const maxPaths = 10
 
 // touched appends what an event is about, and the other paths that its change touches,
 // but for those that its differences name.
-func (w *page) touched(e *engine.Event) {
-	if e.Type == engine.Blocked || e.Type == engine.Waiting {
+func (w *page) touched(e *event.Event) {
+	if e.Type == event.Blocked || e.Type == event.Waiting {
 		return
 	}
 	named := map[string]bool{}

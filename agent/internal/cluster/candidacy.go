@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/broadcast"
 )
@@ -19,7 +20,7 @@ const asideTime, asideInterval = time.Second, 30 * time.Second
 // candidacy is this host's bid for one seat. It begins when a resource first needs
 // the seat, and ends when none does.
 type candidacy struct {
-	placement engine.Placement
+	placement spec.Placement
 	withdraw  context.CancelFunc
 	changed   broadcast.Bell
 
@@ -32,7 +33,7 @@ type candidacy struct {
 }
 
 // stand makes the run a user of a candidacy, and returns the term, if there is one.
-func (c *Cluster) stand(run *engine.Run, seat string, placement engine.Placement) (term context.Context, standing bool) {
+func (c *Cluster) stand(run resource.Run, seat string, placement spec.Placement) (term context.Context, standing bool) {
 	key, former := c.keys()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -47,7 +48,7 @@ func (c *Cluster) stand(run *engine.Run, seat string, placement engine.Placement
 		c.tasks.Go(func() { c.campaign(ctx, bid, seat, key, former) })
 	}
 	bid.users++
-	run.Subscribe(func(changed func()) func() {
+	run.Worker().Subscribe(func(changed func()) func() {
 		cancel := bid.changed.Listen(changed)
 		return func() {
 			cancel()
@@ -106,12 +107,12 @@ func (c *Cluster) standAside() {
 	})
 	c.mu.Unlock()
 	for _, bid := range held {
-		if c.program.Hindered(bid.placement) {
+		if c.program.BlocksCluster(bid.placement) {
 			c.mu.Lock()
 			bid.resigned = time.Now()
 			bid.resign()
 			c.mu.Unlock()
-			time.AfterFunc(asideInterval, c.Stirred)
+			time.AfterFunc(asideInterval, c.Changed)
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Options struct {
 	Driving func(etcd.Reader) bool
 	// InGroup reports whether this host is a member of an instance group.
 	InGroup func(ctx context.Context, reader etcd.Reader, group string) (bool, error)
-	// Broken reports whether the program has errors. [Cluster.Stirred] tells of a change.
+	// Broken reports whether the program has errors. [Cluster.Changed] tells of a change.
 	Broken func() bool
 	Warn   func(message string)
 }
@@ -150,8 +150,8 @@ func (c *Cluster) keys() (key string, former []string) {
 	return former[0], former[1:]
 }
 
-// Stirred implements [engine.Cluster].
-func (c *Cluster) Stirred() { c.stirred.Wake() }
+// Changed implements [engine.Cluster].
+func (c *Cluster) Changed() { c.stirred.Wake() }
 
 // tellingPause spares the store the states that last only a moment, as in a repair.
 // With a slot in hand it is shorter, since other hosts are waiting.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/seal"
 )
@@ -40,9 +40,9 @@ func (c *Cluster) journal(ctx context.Context, key string) *sharedJournal {
 }
 
 // journalFor refuses to write of a resource with secrets, unless the store will seal that.
-func (c *Cluster) journalFor(term context.Context, key string, run *engine.Run) *sharedJournal {
+func (c *Cluster) journalFor(term context.Context, key string, run resource.Run) *sharedJournal {
 	j := c.journal(term, key)
-	if run.HasSecrets() && !run.Reverting() && c.Host.SecretKey() == nil {
+	if run.Info().HasSecrets && !run.Cause().Reverting && c.Host.SecretKey() == nil {
 		j.refusal = seal.ErrNoKey
 	}
 	return j

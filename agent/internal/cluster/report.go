@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/graph"
 )
@@ -26,7 +28,7 @@ type reporter struct {
 	// loading keeps a report from joining one program's digest to another's standings.
 	loading sync.Mutex
 
-	vertices  []*engine.Vertex // those that the inventory was made of
+	vertices  []*spec.Vertex // those that the inventory was made of
 	inventory etcd.Inventory
 	encoded   []byte
 }
@@ -57,7 +59,7 @@ func (c *Cluster) report(ctx context.Context, reader etcd.Reader) error {
 	return c.Host.Publish(ctx, reader, c.ID, r.encoded, encoded)
 }
 
-func (c *Cluster) survey(status *etcd.Status) []*engine.Vertex {
+func (c *Cluster) survey(status *etcd.Status) []*spec.Vertex {
 	c.reporter.loading.Lock()
 	defer c.reporter.loading.Unlock()
 	c.mu.Lock()
@@ -65,8 +67,8 @@ func (c *Cluster) survey(status *etcd.Status) []*engine.Vertex {
 		status.Source, status.Former = c.sources[0], c.sources[1:]
 	}
 	c.mu.Unlock()
-	vertices := make([]*engine.Vertex, 0, len(c.reporter.vertices))
-	c.program.Survey(func(v *engine.Vertex, standing engine.Standing) bool {
+	vertices := make([]*spec.Vertex, 0, len(c.reporter.vertices))
+	c.program.Visit(func(v *spec.Vertex, standing engine.VertexState) bool {
 		if vertices = append(vertices, v); standing != engine.Done {
 			status.Pending = append(status.Pending, v.Address)
 		}
@@ -81,21 +83,21 @@ func (c *Cluster) survey(status *etcd.Status) []*engine.Vertex {
 	return vertices
 }
 
-func takeInventory(vertices []*engine.Vertex, program *engine.Program) etcd.Inventory {
+func takeInventory(vertices []*spec.Vertex, program *engine.Program) etcd.Inventory {
 	inventory := etcd.Inventory{Addresses: make([]string, len(vertices))}
 	for i, v := range vertices {
 		inventory.Addresses[i] = v.Address
 	}
 	inventory.Addresses = abridge(inventory.Addresses, maxInventory)
-	if slices.ContainsFunc(vertices, func(v *engine.Vertex) bool { _, ok := v.Resource.(etcd.ValueReader); return ok }) {
+	if slices.ContainsFunc(vertices, func(v *spec.Vertex) bool { _, ok := v.Resource.(etcd.ValueReader); return ok }) {
 		inventory.Readers = readers(program.Vertices())
 	}
 	return inventory
 }
 
 // readers returns, for each selection of shared values, the blocks that follow from it.
-func readers(vertices []*engine.Vertex) map[string][]string {
-	wiring, err := engine.Wire(vertices)
+func readers(vertices []*spec.Vertex) map[string][]string {
+	wiring, err := wiring.Wire(vertices)
 	if err != nil {
 		return nil // two resources are in conflict, and so the report has a failure
 	}

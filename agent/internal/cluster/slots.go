@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 )
 
@@ -32,7 +34,7 @@ type slots struct {
 func (s *slots) anyTaken() bool { return s.taken.Load() }
 
 // TakeSlots implements [engine.Cluster].
-func (c *Cluster) TakeSlots(ctx context.Context, run *engine.Run, semaphores []engine.Semaphore) error {
+func (c *Cluster) TakeSlots(ctx context.Context, run resource.Run, semaphores []spec.Semaphore) error {
 	c.slots.mu.Lock()
 	defer c.slots.mu.Unlock()
 	// Only a run that must wait is to hear of other hosts' slots.
@@ -40,18 +42,18 @@ func (c *Cluster) TakeSlots(ctx context.Context, run *engine.Run, semaphores []e
 	defer unheard.Close()
 	err := c.take(ctx, unheard, semaphores)
 	if _, full := errors.AsType[*etcd.FullError](err); full || etcd.IsUnavailable(err) {
-		err = c.take(ctx, busyRun{run}, semaphores)
+		err = c.take(ctx, busyWorker{run.Worker()}, semaphores)
 	}
 	return err
 }
 
-// busyRun keeps its worker while it waits. With the lock held it could not get one
+// busyWorker keeps its worker while it waits. With the lock held it could not get one
 // back from the runs that wait for the lock.
-type busyRun struct{ *engine.Run }
+type busyWorker struct{ resource.Worker }
 
-func (busyRun) Idle(wait func()) { wait() }
+func (busyWorker) Idle(wait func()) { wait() }
 
-func (c *Cluster) take(ctx context.Context, reader etcd.Reader, semaphores []engine.Semaphore) error {
+func (c *Cluster) take(ctx context.Context, reader etcd.Reader, semaphores []spec.Semaphore) error {
 	held, err := c.ownSlots(ctx, reader)
 	if err = cmp.Or(err, c.Host.Doubt()); err != nil {
 		return err
@@ -138,22 +140,22 @@ func (c *Cluster) freeSlots(ctx context.Context, reader etcd.Reader) error {
 // program, whatever uses the semaphore now may be the fix, and stands in for it.
 func (c *Cluster) finished(semaphore, span string) bool {
 	present, done, heirsDone := false, true, true
-	visit := func(v *engine.Vertex, standing engine.Standing) bool {
+	visit := func(v *spec.Vertex, standing engine.VertexState) bool {
 		// What a target leaves out may be what failed in an earlier run.
 		fine := standing == engine.Done || standing == engine.Withheld || standing == engine.Skipped && c.slots.spans[span]
 		if _, followed := c.followed.Load(v.Address); followed {
 			fine = true // the change is now its successor's to finish, who needs the slot
 		}
-		if engine.Contains(span, v.Address) || v.Unknown && engine.Contains(v.Address, span) {
+		if spec.Within(v.Address, span) || v.Unknown && spec.Within(span, v.Address) {
 			present, done = true, fine
 		} else if !fine && v.Lifecycle != nil {
-			heirsDone = heirsDone && !slices.ContainsFunc(v.Lifecycle.Semaphores, func(s engine.Semaphore) bool { return s.Name == semaphore })
+			heirsDone = heirsDone && !slices.ContainsFunc(v.Lifecycle.Semaphores, func(s spec.Semaphore) bool { return s.Name == semaphore })
 		}
 		return done
 	}
-	c.program.Survey(visit)
+	c.program.Visit(visit)
 	if done {
-		c.program.SurveyReverts(visit)
+		c.program.VisitReverts(visit)
 	}
 	return done && (present || heirsDone)
 }

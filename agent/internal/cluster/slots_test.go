@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/etcdtest"
 )
@@ -17,7 +17,7 @@ func TestALateRequestFreesNoSlotThatIsInUseAgain(t *testing.T) {
 	startAndTake := func() []etcd.Slot {
 		c := &Cluster{Options: Options{Host: host, ID: "p"}}
 		etcdtest.Until(t, "the slot is taken", func(reader etcd.Reader) bool {
-			return c.take(t.Context(), reader, []engine.Semaphore{{Name: "roll", Limit: 1, Span: "file.a"}}) == nil
+			return c.take(t.Context(), reader, []spec.Semaphore{{Name: "roll", Limit: 1, Span: "file.a"}}) == nil
 		})
 		held, err := c.ownSlots(t.Context(), w)
 		if err != nil || len(held) != 1 {

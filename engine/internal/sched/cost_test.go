@@ -55,7 +55,8 @@ func changeAll(s *Scheduler) (steps int) {
 	for !s.Idle() {
 		var permitted []Job
 		for job, ok := s.Next(Quick, true); ok; job, ok = s.Next(Quick, true) {
-			if steps++; s.Permit(job, epoch) {
+			steps++
+			if s.Permit(job, epoch) {
 				permitted = append(permitted, job)
 			} else {
 				s.Finish(job, Result{Outcome: Deferred}, epoch)

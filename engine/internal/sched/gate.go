@@ -11,15 +11,15 @@ func (s *Scheduler) askGate(gate *Vertex) {
 }
 
 // closeGate passes the changed members on, or has them undone.
-func (s *Scheduler) closeGate(gate *Vertex, verdict Outcome) {
-	gate.carried = 0
+func (s *Scheduler) closeGate(gate *Vertex, outcome Outcome) {
+	gate.active = 0
 	for _, member := range gate.Members() {
 		s.touch(member)
 		switch {
-		case verdict == Deferred || !member.untold || member.running || member.undo:
-		case verdict == Failed:
+		case outcome == Deferred || !member.unnotified || member.running || member.undo:
+		case outcome == Failed:
 			member.undo, member.hold = true, free
-			member.carried, member.pledged = member.carried|member.pledged, 0
+			member.active, member.unverified = member.active|member.unverified, 0
 			s.undoing = append(s.undoing, member)
 		case member.awaitsGate() && member.gates[member.passed] == gate:
 			s.pass(member)
@@ -28,9 +28,9 @@ func (s *Scheduler) closeGate(gate *Vertex, verdict Outcome) {
 	s.orderUndos()
 }
 
-// awaitsGate reports whether only a verdict keeps a change from being told.
+// awaitsGate reports whether only its gate keeps the listeners of a change from being notified.
 func (v *Vertex) awaitsGate() bool {
-	return v.untold && !v.running && !v.undo && (v.outcome == Converged || v.outcome == WouldChange)
+	return v.unnotified && !v.running && !v.undo && (v.outcome == Converged || v.outcome == WouldChange)
 }
 
 func (s *Scheduler) pass(member *Vertex) {
@@ -40,7 +40,7 @@ func (s *Scheduler) pass(member *Vertex) {
 		return
 	}
 	s.command(Command{Op: Verified, Vertex: member})
-	s.tell(member)
+	s.notify(member)
 }
 
 // orderUndos lets those undos start whose changes came last, so that each finds the

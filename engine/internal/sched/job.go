@@ -6,14 +6,14 @@ import "time"
 type Job struct {
 	Vertex *Vertex
 	Causes Cause
-	// Untold says that an earlier run made a change whose aftermath is unfinished.
-	Untold bool
+	// Unnotified says that an earlier run made a change whose aftermath is unfinished.
+	Unnotified bool
 	// Undo asks for the change that the vertex's gate rejected to be taken back.
 	Undo bool
-	// Aid marks a job from [Scheduler.Aid].
-	Aid bool
-	// Heard says that a change would refresh another vertex.
-	Heard bool
+	// Restart marks a job from [Scheduler.StartRestart].
+	Restart bool
+	// HasListeners says that a change would refresh another vertex.
+	HasListeners bool
 	// Last says that a failure would not be tried again at once.
 	Last bool
 	// Awaits is the nearest ancestor that would change, if any.
@@ -40,7 +40,7 @@ const (
 	// Deferred ends a job that did nothing: [Scheduler.Permit] refused it, or it
 	// was interrupted.
 	Deferred
-	// Waiting ends a job that changed nothing, and cannot until there is news.
+	// Waiting ends a job that changed nothing, and cannot until its input changes.
 	Waiting
 )
 
@@ -54,8 +54,8 @@ type Result struct {
 	Touched bool
 	// Publishes holds the children back until [Scheduler.Published].
 	Publishes bool
-	// Deaf says that news during the run is no reason to repeat a success.
-	Deaf bool
+	// IgnoresInput says that a change of input during the run is no reason to repeat a success.
+	IgnoresInput bool
 	// Stalled makes a waiting vertex block its children. Until, if set, ends its wait.
 	Stalled bool
 	Until   time.Time
@@ -68,11 +68,11 @@ func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
 	if v == nil {
 		return Job{}, false
 	}
-	job := Job{Vertex: v, Causes: v.causes | v.carried, Untold: v.untold, Undo: v.undo, Heard: v.heard, key: v.Spec.Key}
-	job.Awaits, job.Last = v.blamedParent(planned), int(v.failures) >= v.Spec.Retries
+	job := Job{Vertex: v, Causes: v.causes | v.active, Unnotified: v.unnotified, Undo: v.undo, HasListeners: v.hasListeners, key: v.Spec.Key}
+	job.Awaits, job.Last = v.parentOrigin(planned), int(v.failures) >= v.Spec.Retries
 	v.running, v.reportedBlocked = true, false
 	if !job.Undo {
-		v.looking, v.causes, v.carried = v.causes == Poll, 0, job.Causes
+		v.polling, v.causes, v.active = v.causes == Poll, 0, job.Causes
 	}
 	s.running++
 	s.active[v.Name], s.active[job.key] = v, v
@@ -89,7 +89,7 @@ func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
 func (s *Scheduler) Permit(job Job, now time.Time) bool {
 	v := job.Vertex
 	defer s.settle()
-	v.looking = false
+	v.polling = false
 	s.touch(v)
 	if job.Undo {
 		return true
@@ -101,7 +101,7 @@ func (s *Scheduler) Permit(job Job, now time.Time) bool {
 	s.permits++
 	v.permit = s.permits
 	// From here on a crash may leave a change behind that nobody was told of.
-	v.untold = v.untold || v.heard || v.Spec.Shared || len(s.placeholders) > 0
+	v.unnotified = v.unnotified || v.hasListeners || v.Spec.Shared || len(s.placeholders) > 0
 	return true
 }
 
@@ -111,7 +111,8 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	v := job.Vertex
 	defer s.settle()
 	if result.Outcome == Deferred {
-		if v.causes |= job.Causes; v.causes == Poll {
+		v.causes |= job.Causes
+		if v.causes == Poll {
 			v.causes |= Recheck // it has found work, so it is no longer a mere poll
 		}
 	}
@@ -123,12 +124,12 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 	}
 	s.endJob(job)
 	if job.Undo {
-		v.undo, v.rejected, v.untold = false, true, !result.Changed
-		v.causes &^= outside
+		v.undo, v.rejected, v.unnotified = false, true, !result.Changed
+		v.causes &^= external
 		s.endUndo()
 		return s.fail(v, true, now)
 	}
-	v.untold = job.Untold || result.Changed || v.relayed
+	v.unnotified = job.Unnotified || result.Changed || v.relayed
 	v.relayed = v.relayed && !result.Changed
 	if result.Changed && result.Touched {
 		s.noteChange(v, job.Causes, now)
@@ -140,13 +141,13 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 		s.wait(v, job, result)
 		return true
 	case Failed:
-		if v.untold && v.Gated() {
+		if v.unnotified && v.Gated() {
 			s.announce(v) // it may have failed, say to get ready, because the change is bad
 		}
 		return s.fail(v, result.Touched, now)
 	}
-	if result.Deaf {
-		v.causes &^= News
+	if result.IgnoresInput {
+		v.causes &^= Input
 	}
 	s.succeed(v, result, now)
 	return true
@@ -154,7 +155,7 @@ func (s *Scheduler) Finish(job Job, result Result, now time.Time) (final bool) {
 
 func (s *Scheduler) endJob(job Job) {
 	v := job.Vertex
-	v.running, v.looking = false, false
+	v.running, v.polling = false, false
 	s.running--
 	delete(s.active, v.Name)
 	delete(s.active, job.key)
@@ -165,17 +166,19 @@ func (s *Scheduler) endJob(job Job) {
 }
 
 func (s *Scheduler) succeed(v *Vertex, result Result, now time.Time) {
-	if v.outcome = result.Outcome; v.outcome == Stale {
+	v.outcome = result.Outcome
+	if v.outcome == Stale {
 		s.tryAgainQuietly(v, now)
 		return
 	}
-	if v.rejected = false; v.outcome == Converged {
-		v.pledged, v.carried = v.pledged|v.carried, 0
+	v.rejected = false
+	if v.outcome == Converged {
+		v.unverified, v.active = v.unverified|v.active, 0
 	}
 	if result.Publishes {
 		v.hold = publishing
 	}
-	if v.untold && v.outcome != Withheld {
+	if v.unnotified && v.outcome != Withheld {
 		s.announce(v)
 	} else {
 		v.accept()
@@ -186,7 +189,7 @@ func (s *Scheduler) succeed(v *Vertex, result Result, now time.Time) {
 }
 
 // accept makes a success final. Until then a gate may turn it into one more failure.
-func (v *Vertex) accept() { v.failures, v.pledged = 0, 0 }
+func (v *Vertex) accept() { v.failures, v.unverified = 0, 0 }
 
 // Published releases the children of a vertex whose outputs have been taken up.
 func (s *Scheduler) Published(v *Vertex) {

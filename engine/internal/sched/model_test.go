@@ -231,14 +231,14 @@ func (w *world) checkConverged() {
 		w.failf("the work has not run out: %+v", w.Summary())
 	}
 	for _, t := range w.things {
-		switch debt := w.saved[t.name()]; {
-		case t.spec().Skip && len(t.owed) > 0 && debt&Owed == 0:
+		switch pending := w.saved[t.name()]; {
+		case t.spec().Skip && len(t.owed) > 0 && pending&RefreshDue == 0:
 			w.failf("the refresh of %s is not saved", t.name())
 		case t.spec().Skip:
 		case len(t.owed) > 0:
 			w.failf("%s has lost a refresh", t.name())
-		case t.asked, t.failed, t.unverified, debt != 0:
-			w.failf("%s is not done: %+v, debt %s", t.name(), *t, flags(debt, debtNames))
+		case t.asked, t.failed, t.unverified, pending != 0:
+			w.failf("%s is not done: %+v, debt %s", t.name(), *t, flags(pending, debtNames))
 		}
 	}
 	for name, sem := range w.semaphores {

@@ -16,15 +16,15 @@ const (
 	BrokenParent          // an ancestor has failed or stalled
 	NoSlot
 	TooSoon
-	NoNews
+	NoInput
 )
 
 // Obstacle also returns the ancestor, where that is what is in the way.
 func (v *Vertex) Obstacle() (Obstacle, *Vertex) {
 	switch {
 	case v.outcome == Waiting && v.parentsIn[broken] == 0:
-		return NoNews, nil
-	case v.running && !v.looking, v.undo:
+		return NoInput, nil
+	case v.running && !v.polling, v.undo:
 		return OwnWork, nil
 	case !v.dirty() || v.causes == Poll:
 		return NoObstacle, nil
@@ -35,7 +35,7 @@ func (v *Vertex) Obstacle() (Obstacle, *Vertex) {
 	case v.parentsIn[busy] > 0:
 		return BusyParent, v.busyAncestor()
 	case v.parentsIn[broken] > 0:
-		return BrokenParent, v.blame
+		return BrokenParent, v.origin
 	}
 	return OwnWork, nil
 }

@@ -10,7 +10,8 @@ func (q *queue) pop() *Vertex {
 		return nil
 	}
 	v := q.items[0]
-	if q.items = q.items[1:]; len(q.items) == 0 {
+	q.items = q.items[1:]
+	if len(q.items) == 0 {
 		q.items = nil
 	}
 	return v
@@ -33,7 +34,7 @@ func (s *Scheduler) enqueue(v *Vertex) {
 		p = earliest
 	case v.stage == Early:
 		p = early
-	case v.causes&(Start|Edit) == 0 && v.causes&(outside|Refresh) != 0, v.slots != nil:
+	case v.causes&(Start|Edit) == 0 && v.causes&(external|Refresh) != 0, v.slots != nil:
 		p = urgent
 	}
 	if !v.queued[v.Spec.Lane][p] {
@@ -56,7 +57,7 @@ func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
 	for p := earliest; p <= last; p++ {
 		for v := s.ready[lane][p].pop(); v != nil; v = s.ready[lane][p].pop() {
 			v.queued[lane][p] = false
-			if v.Spec.Lane == lane && v.runnable() && (v.undo || !s.stopped) && !s.waitForTwin(v) {
+			if v.Spec.Lane == lane && v.runnable() && (v.undo || !s.stopped) && !s.waitForSameKey(v) {
 				return v
 			}
 		}
@@ -64,15 +65,15 @@ func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
 	return nil
 }
 
-// waitForTwin parks v behind a job with its name or key, if there is one. Such a
+// waitForSameKey parks v behind a job with its name or key, if there is one. Such a
 // job belongs to a vertex that a rewiring has removed or changed.
-func (s *Scheduler) waitForTwin(v *Vertex) bool {
-	twin := s.active[v.Name]
-	if twin == nil {
-		twin = s.active[v.Spec.Key]
+func (s *Scheduler) waitForSameKey(v *Vertex) bool {
+	other := s.active[v.Name]
+	if other == nil {
+		other = s.active[v.Spec.Key]
 	}
-	if twin != nil {
-		twin.next = append(twin.next, v)
+	if other != nil {
+		other.next = append(other.next, v)
 	}
-	return twin != nil
+	return other != nil
 }

@@ -12,7 +12,8 @@ func (w *world) build() {
 		w.insert(len(w.things), Spec{Stage: pick(w, Early, Earliest), RetryDelay: time.Second, Retries: w.random.IntN(2)})
 	}
 	for range 2 + w.random.IntN(9) {
-		switch end := len(w.things); w.random.IntN(10) {
+		end := len(w.things)
+		switch w.random.IntN(10) {
 		case 0, 1:
 			w.insert(end, Spec{Role: Join, Stage: pick(w, Normal, Earliest)})
 		case 2, 3:
@@ -135,13 +136,13 @@ func (w *world) remove(gone *thing) {
 
 // rename keeps the key, so that the new vertex has to wait for the old one's job.
 func (w *world) rename(t *thing) {
-	debt := w.saved[t.name()]
+	pending := w.saved[t.name()]
 	w.logf("> rename %s", t.name())
 	if t.spec().Role == Work {
 		name := w.newName()
 		w.revive(t, name, *t.spec())
-		t.vertex.Inherit(debt)
-		w.saved[name] = debt
+		t.vertex.Inherit(pending)
+		w.saved[name] = pending
 	}
 	w.rewire()
 }

@@ -160,7 +160,7 @@ func (w *world) advance(job *modelJob, succeed bool) {
 		result.Outcome = Deferred
 	case !succeed && spec.Role == Work && !job.changed && w.oneIn(8):
 		result = Result{Outcome: Waiting, Stalled: w.oneIn(2), Until: w.now.Add(time.Second)}
-	case spec.Role == Work && !job.permitted && len(job.thing.owed) == 0 && job.Causes&Refresh == 0 && !job.Untold && w.oneIn(10):
+	case spec.Role == Work && !job.permitted && len(job.thing.owed) == 0 && job.Causes&Refresh == 0 && !job.Unnotified && w.oneIn(10):
 		result.Outcome = pick(w, Withheld, Stale)
 	case spec.Role == Work:
 		result.Publishes = w.oneIn(8)
@@ -176,7 +176,8 @@ func (w *world) permit(job *modelJob) {
 		return
 	}
 	w.checkPermit(job)
-	if job.changed = !w.oneIn(10); job.changed && !job.Undo {
+	job.changed = !w.oneIn(10)
+	if job.changed && !job.Undo {
 		w.noteChange(job.thing)
 	} else if !job.Undo && w.oneIn(2) {
 		w.finish(job, Result{Outcome: Failed, Touched: true})
@@ -192,7 +193,7 @@ func (w *world) finish(job *modelJob, result Result) {
 
 func (w *world) dirtyAny() {
 	if t := pick(w, w.things...); t.spec().Role == Work {
-		w.dirty(t, pick(w, Drift, Drift, Edit, Recheck, Poll, News))
+		w.dirty(t, pick(w, Drift, Drift, Edit, Recheck, Poll, Input))
 	}
 }
 

@@ -35,8 +35,8 @@ func recountVertex(s *Scheduler, v *Vertex) error {
 		return fmt.Errorf("its parents count as %v, not %v", v.parentsIn, parentsIn)
 	case v.status != v.evaluate():
 		return fmt.Errorf("its status is %d, not %d", v.status, v.evaluate())
-	case v.status == broken && v.blame.outcome != Failed && v.blame.outcome != Waiting:
-		return fmt.Errorf("it blames %s, which has not failed", v.blame.Name)
+	case v.status == broken && v.origin.outcome != Failed && v.origin.outcome != Waiting:
+		return fmt.Errorf("it blames %s, which has not failed", v.origin.Name)
 	case v.runnable() && !s.stopped && !isWaiting(s, v):
 		return fmt.Errorf("it could run but is in no queue")
 	case v.slots != nil && !v.running && !v.runnable():
@@ -46,8 +46,8 @@ func recountVertex(s *Scheduler, v *Vertex) error {
 }
 
 func isWaiting(s *Scheduler, v *Vertex) bool {
-	for _, twin := range s.active {
-		if slices.Contains(twin.next, v) {
+	for _, other := range s.active {
+		if slices.Contains(other.next, v) {
 			return true
 		}
 	}

@@ -2,9 +2,9 @@ package sched
 
 import "slices"
 
-// A change travels as a token. It appears at its vertex (untold) before the
+// A change travels as a token. It appears at its vertex (unnotified) before the
 // change is made, rests at each join until that has settled, and ends as a
-// refresh owed by a listener. Each move is one atomic update of debts, so a crash
+// refresh owed by a listener. Each move is one atomic update of what is pending, so a crash
 // can repeat a refresh but never lose one, and N sources reach M listeners
 // through a join in N+M moves.
 
@@ -12,22 +12,22 @@ import "slices"
 func (s *Scheduler) announce(v *Vertex) {
 	v.passed = 0
 	if !v.Gated() {
-		s.tell(v)
+		s.notify(v)
 		return
 	}
 	s.askGate(v.gates[0])
 }
 
-func (s *Scheduler) tell(v *Vertex) {
+func (s *Scheduler) notify(v *Vertex) {
 	if !v.present {
 		return // the token stays in the journal for whoever takes the vertex's place
 	}
 	v.accept()
-	v.untold, v.lingering = false, len(s.placeholders) > 0
-	if !s.allBehind {
-		s.allBehind = true
+	v.unnotified, v.awaitsPlaceholders = false, len(s.placeholders) > 0
+	if !s.allMissedChange {
+		s.allMissedChange = true
 		for _, placeholder := range s.placeholders {
-			placeholder.behind = true
+			placeholder.missedChange = true
 			s.touch(placeholder)
 		}
 	}
@@ -35,15 +35,15 @@ func (s *Scheduler) tell(v *Vertex) {
 		s.refresh(listener, v)
 	}
 	if v.Spec.Shared && !v.relayed {
-		s.told = append(s.told, v)
+		s.notified = append(s.notified, v)
 	}
 	v.relayed = false
 }
 
-// TakeTold returns the shared vertices whose changes were told since the last call.
-func (s *Scheduler) TakeTold() []*Vertex {
-	told := s.told
-	s.told = nil
+// TakeNotified returns the shared vertices whose changes were notified since the last call.
+func (s *Scheduler) TakeNotified() []*Vertex {
+	told := s.notified
+	s.notified = nil
 	return told
 }
 
@@ -57,7 +57,7 @@ func (s *Scheduler) Relay(v, maker *Vertex) {
 		}
 		return
 	}
-	v.relayed, v.untold = v.relayed || !v.untold, true
+	v.relayed, v.unnotified = v.relayed || !v.unnotified, true
 	s.touch(v)
 	if v.awaitsGate() {
 		s.announce(v)
@@ -67,9 +67,9 @@ func (s *Scheduler) Relay(v, maker *Vertex) {
 func (s *Scheduler) refresh(v, source *Vertex) {
 	switch {
 	case v.Spec.Placeholder:
-		return // the source lingers for the vertices that it stands for
+		return // the source keeps its change for the vertices that it stands for
 	case v.Spec.Role != Work:
-		v.untold = v.untold || v.heard
+		v.unnotified = v.unnotified || v.hasListeners
 	default:
 		v.causes |= Refresh
 		s.wake(v)
@@ -78,22 +78,22 @@ func (s *Scheduler) refresh(v, source *Vertex) {
 	s.touch(v)
 }
 
-func (s *Scheduler) saveDebt(v *Vertex) {
-	var debt Debt
-	if (v.causes|v.carried|v.pledged)&Refresh != 0 && v.Spec.Role == Work {
-		debt |= Owed
+func (s *Scheduler) savePending(v *Vertex) {
+	var pending Pending
+	if (v.causes|v.active|v.unverified)&Refresh != 0 && v.Spec.Role == Work {
+		pending |= RefreshDue
 	}
-	if v.untold {
-		debt |= Untold
+	if v.unnotified {
+		pending |= Unnotified
 	}
-	if v.lingering {
-		debt |= Lingering
+	if v.awaitsPlaceholders {
+		pending |= AwaitsPlaceholders
 	}
-	if v.behind {
-		debt |= Behind
+	if v.missedChange {
+		pending |= MissedChange
 	}
-	if debt != v.debt {
-		v.debt = debt
-		s.command(Command{Op: SaveDebt, Vertex: v})
+	if pending != v.pending {
+		v.pending = pending
+		s.command(Command{Op: SavePending, Vertex: v})
 	}
 }

@@ -29,14 +29,14 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 	s.emptyQueues()
 	s.connect(vertices, edges)
 	s.derive()
-	if slices.ContainsFunc(placeholders, func(v *Vertex) bool { return v.behind && (!v.present || !v.Spec.Placeholder) }) {
+	if slices.ContainsFunc(placeholders, func(v *Vertex) bool { return v.missedChange && (!v.present || !v.Spec.Placeholder) }) {
 		for _, e := range late {
 			s.refresh(e.To, e.From)
 		}
 	}
 	for _, v := range vertices {
-		v.lingering = v.lingering && len(s.placeholders) > 0
-		v.behind = v.behind && v.Spec.Placeholder
+		v.awaitsPlaceholders = v.awaitsPlaceholders && len(s.placeholders) > 0
+		v.missedChange = v.missedChange && v.Spec.Placeholder
 		// The gate that it waits for may be gone, or be a new one.
 		switch {
 		case !v.awaitsGate():
@@ -53,10 +53,10 @@ func (s *Scheduler) Rewire(vertices []*Vertex, edges []Edge) {
 }
 
 // lateEdges returns the refresh edges by which a vertex that was not known when
-// a change was told would have heard of it.
+// a change was notified would have been refreshed.
 func lateEdges(edges []Edge) (late []Edge) {
 	for _, e := range edges {
-		if e.Type == Refreshes && e.From.lingering && (!e.To.present || e.To.standsIn) {
+		if e.Type == Refreshes && e.From.awaitsPlaceholders && (!e.To.present || e.To.wasPlaceholder) {
 			late = append(late, e)
 		}
 	}
@@ -71,11 +71,12 @@ func (s *Scheduler) connect(vertices []*Vertex, edges []Edge) {
 		v.parents, v.children, v.listeners, v.gates = nil, nil, nil, nil
 	}
 
-	s.vertices, s.placeholders, s.busy, s.allBehind = vertices, nil, [stages]int{}, false
+	s.vertices, s.placeholders, s.busy, s.allMissedChange = vertices, nil, [stages]int{}, false
 	s.tallies = [tallies]int{fine: len(vertices)}
 	for _, v := range vertices {
-		v.present, v.status, v.blame, v.tally, v.parentsIn = true, settled, nil, fine, [statuses]int32{}
-		if v.standsIn = v.Spec.Placeholder; v.standsIn {
+		v.present, v.status, v.origin, v.tally, v.parentsIn = true, settled, nil, fine, [statuses]int32{}
+		v.wasPlaceholder = v.Spec.Placeholder
+		if v.wasPlaceholder {
 			s.placeholders = append(s.placeholders, v)
 		}
 	}
@@ -102,9 +103,9 @@ func (s *Scheduler) derive() {
 			v.stage, v.depth = min(v.stage, parent.stage), max(v.depth, parent.depth+1)
 		}
 	}
-	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.heard }
+	hears := func(listener *Vertex) bool { return listener.Spec.Role == Work || listener.hasListeners }
 	for _, v := range slices.Backward(s.vertices) {
-		v.heard = v.Gated() || slices.ContainsFunc(v.listeners, hears)
+		v.hasListeners = v.Gated() || slices.ContainsFunc(v.listeners, hears)
 	}
 }
 

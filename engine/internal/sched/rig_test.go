@@ -15,13 +15,13 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type rig struct {
 	*Scheduler
 	now    time.Time
-	saved  map[string]Debt
+	saved  map[string]Pending
 	timers map[*Vertex]time.Time
 	log    []string
 }
 
 func newRig(persistent bool) *rig {
-	return &rig{Scheduler: New(persistent), now: epoch, saved: map[string]Debt{}, timers: map[*Vertex]time.Time{}}
+	return &rig{Scheduler: New(persistent), now: epoch, saved: map[string]Pending{}, timers: map[*Vertex]time.Time{}}
 }
 
 func (r *rig) logf(format string, args ...any) { r.log = append(r.log, fmt.Sprintf(format, args...)) }
@@ -65,9 +65,9 @@ func (r *rig) obey() []Command {
 		case SetTimer:
 			r.timers[c.Vertex] = c.At
 			r.logf("wake %s in %s", name, c.At.Sub(r.now))
-		case SaveDebt:
-			r.saved[name] = c.Vertex.Debt()
-			r.logf("save %s: %s", name, flags(c.Vertex.Debt(), debtNames))
+		case SavePending:
+			r.saved[name] = c.Vertex.Pending()
+			r.logf("save %s: %s", name, flags(c.Vertex.Pending(), debtNames))
 		case Blocked:
 			r.logf("%s is blocked by %s", name, c.Other.Name)
 		case Refreshed:

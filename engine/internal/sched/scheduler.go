@@ -19,15 +19,15 @@ type Scheduler struct {
 	persistent bool
 	stopped    bool
 
-	vertices     []*Vertex
-	worklist     []*Vertex
-	commands     []Command
-	ready        [Lanes][priorities]queue
-	active       map[string]*Vertex // by name and by key
-	semaphores   map[string]*semaphore
-	placeholders []*Vertex
-	allBehind    bool
-	told         []*Vertex
+	vertices        []*Vertex
+	worklist        []*Vertex
+	commands        []Command
+	ready           [Lanes][priorities]queue
+	active          map[string]*Vertex // by name and by key
+	semaphores      map[string]*semaphore
+	placeholders    []*Vertex
+	allMissedChange bool
+	notified        []*Vertex
 	// undoing has the vertices that are to be undone, of which undosDue may start.
 	undoing  []*Vertex
 	undosDue int
@@ -59,9 +59,9 @@ type Op uint8
 const (
 	// SetTimer asks for a [Scheduler.Tick] at At, in place of any earlier one.
 	SetTimer Op = iota
-	// SaveDebt asks for the vertex's [Debt] to be journaled. The commands of one
+	// SavePending asks for the vertex's [Pending] to be journaled. The commands of one
 	// event must be journaled atomically, and events in their order.
-	SaveDebt
+	SavePending
 	// Blocked tells that the vertex cannot run because Other has failed or stalled.
 	Blocked
 	// Refreshed tells that the vertex is owed a refresh because Other changed.
@@ -118,12 +118,12 @@ func (s *Scheduler) settle() {
 
 func (s *Scheduler) reconcile(v *Vertex) {
 	status := v.evaluate()
-	if v.Spec.Role != Work && v.untold && (status == settled || status == planned) {
-		s.tell(v)
+	if v.Spec.Role != Work && v.unnotified && (status == settled || status == planned) {
+		s.notify(v)
 	}
 	s.setStatus(v, status)
 	s.count(v)
-	s.saveDebt(v)
+	s.savePending(v)
 	switch {
 	case v.runnable():
 		s.enqueue(v)
@@ -141,7 +141,7 @@ func (s *Scheduler) setStatus(v *Vertex, status status) {
 	s.account(v, -1)
 	v.status = status
 	s.account(v, +1)
-	v.blame = v.culprit()
+	v.origin = v.findOrigin()
 	s.worklist = append(s.worklist, v.children...)
 }
 
@@ -158,14 +158,14 @@ func (s *Scheduler) account(v *Vertex, delta int32) {
 	}
 }
 
-func (v *Vertex) culprit() *Vertex {
+func (v *Vertex) findOrigin() *Vertex {
 	switch {
 	case v.status == settled, v.status == busy:
 		return nil
 	case v.status == broken && v.parentsIn[broken] == 0, v.status == planned && v.outcome == WouldChange:
 		return v
 	}
-	return v.blamedParent(v.status)
+	return v.parentOrigin(v.status)
 }
 
 // count keeps the summary, and reports a vertex once when it becomes blocked.
@@ -183,8 +183,8 @@ func (s *Scheduler) count(v *Vertex) {
 	s.tallies[v.tally]--
 	s.tallies[now]++
 	v.tally = now
-	if now == blocked && !v.reportedBlocked && v.blame != v {
+	if now == blocked && !v.reportedBlocked && v.origin != v {
 		v.reportedBlocked = true
-		s.command(Command{Op: Blocked, Vertex: v, Other: v.blame})
+		s.command(Command{Op: Blocked, Vertex: v, Other: v.origin})
 	}
 }

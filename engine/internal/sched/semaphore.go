@@ -62,7 +62,8 @@ func (s *Scheduler) grant(slot Slot) {
 		if v.hold != queuing {
 			continue
 		}
-		if v.hold = free; v.runnable() {
+		v.hold = free
+		if v.runnable() {
 			s.acquire(v)
 		}
 		s.touch(v)

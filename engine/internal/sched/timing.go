@@ -25,9 +25,9 @@ func (s *Scheduler) Dirty(v *Vertex, cause Cause, now time.Time) {
 // It takes effect with the [Scheduler.Rewire] or [Scheduler.Settle] that must follow.
 func (s *Scheduler) Mark(v *Vertex, cause Cause, now time.Time) {
 	v.causes |= cause
-	// News may have removed the reason for a failure, so it cuts a backoff short.
+	// A new cause may have removed the reason for a failure, so it cuts a backoff short.
 	// The echo of the failed change itself must not, or there would be no backoff.
-	if cause&^(outside|Poll) != 0 || cause&outside != 0 && !now.Before(v.deafUntil) {
+	if cause&^(external|Poll) != 0 || cause&external != 0 && !now.Before(v.ignoreEventsUntil) {
 		s.wake(v)
 	}
 	if cause&(Edit|Recheck) != 0 {
@@ -65,17 +65,19 @@ func (v *Vertex) endWait() {
 	}
 }
 
-// wait holds a vertex until news comes, unless some came during its run.
+// wait holds a vertex until its input changes, unless it did during its run.
 func (s *Scheduler) wait(v *Vertex, job Job, result Result) {
 	hadNews := v.causes != 0
-	v.outcome, v.causes, v.deafUntil = Waiting, v.causes|job.Causes|News, time.Time{}
+	v.outcome, v.causes, v.ignoreEventsUntil = Waiting, v.causes|job.Causes|Input, time.Time{}
 	if hadNews {
 		return
 	}
-	if v.hold = waiting; result.Stalled {
+	v.hold = waiting
+	if result.Stalled {
 		v.hold = stalled
 	}
-	if v.wakeAt = (time.Time{}); !result.Until.IsZero() {
+	v.wakeAt = (time.Time{})
+	if !result.Until.IsZero() {
 		s.setTimer(v, result.Until)
 	}
 }
@@ -107,16 +109,19 @@ func (s *Scheduler) fail(v *Vertex, touched bool, now time.Time) (final bool) {
 	v.outcome = Failed
 	v.failures++
 	final = int(v.failures) > v.Spec.Retries
-	if v.deafUntil = (time.Time{}); touched {
-		v.deafUntil = now.Add(echoTime)
+	v.ignoreEventsUntil = (time.Time{})
+	if touched {
+		v.ignoreEventsUntil = now.Add(echoTime)
 	}
-	if v.causes&^(outside|Poll) != 0 || v.causes&outside != 0 && !touched {
-		return final // news came during the run, so it runs again at once
+	if v.causes&^(external|Poll) != 0 || v.causes&external != 0 && !touched {
+		return final // a new cause came during the run, so it runs again at once
 	}
-	if v.hold = retrying; final {
+	v.hold = retrying
+	if final {
 		v.hold = backingOff
 	}
-	if v.wakeAt = (time.Time{}); !final || s.persistent {
+	v.wakeAt = (time.Time{})
+	if !final || s.persistent {
 		s.setTimer(v, now.Add(v.backoff()))
 	}
 	return final
@@ -151,12 +156,14 @@ func doubled(d time.Duration, times int32, limit time.Duration) time.Duration {
 }
 
 func (s *Scheduler) noteChange(v *Vertex, causes Cause, now time.Time) {
-	repair := causes&outside != 0 && causes&(Start|Edit|Refresh) == 0
+	repair := causes&external != 0 && causes&(Start|Edit|Refresh) == 0
 	if !repair || now.Sub(v.changedAt) > flapWindow {
 		v.streak = 0
 	}
-	if v.changedAt = now; repair {
-		if v.streak++; v.streak == flapStreak {
+	v.changedAt = now
+	if repair {
+		v.streak++
+		if v.streak == flapStreak {
 			s.command(Command{Op: Flapping, Vertex: v})
 		}
 	}

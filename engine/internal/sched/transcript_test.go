@@ -191,7 +191,8 @@ func (p *player) rewire() {
 func (p *player) permit(name string) bool {
 	granted := p.Permit(p.job(name), p.now)
 	p.obey()
-	if p.permitted[name] = granted; !granted {
+	p.permitted[name] = granted
+	if !granted {
 		p.logf("%s must wait", name)
 		p.finish(name, Deferred)
 	}

@@ -17,11 +17,11 @@ const (
 	Recheck                   // something about it other than its arguments changed
 	Retry                     // its last run failed
 	Poll                      // an interval passed
-	News                      // something that its last run read has changed
+	Input                     // something that its last run read has changed
 )
 
-// outside are the causes that a vertex's own change may bring about.
-const outside = Drift | News
+// external are the causes that a vertex's own change may bring about.
+const external = Drift | Input
 
 // Role says what a vertex does when its parents have settled.
 type Role uint8
@@ -79,18 +79,18 @@ type Spec struct {
 	Slots                         []Slot
 }
 
-// Debt is the part of a vertex's state that must outlive the process.
-type Debt uint8
+// Pending is the part of a vertex's state that must outlive the process.
+type Pending uint8
 
 const (
-	// Owed: the vertex has yet to be refreshed.
-	Owed Debt = 1 << iota
-	// Untold: it changed, or may have, and its listeners have yet to be told.
-	Untold
-	// Lingering: they were told, but a placeholder may bring more of them.
-	Lingering
-	// Behind: the vertex is a placeholder that has missed a lingering change.
-	Behind
+	// RefreshDue: the vertex has yet to be refreshed.
+	RefreshDue Pending = 1 << iota
+	// Unnotified: it changed, or may have, and its listeners have yet to be notified.
+	Unnotified
+	// AwaitsPlaceholders: they were notified, but a placeholder may bring more of them.
+	AwaitsPlaceholders
+	// MissedChange: the vertex is a placeholder that has missed such a change.
+	MissedChange
 )
 
 // Vertex is a node of the graph with its state.
@@ -107,60 +107,60 @@ type Vertex struct {
 	depth             int             // how long the longest way to it is
 	permit            int             // the number of its last change among all
 	parentsIn         [statuses]int32 // settled ones are not counted
-	// blame is the nearest ancestor, or the vertex itself, that failed (while the
+	// origin is the nearest ancestor, or the vertex itself, that failed (while the
 	// status is broken) or that would change (while it is planned).
-	blame *Vertex
+	origin *Vertex
 
-	causes  Cause // why it must run; it is dirty if there is any
-	carried Cause // causes of runs that are under way or did not converge
-	pledged Cause // causes of converged runs that its gate may yet undo
-	debt    Debt  // as last told to the driver
-	stage   Stage
-	status  status
-	tally   tally
-	hold    hold
-	outcome Outcome
+	causes     Cause   // why it must run; it is dirty if there is any
+	active     Cause   // causes of runs that are under way or did not converge
+	unverified Cause   // causes of converged runs that its gate may yet undo
+	pending    Pending // as last told to the driver
+	stage      Stage
+	status     status
+	tally      tally
+	hold       hold
+	outcome    Outcome
 
 	queued [Lanes][priorities]bool
 
-	present, running          bool
-	looking                   bool // the run is a mere poll and has asked to change nothing
-	untold, lingering, behind bool
-	heard                     bool // a change of it would matter to another vertex
-	standsIn                  bool // it was a placeholder at the last rewiring
-	undo, rejected            bool // its gate failed: to be undone, and undone
-	undoWaits                 bool // for the undos of what came after it
-	relayed                   bool // what is untold is another vertex's change
-	reportedBlocked           bool
+	present, running                             bool
+	polling                                      bool // the run is a mere poll and has asked to change nothing
+	unnotified, awaitsPlaceholders, missedChange bool
+	hasListeners                                 bool // a change of it would matter to another vertex
+	wasPlaceholder                               bool // it was a placeholder at the last rewiring
+	undo, rejected                               bool // its gate failed: to be undone, and undone
+	undoWaits                                    bool // for the undos of what came after it
+	relayed                                      bool // what is unnotified is another vertex's change
+	reportedBlocked                              bool
 
-	failures, streak int32
-	slots            []Slot    // held
-	next             []*Vertex // waiting for this vertex's job to end
-	wakeAt           time.Time
-	changedAt        time.Time
-	deafUntil        time.Time // watch events before this are echoes of a failed change
+	failures, streak  int32
+	slots             []Slot    // held
+	next              []*Vertex // waiting for this vertex's job to end
+	wakeAt            time.Time
+	changedAt         time.Time
+	ignoreEventsUntil time.Time // watch events before this are echoes of a failed change
 }
 
 // NewVertex returns a vertex that is dirty, with what an earlier process left.
-func NewVertex(name string, cause Cause, debt Debt, changedAt time.Time) *Vertex {
+func NewVertex(name string, cause Cause, pending Pending, changedAt time.Time) *Vertex {
 	v := &Vertex{Name: name, causes: cause, changedAt: changedAt}
-	v.Inherit(debt)
+	v.Inherit(pending)
 	return v
 }
 
-// Inherit adds debts from the journal. It is called before [Scheduler.Rewire].
-func (v *Vertex) Inherit(debt Debt) {
-	if debt&Owed != 0 {
+// Inherit adds what is pending in the journal. It is called before [Scheduler.Rewire].
+func (v *Vertex) Inherit(pending Pending) {
+	if pending&RefreshDue != 0 {
 		v.causes |= Refresh
 	}
-	v.untold = v.untold || debt&Untold != 0
-	v.lingering = v.lingering || debt&Lingering != 0
-	v.behind = v.behind || debt&Behind != 0
-	v.debt |= debt
+	v.unnotified = v.unnotified || pending&Unnotified != 0
+	v.awaitsPlaceholders = v.awaitsPlaceholders || pending&AwaitsPlaceholders != 0
+	v.missedChange = v.missedChange || pending&MissedChange != 0
+	v.pending |= pending
 }
 
-// Debt returns what the journal should hold for the vertex.
-func (v *Vertex) Debt() Debt { return v.debt }
+// Pending returns what the journal should hold for the vertex.
+func (v *Vertex) Pending() Pending { return v.pending }
 
 // Outcome returns how the vertex's last run ended, not counting deferred ones.
 func (v *Vertex) Outcome() Outcome { return v.outcome }
@@ -185,7 +185,7 @@ func (v *Vertex) Resume() { v.causes = v.causes&^Start | Recheck }
 func (v *Vertex) Settled() bool { return v.status == settled }
 
 // BlockedBy returns the ancestor that has failed or stalled, if there is one.
-func (v *Vertex) BlockedBy() *Vertex { return v.blamedParent(broken) }
+func (v *Vertex) BlockedBy() *Vertex { return v.parentOrigin(broken) }
 
 // Sources returns the vertices whose changes refresh this one, through any joins.
 func (v *Vertex) Sources() (sources []*Vertex) {
@@ -195,7 +195,8 @@ func (v *Vertex) Sources() (sources []*Vertex) {
 			if seen[parent] || !slices.Contains(parent.listeners, open[0]) {
 				continue
 			}
-			if seen[parent] = true; parent.Spec.Role == Work {
+			seen[parent] = true
+			if parent.Spec.Role == Work {
 				sources = append(sources, parent)
 			} else {
 				open = append(open, parent)
@@ -242,8 +243,8 @@ const (
 	backingOff      // after the last of them
 	spacing         // too soon after its last change
 	queuing         // for a slot
-	waiting         // for news
-	stalled         // for news, and so long that the work counts as run out
+	waiting         // for its input to change
+	stalled         // for its input to change, and so long that the work counts as run out
 	publishing      // until those who read its outputs have been evaluated again
 )
 
@@ -264,7 +265,7 @@ func (v *Vertex) dirty() bool { return v.causes != 0 && v.Spec.Role != Join && !
 // that no event needs to look further than its neighbours.
 func (v *Vertex) evaluate() status {
 	switch {
-	case v.running && !v.looking, v.undo, v.hold != free && v.hold != backingOff && v.hold != stalled, v.parentsIn[busy] > 0:
+	case v.running && !v.polling, v.undo, v.hold != free && v.hold != backingOff && v.hold != stalled, v.parentsIn[busy] > 0:
 		return busy
 	case v.Spec.Role == Gate && v.dirty():
 		return busy
@@ -293,10 +294,10 @@ func (v *Vertex) runnable() bool {
 	return v.dirty() && v.hold == free && v.parentsIn[busy] == 0 && unblocked
 }
 
-// blamedParent returns whom the first parent in the given status blames.
-func (v *Vertex) blamedParent(s status) *Vertex {
+// parentOrigin returns the origin of the first parent in the given status.
+func (v *Vertex) parentOrigin(s status) *Vertex {
 	if v.parentsIn[s] == 0 {
 		return nil
 	}
-	return v.parents[slices.IndexFunc(v.parents, func(parent *Vertex) bool { return parent.status == s })].blame
+	return v.parents[slices.IndexFunc(v.parents, func(parent *Vertex) bool { return parent.status == s })].origin
 }

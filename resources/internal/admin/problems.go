@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Problems collects what is wrong with a resource's arguments.
@@ -13,7 +13,7 @@ type Problems []error
 // If blames the argument if the condition holds.
 func (p *Problems) If(wrong bool, argument, format string, args ...any) {
 	if wrong {
-		*p = append(*p, &engine.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
+		*p = append(*p, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -51,9 +51,9 @@ func Said(err error, phrases ...string) bool {
 }
 
 // Explain adds to an error what the tool behind it printed, if there is one.
-func Explain(run *engine.Run, err error) error {
+func Explain(run resource.Run, err error) error {
 	if failure, ok := errors.AsType[*Failure](err); ok {
-		return fmt.Errorf("%w%s", err, run.Quote(failure.Stdout, failure.Stderr))
+		return fmt.Errorf("%w%s", err, run.Commands().Quote(failure.Stdout, failure.Stderr))
 	}
 	return err
 }
@@ -63,5 +63,5 @@ func NeedRoot(what string) error {
 	if os.Geteuid() == 0 {
 		return nil
 	}
-	return engine.Untouched(fmt.Errorf("only root can change %s", what))
+	return resource.Untouched(fmt.Errorf("only root can change %s", what))
 }

@@ -14,7 +14,8 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Case puts one kind to work. One that changes nothing itself feeds a resource
@@ -43,7 +44,7 @@ func Check(t *testing.T, kind string, c Case) {
 	if c.Options.Fleet.Kinds != nil {
 		kinds = slices.Concat(kinds, c.Options.Fleet.Kinds(nil))
 	}
-	if !slices.ContainsFunc(kinds, func(k *engine.Kind) bool { return k.ID() == kind }) {
+	if !slices.ContainsFunc(kinds, func(k *resource.Kind) bool { return k.ID() == kind }) {
 		t.Fatalf("there is no kind %s", kind)
 	}
 	h := &host{T: t, Case: c, converged: make(chan struct{}, 1)}
@@ -65,7 +66,7 @@ func Check(t *testing.T, kind string, c Case) {
 	h.expectPatterns("an apply converges", c.Converged)
 
 	for _, again := range []command{agent.Apply, agent.Plan} {
-		if summary := h.do(again); summary != (engine.Summary{Resources: summary.Resources}) {
+		if summary := h.do(again); summary != (event.Summary{Resources: summary.Resources}) {
 			h.failf("a second run is not quiet: %+v", summary)
 		}
 	}
@@ -86,7 +87,7 @@ func Check(t *testing.T, kind string, c Case) {
 	}
 }
 
-type command func(context.Context, agent.Options) (engine.Summary, error)
+type command func(context.Context, agent.Options) (event.Summary, error)
 
 type host struct {
 	*testing.T
@@ -97,11 +98,11 @@ type host struct {
 	events []string
 }
 
-func (h *host) emit(event engine.Event) {
+func (h *host) emit(e event.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.events = append(h.events, fmt.Sprintln(event.Type, event.Address, event.Message))
-	if event.Type == engine.Converged {
+	h.events = append(h.events, fmt.Sprintln(e.Type, e.Address, e.Message))
+	if e.Type == event.Converged {
 		select {
 		case h.converged <- struct{}{}:
 		default:
@@ -117,7 +118,7 @@ func (h *host) failf(format string, args ...any) {
 	h.Fatalf("%s\nthe host has %q\nevents: %v", fmt.Sprintf(format, args...), h.Look(), events)
 }
 
-func (h *host) do(work command) engine.Summary {
+func (h *host) do(work command) event.Summary {
 	h.Helper()
 	summary, err := work(h.Context(), h.Options)
 	if err != nil {

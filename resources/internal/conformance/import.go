@@ -4,12 +4,12 @@ import (
 	"regexp"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Import checks that what is imported, or else the error, matches a pattern, and
 // that the plan of an imported block is empty.
-func (o *Operator) Import(kinds []*engine.Kind, kind, id, pattern string) {
+func (o *Operator) Import(kinds []*resource.Kind, kind, id, pattern string) {
 	o.Helper()
 	block, err := agent.Import(o.Context(), kinds, kind, id, true)
 	got := block.HCL

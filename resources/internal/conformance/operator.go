@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 )
 
 // Operator runs tend's commands on a program that it edits, and reads their events
@@ -25,20 +27,20 @@ import (
 type Operator struct {
 	*testing.T
 	agent.Options
-	kinds func() []*engine.Kind
+	kinds func() []*resource.Kind
 
 	mu  sync.Mutex
 	log strings.Builder
 }
 
 // Operate returns an operator, each of whose commands gets new kinds, as a process would.
-func Operate(t *testing.T, kinds func() []*engine.Kind) *Operator {
+func Operate(t *testing.T, kinds func() []*resource.Kind) *Operator {
 	o := &Operator{T: t, kinds: kinds}
 	o.Options = agent.Options{Path: t.TempDir(), StateDir: t.TempDir(), Emit: o.emit, StopTimeout: time.Minute}
 	return o
 }
 
-func (o *Operator) emit(e engine.Event) {
+func (o *Operator) emit(e event.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	words := []string{string(e.Type), e.Address, e.Message, e.Step.Status}
@@ -77,9 +79,9 @@ func (o *Operator) do(work command, want []string) {
 	o.Forget()
 	o.Kinds = o.kinds()
 	if _, err := work(o.Context(), o.Options); err != nil {
-		if problems, ok := errors.AsType[engine.Diagnostics](err); ok {
+		if problems, ok := errors.AsType[spec.Diagnostics](err); ok {
 			for _, problem := range problems {
-				o.emit(engine.Event{Type: "error", Message: problem.Detail})
+				o.emit(event.Event{Type: "error", Message: problem.Detail})
 			}
 		} else if !strings.Contains(o.Events(), "failed ") {
 			o.Fatal(err)

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Validate blames the argument url, and the one that holds the headers.
@@ -18,7 +18,7 @@ func (r Request) Validate(headersArgument string) error {
 	var problems []error
 	check := func(wrong bool, argument, problem string) {
 		if wrong {
-			problems = append(problems, &engine.ArgumentError{Argument: argument, Problem: problem})
+			problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
 		}
 	}
 	target, err := parseURL(r.URL)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/internal/web"
 )
 
@@ -46,7 +46,7 @@ type Transfer struct {
 	Checked bool
 	// Limit is the largest size to accept, unless it is zero.
 	Limit  int64
-	Report func(engine.Step)
+	Report func(resource.Step)
 
 	at       Position
 	reported time.Time
@@ -159,9 +159,9 @@ func (t *Transfer) store(data []byte, total int64) error {
 	return err
 }
 
-func progress(done, total int64) engine.Step {
+func progress(done, total int64) resource.Step {
 	const mebibyte = 1 << 20
-	step := engine.Step{Status: "downloading", Detail: fmt.Sprintf("%.1f MiB", float64(done)/mebibyte)}
+	step := resource.Step{Status: "downloading", Detail: fmt.Sprintf("%.1f MiB", float64(done)/mebibyte)}
 	if total > 0 {
 		step.Percent = int(100 * float64(done) / float64(total))
 		step.Detail += fmt.Sprintf(" of %.1f", float64(total)/mebibyte)

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // call is a request on its way.
@@ -50,7 +50,7 @@ func (c *call) setTurn(hasTurn bool) bool {
 	return !c.finished
 }
 
-func (c *call) giveUp() { c.settle(Result{}, engine.Untouched(context.Cause(c.ctx))) }
+func (c *call) giveUp() { c.settle(Result{}, resource.Untouched(context.Cause(c.ctx))) }
 
 func (c *call) finish(result Result, err error) {
 	c.mu.Lock()

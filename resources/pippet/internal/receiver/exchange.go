@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // round is one batch in the receiver's hands.
@@ -67,7 +67,7 @@ func (r *round) step() bool {
 	}
 	r.process.stop()
 	if !begun {
-		err = engine.Untouched(err)
+		err = resource.Untouched(err)
 	}
 	c.finish(Result{}, err)
 	return false

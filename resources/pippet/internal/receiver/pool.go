@@ -6,14 +6,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 // Pool has one receiver for each modulepath, since a process has only one set of types.
 type Pool struct {
 	program string
 	// gather lets the requests that are ready together reach their queue together.
-	gather engine.Batch[*call]
+	gather resource.Batch[*call]
 
 	mu     sync.Mutex
 	queues map[string]*queue
@@ -36,16 +36,16 @@ func NewPool(program string) *Pool {
 }
 
 // Do has Puppet carry out a request. The run's timeout counts only during its turn.
-func (p *Pool) Do(ctx context.Context, run *engine.Run, modulepath []string, request Request) (Result, error) {
+func (p *Pool) Do(ctx context.Context, run resource.Run, modulepath []string, request Request) (Result, error) {
 	c := &call{ctx: ctx, request: request, queue: p.queue(modulepath), done: make(chan struct{})}
 	if c.request.Params == nil {
 		c.request.Params = map[string]any{}
 	}
-	run.Queued(func(limit time.Duration) { c.limit = limit })
+	run.Worker().Queued(func(limit time.Duration) { c.limit = limit })
 	if err := p.gather.Do(run, c); err != nil {
 		return Result{}, err
 	}
-	run.Queued(func(time.Duration) { c.await() })
+	run.Worker().Queued(func(time.Duration) { c.await() })
 	return c.result, c.err
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/resource"
 )
 
 const (
@@ -113,7 +113,7 @@ func (q *queue) send(ctx context.Context, batch []*call) {
 		var err error
 		if q.process, err = start(ctx, q.program, q.modulepath); err != nil {
 			for _, c := range batch {
-				c.finish(Result{}, engine.Untouched(fmt.Errorf("starting Puppet: %w", err)))
+				c.finish(Result{}, resource.Untouched(fmt.Errorf("starting Puppet: %w", err)))
 			}
 			return
 		}
