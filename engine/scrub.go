@@ -74,7 +74,7 @@ func (p *Program) scrubOutput(text string) string { return p.scrubber.ScrubOutpu
 func (r *run) markedChanges() []resource.Diff {
 	changes := slices.Clone(r.changes)
 	for i, c := range changes {
-		changes[i].Sensitive = r.Info().IsSensitive(c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil)
+		changes[i].Sensitive = slices.Contains(r.vertex.Sensitive, c.Field) || c.Text && (r.note.Sensitive || r.vertex.Sensitive != nil)
 	}
 	return changes
 }
@@ -86,7 +86,7 @@ func (r *run) Quote(stdout, stderr []byte) string {
 	switch {
 	case whole == "":
 		return ""
-	case r.Info().IsSensitive("sensitive"):
+	case slices.Contains(r.vertex.Sensitive, "sensitive"):
 		shown = " (the output is hidden, since the block is sensitive)"
 	case r.note.Sensitive && r.vertex.Sensitive == nil, r.reverting && r.vertex.Sensitive != nil:
 		shown = " (the output is hidden, since the resource had sensitive arguments)" // which may be unknown by now
