@@ -132,6 +132,9 @@ func (h holding) of(v *Vertex) Holder {
 
 // appendDeclared appends the holders of a thing in the program's graph.
 func (p *Program) appendDeclared(list []Holder, thing Thing, except *node) []Holder {
+	if len(p.holdings[thing]) > 1 { // one is mostly the asker
+		list = slices.Grow(list, len(p.holdings[thing]))
+	}
 	for _, h := range p.holdings[thing] {
 		if n := p.live[h.id]; n != except {
 			holder := h.of(n.vertex)
@@ -144,6 +147,9 @@ func (p *Program) appendDeclared(list []Holder, thing Thing, except *node) []Hol
 
 // appendDeparted appends those that have left it.
 func (p *Program) appendDeparted(list []Holder, thing Thing, except *node) []Holder {
+	if len(p.departed[thing]) > 1 {
+		list = slices.Grow(list, len(p.departed[thing]))
+	}
 	for _, h := range p.departed[thing] {
 		if d := h.departure; d != except.departure && (!d.done && !d.yielded || except.undoing) && p.departures[d.key] == d {
 			list = append(list, Holder{

@@ -187,6 +187,11 @@ func (r *Run) TouchedBy(other Holder, thing Thing) (bool, error) {
 	return value != nil, err
 }
 
+// Touched is [Run.TouchedBy] for the resource itself.
+func (r *Run) Touched(thing Thing) (bool, error) {
+	return r.TouchedBy(Holder{program: r.program, key: r.key}, thing)
+}
+
 var emptyEntry = []byte("{}")
 
 // noteTouch lets the resource's revert find a thing that is not its identity.

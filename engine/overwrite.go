@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"io"
+	"path/filepath"
 )
 
 // MaxOverwritten is how much of what one run destroys its event carries.
@@ -14,7 +17,9 @@ type Overwrite struct {
 	Size int64
 	// Secret says so of content that no sensitive argument gives away.
 	Secret bool
-	Open   func() (io.ReadCloser, error)
+	// Original says that it is saved as one.
+	Original bool
+	Open     func() (io.ReadCloser, error)
 }
 
 // Overwritten is what has become of an [Overwrite].
@@ -23,6 +28,8 @@ type Overwritten struct {
 	Content []byte
 	// Lost says why there is no content.
 	Lost string
+
+	secret, original bool
 }
 
 const lostAsSecret = "it may hold a secret"
@@ -38,10 +45,8 @@ func (r *Run) readOverwrites(list []Overwrite) (read []Overwritten) {
 		return nil
 	}
 	for _, o := range list {
-		kept := Overwritten{Item: o.Item}
+		kept := Overwritten{Item: o.Item, original: o.Original, secret: o.Secret || r.vertex.Sensitive != nil || r.note.Sensitive}
 		switch {
-		case o.Secret || r.vertex.Sensitive != nil || r.note.Sensitive:
-			kept.Lost = lostAsSecret
 		case r.overwrittenSize+o.Size > MaxOverwritten:
 			kept.Lost = "it is too large"
 		default:
@@ -72,19 +77,33 @@ func (r *Run) keepOverwritten(list []Overwritten) {
 	if list == nil {
 		return
 	}
-	scrub := r.program.scrubOutput
+	scrub, secretInDiff := r.program.scrubOutput, r.program.scrubChanges(r.markedChanges())
 	for _, o := range list {
-		if text := string(o.Content); scrub(text) != text {
-			o.Content, o.Lost = nil, lostAsSecret
+		text := string(o.Content)
+		if o.Lost == "" && (o.secret || secretInDiff || scrub(text) != text) {
+			o.Content, o.Lost = nil, lostAsSecret+r.rescueOverwritten(o)
 		}
 		o.Item = scrub(o.Item)
 		r.overwritten = append(r.overwritten, o)
 	}
 }
 
+// rescueOverwritten keeps beside the originals what the history may not hold, and says so. The
+// name of the copy is not told, since it has a digest of the content.
+func (r *Run) rescueOverwritten(o Overwritten) string {
+	if o.original || !r.KeepsOriginals() {
+		return ""
+	}
+	where, err := r.Rescue(cmp.Or(o.Item, r.Path()), bytes.NewReader(o.Content))
+	if err != nil {
+		return ", and no copy could be made: " + r.program.scrubOutput(err.Error())
+	}
+	return ": a copy is in " + r.program.scrubOutput(filepath.Dir(where))
+}
+
 // hideOverwritten drops the content, whose diff has a secret.
 func (e *Event) hideOverwritten() {
 	for i, o := range e.Overwritten {
-		e.Overwritten[i] = Overwritten{Item: o.Item, Lost: lostAsSecret}
+		e.Overwritten[i] = Overwritten{Item: o.Item, Lost: cmp.Or(o.Lost, lostAsSecret)}
 	}
 }

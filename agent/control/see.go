@@ -141,7 +141,7 @@ func (d Desk) Recover(ctx context.Context, id, item string) ([]byte, error) {
 		switch items = append(items, o.Item); {
 		case o.Item != item:
 		case o.Lost != "":
-			return nil, fmt.Errorf("what %s overwrote was not kept, since %s", id, o.Lost)
+			return nil, fmt.Errorf("what %s overwrote is not in the history, since %s", id, o.Lost)
 		case a.Content == nil:
 			return nil, fmt.Errorf("what %s overwrote is no longer kept, or has become a secret", id)
 		default:

@@ -51,7 +51,7 @@ func (w *page) entry(e history.Entry) {
 	for _, o := range e.Overwritten[:min(len(e.Overwritten), maxListed)] {
 		w.add(indent)
 		if o.Lost != "" {
-			w.paint(dim, "what it overwrote", strings.TrimSuffix(" in "+o.Item, " in "), " was not kept, since ", o.Lost)
+			w.paint(dim, "what it overwrote", strings.TrimSuffix(" in "+o.Item, " in "), " is not in the history, since ", o.Lost)
 		} else {
 			w.paint(dim, "it overwrote ", plural(o.Size, "byte"), ": ", recovery(e, o))
 		}
