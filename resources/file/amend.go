@@ -20,6 +20,8 @@ type pastLines struct {
 	// File is set in the previous state of a revert, which may go on to remove the file or
 	// to open it to others.
 	File *original `json:"file,omitempty"`
+	// At is when that revert was made, in nanoseconds.
+	At int64 `json:"at,omitempty"`
 }
 
 func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) engine.Original {
@@ -40,6 +42,8 @@ type amendment struct {
 	rewrite func(text *lines.Text, at []int)
 	// past is set for a revert, and forgotten with the write.
 	past *engine.Saved
+	// revertedAt is set for the undo of a revert.
+	revertedAt int64
 	// before, if set, comes first within the change.
 	before    func() error
 	parents   []parent
@@ -60,7 +64,11 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	if j.run.AfterCrash() {
 		p.removeLeftoverInTurn(p.root.at)
 	}
-	f, err := readShared(p.root)
+	f, err := loadShared(p.root)
+	if err != nil || l.areKnownIn(p.path, f.content) {
+		return nil, err
+	}
+	f, err = f.parsed()
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +76,8 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	if err != nil || l.Holds(f.text.Lines(at)) {
 		return nil, err
 	}
-	others := p.holdersOf(f.at).active()
+	all := p.holdersOf(f.at)
+	others := all.active()
 	if i := slices.IndexFunc(others, dictates); i >= 0 {
 		return nil, j.run.Disagree(others[i], f.at.thing(), aboutContent)
 	}
@@ -84,7 +93,7 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	if !f.exists() {
 		err = a.planFile()
 	}
-	a.describe(f, at)
+	a.describe(f, at, all)
 	return a, err
 }
 
@@ -107,7 +116,7 @@ func (l Lines) findIn(f sharedFile) ([]int, error) {
 const wholeDiff = 32 << 10
 
 // describe uses up the file's text.
-func (a *amendment) describe(f sharedFile, at []int) {
+func (a *amendment) describe(f sharedFile, at []int, others holders) {
 	a.rewrite(f.text, at)
 	before, after := f.content, f.text.String()
 	if len(before) > wholeDiff {
@@ -115,7 +124,7 @@ func (a *amendment) describe(f sharedFile, at []int) {
 	}
 	diff := engine.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
 	diff.Private = (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
-	if diff.Private && a.Public || !diff.Private && a.holdersOf(f.at).holdSecret() { // the lines around may be old secrets
+	if diff.Private && a.Public || !diff.Private && others.holdSecret() { // the lines around may be old secrets
 		now, _ := a.findIn(f) // it was just written
 		diff = engine.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
 	}
@@ -174,7 +183,7 @@ func (a *amendment) overwrites() []engine.Overwrite {
 	if _, err := a.run.Recall(&last); err == nil && last.Wrote == fingerprint(string(text)) {
 		return nil
 	}
-	return []engine.Overwrite{{Size: text.length(), Secret: a.isSecret(a.run), Open: text.open}}
+	return []engine.Overwrite{{Size: text.length(), Secret: a.isSecret(a.run), Original: last.Wrote == "", Open: text.open}}
 }
 
 func (a *amendment) paths() []string { return pathsOf(a.parents, []*step{{have: a.root}}) }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/internal/proc"
 )
 
 // aclFor returns an ACL of the given mode that also lets tend's own user read.
@@ -145,4 +146,23 @@ func TestUnreadableFileGetsItsMode(t *testing.T) {
 	h.write("f", "kept", 0)
 	h.apply(h.declare("file", arguments{"path": "f", "mode": "0600"}))
 	h.expect(snapshot{"f": "0600 kept"})
+}
+
+func TestAccountsAgreeByNameAndByID(t *testing.T) {
+	h := newHost(t)
+	h.needRoot()
+	id, err := proc.LookupGroup("daemon")
+	if err != nil {
+		t.Skip("there is no group daemon")
+	}
+	named := h.declare("file", arguments{"path": "f", "group": "daemon"})
+	numbered := func(id int) *engine.Vertex {
+		v := h.declare("file", arguments{"path": "f", "group": id})
+		v.Address = "file.numbered"
+		return v
+	}
+	h.write("f", "", 0o644)
+	h.apply(named, numbered(id))
+	h.expectEvent(h.try(named, numbered(id+1)), engine.Failed, "disagree about its group")
+	h.expectOnly("", h.try(named, numbered(id)))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tend/tend/engine"
 )
@@ -40,21 +41,51 @@ func (c *entryClaims) attributes(permissions *mode, owner, group string) {
 		c.part(attributeNames[modeBits], permissions.String())
 	}
 	if owner != "" {
-		c.part(attributeNames[ownerID], accountWant(owner))
+		c.account(attributeNames[ownerID], owner)
 		c.need(engine.User(owner))
 	}
 	if group != "" {
-		c.part(attributeNames[groupID], accountWant(group))
+		c.account(attributeNames[groupID], group)
 		c.need(engine.Group(group))
 	}
 }
 
-// accountWant knows the one id that is the same on every host.
-func accountWant(name string) string {
-	if name == "0" {
-		return "root"
+// An owner or a group is claimed by name or by id. Only the host can tell whether the two agree.
+const byName, byID = " by name", " by id"
+
+func (c *entryClaims) account(part, account string) {
+	c.part(part, "")
+	switch {
+	case account == "0", account == "root": // the same on every host
+		c.part(part+byName, "root")
+		c.part(part+byID, "0")
+	case strings.Trim(account, "0123456789") == "":
+		c.part(part+byID, strings.TrimLeft(account, "0"))
+	default:
+		c.part(part+byName, account)
 	}
-	return name
+}
+
+// refuseOtherAccounts keeps a step from undoing the owner or group that another resource claims.
+func (j job) refuseOtherAccounts(s *step) error {
+	if !s.shared || !s.want.attributes.changesOwnership(s.have.attributes) || !s.have.at.isRoot() || j.run.Reverting() || j.run.Undoing() {
+		return nil
+	}
+	for _, h := range j.holdersOf(s.have.at) {
+		theirs, _ := lookUpAttributes(nil, accountOf(h, ownerID), accountOf(h, groupID)) // it reports its own error
+		for _, i := range []int{ownerID, groupID} {
+			if h.Tenure == engine.Declared && j.run.Claimed(s.have.at.thing(), attributeNames[i]) && theirs.changes(s.want.attributes, i) {
+				return j.run.Disagree(h, s.have.at.thing(), "its "+attributeNames[i])
+			}
+		}
+	}
+	return nil
+}
+
+func accountOf(h engine.Holder, attribute int) string {
+	id, _ := h.Want(attributeNames[attribute] + byID)
+	name, _ := h.Want(attributeNames[attribute] + byName)
+	return cmp.Or(id, name)
 }
 
 func (c *entryClaims) need(thing engine.Thing) {
@@ -71,7 +102,12 @@ type holders []engine.Holder
 
 func (j job) holdersOf(at place) holders { return j.run.Holders(at.thing()) }
 
-func (all holders) that(test func(engine.Holder) bool) (some holders) {
+func (all holders) that(test func(engine.Holder) bool) holders {
+	fails := func(h engine.Holder) bool { return !test(h) }
+	if !slices.ContainsFunc(all, fails) {
+		return all // and thousands are not copied
+	}
+	var some holders
 	for _, h := range all {
 		if test(h) {
 			some = append(some, h)
@@ -116,6 +152,9 @@ func (all holders) mode() int {
 // holdSecret reports whether any puts a secret in the file.
 func (all holders) holdSecret() bool {
 	return slices.ContainsFunc(all, func(h engine.Holder) bool {
+		if h.Sensitive == nil {
+			return false
+		}
 		fields := []string{"content", "content_base64", "command", "env"}
 		if editor, ok := h.Resource.(LineEditor); ok {
 			fields = editor.Lines().Secrets

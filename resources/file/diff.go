@@ -170,7 +170,7 @@ func pathsOf(parents []parent, steps []*step) []string {
 		paths = append(paths, dir.at.String())
 	}
 	for _, s := range steps {
-		if !isTemporary(s.have.at.name()) {
+		if !isTemporary(s.have.at.name()) && (!s.private || s.have.at.name() == privateName) {
 			paths = append(paths, s.have.at.String())
 		}
 	}

@@ -55,12 +55,8 @@ func (d *directory) Claims() engine.Claims {
 		c.Fills = []engine.Thing{engine.Path(d.Path)}
 		c.need(engine.Path(d.Source))
 	}
-	if d.Recurse {
-		for i, want := range []string{fmt.Sprint(d.Mode), d.Owner, d.Group} {
-			if want != "" && (i != modeBits || d.Mode != nil) {
-				c.part(attributeNames[i]+" of what is below", accountWant(want))
-			}
-		}
+	if d.Recurse && d.Mode != nil { // which says more than the mode of the directory
+		c.part("mode of what is below", d.Mode.String())
 	}
 	if d.Purge {
 		c.part(purgePart, "")

@@ -65,6 +65,8 @@ type step struct {
 	last memo
 	// shared says that other resources have claims on the path.
 	shared bool
+	// private says that it removes what no person wrote, and an event need not name.
+	private bool
 	// restores says that the goal is the original, which is then forgotten.
 	restores bool
 

@@ -152,7 +152,7 @@ func (l *line) Lines() Lines {
 	}
 	switch begin, end := l.markers(); {
 	case l.isBlock(), l.Line == nil && l.Match == "": // a block's text is not stored
-		e.Field, e.Name, e.Rule = "block", "from "+begin, lines.Between(begin, end)
+		e.Field, e.Name, e.Rule = "block", blockPrefix+begin, lines.Between(begin, end)
 		if l.Block != nil {
 			e.Want = slices.Concat([]string{begin}, lines.Split(*l.Block), []string{end})
 		}

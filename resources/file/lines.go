@@ -54,7 +54,11 @@ func (c Creation) attributes(permissions int) attributes {
 // A LineEditor is a resource that manages lines of a file.
 type LineEditor interface{ Lines() Lines }
 
-const linesPrefix = "lines "
+const (
+	linesPrefix = "lines "
+	// blockPrefix starts the name of a block.
+	blockPrefix = "from "
+)
 
 func (l Lines) part() string { return linesPrefix + strings.ToValidUTF8(escapeNUL(l.Name), "\uFFFD") }
 
@@ -86,9 +90,11 @@ type heldLines struct {
 	holder engine.Holder
 }
 
+func holdsLines(h engine.Holder) bool { return strings.HasPrefix(h.Claims[0].Part, linesPrefix) }
+
 func (all holders) lines() (held []heldLines) {
 	for _, h := range all {
-		if editor, ok := h.Resource.(LineEditor); ok && strings.HasPrefix(h.Claims[0].Part, linesPrefix) {
+		if editor, ok := h.Resource.(LineEditor); ok && holdsLines(h) {
 			held = append(held, heldLines{editor.Lines(), h})
 		}
 	}

@@ -13,7 +13,7 @@ type memo struct {
 	Rewritten bool `json:"rewritten,omitempty"`
 	// SHA256 is that of a file's content or a link's target, or is inDoubt.
 	SHA256 string `json:"sha256,omitempty"`
-	// From is the digest of the URL that a file was downloaded from.
+	// From is the digest of the URL that a file was downloaded from, or of the root of the [Delegate] that wrote it.
 	From string `json:"from,omitempty"`
 	// Kept lists what tend has only ever carried over, and a revert leaves alone:
 	// any of "mode", "owner", "group" and "xattrs".
@@ -77,7 +77,7 @@ func (m memo) after(s *step) memo {
 func interim(steps []*step) (memos []engine.Memo) {
 	for _, s := range steps {
 		last := s.last
-		if !last.Rewritten && (!s.rewrites || !s.have.exists()) || isTemporary(s.have.at.name()) {
+		if !last.Rewritten && (!s.rewrites || !s.have.exists()) || s.private || isTemporary(s.have.at.name()) {
 			continue
 		}
 		next := last
@@ -118,12 +118,20 @@ func (j job) isOwnWork(have entry) (bool, error) {
 	if err != nil || last.SHA256 == "" || have.kind != fileKind && have.kind != linkKind {
 		return false, err
 	}
-	var now content = have
-	if have.kind == linkKind {
-		now = literal(have.target)
+	sum, err := j.digestOf(have)
+	return last.wrote(sum), err
+}
+
+// digestOf returns what a memo has of an entry.
+func (j job) digestOf(have entry) (string, error) {
+	switch have.kind {
+	case linkKind:
+		return fingerprint(have.target), nil
+	case fileKind:
+		sum, err := j.digest(have)
+		return sum.sha256, err
 	}
-	sum, err := j.digest(now)
-	return last.wrote(sum.sha256), err
+	return "", nil
 }
 
 // remember notes the steps that are done. What tend both made and removed is forgotten.

@@ -64,6 +64,8 @@ func (m *mount) Claims() engine.Claims {
 	c := m.Lines().Claims(engine.Claim{Thing: m.setting(), Part: livePart, Want: m.State + " " + m.entry().String()})
 	if m.Path != "" && m.State == statePresent {
 		c.Fills = []engine.Thing{engine.Path(m.Path)}
+	}
+	if m.Path != "" {
 		c.Needs = append(c.Needs, place{root: m.Path}.parent().thing())
 	}
 	if strings.HasPrefix(m.Device, "/") && m.State == statePresent {
@@ -72,7 +74,9 @@ func (m *mount) Claims() engine.Claims {
 	return c
 }
 
-func (m *mount) setting() engine.Thing { return engine.Thing{Space: "mount", Name: m.Path} }
+func (m *mount) setting() engine.Thing { return mountAt(m.Path) }
+
+func mountAt(path string) engine.Thing { return engine.Thing{Space: "mount", Name: path} }
 
 func (m *mount) Watch(w *engine.Watch) {
 	if m.changes.watch(w); m.Persist {
@@ -82,12 +86,38 @@ func (m *mount) Watch(w *engine.Watch) {
 
 func (m *mount) CheckApply(ctx context.Context, run *engine.Run) error {
 	j := job{ctx, run, m.commits, ""}
-	return m.Lines().convergeWith(ctx, run, mounter{j, m.entry()}.planner(m.State == statePresent))
+	return m.Lines().convergeWith(ctx, run, func() (*liveChange, error) {
+		live, err := mounter{j, m.entry()}.plan(m.State == statePresent)
+		if live == nil && m.State == statePresent || err != nil {
+			return nil, err
+		}
+		return live, m.refuseRivals(run)
+	})
+}
+
+// refuseRivals finds a mount that a link leads to the same place. The two would undo each
+// other, or put that twice in fstab.
+func (m *mount) refuseRivals(run *engine.Run) error {
+	for _, resource := range run.Others() {
+		other, ok := resource.(*mount)
+		if !ok || other.Path == m.Path || m.State != statePresent && other.State != statePresent || mountPoint(other.Path) != mountPoint(m.Path) {
+			continue
+		}
+		rivals := run.Holders(other.setting())
+		if len(rivals) > 0 {
+			return run.Disagree(rivals[0], m.setting(), "its path, which is also "+other.Path)
+		}
+	}
+	return nil
 }
 
 func (m *mount) Revert(ctx context.Context, run *engine.Run) error {
-	j := job{ctx, run, m.commits, ""}
-	return revertSetting(j, m.setting(), m.Lines(), mounter{j, m.entry()}.returnTo)
+	mounter := mounter{job{ctx, run, m.commits, ""}, m.entry()}
+	err := mounter.unmountElsewhere()
+	if err != nil {
+		return err
+	}
+	return revertSetting(mounter.job, m.setting(), m.Lines(), mounter.returnTo)
 }
 
 // Lines puts a new line before those of the mounts within, since boot goes in order.

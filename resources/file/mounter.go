@@ -50,28 +50,26 @@ func (m mounter) current() (*mounts.Mount, error) {
 	return mounts.At(path)
 }
 
-func (m mounter) planner(mounted bool) func() (*liveChange, error) {
-	return func() (*liveChange, error) {
-		have, err := m.current()
-		switch {
-		case err != nil, have == nil && !mounted:
-			return nil, err
-		case have != nil && have.IsTrigger() && !mounted:
-			return m.planUnmount(have), nil
-		case have != nil && have.IsTrigger() && m.IsAutomount():
-			return nil, nil
-		case have == nil, have.IsTrigger():
-			return m.planMount()
-		case m.Device != "" && !m.shownBy(have):
-			return nil, fmt.Errorf("%s is mounted at %s, and is not %s; unmount it first", have, m.Path, m.Device)
-		case !mounted:
-			return m.planUnmount(have), nil
-		}
-		if settled, err := m.hasOptions(have); settled || err != nil {
-			return nil, err
-		}
-		return m.planRemount(have), nil
+func (m mounter) plan(mounted bool) (*liveChange, error) {
+	have, err := m.current()
+	switch {
+	case err != nil, have == nil && !mounted:
+		return nil, err
+	case have != nil && have.IsTrigger() && !mounted:
+		return m.planUnmount(have), nil
+	case have != nil && have.IsTrigger() && m.IsAutomount():
+		return nil, nil
+	case have == nil, have.IsTrigger():
+		return m.planMount(m.settle)
+	case m.Device != "" && !m.shownBy(have):
+		return nil, fmt.Errorf("%s is mounted at %s, and is not %s; unmount it first", have, m.Path, m.Device)
+	case !mounted:
+		return m.planUnmount(have), nil
 	}
+	if settled, err := m.hasOptions(have); settled || err != nil {
+		return nil, err
+	}
+	return m.planRemount(have), nil
 }
 
 func (m mounter) shownBy(have *mounts.Mount) bool {
@@ -132,20 +130,24 @@ func (m mounter) settle() error {
 	}))
 }
 
-func (m mounter) planMount() (*liveChange, error) {
+func (m mounter) planMount(then func() error) (*liveChange, error) {
 	var missing []parent
 	point, err := place{root: m.Path, follow: true}.inspect()
 	if err == nil && !point.exists() {
 		missing, err = (&plan{job: m.job}).missingAbove(m.inside())
+		err = cmp.Or(refuseDanglingLink(m.Path), err)
+	}
+	for dir := filepath.Dir(m.Path); dir != "/" && err == nil; dir = filepath.Dir(dir) {
+		err = m.run.Await(engine.Path(dir)) // which may yet become a link
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &liveChange{
 		diffs:     []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}, {Field: "device", After: m.Device}},
-		originals: append(parentOriginals(missing), engine.Original{Part: livePart}),
+		originals: append(parentOriginals(missing), engine.Original{Part: livePart}, touch(realPath(m.Path))),
 		paths:     append(pathsOf(missing, nil), realPath(m.Path)),
-		undo:      m.unmount,
+		undo:      func() error { return cmp.Or(m.unmount(), m.removeMountPoint()) },
 		apply: func() error {
 			w := &writer{plan: &plan{job: m.job}}
 			err := cmp.Or(w.makeParents(missing), w.flushNow())
@@ -155,7 +157,7 @@ func (m mounter) planMount() (*liveChange, error) {
 			if err != nil {
 				return engine.Untouched(errors.Join(err, m.removeMountPoint()))
 			}
-			return m.settle()
+			return then()
 		},
 	}, nil
 }
@@ -164,6 +166,7 @@ func (m mounter) planRemount(have *mounts.Mount) *liveChange {
 	return &liveChange{
 		diffs:     []engine.Diff{{Field: "options", Before: strings.Join(have.AllOptions(), ","), After: m.OptionList()}},
 		originals: []engine.Original{{Part: livePart, State: have}},
+		paths:     []string{mountPoint(m.Path)},
 		undo:      m.like(have).remount,
 		apply: func() error {
 			if err := m.remount(); err != nil {
@@ -179,6 +182,7 @@ func (m mounter) planUnmount(have *mounts.Mount) *liveChange {
 		diffs:     []engine.Diff{{Field: "state", Before: "mounted", After: "unmounted"}, {Field: "device", Before: have.Source}},
 		originals: []engine.Original{{Part: livePart, State: have}},
 		apply:     func() error { return m.unmountForGood(have) },
+		paths:     []string{mountPoint(m.Path)},
 		undo:      m.like(have).mount,
 	}
 }
@@ -197,6 +201,11 @@ func (m mounter) like(was *mounts.Mount) mounter {
 		m.Device, m.Type, m.Options = cmp.Or(m.Device, was.Image, was.Source), was.Type, was.AllOptions()
 	}
 	return m
+}
+
+// mountPoint resolves only the links above a path, since a lost server would make a look at it hang.
+func mountPoint(path string) string {
+	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
 }
 
 // inside returns a place whose parent is the mount point.

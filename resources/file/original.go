@@ -63,6 +63,11 @@ func parentOriginals(parents []parent) (all []engine.Original) {
 	return all
 }
 
+// touch saves nothing. It lets the resource's revert find a path, and pass on what is left of it.
+func touch(path string) engine.Original {
+	return engine.Original{Of: engine.Path(path), Part: "touch", Passing: true}
+}
+
 func (p *plan) originals(parents []parent, steps []*step) ([]engine.Original, error) {
 	all := parentOriginals(parents)
 	for _, s := range steps {

@@ -44,7 +44,10 @@ func (p *plan) missingAbove(at place) (missing []parent, err error) {
 			return nil, err
 		case found.kind == directoryKind:
 			slices.Reverse(missing)
-			return missing, p.refuseDanglingLink(missing)
+			if len(missing) == 0 || p.written == p.path {
+				return missing, nil
+			}
+			return missing, refuseDanglingLink(p.written)
 		case found.kind == linkKind:
 			return nil, found.replaced()
 		case found.exists():
@@ -57,11 +60,11 @@ func (p *plan) missingAbove(at place) (missing []parent, err error) {
 
 // refuseDanglingLink makes no directory at the end of a link. That is often on a
 // filesystem which is yet to be mounted.
-func (p *plan) refuseDanglingLink(missing []parent) error {
-	for dir := filepath.Dir(p.written); len(missing) > 0 && p.written != p.path && dir != "/" && dir != "."; dir = filepath.Dir(dir) {
+func refuseDanglingLink(path string) error {
+	for dir := filepath.Dir(path); dir != "/" && dir != "."; dir = filepath.Dir(dir) {
 		_, leadsNowhere := os.Stat(dir)
 		if _, err := os.Readlink(dir); err == nil && leadsNowhere != nil {
-			return fmt.Errorf("%s cannot be made, since %s is a link that leads nowhere", p.written, dir)
+			return fmt.Errorf("%s cannot be made, since %s is a link that leads nowhere", path, dir)
 		}
 	}
 	return nil
@@ -108,18 +111,21 @@ func (p *plan) goesIfEmpty(dir place) (bool, error) {
 		return false, err
 	}
 	last, err := p.recall(dir)
-	if here := p.holdersOf(dir); p.run.Undoing() && (last.Remade || !last.Rewritten && was.Type == absentKind) && len(here) > 0 && len(here.active()) == 0 {
-		return true, err // one that has left the program did not make it
+	isParent := last.Remade && p.run.Undoing() || !last.Rewritten && was.Type == absentKind
+	here := p.holdersOf(dir)
+	switch {
+	case p.run.Undoing() && isParent:
+		here = here.active() // one that has left the program did not make it
+	case p.run.Dry():
+		here = here.staying() // the reverts would be done by then
 	}
-	if here := p.holdersOf(dir); p.run.Dry() && len(here) > 0 && len(here.lines()) == len(here) && len(here.staying()) == 0 {
-		return was.Type == absentKind, err // their reverts would be done by then
-	}
-	return (was.Type == absentKind || last.Remade && p.run.Undoing()) && !p.isHeld(dir), err
+	return (isParent || was.Type == absentKind) && !p.isHeldBy(here, dir), err
 }
 
 // isHeld reports whether another resource claims a place, or brings it.
-func (p *plan) isHeld(at place) bool {
-	here := p.holdersOf(at)
+func (p *plan) isHeld(at place) bool { return p.isHeldBy(p.holdersOf(at), at) }
+
+func (p *plan) isHeldBy(here holders, at place) bool {
 	_, supplied := p.supplierOf(at, here, func(engine.Holder) bool { return true })
 	return supplied || here.needEntry()
 }

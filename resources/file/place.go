@@ -236,5 +236,5 @@ func realPath(path string) string {
 	if dir == "" {
 		return path
 	}
-	return filepath.Join(realPath(dir), name)
+	return filepath.Join(realPath(filepath.Clean(dir)), name)
 }

@@ -128,6 +128,10 @@ func (p *plan) addStep(have entry, want goal, rewrites bool) (err error) {
 	}
 	s := &step{have: have, want: want, rewrites: rewrites}
 	s.shared = len(p.holdersOf(have.at)) > 0
+	err = p.refuseOtherAccounts(s)
+	if err != nil {
+		return err
+	}
 	s.dropSetIDBits()
 	if s.xattrs, err = have.xattrs(); err != nil {
 		return err

@@ -50,7 +50,7 @@ func (p *plan) rescueStrays(strays []entry) error {
 // a file that holds its original already from being written again.
 func (p *plan) rescueEdits(s *step) error {
 	have := s.have
-	if !s.rewrites || have.kind != fileKind && have.kind != linkKind || isTemporary(have.at.name()) {
+	if !s.rewrites || s.private || have.kind != fileKind && have.kind != linkKind || isTemporary(have.at.name()) {
 		return nil
 	}
 	if s.want.kind == fileKind && s.keepsKind() {
@@ -92,7 +92,7 @@ func (p *plan) overwrites(steps []*step) (all []engine.Overwrite) {
 		if s.rewrites && s.have.kind == fileKind && s.have.size > 0 && (!p.run.Started() || p.wasEdited(s.have)) {
 			open := func() (io.ReadCloser, error) { return p.openOld(s) }
 			secret := s.want.secret || p.holdersOf(s.have.at).holdSecret()
-			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: secret, Open: open})
+			all = append(all, engine.Overwrite{Item: s.have.at.rel, Size: s.have.size, Secret: secret, Original: !s.last.Rewritten, Open: open})
 		}
 	}
 	return all

@@ -109,14 +109,29 @@ func (r *reversion) include(byPath map[string]*restoration, at place) error {
 		return err
 	}
 	byPath[at.String()] = one
-	if err := r.limit(one); err != nil || one.entry == nil || one.removes() || at.String() == "/" {
+	if err := r.limit(one); err != nil || one.entry == nil || at.String() == "/" {
 		return err
 	}
 	above := r.placeOf(filepath.Dir(at.String()))
+	if one.removes() {
+		return r.includeIfMade(byPath, above)
+	}
 	if found, err := above.inspect(); err != nil || found.kind == directoryKind {
 		return err
 	}
 	return r.include(byPath, above)
+}
+
+// includeIfMade adds a directory of a tree that was made for another resource, which has left.
+func (r *reversion) includeIfMade(byPath map[string]*restoration, dir place) error {
+	if dir.isRoot() || byPath[dir.String()] != nil {
+		return nil
+	}
+	goes, err := r.goesIfEmpty(dir)
+	if !goes || err != nil {
+		return err
+	}
+	return r.include(byPath, dir)
 }
 
 // followMoves is for a directory above the resource that someone has moved, and left a link
@@ -263,7 +278,7 @@ func (r *reversion) contentReturns(one *restoration, others holders) (bool, erro
 // linesReturn is for a file of which tend has written only lines. Once the last have been
 // put back, it gets the very bytes that it had, unless others have edited it meanwhile.
 func (r *reversion) linesReturn(one *restoration, others holders, claimed bool) (bool, error) {
-	if r.turn.edits && !r.turn.ends || len(others.staying().lines()) > 0 {
+	if r.turn.edits && !r.turn.ends || slices.ContainsFunc(others.staying(), holdsLines) {
 		return false, nil
 	}
 	left, err := r.pastsLeft(one, others)
@@ -291,8 +306,9 @@ func (r *reversion) pastsLeft(one *restoration, others holders) (bool, error) {
 	if r.run.Dry() {
 		return false, nil
 	}
-	for _, other := range others.lines() {
-		if _, saved, err := r.run.OriginalOf(one.thing, other.part()); saved || err != nil {
+	for _, other := range others.that(holdsLines) {
+		_, saved, err := r.run.OriginalOf(one.thing, other.Claims[0].Part)
+		if saved || err != nil {
 			return saved, err
 		}
 	}

@@ -425,6 +425,11 @@ func (r *reversion) settle() (err error) {
 	for _, one := range r.settled {
 		err = errors.Join(err, r.settleOne(one))
 	}
+	for _, s := range r.steps {
+		if s.private && !r.run.Undoing() {
+			err = errors.Join(err, r.forgetAll(s.have.at))
+		}
+	}
 	for _, lost := range r.stranded {
 		if !r.run.Undoing() {
 			err = errors.Join(err, r.forgetAll(place{root: lost.thing.Name}))

@@ -11,7 +11,11 @@ import (
 // lead writes the amendments of a group together. If that fails, each is left to
 // try alone, so that one bad line fails no other.
 func (a *amendment) lead(group []*amendment) {
-	slices.SortFunc(group, func(a, b *amendment) int { return slices.Compare(a.Want, b.Want) }) // the same on every host
+	// Reverts are undone from the last, since only the earlier knew the later's lines as neighbours.
+	// Any other order is the same on every host.
+	slices.SortFunc(group, func(a, b *amendment) int {
+		return cmp.Or(cmp.Compare(b.revertedAt, a.revertedAt), slices.Compare(a.Want, b.Want))
+	})
 	w := &writer{plan: a.plan}
 	err := w.amend(group)
 	if !w.touched {
@@ -117,7 +121,7 @@ func (m memo) afterLines(f sharedFile, s *step) memo {
 	switch {
 	case !m.Rewritten && f.exists():
 		m = memo{Rewritten: true, OnlyLines: true, Kept: keptWhole()}
-	case after == m.SHA256:
+	case after == m.SHA256, m.SHA256 == inDoubt && m.From != "" && f.exists():
 		return m
 	case !f.exists():
 		m = memo{Rewritten: true, OnlyLines: !m.Rewritten || m.OnlyLines, Edited: m.OnlyLines && m.Kept != nil, MadeForLines: true}

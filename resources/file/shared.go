@@ -17,9 +17,16 @@ type sharedFile struct {
 }
 
 // readShared takes a missing file for one with no lines.
-func readShared(have entry) (f sharedFile, err error) {
+func readShared(have entry) (sharedFile, error) {
+	f, err := loadShared(have)
+	if err != nil {
+		return f, err
+	}
+	return f.parsed()
+}
+
+func loadShared(have entry) (f sharedFile, err error) {
 	f.entry = have
-	path := have.at
 	whole := true
 	switch f.kind {
 	case absentKind:
@@ -28,14 +35,16 @@ func readShared(have entry) (f sharedFile, err error) {
 	default:
 		err = &obstacle{f.at, "a " + string(f.kind) + " and not a file"}
 	}
+	if err == nil && !whole {
+		err = fmt.Errorf("%s is larger than 64 MiB, the limit for editing lines", f.at)
+	}
+	return f, err
+}
+
+func (f sharedFile) parsed() (_ sharedFile, err error) {
+	f.text, err = lines.ParseWithNUL(f.content)
 	if err != nil {
-		return f, err
-	}
-	if !whole {
-		return f, fmt.Errorf("%s is larger than 64 MiB, the limit for editing lines", path)
-	}
-	if f.text, err = lines.ParseWithNUL(f.content); err != nil {
-		return f, fmt.Errorf("%s: %w", path, err)
+		return f, fmt.Errorf("%s: %w", f.at, err)
 	}
 	return f, nil
 }

@@ -37,3 +37,30 @@ func BenchmarkFromNothing(b *testing.B) {
 		h.try(vertices...)
 	}
 }
+
+// BenchmarkLines shows how the cost of each line grows with their number in one file.
+func BenchmarkLines(b *testing.B) {
+	for _, count := range []int{100, 1000} {
+		h := newHost(b)
+		h.write("f", "first\n", 0o644)
+		var vertices []*engine.Vertex
+		for i := range count {
+			vertices = append(vertices, h.declare("line", arguments{"path": "f", "match": fmt.Sprintf("^#?key%d=", i), "line": fmt.Sprintf("key%d=1", i)}))
+			vertices[i].Address = fmt.Sprint("line.x", i)
+		}
+		b.Run(fmt.Sprint("check/", count), func(b *testing.B) {
+			h.apply(vertices...)
+			for b.Loop() {
+				h.try(vertices...)
+			}
+		})
+		b.Run(fmt.Sprint("revert/", count), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				h.apply(vertices...)
+				b.StartTimer()
+				h.revert()
+			}
+		})
+	}
+}

@@ -227,8 +227,9 @@ func (all holders) fillWhole() bool {
 // sweep plans purge and recurse for an entry that the source does not have, and reports
 // whether it goes.
 func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
-	goes = purge && (t.Force || have.kind == fileKind || have.kind == linkKind)
-	if t.keepsOut || !goes && (!t.Recurse || have.kind.isSpecial()) {
+	private := t.isPrivate(have.at)
+	goes = purge && !private && (t.Force || have.kind == fileKind || have.kind == linkKind)
+	if t.keepsOut || !goes && (!t.Recurse || have.kind.isSpecial()) || private && t.run.WouldBeGone(have.at.thing()) {
 		return false, nil
 	}
 	here := t.holdersOf(have.at).active()
@@ -256,6 +257,9 @@ func (t *tree) sweep(have entry, purge bool) (goes bool, err error) {
 		return true, t.add(have, absence())
 	}
 	want := t.goalFor(have.kind)
+	if private { // git needs only to own its repository, and changes it at every fetch
+		want.attributes[modeBits], want.attributes[groupID] = unset, unset
+	}
 	if here.holdSecret() && want.attributes[modeBits] != unset {
 		want.attributes[modeBits] &^= otherBits
 	}

@@ -109,8 +109,8 @@ func (p *plan) supplierOf(at place, here holders, chosen func(engine.Holder) boo
 
 // mayTakeOver reports whether its revert brings back the originals that it is left.
 func (t otherTree) mayTakeOver() bool {
-	_, reverts := t.Resource.(supplier)
-	return reverts
+	_, isMount := t.Resource.(*mount)
+	return !isMount
 }
 
 // brings goes by the journal for a tree that has left, whose source may have changed or gone.
@@ -187,7 +187,7 @@ func (p *plan) yieldToTrees(s *share, have entry, here holders) {
 		theirs, err := t.supply(p.job, have.at)
 		switch {
 		case !tells:
-			s.yielded = t.root != p.path || err != nil
+			s.yielded = t.root != p.path // at the same path, the checkout yields
 		case err != nil || theirs.kind == absentKind:
 		case theirs.kind == directoryKind && s.kind == directoryKind:
 			if have.kind == directoryKind {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/resources/internal/lines"
@@ -156,7 +157,8 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	if err != nil {
 		return nil, err
 	}
-	others := j.holdersOf(place{root: saved.Of.Name}).staying()
+	all := j.holdersOf(place{root: saved.Of.Name})
+	others := all.staying()
 	switch {
 	case j.run.Undoing():
 	case slices.ContainsFunc(others.active(), dictates), l.Outlasts && past.Lines() == nil:
@@ -171,16 +173,15 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	if err != nil || !f.exists() && past.File == nil {
 		return nil, err
 	}
-	a := &amendment{plan: p, Lines: l, result: past.Lines()}
+	a := &amendment{plan: p, Lines: l, result: past.Lines(), revertedAt: past.At}
 	if past.File != nil {
 		a.attributes, a.Create = new(past.File.attributesOver(f.entry)), &Creation{}
 		if a.parents, err = p.missingAbove(f.at); err != nil {
 			return nil, err
 		}
 	}
-	held := others.lines()
 	if l.AnyCopy || !l.Block && j.run.Undoing() && j.run.Reverting() {
-		a.Find = lines.Outside(l.Find, blocksAmong(j.holdersOf(f.at).lines()))
+		a.Find = lines.Outside(l.Find, blocksAmong(all))
 	}
 	at, err := a.findIn(f)
 	if err != nil {
@@ -188,16 +189,16 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	}
 	a.found = f.text.Lines(at)
 	if j.run.Undoing() {
-		return a.restoring(f, at, past)
+		return a.restoring(f, at, past, all)
 	}
-	if heir := heirOf(a.found, at, f, held); heir != nil {
+	if heir := heirOf(a.found, at, f, others); heir != nil {
 		return nil, j.bequeath(saved, past, *heir)
 	}
 	if slices.Equal(a.found, past.Lines()) {
 		return nil, j.run.Forget(saved)
 	}
 	a.past = &saved
-	return a.restoring(f, at, past)
+	return a.restoring(f, at, past, all)
 }
 
 // planAt follows a link that someone has put in the place of a parent since.
@@ -222,17 +223,17 @@ func (j job) yieldPast(l Lines, saved engine.Saved, p *plan) error {
 	return errors.Join(err, j.run.Forget(saved))
 }
 
-func blocksAmong(held []heldLines) (blocks []lines.Finder) {
-	for _, h := range held {
-		if h.Block {
-			blocks = append(blocks, h.Find)
-		}
+func blocksAmong(all holders) (blocks []lines.Finder) {
+	for _, h := range all.that(func(h engine.Holder) bool { return strings.HasPrefix(h.Claims[0].Part, linesPrefix+blockPrefix) }).lines() {
+		blocks = append(blocks, h.Find)
 	}
 	return blocks
 }
 
 // heirOf returns a resource that wants the very line which is to be put back.
-func heirOf(found []string, at []int, f sharedFile, held []heldLines) *heldLines {
+func heirOf(found []string, at []int, f sharedFile, others holders) *heldLines {
+	want := lines.Join(found)
+	held := others.that(func(h engine.Holder) bool { return h.Claims[0].Want == want || h.Claims[0].Want == "" }).lines()
 	for i, h := range held {
 		if len(found) == 0 || !slices.Equal(h.Want, found) {
 			continue
@@ -256,18 +257,18 @@ func (j job) bequeath(saved engine.Saved, past pastLines, heir heldLines) error 
 	return j.run.Forget(saved)
 }
 
-func (a *amendment) restoring(f sharedFile, at []int, past pastLines) (*amendment, error) {
+func (a *amendment) restoring(f sharedFile, at []int, past pastLines, others holders) (*amendment, error) {
 	if slices.Equal(a.found, past.Lines()) {
 		return nil, nil
 	}
 	previous := a.original(f.at, f.text, at, past.Lines())
 	state := previous.State.(pastLines)
-	state.File = new(newOriginal(fileKind, f.attributes))
+	state.File, state.At = new(newOriginal(fileKind, f.attributes)), time.Now().UnixNano()
 	previous.State, previous.Passing = state, true
 	a.originals = []engine.Original{previous}
 	a.rewrite = func(text *lines.Text, at []int) { text.Restore(past.Past, at) }
 	a.before = func() error { return a.rescueEdits(f, past) }
-	a.describe(f, at)
+	a.describe(f, at, others)
 	return a, nil
 }
 

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 	case have == nil && m.like(was).Device == "":
 		m.run.Warn("%s is not mounted again: it showed %s of %s, and only fstab can say from where", m.Path, was.Root, was)
 	case have == nil:
-		return &liveChange{diffs: []engine.Diff{{Field: "state", Before: "unmounted", After: "mounted"}}, apply: m.like(was).mount}, nil
+		return m.like(was).planMount(func() error { return nil })
 	case have.IsTrigger() && was == nil && m.IsAutomount(): // a boot made it from tend's line
 		return m.planRemoval(have)
 	case have.IsTrigger():
@@ -31,7 +32,9 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 	case was != nil:
 		before, after := strings.Join(have.AllOptions(), ","), strings.Join(was.AllOptions(), ",")
 		if before != after {
-			return &liveChange{diffs: []engine.Diff{{Field: "options", Before: before, After: after}}, apply: m.like(was).remount}, nil
+			live := m.planRemount(have)
+			live.diffs[0].After, live.apply = after, m.like(was).remount
+			return live, nil
 		}
 	case have.IsVolatile() && !m.IsBind() && !isEmpty(place{root: m.Path, follow: true}):
 		m.run.Warn("%s stays mounted, since unmounting would destroy the files in it", m.Path)
@@ -41,16 +44,42 @@ func (m mounter) returnTo(was *mounts.Mount) (*liveChange, error) {
 	return nil, nil
 }
 
+// unmountElsewhere reverts what was mounted where the path led before a link on the way changed.
+func (m mounter) unmountElsewhere() error {
+	things, err := m.run.Things()
+	current := mountPoint(m.Path)
+	for i := 0; i < len(things) && err == nil && !m.run.Undoing(); i++ {
+		m.Path = things[i].Name
+		if !things[i].IsPath() || m.Path == current || filepath.Base(m.Path) != filepath.Base(current) || len(m.run.Holders(mountAt(m.Path))) > 0 {
+			continue
+		}
+		have, _ := mounts.At(m.Path) // then the revert proper says why
+		if have == nil || !m.shownBy(have) {
+			continue
+		}
+		var live *liveChange
+		live, err = m.returnTo(nil)
+		if err == nil {
+			err = m.change(live, nil)
+		}
+	}
+	return err
+}
+
 // planRemoval unmounts, if there is a mount, and removes a mount point that tend made.
 func (m mounter) planRemoval(have *mounts.Mount) (*liveChange, error) {
+	made, err := (&plan{job: m.job}).madeParents(m.inside())
+	if err != nil || have == nil && len(made) == 0 {
+		return nil, err
+	}
+	paths := pathsOfChains([][]place{made})
 	if have == nil {
-		made, err := (&plan{job: m.job}).madeParents(m.inside())
-		if len(made) == 0 {
-			return nil, err
-		}
-		return &liveChange{apply: m.removeMountPoint}, err
+		return &liveChange{paths: paths, apply: m.removeMountPoint}, nil
 	}
 	live := m.planUnmount(have)
+	if len(made) > 0 {
+		live.paths = paths
+	}
 	live.apply = func() error {
 		var err error
 		if m.IsAutomount() {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/git"
@@ -16,10 +15,15 @@ import (
 // An original is what was there before a change.
 type original struct {
 	state
-	// Made counts the directories that were missing, from the checkout's own upwards.
+	// Made counts the directories that were missing, from the checkout's own upwards. Only the
+	// first release stored it.
 	Made int `json:"made,omitempty"`
 	// ListsSubmodules is false in what the first release stored, which did not look at them.
 	ListsSubmodules bool `json:"lists_submodules,omitempty"`
+}
+
+func (w *worktree) originals() []engine.Original {
+	return []engine.Original{{State: original{state: w.have, ListsSubmodules: true}}}
 }
 
 // clone works in place, since the directory may be a mount point or another's to manage.
@@ -28,25 +32,20 @@ func (w *worktree) clone(want string) error {
 	if err != nil {
 		return err
 	}
-	originals := []engine.Original{{State: original{Made: made}}}
-	for _, dir := range w.upwards(made)[min(made, 1):] {
-		originals = append(originals, madeParent(dir))
-	}
 	return w.run.Change(engine.Change{
-		Paths: w.upwards(max(made, 1)), Replaced: []string{w.root},
+		Paths: append(w.upwards(max(made, 1)), w.repository()), Replaced: []string{w.root},
 		Diff:      []engine.Diff{{Field: "url", After: w.client.Address}, {Field: "commit", After: want}},
-		Originals: originals,
+		Originals: []engine.Original{{State: original{}}},
 		Outputs:   predicted(want),
 		Apply: func() error {
-			err := w.create(made, want)
+			err := w.create(want)
 			if err == nil {
-				err = w.update(want)
+				want, err = w.prepare(want)
 			}
-			if entries, _ := os.ReadDir(w.Path); err != nil && len(entries) <= 1 { // no file has been checked out
-				defer w.removeDirectories(made)
-				return engine.Untouched(errors.Join(err, os.RemoveAll(w.client.GitDir)))
+			if err != nil {
+				return engine.Untouched(errors.Join(err, w.files.Revert(w.repository())))
 			}
-			return err
+			return w.finish(want)
 		},
 	})
 }
@@ -71,7 +70,8 @@ func (w *worktree) missingDirectories() (count int, err error) {
 		return 0, fmt.Errorf("%s is a link or a file and not a directory, so it is left alone", w.Path)
 	}
 	entries, err := os.ReadDir(w.Path)
-	if len(entries) > 0 && !w.Force {
+	isInTheWay := func(entry fs.DirEntry) bool { return !w.files.Made(filepath.Join(w.root, entry.Name())) }
+	if slices.ContainsFunc(entries, isInTheWay) && !w.Force {
 		return 0, fmt.Errorf("%s is not empty and not a checkout, so it is left alone; force = true would check out over its files", w.Path)
 	}
 	return 0, errors.Join(err, w.checkOwner(w.Path, info))
@@ -85,41 +85,17 @@ func (w *worktree) upwards(count int) (dirs []string) {
 	return dirs
 }
 
-func (w *worktree) create(missing int, commit string) error {
-	for _, dir := range slices.Backward(w.upwards(missing)) {
-		if err := w.makeDirectory(dir); err != nil && (dir == w.root || !errors.Is(err, fs.ErrExist)) {
-			return err
-		}
+func (w *worktree) create(commit string) error {
+	uid := -1
+	if w.User != "" {
+		uid = w.uid
 	}
-	_, err := w.git("init", append([]string{"--quiet", "--template="}, git.ObjectFormat(commit)...)...)
-	return err
-}
-
-// makeDirectory sets the attributes through a descriptor, where no link can be slipped in.
-func (w *worktree) makeDirectory(path string) error {
-	if err := os.Mkdir(path, 0o755); err != nil {
-		return err
-	}
-	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	err := w.files.MakeRoot(uid, w.gid)
 	if err != nil {
 		return err
 	}
-	if err = dir.Chmod(0o755); err == nil && path == w.root && w.User != "" {
-		err = dir.Chown(w.uid, w.gid)
-	}
-	return errors.Join(err, dir.Close())
-}
-
-// removeDirectories goes up until one is in use, also through those that were made for others.
-func (w *worktree) removeDirectories(count int) {
-	for dir := w.root; count > 0 || dir != w.root && isMadeParent(w.run, dir); dir, count = filepath.Dir(dir), count-1 {
-		if slices.ContainsFunc(w.run.Holders(engine.Path(dir)), func(h engine.Holder) bool { return h.Owner && h.Stays() }) {
-			return
-		}
-		err := syscall.Rmdir(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return
-		}
-		_ = w.forget(dir) // at worst the state goes on saying that it was missing
-	}
+	return w.files.Write([]string{w.repository()}, nil, func() error {
+		_, err := w.git("init", append([]string{"--quiet", "--template="}, git.ObjectFormat(commit)...)...)
+		return err
+	})
 }

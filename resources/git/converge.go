@@ -30,7 +30,10 @@ func (w *worktree) converge() error {
 	if !w.have.Repository {
 		return w.clone(want)
 	}
-	err = w.takeBack()
+	err = w.recover()
+	if err == nil {
+		err = w.takeBack()
+	}
 	if err != nil {
 		return err
 	}
@@ -38,11 +41,29 @@ func (w *worktree) converge() error {
 	if err != nil || diffs == nil {
 		return err
 	}
+	paths, err := w.foreseen(want)
+	if err != nil {
+		return err
+	}
 	return w.run.Change(engine.Change{
-		Paths: []string{w.root}, Replaced: []string{w.root}, // which files change is known only after the fetch
-		Diff: diffs, Originals: []engine.Original{{State: original{state: w.have, ListsSubmodules: true}}}, Outputs: predicted(want),
+		Paths: paths, Replaced: []string{w.root},
+		Diff: diffs, Originals: w.originals(), Outputs: predicted(want),
 		Apply: func() error { return w.update(want) },
 	})
+}
+
+// foreseen returns the paths for a plan, which are the checkout as a whole while the commit
+// has yet to be fetched. An apply names each file as it is written.
+func (w *worktree) foreseen(want string) ([]string, error) {
+	if !w.run.Dry() {
+		return []string{w.root}, nil
+	}
+	commit, err := w.commitOf(want)
+	if commit == "" || err != nil {
+		return []string{w.root}, err
+	}
+	m, err := w.moveOf(commit)
+	return append([]string{w.root}, m.written...), err
 }
 
 func predicted(commit string) any {
@@ -107,7 +128,7 @@ func (w *worktree) differences(want string, last memo) (diffs []engine.Diff, err
 		if !w.Force && origin != "" && origin != last.Origin {
 			return nil, fmt.Errorf("%s is a checkout of %s; force = true would take it over", w.Path, origin)
 		}
-		if !w.Force && origin == "" && last.Origin == "" && w.have.Commit != "" && w.have.Commit != want {
+		if !w.Force && origin == "" && last.Origin == "" && w.have.Commit != "" && w.have.Commit != want && !w.files.KeepsOriginals() {
 			return nil, fmt.Errorf("%s is a repository of its own, with no origin; force = true would take it over", w.Path)
 		}
 		diffs = append(diffs, engine.Diff{Field: "url", Before: origin, After: w.client.Address})
@@ -148,19 +169,28 @@ func (w *worktree) refuseLoss() error {
 	return err
 }
 
-// update changes no file until all repositories have been fetched.
 func (w *worktree) update(want string) error {
-	commit, err := w.fetch(want, !git.IsCommit(w.Ref) && want != w.have.Commit)
+	commit, err := w.prepare(want)
+	if err != nil {
+		return engine.Untouched(err)
+	}
+	return w.finish(commit)
+}
+
+// prepare fetches all repositories, and changes no file.
+func (w *worktree) prepare(want string) (commit string, err error) {
+	commit, err = w.fetch(want, !git.IsCommit(w.Ref) && want != w.have.Commit)
 	if err == nil {
 		err = w.fetchSubmodules(commit)
 	}
 	if err == nil && commit != w.have.Commit {
 		err = w.refuseLoss() // again, since a fetch takes time
 	}
-	if err != nil {
-		return engine.Untouched(err)
-	}
-	err = w.moveTo(commit)
+	return commit, err
+}
+
+func (w *worktree) finish(commit string) error {
+	err := w.moveTo(commit)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -58,7 +60,11 @@ func (l *listings) of(c *checkout) (map[string]bool, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	w, _, err := c.find(ctx, nil, git.Remote{})
+	owned := *c
+	if ownerOf(index) != os.Geteuid() { // as when a directory resource has named the user
+		owned.User = cmp.Or(c.User, strconv.Itoa(ownerOf(index)))
+	}
+	w, _, err := owned.find(ctx, git.Remote{})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type checkout struct {
 	Ref        string `tend:"ref" doc:"A branch, a tag or a commit. The default is the repository's default branch."`
 	Force      bool   `tend:"force" default:"false" doc:"Discard changes to tracked files, leave local commits behind, and take over a checkout of another repository or of none."`
 	Submodules bool   `tend:"submodules" default:"true" doc:"Also check out its submodules, and theirs."`
-	User       string `tend:"user" doc:"The user who owns the checkout, and whom git runs as, with their keys and configuration."`
+	User       string `tend:"user" doc:"The user who owns the checkout, and whom git runs as, with their keys and configuration. The default is the owner that a directory resource gives it, or else tend's own user."`
 
 	listings *listings
 }
@@ -86,27 +86,22 @@ func (c *checkout) CheckApply(ctx context.Context, run *engine.Run) error {
 	if err == nil {
 		err = run.Locate(w.root)
 	}
+	if err == nil {
+		err = c.refuseRivals(run, w.root)
+	}
 	if err != nil {
 		return err
 	}
 	return w.converge()
 }
 
-func (c *checkout) Revert(ctx context.Context, run *engine.Run) error {
-	originals, err := run.Originals()
-	if err != nil || len(originals) == 0 || originals[0].Of != (engine.Thing{}) { // the others are those of paths
-		return err
+// refuseRivals finds another checkout that a link leads to the same place.
+func (c *checkout) refuseRivals(run *engine.Run, root string) error {
+	for _, h := range run.Holders(engine.Path(root)) {
+		other, ok := h.Resource.(*checkout)
+		if ok && h.Tenure == engine.Declared && !h.Unknown && (other.URL != c.URL || other.Ref != c.Ref) {
+			return run.Disagree(h, engine.Path(root), "what is checked out")
+		}
 	}
-	var was original
-	if err := originals[0].Decode(&was); err != nil {
-		return err
-	}
-	unforced := *c
-	unforced.Force = false
-	unforced.Submodules = c.Submodules || !was.Repository // a removal must see what is local in them
-	w, err := unforced.open(ctx, run, git.Remote{})
-	if err != nil {
-		return err
-	}
-	return w.revert(was)
+	return nil
 }

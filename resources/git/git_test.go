@@ -8,6 +8,7 @@ import (
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine"
+	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/git"
 	"github.com/tend/tend/resources/internal/conformance"
 	"github.com/tend/tend/resources/internal/sandbox"
@@ -104,5 +105,28 @@ func TestAnotherUserCannotSteerTheCheckout(t *testing.T) {
 		o.Expect("ls -A /run/private", "")
 		o.Sh("git clone -q /run/origin /run/app; chown nobody /run/app")
 		o.Write(programAt("/run/app")).Apply("failed git.app /run/app belongs to user", "unmanaged")
+	})
+}
+
+func TestRecursiveAttributesOverACheckout(t *testing.T) {
+	t.Parallel()
+	sandbox.Run(t, sandbox.Host{Needs: []string{"git"}}, func() {
+		conformance.Shell(t, "/run", makeOrigin+"; git tag old HEAD^; chown -R nobody .")
+		o := conformance.Operate(t, func() []*engine.Kind { return append(git.Kinds(), file.Kinds()...) })
+		const directory = `
+			resource "directory" "app" {
+			  path    = "/run/app"
+			  owner   = "nobody"
+			  group   = "daemon"
+			  mode    = "0750"
+			  recurse = true
+			}`
+		o.Write(programAt("/run/app", `ref = "old"`)+directory).Apply("changed directory.app", "changed git.app")
+		o.Apply()
+		o.Write(programAt("/run/app") + directory).Apply("changed git.app")
+		o.Apply()
+		o.Expect("cd /run/app; echo $(cat sub/f; stat -c :%U:%G:%a sub sub/f)", "two:nobody:daemon:750 :nobody:daemon:750")
+		o.Revert("reverted git.app", "reverted directory.app")
+		o.Sh("test ! -e /run/app")
 	})
 }

@@ -2,35 +2,84 @@ package git
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/git"
+	"github.com/tend/tend/resources/file"
 )
 
-// revert never discards local work, even with force.
+// Revert never discards local work, even with force.
+func (c *checkout) Revert(ctx context.Context, run *engine.Run) error {
+	originals, err := run.Originals()
+	var was *original
+	if err == nil && len(originals) > 0 && originals[0].Of == (engine.Thing{}) { // the others are those of paths
+		err = originals[0].Decode(&was)
+	}
+	if err != nil {
+		return err
+	}
+	if was == nil && !slices.ContainsFunc(originals, isOfRepository) || was == nil && run.Undoing() {
+		return file.NewDelegate(ctx, run, run.Path()).Revert()
+	}
+	unforced := *c
+	unforced.Path, unforced.Force = cmp.Or(run.Path(), c.Path), false
+	unforced.Submodules = c.Submodules || was == nil || !was.Repository // a removal must see what is local in them
+	w, err := unforced.open(ctx, run, git.Remote{})
+	switch {
+	case err != nil:
+		return err
+	case run.Undoing():
+		return w.undo(*was)
+	case slices.ContainsFunc(run.Holders(engine.Path(w.root)), isStayingCheckout):
+		return nil
+	case w.files.KeepsOriginals() || !w.have.Repository:
+		return w.remove(originals)
+	case was == nil:
+		return nil
+	case !was.Repository:
+		return w.removeWithoutOriginals(was.Made)
+	}
+	return w.revert(*was)
+}
+
+func isStayingCheckout(h engine.Holder) bool {
+	_, ok := h.Resource.(*checkout)
+	return ok && h.Stays()
+}
+
+// undo has git return to its commit, and then puts back each file just as it was.
+func (w *worktree) undo(was original) error {
+	if !was.Repository {
+		return w.files.Revert(w.ownFiles()...)
+	}
+	err := w.revert(was)
+	if err != nil {
+		return err
+	}
+	return w.files.Revert()
+}
+
 func (w *worktree) revert(was original) error {
 	if !was.ListsSubmodules {
 		was.Submodules = w.have.Submodules
 	}
-	switch {
-	case !w.have.Repository:
-		return nil
-	case !was.Repository:
-		return w.remove(was.Made)
-	case was.state == w.have:
+	if !w.have.Repository || was.state == w.have {
 		return nil
 	}
-	if work, err := w.workAtRisk(); work != "" || err != nil {
+	work, err := w.workAtRisk()
+	if work != "" || err != nil {
 		return w.leave(work, err)
+	}
+	paths, err := w.foreseen(was.Commit)
+	if err != nil {
+		return err
 	}
 	return w.run.Change(engine.Change{
 		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit, After: was.Commit}},
-		Paths: []string{w.root},
+		Paths: paths, Replaced: []string{w.root}, Originals: w.originals(),
 		Apply: func() error { return w.returnTo(was.state) },
 	})
 }
@@ -89,86 +138,4 @@ func (w *worktree) returnSubmodules(was state) error {
 		return err
 	}
 	return w.updateSubmodules(w.have.Commit)
-}
-
-// remove takes away a checkout that tend made, if all that it holds is the remote's.
-func (w *worktree) remove(made int) error {
-	work, err := w.anythingLocal()
-	if work == "" && err == nil {
-		work, err = w.localCommit(w.client.GitDir)
-	}
-	if work != "" || err != nil {
-		return w.leave(work, err)
-	}
-	return w.run.Change(engine.Change{
-		Diff:  []engine.Diff{{Field: "commit", Before: w.have.Commit}},
-		Paths: []string{w.root},
-		Apply: func() error {
-			err := w.removeFiles()
-			if err != nil {
-				return err
-			}
-			defer w.removeDirectories(made)
-			return os.RemoveAll(w.client.GitDir)
-		},
-	})
-}
-
-// anythingLocal names something among the files, also of submodules, that no remote has.
-func (w *worktree) anythingLocal() (string, error) {
-	changes, err := w.status("--untracked-files=normal", "--ignored")
-	if len(changes.local) > 0 || err != nil {
-		return "local changes to " + changes.String(), err
-	}
-	file, err := w.unwatchedFile()
-	if file != "" || err != nil {
-		return file + ", whose changes git was told to overlook", err
-	}
-	return w.findInSubmodules(func(sub *submodule) (string, error) {
-		if sub.isEmbedded {
-			return "a repository of its own", nil
-		}
-		return sub.anythingLocal()
-	})
-}
-
-// localCommit also searches the repositories of submodules, even of former ones.
-func (w *worktree) localCommit(gitDir string) (work string, err error) {
-	_, err = os.Lstat(filepath.Join(gitDir, "worktrees"))
-	if err == nil {
-		return "linked worktrees", nil
-	}
-	client := w.client
-	client.GitDir = gitDir
-	commit, err := client.Run(w.ctx, "rev-list", "--max-count=1", "--abbrev-commit", "--all", "--not", "--remotes=origin", "--glob=refs/tend/*")
-	if commit != "" || err != nil {
-		return "the local commit " + commit, err
-	}
-	err = filepath.WalkDir(filepath.Join(gitDir, "modules"), func(dir string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !isRepository(dir) {
-			return err
-		}
-		work, err = w.localCommit(dir)
-		if work != "" {
-			return cmp.Or(err, fs.SkipAll)
-		}
-		return cmp.Or(err, fs.SkipDir)
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return work, err
-}
-
-// unwatchedFile names one that is marked assume-unchanged or skip-worktree, as
-// local settings often are.
-func (w *worktree) unwatchedFile() (string, error) {
-	lines, err := w.filter(nil, "ls-files", "-v")
-	for _, line := range lines {
-		tag, file, _ := strings.Cut(line, " ")
-		if tag == "h" || tag == "s" || tag == "S" {
-			return file, err
-		}
-	}
-	return "", err
 }

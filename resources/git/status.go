@@ -16,6 +16,8 @@ type changes struct {
 	// unnormalized files are just as git wrote them, and yet it calls them modified:
 	// they were committed in a form that their attributes rule out, such as with CRLF.
 	unnormalized []indexEntry
+	// recursed files differ only by the mode that a directory with recurse gives them.
+	recursed []string
 }
 
 type indexEntry struct{ mode, blob, path string }
@@ -56,7 +58,7 @@ func (w *worktree) status(options ...string) (found changes, err error) {
 		fields := strings.SplitN(line, " ", fieldCounts[line[0]])
 		switch {
 		case len(fields) == 0: // a header
-		case strings.HasPrefix(line, "1 .M") && fields[4] == fields[5] && strings.HasPrefix(fields[4], "100"):
+		case strings.HasPrefix(line, "1 .M") && strings.HasPrefix(fields[4], "100") && (fields[4] == fields[5] || w.inheritsMode(fields[8])):
 			modified = append(modified, indexEntry{mode: fields[4], blob: fields[7], path: fields[8]})
 		default:
 			found.local = append(found.local, fields[len(fields)-1])
@@ -64,6 +66,8 @@ func (w *worktree) status(options ...string) (found changes, err error) {
 	}
 	return w.sortModified(found, modified)
 }
+
+func (w *worktree) inheritsMode(path string) bool { return w.files.InheritsMode(w.thingAt(path).Name) }
 
 // sortModified adds regular files whose content git says has changed.
 func (w *worktree) sortModified(found changes, modified []indexEntry) (changes, error) {
@@ -84,10 +88,13 @@ func (w *worktree) sortModified(found changes, modified []indexEntry) (changes, 
 				return found, err
 			}
 		}
-		if actual[i] == pristine {
-			found.unnormalized = append(found.unnormalized, entry)
-		} else {
+		switch {
+		case actual[i] != pristine:
 			found.local = append(found.local, entry.path)
+		case w.inheritsMode(entry.path):
+			found.recursed = append(found.recursed, entry.path)
+		default:
+			found.unnormalized = append(found.unnormalized, entry)
 		}
 	}
 	return found, nil

@@ -51,7 +51,7 @@ func checkoutAt(dir string) engine.Thing { return engine.Thing{Space: "checkout"
 func (w *worktree) child(s git.Submodule) *submodule {
 	c := &checkout{Path: filepath.Join(w.Path, s.Path), Ref: s.Commit, Force: w.Force, Submodules: true, User: w.User}
 	return &submodule{declared: s, worktree: &worktree{
-		checkout: c, root: filepath.Join(w.root, s.Path), ctx: w.ctx, run: w.run, client: c.clientOf(git.Remote{}), uid: w.uid, gid: w.gid, depth: w.depth + 1,
+		checkout: c, root: filepath.Join(w.root, s.Path), ctx: w.ctx, run: w.run, files: w.files, client: c.clientOf(git.Remote{}), uid: w.uid, gid: w.gid, depth: w.depth + 1,
 	}}
 }
 

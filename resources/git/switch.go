@@ -14,31 +14,35 @@ var conversionAttributes = []string{"text", "crlf", "eol", "ident", "filter", "w
 // switchTo checks out a commit by a target, which is its name or a branch with any
 // options. Unforced, git itself refuses to overwrite an untracked file.
 func (w *worktree) switchTo(commit string, target ...string) error {
-	checkOut := func() error { return w.checkOut(target) }
-	switch w.have.Commit {
-	case "":
-		return checkOut()
-	case commit:
-		return w.sparing(commit, nil, checkOut)
-	}
-	changed, err := w.filter(nil, "diff-tree", "-r", "--name-only", "--no-renames", w.have.Commit, commit)
+	m, err := w.moveOf(commit)
 	if err != nil {
 		return err
 	}
+	var spared []string
+	for path := range m.spared {
+		spared = append(spared, w.thingAt(path).Name)
+	}
+	return w.files.Write(m.written, spared, func() error { return w.carryOut(m, target) })
+}
+
+func (w *worktree) carryOut(m move, target []string) (err error) {
+	if w.have.Commit == "" || w.have.Commit == m.commit {
+		return w.sparing(m, target)
+	}
 	var before map[indexEntry]string
-	if slices.ContainsFunc(changed, func(path string) bool { return strings.HasSuffix(git.Unquote(path), ".gitattributes") }) {
+	if slices.ContainsFunc(m.changed, func(path string) bool { return strings.HasSuffix(git.Unquote(path), ".gitattributes") }) {
 		before, err = w.conversions()
 		if err != nil {
 			return err
 		}
 	}
-	err = w.clearFormerSubmodules(commit)
+	err = w.clearFormerSubmodules(m.commit)
 	if err != nil {
 		return err
 	}
-	removed, err := w.removeUnnormalized(changed)
+	removed, err := w.removeUnnormalized(m.changed)
 	if err == nil {
-		err = w.sparing(commit, changed, checkOut)
+		err = w.sparing(m, target)
 	}
 	if err != nil {
 		return errors.Join(err, w.rewrite(removed), w.restoreSubmodules())
@@ -54,9 +58,9 @@ func (w *worktree) restoreSubmodules() error {
 	return w.updateSubmodules(w.have.Commit)
 }
 
-func (w *worktree) checkOut(target []string) error {
+func (w *worktree) checkOut(target []string, forced bool) error {
 	option := "--no-overwrite-ignore"
-	if w.Force {
+	if forced {
 		option = "--force"
 	}
 	_, err := w.git("checkout", slices.Concat([]string{"--quiet", option}, target, []string{"--"})...)
@@ -73,7 +77,7 @@ func (w *worktree) removeUnnormalized(changing []string) ([]indexEntry, error) {
 	slices.Sort(changing)
 	entries := slices.DeleteFunc(found.unnormalized, func(e indexEntry) bool {
 		_, changes := slices.BinarySearch(changing, e.path)
-		return !changes || slices.ContainsFunc(w.claimants(e.path), holdsData)
+		return !changes || w.yields(e.path)
 	})
 	if len(entries) == 0 || err != nil {
 		return nil, err
@@ -145,7 +149,7 @@ func (w *worktree) reconvert(before map[indexEntry]string) error {
 	}
 	var stale []indexEntry
 	for entry, attributes := range after {
-		if before[entry] != "" && before[entry] != attributes && !slices.ContainsFunc(w.claimants(entry.path), holdsData) {
+		if before[entry] != "" && before[entry] != attributes && !w.yields(entry.path) {
 			stale = append(stale, entry)
 		}
 	}
@@ -158,10 +162,12 @@ func (w *worktree) removeFiles() error {
 	if err != nil {
 		return err
 	}
-	emptyTree, err := w.git("hash-object", "-t", "tree", "--stdin")
+	empty, err := w.emptyTree()
 	if err != nil {
 		return err
 	}
-	_, err = w.git("read-tree", "--reset", "-u", emptyTree)
+	_, err = w.git("read-tree", "--reset", "-u", empty)
 	return err
 }
+
+func (w *worktree) emptyTree() (string, error) { return w.git("hash-object", "-t", "tree", "--stdin") }

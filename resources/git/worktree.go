@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/git"
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/links"
 )
 
@@ -26,6 +28,7 @@ type worktree struct {
 	root     string
 	ctx      context.Context
 	run      *engine.Run
+	files    file.Delegate
 	client   git.Client
 	uid, gid int
 	have     state
@@ -49,29 +52,37 @@ type state struct {
 }
 
 func (c *checkout) open(ctx context.Context, run *engine.Run, remote git.Remote) (*worktree, error) {
-	w, isRepository, err := c.find(ctx, run, remote)
-	if err != nil || !isRepository {
-		return w, err
+	root, err := links.Resolve(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	owned := *c
+	files := file.NewDelegate(ctx, run, root)
+	owned.User = cmp.Or(c.User, files.Owner())
+	w, isRepository, err := owned.find(ctx, remote)
+	if err != nil {
+		return nil, err
+	}
+	w.run, w.root, w.files = run, root, files
+	if !isRepository {
+		return w, nil
 	}
 	return w, w.inspect()
 }
 
 // find refuses a repository in which git may not run.
-func (c *checkout) find(ctx context.Context, run *engine.Run, remote git.Remote) (w *worktree, isRepository bool, err error) {
-	w = &worktree{checkout: c, ctx: ctx, run: run, uid: os.Geteuid(), gid: -1}
+func (c *checkout) find(ctx context.Context, remote git.Remote) (w *worktree, exists bool, err error) {
+	w = &worktree{checkout: c, ctx: ctx, uid: os.Geteuid(), gid: -1}
 	w.client = c.clientOf(remote)
 	if c.User != "" {
 		w.uid, w.gid, err = proc.LookupUser(c.User)
-	}
-	if err == nil {
-		w.root, err = links.Resolve(c.Path)
 	}
 	if err != nil {
 		return nil, false, err
 	}
 	info, err := os.Lstat(w.client.GitDir)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return w, false, nil
 	case err != nil:
 		return nil, false, err
@@ -83,12 +94,14 @@ func (c *checkout) find(ctx context.Context, run *engine.Run, remote git.Remote)
 		return nil, false, err
 	}
 	// The directory's owner could put another repository in the place of this one.
-	info, err = os.Lstat(w.root)
+	info, err = os.Stat(c.Path)
 	if err == nil && ownerOf(info) != 0 {
 		err = w.checkOwner(c.Path, info)
 	}
-	return w, true, err
+	return w, isRepository(w.client.GitDir), err
 }
+
+func (w *worktree) repository() string { return filepath.Join(w.root, ".git") }
 
 func (c *checkout) clientOf(remote git.Remote) git.Client {
 	return git.Client{Remote: remote, GitDir: filepath.Join(c.Path, ".git"), Dir: "/", User: c.User, Options: []string{"--work-tree=" + c.Path}}

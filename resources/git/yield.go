@@ -12,6 +12,7 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/internal/git"
+	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/lines"
 )
@@ -29,18 +30,16 @@ func (w *worktree) thingAt(path string) engine.Thing {
 
 func (w *worktree) claimants(path string) []engine.Holder {
 	return slices.DeleteFunc(w.run.Holders(w.thingAt(path)), func(h engine.Holder) bool {
-		return !h.Stays() || h.Claims[0].Part == engine.PartUse || h.Claims[0].Part == engine.PartTree
+		return !h.Active() || h.Claims[0].Part == engine.PartUse || h.Claims[0].Part == engine.PartTree
 	})
 }
 
-func holdsData(h engine.Holder) bool {
-	state, _ := h.Want(engine.PartState)
-	return state == engine.WantAbsent || state != engine.WantDirectory && (h.Holds(engine.PartContent) || h.Holds(engine.PartTarget))
-}
+func (w *worktree) yields(path string) bool { return w.files.Yields(w.thingAt(path).Name) }
 
 // localChanges is [worktree.status] without the work of other resources, which it lists as claimed.
 func (w *worktree) localChanges() (found changes, claimed []string, err error) {
 	found, err = w.status()
+	claimed = found.recursed
 	found.local = slices.DeleteFunc(found.local, func(path string) bool {
 		if !w.isOthersWork(path) {
 			return false
@@ -53,9 +52,18 @@ func (w *worktree) localChanges() (found changes, claimed []string, err error) {
 
 // isOthersWork is false if that cannot be told, so that an edit is never overlooked.
 func (w *worktree) isOthersWork(path string) bool {
+	if w.yields(path) || w.files.IsOthersWork(w.thingAt(path).Name) {
+		return true
+	}
+	claimed, err := w.differsAsClaimed(path)
+	return claimed && err == nil
+}
+
+// differsAsClaimed reports whether a file differs from the commit by no more than others' lines or mode.
+func (w *worktree) differsAsClaimed(path string) (bool, error) {
 	holders := w.claimants(path)
-	if len(holders) == 0 || slices.ContainsFunc(holders, holdsData) {
-		return len(holders) > 0
+	if len(holders) == 0 {
+		return false, nil
 	}
 	var rules []lines.Rule
 	for _, h := range holders {
@@ -70,13 +78,17 @@ func (w *worktree) isOthersWork(path string) bool {
 	if rules == nil {
 		committed, _ := w.ask("rev-parse", "--verify", "--quiet", "HEAD:"+name)
 		actual, err := client.Run(w.ctx, "hash-object", "--", name)
-		return err == nil && actual == committed
+		return actual == committed, err
 	}
 	committed, gitErr := client.Pipe(w.ctx, "", "cat-file", "--filters", "HEAD:"+name)
 	actual, readErr := readRegular(w.thingAt(path).Name)
 	base, baseErr := lines.Parse(committed)
 	now, nowErr := lines.Parse(string(actual))
-	return errors.Join(gitErr, readErr, baseErr, nowErr) == nil && lines.SameBut(rules, base, now)
+	err := errors.Join(gitErr, readErr, baseErr, nowErr)
+	if len(committed) >= proc.OutputLimit || len(actual) >= maxCompared {
+		err = errors.New("it is too large to compare")
+	}
+	return err == nil && lines.SameBut(rules, base, now), err
 }
 
 func readRegular(path string) ([]byte, error) {
@@ -86,58 +98,6 @@ func readRegular(path string) ([]byte, error) {
 	}
 	defer func() { _ = f.Close() }() // it was only read
 	return io.ReadAll(io.LimitReader(f, maxCompared))
-}
-
-// sparing runs a checkout of a commit, such that git keeps off the files of others.
-func (w *worktree) sparing(commit string, changed []string, checkOut func() error) error {
-	spared, renewed, err := w.filesToSpare(changed)
-	if err != nil {
-		return err
-	}
-	if len(spared) == 0 {
-		return checkOut()
-	}
-	// Git leaves a file alone if the index has it as the commit does, and says to skip it.
-	entries, err := w.stageFrom(commit, spared)
-	if err == nil {
-		_, err = w.filter(pathsOf(entries), "update-index", "--skip-worktree", "--stdin")
-	}
-	if err == nil {
-		err = checkOut()
-	}
-	if err != nil {
-		_, stageErr := w.stageFrom(w.have.Commit, spared)
-		return errors.Join(err, stageErr)
-	}
-	err = w.stage(entries) // which also ends the skipping
-	return errors.Join(err, w.rewrite(slices.DeleteFunc(entries, func(e indexEntry) bool { return !renewed[e.path] })))
-}
-
-// filesToSpare also tells which of them get the new content afterwards.
-func (w *worktree) filesToSpare(changed []string) (spared []string, renewed map[string]bool, err error) {
-	_, claimed, err := w.localChanges()
-	all, renewed := map[string]bool{}, map[string]bool{}
-	for _, path := range claimed {
-		all[path] = true
-	}
-	for _, path := range changed {
-		holders := w.claimants(path)
-		switch {
-		case slices.ContainsFunc(holders, holdsData):
-			all[path] = true
-		case all[path]:
-			renewed[path] = true
-		case len(holders) > 0 && !w.Force && w.isUntrackedFile(path):
-			return nil, nil, w.run.Disagree(holders[0], w.thingAt(path), "its content, now that the repository has that file too")
-		}
-	}
-	return slices.Sorted(maps.Keys(all)), renewed, err
-}
-
-func (w *worktree) isUntrackedFile(path string) bool {
-	committed, _ := w.ask("rev-parse", "--verify", "--quiet", "HEAD:"+git.Unquote(path))
-	info, err := os.Lstat(w.thingAt(path).Name)
-	return committed == "" && err == nil && !info.IsDir()
 }
 
 // entriesIn returns those of the paths that are files in a commit.
@@ -171,41 +131,49 @@ func (w *worktree) stageFrom(commit string, paths []string) ([]indexEntry, error
 // takeBack restores the tracked files that other resources wrote and have since let go of.
 func (w *worktree) takeBack() error {
 	things, err := w.run.Things()
-	things = slices.DeleteFunc(things, func(t engine.Thing) bool {
-		return !t.IsPath() || !strings.HasPrefix(t.Name, w.root+"/") || len(w.run.Holders(t)) > 0
-	})
-	if err != nil || len(things) == 0 {
+	if err != nil || !slices.ContainsFunc(things, func(t engine.Thing) bool { return strings.HasPrefix(t.Name, w.root+"/") }) {
 		return err
 	}
 	found, err := w.status()
 	change := engine.Change{Outputs: predicted(w.have.Commit)}
 	var paths []string
 	for _, path := range found.local {
-		if slices.Contains(things, w.thingAt(path)) && isAsWritten(w.run, w.thingAt(path)) {
-			paths, change.Paths = append(paths, path), append(change.Paths, w.thingAt(path).Name)
+		real := w.thingAt(path).Name
+		inTheWay := map[string]bool{real: true}
+		addBelow(inTheWay, real)
+		all := slices.Collect(maps.Keys(inTheWay))
+		if w.yields(path) || slices.ContainsFunc(all, func(path string) bool { return !w.files.IsOthersWork(path) }) {
+			continue
+		}
+		claimed, unknown := w.differsAsClaimed(path)
+		if !claimed && unknown == nil {
+			paths, change.Paths = append(paths, path), append(append(change.Paths, all...), w.withMissingParents(real)...)
 		}
 	}
 	if err != nil || paths == nil {
 		return err
 	}
+	slices.Sort(change.Paths)
+	change.Paths = slices.Compact(change.Paths)
+	change.Replaced = change.Paths
 	change.Diff = []engine.Diff{{Field: "files that tend wrote", Before: changes{local: paths}.String(), After: "as committed"}}
 	change.Apply = func() error {
 		entries, err := w.entriesIn(w.have.Commit, paths)
-		if err == nil {
-			err = w.rewrite(entries)
+		if err != nil {
+			return err
 		}
-		for i := 0; err == nil && i < len(change.Paths); i++ {
-			err = w.forget(change.Paths[i])
-		}
-		return err
+		return w.files.Write(change.Paths, nil, func() error { return w.rewrite(entries) })
 	}
 	return w.run.Change(change)
 }
 
-func (w *worktree) forget(path string) error {
-	all, err := w.run.OriginalsOf(engine.Path(path))
-	for _, saved := range all {
-		err = errors.Join(err, w.run.Forget(saved))
+// withMissingParents returns all that git makes in order to write a file.
+func (w *worktree) withMissingParents(path string) (paths []string) {
+	for ; path != w.root; path = filepath.Dir(path) {
+		info, err := os.Lstat(path)
+		if paths == nil || err != nil || !info.IsDir() {
+			paths = append(paths, path)
+		}
 	}
-	return err
+	return paths
 }

@@ -1,9 +1,9 @@
 package lines
 
 import (
-	"index/suffixarray"
 	"regexp/syntax"
-	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // A Clash is a rule that would change the lines which another wants, by their indexes.
@@ -12,14 +12,13 @@ type Clash struct{ Rule, Other int }
 // Clashes finds the rules that would undo each other in one file. Each is tried only on the
 // wanted lines that hold one of its clues, so thousands of rules cost no more than their sum.
 func Clashes(rules []Rule) (clashes []Clash) {
-	var wanted []byte
-	starts := make([]int, len(rules))
+	wanted := make([]string, len(rules))
 	for i, r := range rules {
-		starts[i], wanted = len(wanted), append(append(wanted, Join(r.Want)...), 0)
+		wanted[i] = Join(r.Want)
 	}
-	index := suffixarray.New(wanted)
+	index := newClueIndex(wanted)
 	for i, r := range rules {
-		for _, other := range r.candidates(index, starts) {
+		for _, other := range index.candidates(r) {
 			if other != i && r.undoes(rules[other]) {
 				clashes = append(clashes, Clash{i, other})
 				break
@@ -27,24 +26,6 @@ func Clashes(rules []Rule) (clashes []Clash) {
 		}
 	}
 	return clashes
-}
-
-func (r Rule) candidates(index *suffixarray.Index, starts []int) (rules []int) {
-	clues := []string{""}
-	if r.Clues != nil {
-		clues = r.Clues()
-	}
-	for _, clue := range clues {
-		if clue == "" {
-			clue = "\x00" // which ends the lines of every rule
-		}
-		for _, offset := range index.Lookup([]byte(clue), -1) {
-			after, _ := slices.BinarySearch(starts, offset+1)
-			rules = append(rules, after-1)
-		}
-	}
-	slices.Sort(rules)
-	return slices.Compact(rules)
 }
 
 func (r Rule) undoes(other Rule) bool {
@@ -70,7 +51,7 @@ func literalOf(pattern string) string {
 func longestLiteral(re *syntax.Regexp) (longest string) {
 	switch re.Op {
 	case syntax.OpLiteral:
-		if re.Flags&syntax.FoldCase == 0 {
+		if re.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(string(re.Rune), utf8.RuneError) { // which matches any invalid byte
 			return string(re.Rune)
 		}
 	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:

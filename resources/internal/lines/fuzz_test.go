@@ -2,6 +2,7 @@ package lines
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -77,6 +78,26 @@ func FuzzBetween(f *testing.F) {
 		lines := Split(text.String()[len(text.mark):])
 		if found, err = rule.Find(lines); err != nil || len(found) != 3 || len(lines) != kept+3 {
 			t.Fatalf("%q has not one block and %d other lines: %v", text, kept, err)
+		}
+	})
+}
+
+func FuzzIndex(f *testing.F) {
+	f.Add("a=1\n#a=2\nb=1\n", "^#?a=", "a=1")
+	f.Add("x\n<\na=1\n>\ny\n", "(?i)^A", "a=1")
+	f.Add("\xff\na\n", "\uFFFD", "a")
+	f.Fuzz(func(t *testing.T, content, pattern, line string) {
+		text, err := Parse(content)
+		_, invalid := regexp.Compile(pattern)
+		if err != nil || invalid != nil {
+			return
+		}
+		for i, rule := range []Rule{Matching(pattern, &line), First(line), Between("<", ">")} {
+			for _, rule.Want = range [][]string{nil, {line}, {"<", line, ">"}} {
+				if NewIndex(text).Meets(rule) != text.Meets(rule) {
+					t.Fatalf("the index and the text differ about rule %d wanting %q", i, rule.Want)
+				}
+			}
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -36,15 +37,16 @@ func First(line string) Rule {
 // given one.
 func Matching(pattern string, line *string) Rule {
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	literal := sync.OnceValue(func() string { return literalOf(pattern) })
 	find := Where(func(text string) bool {
-		return line != nil && text == *line || pattern != "" && compiled().MatchString(text)
+		return line != nil && text == *line || pattern != "" && strings.Contains(text, literal()) && compiled().MatchString(text)
 	})
 	return Rule{Find: find, Clues: func() (clues []string) {
 		if line != nil {
 			clues = append(clues, *line)
 		}
 		if pattern != "" {
-			clues = append(clues, literalOf(pattern))
+			clues = append(clues, literal())
 		}
 		return clues
 	}}

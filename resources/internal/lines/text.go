@@ -45,6 +45,8 @@ func ParseWithNUL(content string) (*Text, error) {
 	if 2*strings.Count(content, "\r\n") > strings.Count(content, "\n") {
 		t.usual = "\r\n"
 	}
+	count := strings.Count(content, "\n") + 1
+	t.lines, t.endings = make([]string, 0, count), make([]string, 0, count)
 	for whole := range strings.Lines(content) {
 		line := withoutEnding(whole)
 		t.lines, t.endings = append(t.lines, line), append(t.endings, whole[len(line):])

@@ -1,0 +1,319 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine"
+)
+
+// A Delegate keeps the originals of a tree whose entries another program writes, such as git.
+// Its paths are real ones, at or below the root.
+type Delegate struct{ p *plan }
+
+// NewDelegate returns one for a single run.
+func NewDelegate(ctx context.Context, run *engine.Run, root string) Delegate {
+	return Delegate{&plan{job: job{ctx, run, linesCommitter, root}}}
+}
+
+// origin marks the memo of what the program wrote last.
+func (d Delegate) origin() string { return fingerprint(d.p.path) }
+
+// Owner returns the user whom a directory resource wants to own the root, if any does.
+func (d Delegate) Owner() string {
+	for _, h := range d.p.holdersOf(place{root: d.p.path}) {
+		dir, ok := h.Resource.(*directory)
+		if ok && dir.Owner != "" {
+			return dir.Owner
+		}
+	}
+	for _, dir := range d.p.around(d.p.path).recursing {
+		if dir.Owner != "" {
+			return dir.Owner
+		}
+	}
+	return ""
+}
+
+// Yields reports whether other resources leave the tree nothing of a file.
+func (d Delegate) Yields(path string) bool {
+	at := d.p.placeOf(path)
+	here := d.p.holdersOf(at).active()
+	if takesOver(here.owners(), fileKind) {
+		return true
+	}
+	for dir := filepath.Dir(path); len(dir) > len(d.p.path); dir = filepath.Dir(dir) {
+		if takesOver(d.p.holdersOf(place{root: dir}).active(), directoryKind) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(d.p.treesOver(at, here), func(t otherTree) bool {
+		_, overlays := t.Resource.(supplier)
+		return t.Active() && (len(t.root) > len(d.p.path) || overlays && t.root == d.p.path) && t.brings(d.p.job, at)
+	})
+}
+
+// InheritsMode reports whether a directory with recurse sets the mode of a file.
+func (d Delegate) InheritsMode(path string) bool {
+	inherited, _ := d.p.inherited(d.p.placeOf(path), fileKind)
+	return inherited[modeBits] != unset
+}
+
+// Made reports whether there was nothing at a path before tend.
+func (d Delegate) Made(path string) bool {
+	was, _ := d.p.wholeOriginalOf(place{root: path}) // in doubt there was
+	return was != nil && was.Type == absentKind
+}
+
+// IsOthersWork reports whether an entry is just as another resource has left it. In doubt it is not.
+func (d Delegate) IsOthersWork(path string) bool {
+	last, err := d.p.recall(place{root: path})
+	isProgramsAlone := last.From == d.origin() && slices.Contains(last.Kept, attributeNames[modeBits])
+	return err == nil && !isProgramsAlone && d.isTendsWork(path, last)
+}
+
+// MayRevert reports whether an entry is tend's work or another resource's concern.
+func (d Delegate) MayRevert(path string) bool {
+	at := d.p.placeOf(path)
+	here := d.p.holdersOf(at)
+	_, supplied := d.p.supplierOf(at, here, func(h engine.Holder) bool {
+		_, isSupplier := h.Resource.(supplier)
+		return isSupplier
+	})
+	last, err := d.p.recall(at)
+	return err == nil && (supplied || here.holdData() || last.SHA256 == inDoubt || d.isTendsWork(path, last))
+}
+
+func (d Delegate) isTendsWork(path string, last memo) bool {
+	have, err := d.p.placeOf(path).inspect()
+	if err != nil {
+		return false
+	}
+	if !last.Rewritten { // then a revert has brought back the original, and forgotten it
+		touched, _ := d.p.run.Touched(have.at.thing())
+		was, err := d.p.wholeOriginalOf(have.at)
+		return touched && was == nil && err == nil && d.KeepsOriginals()
+	}
+	if have.kind != fileKind && have.kind != linkKind {
+		return last.SHA256 == ""
+	}
+	own, _ := d.p.isOwnWork(have)
+	return own
+}
+
+// KeepsOriginals reports whether tend made the repository. In another, git has the originals.
+func (d Delegate) KeepsOriginals() bool { return d.Made(filepath.Join(d.p.path, privateName)) }
+
+// MakeRoot makes the root and its parents, if they are missing. An id of -1 sets nothing.
+func (d Delegate) MakeRoot(uid, gid int) error {
+	return converge(d.p.job, false, func(p *plan) error {
+		if p.root.exists() {
+			return nil
+		}
+		inherited, _ := p.inherited(p.root.at, directoryKind)
+		return p.add(p.root, goal{kind: directoryKind, attributes: inherited.or(attributes{unset, uid, gid})})
+	})
+}
+
+// Write is a change in which the program makes, replaces or removes some entries, and
+// spares some that it would have.
+func (d Delegate) Write(paths, spared []string, write func() error) error {
+	p := d.p
+	last := d.KeepsOriginals() || slices.Contains(paths, filepath.Join(p.path, privateName))
+	steps, err := d.stepsAt(paths)
+	if err != nil {
+		return err
+	}
+	forwards := !p.run.Reverting() && !p.run.Undoing()
+	change, err := d.changeOf(steps, spared, last)
+	if err != nil {
+		return err
+	}
+	var failure error // is kept apart, since an outer change may have touched more
+	change.Apply = func() (err error) {
+		failure = write()
+		if failure != nil && !slices.ContainsFunc(steps, (*step).hasChanged) {
+			return engine.Untouched(failure)
+		}
+		for i := 0; i < len(steps) && failure == nil && err == nil && forwards; i++ {
+			err = d.adopt(steps[i], last)
+		}
+		return err
+	}
+	err = p.changeInTurn(steps, change)
+	for i := 0; i < len(steps) && failure != nil; i++ {
+		d.forgetTouch(steps[i].have.at)
+	}
+	return cmp.Or(failure, err)
+}
+
+// changeOf has originals that serve only an undo, unless they are to last.
+func (d Delegate) changeOf(steps []*step, spared []string, last bool) (c engine.Change, err error) {
+	c.Paths = pathsOf(nil, steps)
+	c.Originals, err = d.p.originals(nil, steps)
+	for i := range c.Originals {
+		c.Originals[i].Passing = !last
+	}
+	if !last || d.p.run.Reverting() || d.p.run.Undoing() {
+		return c, err
+	}
+	for _, path := range spared {
+		c.Originals = append(c.Originals, touch(path))
+	}
+	for _, s := range steps {
+		doubt := memo{Rewritten: true, SHA256: inDoubt, Before: s.last.SHA256, From: d.origin()}
+		c.Interim = append(c.Interim, engine.Memo{Of: s.have.at.thing(), State: doubt})
+	}
+	return c, err
+}
+
+// forgetTouch keeps what the program refused to overwrite from being taken for tend's work.
+func (d Delegate) forgetTouch(at place) {
+	all, err := d.p.run.OriginalsOf(at.thing())
+	if err == nil && len(all) == 0 {
+		_ = d.p.forgetAll(at) // the failure of the program is what counts
+	}
+}
+
+func (d Delegate) stepsAt(paths []string) (steps []*step, err error) {
+	for _, path := range paths {
+		s := &step{want: absence(), rewrites: true}
+		s.have, err = d.p.placeOf(path).inspect()
+		if err == nil {
+			s.xattrs, err = s.have.xattrs()
+		}
+		if err == nil {
+			s.last, err = d.p.recall(s.have.at)
+		}
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, s)
+	}
+	return steps, nil
+}
+
+func (s *step) hasChanged() bool {
+	now, err := s.have.at.inspect()
+	return err != nil || now != s.have
+}
+
+// adopt gives a written entry what a directory with recurse asks of it, and notes it as tend's work.
+func (d Delegate) adopt(s *step, last bool) error {
+	p := d.p
+	now, err := s.have.at.inspect()
+	if err != nil {
+		return err
+	}
+	s.want.kind, s.done = now.kind, true
+	if now.exists() && !p.isPrivate(now.at) {
+		s.want.attributes = p.inheritedBeside(now)
+		w := &writer{plan: p}
+		err = w.adjust(&step{have: now, want: s.want})
+	}
+	switch {
+	case err != nil:
+		return err
+	case !last:
+		return p.forgetAll(now.at) // the program itself can bring back what was there
+	case !now.exists():
+		return p.rememberRemoval(s)
+	}
+	next := s.last.after(s)
+	next.From, next.Kept = d.origin(), nil
+	if d.Made(now.at.String()) {
+		next.Kept = memo{Rewritten: true, Kept: keptWhole()}.after(&step{want: s.want, have: now}).Kept
+	}
+	next.SHA256, err = p.digestOf(now)
+	return cmp.Or(err, p.run.RememberOf(now.at.thing(), next))
+}
+
+// Recover ends a write that a crash cut short, for the entries that the program vouches for.
+func (d Delegate) Recover(isAsWritten func(path string) bool) error {
+	things, err := d.p.run.Things()
+	for i := 0; i < len(things) && err == nil; i++ {
+		at := d.p.placeOf(things[i].Name)
+		var last memo
+		last, err = d.p.recall(at)
+		if err == nil && last.SHA256 == inDoubt && last.From == d.origin() && isAsWritten(at.String()) {
+			err = d.adopt(&step{have: nothingAt(at), want: absence(), rewrites: true, last: last}, true)
+		}
+	}
+	return err
+}
+
+// inheritedBeside is what recurse would set, given the other holders of an entry.
+func (p *plan) inheritedBeside(have entry) attributes {
+	here := p.holdersOf(have.at).active()
+	if len(here.owners()) > 0 {
+		return unmanaged()
+	}
+	inherited, _ := p.inherited(have.at, have.kind)
+	if here.holdSecret() && inherited[modeBits] != unset {
+		inherited[modeBits] &^= otherBits
+	}
+	return inherited
+}
+
+// privateName is the directory that a [Filler] keeps for itself.
+const privateName = ".git"
+
+// isPrivate reports whether a place is or lies in a checkout's repository.
+func (p *plan) isPrivate(at place) bool {
+	if !strings.Contains(at.String(), privateName) {
+		return false
+	}
+	isOwn := isWithin(at.String(), filepath.Join(p.path, privateName)) && p.run.Claimed(engine.Path(p.path), engine.PartTree)
+	return isOwn || slices.ContainsFunc(p.treesOver(at, nil), func(t otherTree) bool {
+		_, isFiller := t.Resource.(Filler)
+		return isFiller && isWithin(at.String(), filepath.Join(t.root, privateName))
+	})
+}
+
+// Revert removes the program's own files, in the order given and with all below them, and
+// brings back the originals.
+func (d Delegate) Revert(private ...string) error {
+	return d.p.revertEntries(linesTurn{}, func(r *reversion) ([]*restoration, error) {
+		for _, path := range private {
+			have, err := r.placeOf(path).inspect()
+			if err == nil {
+				err = r.discard(have)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		all, err := r.gather()
+		return slices.DeleteFunc(all, func(one *restoration) bool { return r.gone[one.at.String()] }), err
+	})
+}
+
+// discard plans the removal of what needs no copy and no mention.
+func (r *reversion) discard(have entry) error {
+	if !have.exists() || r.gone[have.at.String()] {
+		return nil
+	}
+	children, err := have.children()
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = r.discard(children[i])
+	}
+	last, memoErr := r.recall(have.at)
+	r.gone[have.at.String()] = true
+	r.steps = append(r.steps, &step{have: have, want: absence(), rewrites: true, last: last, private: true})
+	return cmp.Or(err, memoErr, r.visit())
+}
+
+// Abandon leaves all that the program has written for good.
+func (d Delegate) Abandon() error {
+	things, err := d.p.run.Things()
+	for i := 0; i < len(things) && err == nil; i++ {
+		at := place{root: things[i].Name}
+		if things[i].IsPath() && d.Made(at.root) && len(d.p.holdersOf(at)) == 0 {
+			err = d.p.forgetAll(at)
+		}
+	}
+	return err
+}
