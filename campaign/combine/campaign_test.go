@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/internal/throwaway"
 )
 
 var (
@@ -26,11 +27,14 @@ var (
 )
 
 func TestRandomPrograms(t *testing.T) {
+	if ranOnThrowawayHost(t) {
+		return
+	}
 	var seeds []uint64
 	for n := range *programs {
 		seeds = append(seeds, *seed+n)
 	}
-	counts := tryAll(t, seeds)
+	counts := tryAll(t, hostKinds(t), seeds)
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%s: %d", name, counts[name])
 	}
@@ -40,14 +44,20 @@ func TestRandomPrograms(t *testing.T) {
 }
 
 func TestProgramsThatHaveFoundFaults(t *testing.T) {
-	tryAll(t, []uint64{
+	tryAll(t, nil, []uint64{
 		1601, 1657, 2161, 2221, 2288, 2453, 2518, 2599, 2981, 3025, 3044, 3190, 3617, 3910, 4205,
 		4363, 4637, 4793, 4805, 4819, 4892, 5783, 6011, 6532, 6537, 6827, 7967, 8102, 8332, 8609, 8973,
 	})
 }
 
+func TestProgramsWithHostKindsThatHaveFoundFaults(t *testing.T) {
+	if !ranOnThrowawayHost(t) {
+		tryAll(t, hostKinds(t), []uint64{1, 39, 40, 44, 46, 62, 86, 181, 212, 235, 340, 344, 379, 419, 427, 440, 448, 586, 722, 730, 795, 811, 947, 1190})
+	}
+}
+
 // tryAll gives up after 20 faults.
-func tryAll(t *testing.T, seeds []uint64) (counts map[string]int) {
+func tryAll(t *testing.T, hostKinds []string, seeds []uint64) (counts map[string]int) {
 	if _, err := user.Current(); err != nil {
 		t.Skip("this user has no account, which cron and authorized_key need")
 	}
@@ -57,8 +67,8 @@ func tryAll(t *testing.T, seeds []uint64) (counts map[string]int) {
 	defer w.stop()
 	for i := 0; i < len(seeds) && counts["faults"] < 20; i++ {
 		n := seeds[i]
-		tr := &trial{site: site{filepath.Join(dir, fmt.Sprint(n)), server.URL}, dice: dice{rand.New(rand.NewPCG(n, 0))}, worker: w, counts: counts}
-		if err := errors.Join(tr.run(n), os.RemoveAll(tr.dir)); err != nil {
+		tr := &trial{site: site{filepath.Join(dir, fmt.Sprint(n)), server.URL}, dice: dice{rand.New(rand.NewPCG(n, 0)), hostKinds}, worker: w, counts: counts}
+		if err := errors.Join(tr.run(n), tr.clear(tr.now)); err != nil {
 			counts["faults"]++
 			t.Errorf("seed %d: %s", n, strings.ReplaceAll(fmt.Sprint(err, "\n", tr.log.String()), tr.dir+"/", ""))
 		}
@@ -89,7 +99,7 @@ type trial struct {
 func (tr *trial) run(n uint64) error {
 	tr.counts["programs"]++
 	tr.secret, tr.private = fmt.Sprintf("told-%x", tr.Uint64()), fmt.Sprintf("untold-%x", tr.Uint64())
-	if err := tr.firstTree(tr.private).write(tr.path("tree")); err != nil {
+	if err := errors.Join(tr.prepareHost(), tr.firstTree(tr.private).write(tr.path("tree"))); err != nil {
 		return err
 	}
 	first, err := readTree(tr.path("tree"))
@@ -192,10 +202,15 @@ func (tr *trial) converge(v version, prune bool) (taken bool, err error) {
 		tr.counts["versions refused in part"]++
 		return false, nil
 	case !tr.unsettled:
-		err = mispredicted(plan, apply, changed)
+		err = mispredicted(plan, apply, before, tr.now)
 	}
 	tr.unsettled = false
 	tr.counts["versions that converged"]++
+	for _, kind := range slices.Compact(slices.Clone(tr.hostKinds)) {
+		if slices.ContainsFunc(v.blocks, func(b block) bool { return b.kind == kind }) {
+			tr.counts["versions that converged with "+kind]++
+		}
+	}
 	if err = cmp.Or(err, tr.unmet(v, tr.now, tr.secret)); err != nil {
 		return true, err
 	}
@@ -218,6 +233,9 @@ func (tr *trial) revertIfWell(earlier error, first tree) error {
 	a, _, err := tr.do(request{Command: "revert"}, version{})
 	if changes := first.describeChanges(tr.now); err == nil && (a.Failed || changes != "") {
 		err = errors.New("the revert has not restored the tree:" + changes)
+	}
+	if err == nil && throwaway.Inside() && !isNamed(firstHostname) {
+		err = errors.New("the revert has not restored the host's name")
 	}
 	return cmp.Or(err, tr.checkState())
 }

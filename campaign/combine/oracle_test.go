@@ -29,19 +29,30 @@ func newReach(s site, first tree) *reach {
 func (r *reach) add(v version, t tree) {
 	for _, b := range v.blocks {
 		path := t.resolve(r.inTree(b.path), b.follows())
-		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-			r.parents[dir] = true
+		r.addParents(path)
+		if b.kind == "mount" {
+			r.addParents(r.mountPoint(b, t))
+			r.entries[r.mountPoint(b, t)] = true
 		}
 		if b.editsLines() {
-			r.lines[path] = append(r.lines[path], governs(b))
+			r.lines[path] = append(r.lines[path], r.governs(b))
 			r.parents[path] = true
 			continue
 		}
 		r.entries[path] = true
-		r.trees[path] = r.trees[path] || b.is("purge") || b.is("recurse") || b.is("force")
+		r.trees[path] = r.trees[path] || b.is("purge") || b.is("recurse") || b.is("force") && !isGit(b)
+		if isGit(b) {
+			r.entries[filepath.Join(path, ".git")] = true
+		}
 		for name := range v.brings(b) {
 			r.entries[filepath.Join(path, name)] = true
 		}
+	}
+}
+
+func (r *reach) addParents(path string) {
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		r.parents[dir] = true
 	}
 }
 
@@ -49,12 +60,14 @@ func (v version) brings(b block) tree {
 	if !isTree(b) {
 		return nil
 	}
-	return v.sources[strings.TrimSuffix(b.arguments["source"], ".tar")]
+	return v.sources[b.arguments["ref"]+strings.TrimSuffix(b.arguments["source"], ".tar")]
 }
 
-func governs(b block) func(string) bool {
+func (s site) governs(b block) func(string) bool {
 	a := b.arguments
 	switch {
+	case b.isSetting():
+		return s.governsSetting(b)
 	case b.kind != "line":
 		return func(line string) bool { return line == a["key"] || strings.HasPrefix(line, "kernel.ostype") }
 	case a["block"] != "":
@@ -117,6 +130,8 @@ func (s site) problemOf(v version, b block, t tree, path, secret string) string 
 	}
 	mode, _ := strconv.ParseUint(a["mode"], 8, 32) // zero if there is none
 	switch {
+	case b.isSetting():
+		return s.problemOfSetting(b, t, path)
 	case b.kind == "line":
 		return s.problemOfLine(v, b, t, path, secret)
 	case b.absent() != (e.Type == ""):
@@ -136,7 +151,7 @@ func (s site) problemOf(v version, b block, t tree, path, secret string) string 
 
 func (s site) problemOfLine(v version, b block, t tree, path, secret string) string {
 	a, all := b.arguments, linesOf(t[path].Data)
-	found := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !governs(b)(line) })
+	found := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !s.governs(b)(line) })
 	switch {
 	case b.absent() && len(found) > 0:
 		return "a line is still there"
@@ -176,7 +191,7 @@ func (s site) problemOfTree(v version, b block, t tree, root string) string {
 		var governed []func(string) bool
 		for _, other := range s.at(v, t, path) {
 			if other.editsLines() {
-				governed = append(governed, governs(other))
+				governed = append(governed, s.governs(other))
 			}
 		}
 		if t[path].Type != "file" || !slices.Equal(without(t[path].Data, governed), without(brought.Data, governed)) {
@@ -189,12 +204,13 @@ func (s site) problemOfTree(v version, b block, t tree, root string) string {
 func (s site) isTakenOver(v version, b block, t tree, root, path string) bool {
 	return slices.ContainsFunc(v.blocks, func(other block) bool {
 		at := t.resolve(s.inTree(other.path), other.follows())
-		if other.name == b.name && other.kind == b.kind || other.editsLines() || !isAtOrBelow(path, at) || at == root {
+		overlays := isGit(b) && !isGit(other) && isTree(other)
+		if other.name == b.name && other.kind == b.kind || other.editsLines() || !isAtOrBelow(path, at) || at == root && !overlays {
 			return false
 		}
 		if isTree(other) && !other.absent() {
 			_, brings := v.brings(other)[strings.TrimPrefix(path, at+"/")]
-			return isAtOrBelow(at, root) && (at == path || brings)
+			return isAtOrBelow(at, root) && (at == path || brings || isGit(other) && !isGit(b))
 		}
 		onlyAttributes := other.kind == "file" && !other.absent() && other.arguments["content"] == "" && other.arguments["source"] == ""
 		return at != path || !onlyAttributes
@@ -206,7 +222,7 @@ var refusal = regexp.MustCompile(strings.Join([]string{
 	`they disagree about`, `their arguments differ`, `so it is left alone`, `does not exist`, `cannot be made, since`,
 	`cannot be removed, since`, `in different sections`, `^verify: exit status 1\n.*previous state was restored`,
 	`is a link, which is not followed`, `a link that a user controls`, `is not a regular file`, `not a directory$`,
-	`leaves no directory at`, `^verify: exit status 1\nthe change stays, since another resource`,
+	`leaves no directory at`, `would be overwritten by checkout`, `set user to its owner$`, `^verify: exit status 1\nthe change stays, since another resource`,
 }, "|"))
 
 func undeserved(a answer) error {
@@ -219,13 +235,18 @@ func undeserved(a answer) error {
 }
 
 // mispredicted compares a plan that claims to be whole with an apply that has succeeded.
-func mispredicted(plan, apply answer, changed []string) error {
+func mispredicted(plan, apply answer, before, after tree) error {
 	if plan.Failed {
 		return fmt.Errorf("the plan fails, and the apply does not")
 	}
 	planned, named := plan.paths(), apply.paths()
 	sure := !slices.ContainsFunc(plan.events(), func(e event) bool { return string(e.Unknown) == "true" })
-	for _, path := range changed {
+	for _, root := range clonedBy(planned, before) {
+		for path := range named {
+			planned[path] = planned[path] || isAtOrBelow(path, root)
+		}
+	}
+	for _, path := range before.changed(after) {
 		switch {
 		case isTemporary(path):
 		case !named[path]:

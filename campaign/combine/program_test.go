@@ -2,6 +2,7 @@ package combine
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -27,15 +28,17 @@ func (b block) is(argument string) bool { return b.arguments[argument] == "true"
 func (b block) absent() bool { return b.arguments["state"] == "absent" }
 
 func (b block) editsLines() bool {
-	return b.kind == "line" || b.kind == "sysctl" || b.kind == "authorized_key"
+	return b.kind == "line" || b.kind == "sysctl" || b.kind == "authorized_key" || b.isSetting()
 }
+
+func (b block) isSetting() bool { return settingFiles[b.kind] != "" }
 
 func (b block) follows() bool { return b.editsLines() || b.is("follow") }
 
 // version is a program at one time.
 type version struct {
 	blocks []block
-	// sources are what its directories and archives bring, by name.
+	// sources are what its directories, archives and checkouts bring, by name.
 	sources map[string]tree
 }
 
@@ -60,6 +63,10 @@ func (d dice) directoryPath() string {
 
 func (d dice) block(name string) block {
 	b := block{name: name, path: d.filePath(), arguments: map[string]string{}}
+	if d.hostKinds != nil && d.chance(25) {
+		map[string]func(*block){"git": d.git, "mount": d.mount, "hostname": d.hostname}[pick(d, d.hostKinds...)](&b)
+		return b
+	}
 	pick(d, d.file, d.file, d.file, d.file, d.line, d.line, d.line, d.line, d.line, d.directory, d.directory, d.directory, d.archive, d.symlink, d.other)(&b)
 	return b
 }
@@ -69,7 +76,11 @@ func (d dice) attributes(b *block, modes ...string) {
 		b.arguments["mode"] = pick(d, modes...)
 	}
 	if d.chance(15) && os.Geteuid() == 0 {
-		b.arguments[pick(d, "owner", "group")] = strconv.Itoa(otherID + 1)
+		which := pick(d, "owner", "group")
+		if b.kind == "directory" && slices.Contains(d.hostKinds, "git") { // git would run as the owner, who cannot reach the tree
+			which = "group"
+		}
+		b.arguments[which] = strconv.Itoa(otherID + 1)
 	}
 }
 
@@ -173,6 +184,11 @@ func (d dice) firstVersion() version {
 	for _, name := range sourceNames {
 		v.sources[name] = d.source()
 	}
+	if d.hostKinds != nil {
+		for _, tag := range commits {
+			v.sources[tag] = d.source()
+		}
+	}
 	for i := range 2 + d.IntN(5) {
 		v.blocks = append(v.blocks, d.block(fmt.Sprint("first", i)))
 	}
@@ -193,11 +209,15 @@ func (d dice) next(old version, label string) version {
 			v.blocks = append(v.blocks, b)
 		case 4, 5:
 			heir := d.block(pick(d, name, b.name))
-			if heir.kind != "symlink" && (isTree(heir) == isTree(b) || d.chance(20)) {
+			if heir.kind != "symlink" && !heir.isSetting() && (isTree(heir) == isTree(b) || d.chance(20)) {
 				heir.path = b.path
 			}
 			v.blocks = append(v.blocks, heir)
 		default:
+			if isGit(b) && d.chance(60) {
+				b.arguments = maps.Clone(b.arguments)
+				b.arguments["ref"] = pick(d, commits...)
+			}
 			v.blocks = append(v.blocks, b)
 		}
 	}
@@ -207,7 +227,7 @@ func (d dice) next(old version, label string) version {
 	return d.withTwin(v, label)
 }
 
-func isTree(b block) bool { return b.kind == "directory" || b.kind == "archive" }
+func isTree(b block) bool { return b.kind == "directory" || b.kind == "archive" || isGit(b) }
 
 // withTwin at times has a second block want the same as one, as another module would.
 func (d dice) withTwin(v version, label string) version {
@@ -251,7 +271,8 @@ func (s site) write(v version, verified bool) error {
 		module += s.render(b)
 	}
 	files := tree{"all": {Mode: 0o755}, "main.hcl": {Type: "file", Mode: 0o644, Data: main + "}\n"}, "all/main.hcl": {Type: "file", Mode: 0o644, Data: module}}
-	for name, source := range v.sources {
+	for _, name := range sourceNames {
+		source := v.sources[name]
 		files["all/"+name], files["all/"+name+".tar"] = entry{Mode: 0o755}, entry{Type: "file", Mode: 0o644, Data: string(source.pack())}
 		for path, e := range source {
 			files["all/"+name+"/"+path] = e
@@ -260,7 +281,7 @@ func (s site) write(v version, verified bool) error {
 	if err := os.RemoveAll(s.path("program")); err != nil {
 		return err
 	}
-	return files.write(s.path("program"))
+	return errors.Join(s.publish(v), files.write(s.path("program")))
 }
 
 func (s site) render(b block) string {
@@ -270,6 +291,11 @@ func (s site) render(b block) string {
 		arguments["directory"], arguments["name"] = filepath.Split(path)
 	case "sysctl":
 		arguments["file"] = path
+	case "git":
+		arguments["path"], arguments["url"] = path, s.path("upstream")
+	case "mount":
+		arguments["path"] = s.inTree(arguments["path"])
+	case "hostname":
 	case "download":
 		arguments["path"], arguments["url"] = path, s.server+arguments["url"]
 	default:
@@ -279,6 +305,9 @@ func (s site) render(b block) string {
 	fmt.Fprintf(&text, "resource %q %q {\n", b.kind, b.name)
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		value := strconv.Quote(arguments[name])
+		if name == "options" {
+			value = "[" + value + "]"
+		}
 		if b.secret && (name == "content" || name == "line") {
 			value = strings.TrimSuffix(value, `"`) + `${var.secret}"`
 		}

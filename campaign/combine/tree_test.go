@@ -28,20 +28,23 @@ type entry struct {
 	Type     string
 	Mode     uint32
 	UID, GID uint32
-	// Data is a file's content or a link's target.
+	// Data is a file's content or a link's target, or says that a directory is mounted.
 	Data string
 }
+
+const mounted = "(mounted)"
 
 // tree has entries by their paths.
 type tree map[string]entry
 
 func readTree(root string) (tree, error) {
-	t := tree{}
+	t, devices := tree{}, map[string]uint64{}
 	return t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil {
+		if err != nil || isInRepository(path) {
 			return err
 		}
 		stat := info.Sys().(*syscall.Stat_t)
+		devices[path] = stat.Dev
 		e := entry{Type: "directory", Mode: stat.Mode & 0o7777, UID: stat.Uid, GID: stat.Gid}
 		switch {
 		case info.Mode()&fs.ModeSymlink != 0:
@@ -51,6 +54,8 @@ func readTree(root string) (tree, error) {
 			var data []byte
 			data, err = os.ReadFile(path)
 			e.Type, e.Data = "file", string(data)
+		case path != root && stat.Dev != devices[filepath.Dir(path)]:
+			e.Data = mounted
 		}
 		t[path] = e
 		return err
@@ -145,7 +150,11 @@ func (t tree) pack() []byte {
 }
 
 // dice draws all that is random about one program.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	// hostKinds are those to draw beside the others. With none, nothing is drawn for them.
+	hostKinds []string
+}
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 

@@ -32,6 +32,10 @@ func TestMain(m *testing.M) {
 		serve()
 		return
 	}
+	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // to wait for the commands of a killed worker
+	if err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 
@@ -168,6 +172,9 @@ func (w *worker) stop() {
 		_ = w.in.Close()
 		_ = w.process.Wait() // it may have been killed
 		w.process = nil
+	}
+	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(-1, nil, 0, nil)
 	}
 }
 
