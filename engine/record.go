@@ -91,14 +91,17 @@ func newRecord(v *Vertex) (record, error) {
 	}
 	r.Dir, r.NoBackup, r.Timeout = v.Dir, !v.Lifecycle.Backup, v.Lifecycle.Timeout
 	r.Hooks = hooksOf(v.Lifecycle)
-	stored := v.Resource
-	concealer, conceals := stored.(Concealer)
-	if conceals {
-		stored = concealer.Concealed(v.Sensitive)
-	}
 	var err error
-	r.Arguments, err = schema.Marshal(stored)
+	r.Arguments, err = schema.Marshal(v.concealed())
 	return r, err
+}
+
+func (v *Vertex) concealed() Resource {
+	concealer, conceals := v.Resource.(Concealer)
+	if conceals {
+		return concealer.Concealed(v.Sensitive)
+	}
+	return v.Resource
 }
 
 // supplement takes from a vertex how it is to be removed, and the arguments that

@@ -47,10 +47,14 @@ func (p *Program) adopt(nodes []*node) {
 		if len(candidates) == 0 || !n.vertex.isComplete() || !p.mayBeHeir(n) {
 			continue
 		}
-		arguments, _ := schema.Marshal(n.vertex.Resource) // nil matches nothing
-		signature := renameSignature(n.vertex.Kind.ID(), n.vertex.Address, arguments)
-		if same := candidates[signature]; len(same) > 0 && p.move(same[0], n) == nil {
-			candidates[signature] = same[1:]
+		for _, form := range []Resource{n.vertex.concealed(), n.vertex.Resource} { // it may not have been concealed then
+			arguments, _ := schema.Marshal(form) // nil matches nothing
+			signature := renameSignature(n.vertex.Kind.ID(), n.vertex.Address, arguments)
+			same := candidates[signature]
+			if len(same) > 0 && p.move(same[0], n) == nil {
+				candidates[signature] = same[1:]
+				break
+			}
 		}
 	}
 }

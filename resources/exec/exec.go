@@ -3,6 +3,8 @@ package exec
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -36,6 +38,17 @@ func (e *exec) Claims() engine.Claims {
 	claims := e.setting().claims()
 	claims.Makes = []engine.Thing{engine.Path(e.Creates)}
 	return claims
+}
+
+// Concealed implements [engine.Concealer]. Only a revert_command needs env. Without one it
+// goes into the hash of stdin, so that it still tells one command from another.
+func (e *exec) Concealed(sensitive []string) engine.Resource {
+	if !e.RevertCommand.IsZero() || !slices.Contains(sensitive, "env") {
+		return e
+	}
+	concealed := *e
+	concealed.Env, concealed.Stdin = nil, hashedText(fmt.Sprintf("%q %q", e.Stdin, e.Env))
+	return &concealed
 }
 
 func (e *exec) Watch(w *engine.Watch) {
