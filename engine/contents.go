@@ -77,7 +77,11 @@ func (r *Run) containers() (found []*Vertex) {
 	defer e.mu.Unlock()
 	for _, p := range e.programs {
 		for _, n := range p.live {
-			_, contains := n.vertex.Resource.(Container)
+			resource := n.vertex.Resource
+			if resource == nil && n.vertex.Kind != nil { // its instances are not known yet
+				resource = n.vertex.Kind.New()
+			}
+			_, contains := resource.(Container)
 			if contains && n != r.node {
 				found = append(found, n.vertex)
 			}
