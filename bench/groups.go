@@ -113,7 +113,7 @@ func (b *bench) assigning(s *simulation, hosts int) error {
 	for range b.repeats {
 		started := time.Now()
 		h, err := s.join(stayingTTL, nil)
-		err = errors.Join(err, simulated.Until(s.ctx, func(w etcd.Reader) bool {
+		err = errors.Join(err, etcd.Until(s.ctx, func(w etcd.Reader) bool {
 			m, _ := groups.Read(s.ctx, s.admin, w, fmt.Sprint("share", assignedGroups)) // an error has no members
 			return m.Has(h.Name())
 		}))

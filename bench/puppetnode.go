@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/etcd/simulated"
 	"github.com/tend/tend/internal/puppetstub"
 )
 
@@ -64,7 +63,7 @@ func (b *bench) puppetNode() error {
 func (f *puppetFleet) measure(hosts []string) error {
 	ctx, cancel := context.WithTimeout(f.ctx, runTimeout)
 	defer cancel()
-	if err := simulated.Until(ctx, func(w etcd.Reader) bool {
+	if err := etcd.Until(ctx, func(w etcd.Reader) bool {
 		snapshot, _ := f.store.Read(ctx, w, etcd.HostsSpace) // it is empty meanwhile
 		return len(etcd.Members(snapshot)) == len(hosts)
 	}); err != nil {

@@ -64,7 +64,7 @@ func (b *bench) simulate(use func(*simulation) error) (err error) {
 func (s *simulation) join(ttl time.Duration, labels map[string]string) (*simulated.Host, error) {
 	h := simulated.Start(s.ctx, s.config, facts.Facts{Name: fmt.Sprintf("host%04d", len(s.hosts)), Labels: labels}, ttl)
 	s.hosts = append(s.hosts, h)
-	return h, simulated.Until(s.ctx, func(reader etcd.Reader) bool { return h.Admitted(s.ctx, reader) == nil })
+	return h, etcd.Until(s.ctx, func(reader etcd.Reader) bool { return h.Admitted(s.ctx, reader) == nil })
 }
 
 // follow has a host read a group for as long as it lives, and keep its size.

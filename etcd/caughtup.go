@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // awaitViews waits until the views of the keys have reached a revision.
@@ -14,6 +16,15 @@ func (s *Store) awaitViews(ctx context.Context, keys []string, revision int64) {
 		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, v.prefix) }) {
 			v.await(ctx, revision)
 		}
+	}
+}
+
+// awaitView waits until the view of a prefix, if there is one, is past a revision.
+func (s *Store) awaitView(ctx context.Context, prefix string, revision int64) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if v := s.viewOf(prefix); v != nil {
+		v.await(ctx, revision+1)
 	}
 }
 
@@ -32,15 +43,6 @@ func (v *view) behind(revision int64) <-chan struct{} {
 	return v.moved
 }
 
-// catchUpOn waits until the view of a prefix, if there is one, is past a revision.
-func (s *Store) catchUpOn(ctx context.Context, prefix string, revision int64) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if v := s.viewOf(prefix); v != nil {
-		v.await(ctx, revision+1)
-	}
-}
-
 func (s *Store) viewOf(prefix string) *view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,11 +50,7 @@ func (s *Store) viewOf(prefix string) *view {
 }
 
 func (v *view) await(ctx context.Context, revision int64) {
-	for moved := v.behind(revision); moved != nil; moved = v.behind(revision) {
-		select {
-		case <-moved:
-		case <-ctx.Done():
-			return
-		}
+	for moved := v.behind(revision); moved != nil && wait.For(ctx, moved) == nil; {
+		moved = v.behind(revision)
 	}
 }

@@ -75,7 +75,7 @@ func (s *Store) putChunks(ctx context.Context, prefix string, stored []byte) err
 // chunksAt puts the chunks below the record's own key, so that a record cannot
 // refer to another's, and roles can cover both alike.
 func (s *Store) chunksAt(key, id string) string {
-	return s.config.Prefix + chunksSpace + key + "\x00" + id + "/"
+	return s.config.Prefix + ChunksSpace + key + "\x00" + id + "/"
 }
 
 func (s *Store) chunksOf(kv *mvccpb.KeyValue) (prefix string, ok bool) {

@@ -170,16 +170,13 @@ func flatten(results []*pb.ResponseOp) (flat []*pb.ResponseOp) {
 // is given the zero value if there is none.
 func Update[T any](ctx context.Context, s *Store, key string, change func(*T)) error {
 	for {
-		snapshot, err := s.List(ctx, key)
-		if err != nil {
-			return err
-		}
-		record, err := Decode[T](snapshot.Get(key))
+		record, revision, err := Get[T](ctx, s, key)
 		if err != nil {
 			return err
 		}
 		change(&record)
-		if _, err = s.Commit(ctx, []Condition{Unchanged(key, snapshot.Get(key).Revision())}, Put(key, record)); !errors.Is(err, ErrConflict) {
+		_, err = s.Commit(ctx, []Condition{Unchanged(key, revision)}, Put(key, record))
+		if !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}

@@ -17,8 +17,6 @@ type Holder struct {
 	Since int64 `json:"-"`
 }
 
-func seatKey(seat string) string { return ElectionsSpace + seat + "/holder" }
-
 // Vacant holds while nobody has the seat.
 func Vacant(seat string) Condition { return Unchanged(seatKey(seat), 0) }
 
@@ -87,7 +85,7 @@ func (h *Host) holder(candidate string) Holder {
 
 func (h *Host) stand(ctx context.Context, vacant Condition, holder Holder, lead func(context.Context)) error {
 	asked, ttl, trusted := time.Now(), h.identity.LeaseTTL, h.trust.last().generation
-	lease, err := h.grant(ctx, ttl)
+	lease, err := h.Grant(ctx, ttl)
 	if err != nil {
 		return err
 	}
@@ -116,13 +114,10 @@ func (h *Host) stand(ctx context.Context, vacant Condition, holder Holder, lead 
 // watchSeat also ends a term at a change of trust: a restored store may have its seat,
 // and not what it has written since.
 func (h *Host) watchSeat(ctx context.Context, t *term, trusted generation) {
-	w := NewWaiter()
-	defer w.Close()
-	for more := true; more; more = w.Wait(ctx, time.Time{}, nil) {
-		snapshot, err := h.Read(ctx, w, t.key)
+	_ = Until(ctx, func(reader Reader) bool { // the context ends only with the term
+		snapshot, err := h.Read(ctx, reader, t.key)
 		distrusted := h.Doubt() != nil || h.trust.last().generation != trusted
-		if distrusted || err == nil && snapshot.Revision >= t.revision && snapshot.Get(t.key).Revision() != t.revision {
-			t.end(ErrDeposed)
-		}
-	}
+		return distrusted || err == nil && snapshot.Revision >= t.revision && snapshot.Get(t.key).Revision() != t.revision
+	})
+	t.end(ErrDeposed)
 }

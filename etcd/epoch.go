@@ -86,8 +86,8 @@ func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision
 		}
 	} else if !s.config.Passive {
 		unfenced := context.WithValue(ctx, fenceKey{}, nil)
-		ops, _, _ := s.stage(ctx, []Write{Put(epochKey, Epoch{ID: rand.Text()})}) // it is small
-		if _, err := s.transact(unfenced, []Condition{Unchanged(epochKey, 0)}, ops); err == nil || errors.Is(err, ErrConflict) {
+		ops, _, _ := s.stage(ctx, []Write{Put(EpochKey, Epoch{ID: rand.Text()})}) // it is small
+		if _, err := s.transact(unfenced, []Condition{Unchanged(EpochKey, 0)}, ops); err == nil || errors.Is(err, ErrConflict) {
 			return 0, errLookAgain
 		} else if !errors.Is(err, ErrDenied) {
 			return 0, err
@@ -97,7 +97,7 @@ func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision
 	if changed {
 		s.restartViews()
 		if doubt := s.Doubt(); doubt != nil {
-			s.warn("%v", doubt)
+			s.Warn("%v", doubt)
 		}
 	}
 	if changed || time.Since(s.trust.lastSaved()) > saveInterval {
@@ -148,17 +148,17 @@ func (s *Store) EpochID() string {
 
 // Epoch returns the store's present epoch and revision.
 func (s *Store) Epoch(ctx context.Context) (Epoch, int64, error) {
-	snapshot, err := s.List(ctx, epochKey)
+	snapshot, err := s.List(ctx, EpochKey)
 	if err != nil {
 		return Epoch{}, 0, err
 	}
-	epoch, err := Decode[Epoch](snapshot.Get(epochKey))
+	epoch, err := Decode[Epoch](snapshot.Get(EpochKey))
 	return epoch, snapshot.Revision, err
 }
 
 // RenewEpoch begins an epoch, as after a restore. Hosts doubt it unless it is accepted.
 func (s *Store) RenewEpoch(ctx context.Context, accepted bool) error {
-	return Update(ctx, s, epochKey, func(epoch *Epoch) {
+	return Update(ctx, s, EpochKey, func(epoch *Epoch) {
 		last := epoch.Accepted
 		if *epoch = (Epoch{ID: rand.Text()}); !accepted {
 			return
@@ -235,9 +235,9 @@ func (s *Store) remember() {
 	}
 	err := atomicfile.MkdirAll(s.config.Dir)
 	if t.saved = data; err == nil {
-		err = atomicfile.Replace(s.memoryPath(), data, func(*os.File) error { return nil })
+		err = atomicfile.Write(s.memoryPath(), data)
 	}
 	if err != nil {
-		s.warn("a wipe of the store may go unnoticed after a restart: %v", err)
+		s.Warn("a wipe of the store may go unnoticed after a restart: %v", err)
 	}
 }

@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/tend/tend/etcd/internal/pki"
+	"github.com/tend/tend/internal/wait"
 )
 
 // patience is how long the store may take to answer, and how long a single run
@@ -85,9 +86,9 @@ func (s *Store) attempt(ctx context.Context, request func(context.Context, *conn
 
 // call repeats a request until the store has been out of reach for too long.
 func (s *Store) call(ctx context.Context, request func(context.Context, *connection) error) error {
-	for pause := newPause(); ; {
+	for pauses := newBackoff(); ; {
 		err := s.attempt(ctx, request)
-		if lost, ok := errors.AsType[*UnavailableError](err); !ok || time.Now().After(lost.until) || !pause.wait(ctx) {
+		if lost, ok := errors.AsType[*UnavailableError](err); !ok || time.Now().After(lost.until) || wait.Sleep(ctx, pauses.NextBackOff()) != nil {
 			return err
 		}
 	}
@@ -147,23 +148,7 @@ func classify(err error) (codes.Code, string) {
 	return found.Code(), reason
 }
 
-// pause is a backoff with jitter, so that a fleet does not return all at once.
-type pause struct{ length time.Duration }
-
-func newPause() *pause { return &pause{20 * time.Millisecond} }
-
-func (p *pause) next() time.Duration {
-	length := p.length/2 + rand.N(p.length/2)
-	p.length = min(2*p.length, time.Second)
-	return length
-}
-
-// wait reports false if the context ended first.
-func (p *pause) wait(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(p.next()):
-		return true
-	}
+// newBackoff has jitter, so that a fleet does not return all at once. It waits a second at most.
+func newBackoff() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: 15 * time.Millisecond, Multiplier: 2, MaxInterval: 750 * time.Millisecond, RandomizationFactor: 1.0 / 3}
 }

@@ -13,6 +13,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // errListAgain ends a watch that cannot go on from where it is.
@@ -22,7 +24,7 @@ var errListAgain = errors.New("the view must be listed again")
 // watcher resumes unseen, also in a store that has been wiped meanwhile.
 func (v *view) follow(ctx context.Context) {
 	defer v.fail(errClosed)
-	pause, resume := newPause(), false
+	pauses, resume := newBackoff(), false
 	for ctx.Err() == nil {
 		round, restart := context.WithCancel(ctx)
 		v.mu.Lock()
@@ -36,11 +38,11 @@ func (v *view) follow(ctx context.Context) {
 		restarted := round.Err() != nil
 		restart()
 		if time.Since(began) > patience {
-			pause = newPause()
+			pauses.Reset()
 		}
 		if resume = IsUnavailable(err); !restarted && !errors.Is(err, errListAgain) {
 			v.fail(err)
-			pause.wait(ctx)
+			_ = wait.Sleep(ctx, pauses.NextBackOff()) // the loop sees the end
 		}
 	}
 }
@@ -62,8 +64,8 @@ func (v *view) fail(err error) {
 		v.snapshot.Stale, lost = err, was == nil
 		return nil, err != errClosed && (lost || !v.loaded && was.Error() != err.Error())
 	})
-	if lost && v.prefix == epochKey && err != errClosed && !v.store.Embedded() && !errors.Is(err, ErrShutOut) {
-		v.store.warn("%v; what does not need it goes on", err)
+	if lost && v.prefix == EpochKey && err != errClosed && !v.store.Embedded() && !errors.Is(err, ErrShutOut) {
+		v.store.Warn("%v; what does not need it goes on", err)
 	}
 }
 
@@ -77,13 +79,12 @@ func (v *view) catchUp(ctx context.Context, resume bool) error {
 	if err != nil {
 		return err
 	}
-	var changed int64
 	for _, e := range snapshot.Entries {
-		e.order, changed = v.orderOf(e.Key), max(changed, e.Modified)
+		e.order = v.orderOf(e.Key)
 	}
 	sortEntries(snapshot.Entries)
 	v.change(func() ([]string, bool) {
-		v.snapshot, v.loaded, v.generation, v.changed = snapshot, true, current, changed
+		v.snapshot, v.loaded, v.generation = snapshot, true, current
 		return nil, true
 	})
 	return nil
@@ -149,7 +150,7 @@ func (v *view) receive(ctx context.Context, response *pb.WatchResponse) error {
 		return nil
 	}
 	// A deletion may be part of a wipe, of which this view can hear before the epoch's.
-	if v.prefix == epochKey || slices.ContainsFunc(response.Events, func(e *mvccpb.Event) bool { return e.Type == mvccpb.DELETE }) {
+	if v.prefix == EpochKey || slices.ContainsFunc(response.Events, func(e *mvccpb.Event) bool { return e.Type == mvccpb.DELETE }) {
 		if err := v.confirm(ctx); err != nil {
 			return err
 		}
@@ -165,7 +166,8 @@ func (v *view) apply(ctx context.Context, events []*mvccpb.Event) error {
 			return err
 		}
 		e.order = v.orderOf(e.Key)
-		if orders[i] = e.order; event.Type == mvccpb.PUT {
+		orders[i] = e.order
+		if event.Type == mvccpb.PUT {
 			entries[i] = e
 		}
 	}
@@ -182,7 +184,7 @@ func (v *view) apply(ctx context.Context, events []*mvccpb.Event) error {
 				v.snapshot.Entries = slices.Insert(v.snapshot.Entries, at, e)
 			}
 		}
-		v.snapshot.Revision, v.changed = revision, revision
+		v.snapshot.Revision = revision
 		return orders, false
 	})
 	return nil

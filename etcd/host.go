@@ -173,7 +173,7 @@ func (h *Host) Lease(ctx context.Context, reader Reader) (Lease, error) {
 }
 
 func (h *Host) borrowLease(ctx context.Context, reader Reader) (Lease, error) {
-	key := presenceKey(h.Name())
+	key := PresenceKey(h.Name())
 	snapshot, err := h.ReadOwn(ctx, reader, key)
 	if err != nil {
 		return 0, err
@@ -184,7 +184,7 @@ func (h *Host) borrowLease(ctx context.Context, reader Reader) (Lease, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lease == 0 && !h.config.Passive {
-		lease, err := h.grant(ctx, h.identity.LeaseTTL)
+		lease, err := h.Grant(ctx, h.identity.LeaseTTL)
 		if err != nil {
 			return 0, err
 		}

@@ -6,35 +6,102 @@ import (
 	"strings"
 )
 
-// The spaces of keys, which docs/store.md describes. In each of the first five a
-// host writes only below its own name, so that etcd's roles can hold it to that.
-// They are apart so that whoever follows one hears nothing of the others.
+// This file has the layout of the store. All keys are stored data, and cannot change.
+// docs/store.md says what each holds and who follows it. A key ends so that it is the
+// prefix of no other.
+
+// DefaultPrefix is where the keys begin, unless [Config.Prefix] says otherwise.
+const DefaultPrefix = "/tend/"
+
+// The spaces are what the roles of a tend server allow or deny. They are also apart so that
+// whoever follows one hears nothing of the others.
 const (
+	// In these a host writes only below its own name.
 	HostsSpace   = "hosts/"
 	ValuesSpace  = "values/"
 	SlotsSpace   = "slots/"
 	ReportsSpace = "reports/"
 	OutputsSpace = "outputs/"
 
-	// WorkSpace holds, below each host's name, what coordinators ask of it.
-	WorkSpace      = "work/"
+	// These are written by coordinators.
+	WorkSpace      = "work/" // below each host's name, what is asked of it
 	ElectionsSpace = "elections/"
-	ProgramsSpace  = "programs/"
+	ProgramsSpace  = "programs/" // the journals of resources with cluster scope
 	GroupsSpace    = "groups/"
+	RolloutsSpace  = "rollouts/" // how far deployments have come
 
-	chunksSpace = "chunks/"
-	epochKey    = "epoch"
+	// These are written by admins and servers.
+	DeploymentsSpace = "deployments/" // programs, which viewers cannot read
+	CredentialsSpace = "credentials/" // only admins read it
+	ServersKey       = "servers"      // the endpoints of the members of a tend server
+
+	// ChunksSpace holds the parts of a large record, below that record's own key.
+	ChunksSpace = "chunks/"
+	EpochKey    = "epoch"
 )
 
 // These stand in the place of a host's name: Fleet for what people write, and
 // Coordinator for the values of resources with cluster scope.
 const Fleet, Coordinator = "-", "--"
 
-// OrdersPrefix holds what admins tell and ask all agents: holds and questions.
-const OrdersPrefix = HostsSpace + Fleet + "/" + Fleet + "/"
+// The parts of the spaces that belong to no host.
+const (
+	// OrdersPrefix holds what admins tell and ask all agents.
+	OrdersPrefix    = HostsSpace + Fleet + "/" + Fleet + "/"
+	HoldsKey        = OrdersPrefix + "holds"
+	QuestionsPrefix = OrdersPrefix + "questions/"
 
-// DefaultPrefix is where the keys begin, unless [Config.Prefix] says otherwise.
-const DefaultPrefix = "/tend/"
+	NamedGroupsPrefix = GroupsSpace + "named/"
+	GroupHostsPrefix  = GroupsSpace + "roll/" // the hosts that groups count on
+	GroupsRoundKey    = GroupsSpace + "round" // each commit writes it, and rests on the one before
+
+	RolloutsPrefix = RolloutsSpace + "deployments/"
+	HistoryPrefix  = RolloutsSpace + "history/"
+	NoticesPrefix  = RolloutsSpace + "notices/"
+
+	RevisionsPrefix = DeploymentsSpace + "revisions/"
+	ResourcesPrefix = DeploymentsSpace + "resources/"
+	PreviewsPrefix  = DeploymentsSpace + "previews/"
+	ContentPrefix   = DeploymentsSpace + "content/" // too large to list or watch as a whole
+	RelationsKey    = DeploymentsSpace + "relations"
+
+	CertificatesPrefix = CredentialsSpace + "certificates/"
+	RevokedPrefix      = CredentialsSpace + "revoked/"
+	TokensPrefix       = CredentialsSpace + "tokens/"
+	AuthoritiesKey     = CredentialsSpace + "authorities"
+)
+
+// The folders that follow a host's name in [ReportsSpace] and [WorkSpace].
+const (
+	programsFolder    = "/programs/"
+	AnswersFolder     = "/answers/"
+	PreviewsFolder    = "/previews/"
+	DeploymentsFolder = "/deployments/"
+	PuppetFolder      = "/puppet/"
+)
+
+// HostPrefix holds a host's [Registration] and its presence.
+func HostPrefix(host string) string { return HostsSpace + host + "/" }
+
+// PresenceKey lasts as long as a host's lease.
+func PresenceKey(host string) string { return HostPrefix(host) + "presence" }
+
+// MarkKey holds a host's [Mark].
+func MarkKey(host string) string { return HostPrefix(Fleet) + host + "/mark" }
+
+// SlotsOf holds a host's slots.
+func SlotsOf(host string) string { return SlotsSpace + host + "/" }
+
+// ValueKey holds a writer's value of a shared key.
+func ValueKey(writer, key string) string { return ValuesSpace + writer + "/" + key }
+
+// RolloutKey holds a deployment's record.
+func RolloutKey(deployment string) string { return RolloutsPrefix + deployment + "/record" }
+
+func recordKey(host string) string { return HostPrefix(host) + "record" }
+func knockKey(host string) string  { return ReportsSpace + host + "/knock" }
+func reportsOf(host string) string { return ReportsSpace + host + programsFolder }
+func seatKey(seat string) string   { return ElectionsSpace + seat + "/holder" }
 
 // Segment makes any text one part of a key.
 func Segment(text string) string { return url.PathEscape(text) }

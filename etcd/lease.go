@@ -20,18 +20,14 @@ const renewalsPerTTL = 3
 
 var errLeaseEnded = errors.New("the lease has ended")
 
-func (s *Store) grant(ctx context.Context, ttl time.Duration) (lease Lease, err error) {
+// Grant returns a lease, which ends unless it is renewed.
+func (s *Store) Grant(ctx context.Context, ttl time.Duration) (lease Lease, err error) {
 	err = s.call(ctx, func(ctx context.Context, c *connection) error {
 		granted, err := c.leases.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: int64((ttl + time.Second - 1) / time.Second)})
 		lease = Lease(granted.GetID())
 		return err
 	})
 	return lease, err
-}
-
-// Grant returns a lease that nobody renews, for records that are to expire.
-func (s *Store) Grant(ctx context.Context, ttl time.Duration) (Lease, error) {
-	return s.grant(ctx, ttl)
 }
 
 // revoke may fail, since the lease then ends by itself. It is for the way out, so

@@ -73,13 +73,6 @@ func (m Member) Matches(labels map[string]string) bool {
 	return true
 }
 
-func recordKey(host string) string   { return HostsSpace + host + "/record" }
-func presenceKey(host string) string { return HostsSpace + host + "/presence" }
-func knockKey(host string) string    { return ReportsSpace + host + "/knock" }
-
-// MarkKey returns the key of a host's [Mark].
-func MarkKey(host string) string { return HostsSpace + Fleet + "/" + host + "/mark" }
-
 // Members returns the hosts in a snapshot of [HostsSpace], by name. It leaves out
 // one whose record cannot be read, so that no host can spoil the list for all.
 func Members(snapshot Snapshot) []Member {
@@ -93,16 +86,13 @@ func Members(snapshot Snapshot) []Member {
 		if err != nil {
 			continue
 		}
-		held := snapshot.Get(presenceKey(name))
+		held := snapshot.Get(PresenceKey(name))
 		present, _ := Decode[presence](held)
 		mark, _ := Decode[Mark](snapshot.Get(MarkKey(name)))
 		if registration.Facts.Name = name; mark.Labels != nil {
-			labels := maps.Clone(mark.Labels)
-			for key, value := range registration.Facts.Labels {
-				if _, fixed := labels[key]; !fixed {
-					labels[key] = value
-				}
-			}
+			labels := map[string]string{}
+			maps.Copy(labels, registration.Facts.Labels)
+			maps.Copy(labels, mark.Labels)
 			registration.Facts.Labels = labels
 		}
 		members = append(members, Member{name, registration, held != nil, mark.Cordoned, present.TTL})

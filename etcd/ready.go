@@ -13,7 +13,7 @@ func (h *Host) SeenReady(ctx context.Context, reader Reader) bool {
 	if h.Admitted(ctx, reader) != nil {
 		return false
 	}
-	own, err := h.ReadOwn(ctx, reader, HostsSpace+h.Name()+"/")
+	own, err := h.ReadOwn(ctx, reader, HostPrefix(h.Name()))
 	members := Members(own)
 	return err == nil && own.Stale == nil && h.Registration().Ready && len(members) == 1 && members[0].Live && members[0].Ready
 }
@@ -56,15 +56,11 @@ func (h *Host) StopServing(ctx context.Context, deployment string) {
 	h.SetServing(deployment, false)
 	ctx, cancel := context.WithTimeout(ctx, withdrawalTime)
 	defer cancel()
-	w := NewWaiter()
-	defer w.Close()
-	for more := true; more; more = w.Wait(ctx, time.Time{}, nil) {
-		own, err := h.ReadOwn(ctx, w, HostsSpace+h.Name()+"/")
+	_ = Until(ctx, func(reader Reader) bool {
+		own, err := h.ReadOwn(ctx, reader, HostPrefix(h.Name()))
 		stored, _ := Decode[Registration](own.Get(recordKey(h.Name()))) // nobody reads one that cannot be read
-		if err != nil || own.Stale != nil || !slices.Contains(stored.Serving, deployment) {
-			return
-		}
-	}
+		return err != nil || own.Stale != nil || !slices.Contains(stored.Serving, deployment)
+	})
 }
 
 // published returns what the host registers. Where this process has yet to find out how

@@ -141,6 +141,16 @@ func UnpackedSize(stored []byte, limit int) int {
 	return 0
 }
 
+// Unpack returns a value that is about to be stored as its readers will see it. It fails
+// only if the store does.
+func (s *Store) Unpack(ctx context.Context, key string, stored []byte) ([]byte, error) {
+	e, err := s.entry(ctx, &mvccpb.KeyValue{Key: []byte(s.config.Prefix + key), Value: stored}, 0)
+	if err != nil {
+		return nil, err
+	}
+	return e.Value, nil
+}
+
 // entry reads a stored record. It fails only if the store does.
 func (s *Store) entry(ctx context.Context, kv *mvccpb.KeyValue, revision int64) (*Entry, error) {
 	key := strings.TrimPrefix(string(kv.Key), s.config.Prefix)
@@ -171,12 +181,21 @@ func (s *Store) List(ctx context.Context, prefixes ...string) (Snapshot, error) 
 	return snapshot, err
 }
 
+// Get reads one record, and when it was last written. It gives zero values if there is none.
+func Get[T any](ctx context.Context, s *Store, key string) (record T, revision int64, err error) {
+	snapshot, err := s.List(ctx, key)
+	if err == nil {
+		record, err = Decode[T](snapshot.Get(key))
+	}
+	return record, snapshot.Get(key).Revision(), err
+}
+
 type requester func(context.Context, func(context.Context, *connection) error) error
 
 // list reads the epoch with the records, so that none is ever taken from a store
 // whose replacement has not been noticed.
 func (s *Store) list(ctx context.Context, request requester, prefixes ...string) (Snapshot, generation, error) {
-	gets := []clientv3.Op{clientv3.OpGet(s.config.Prefix + epochKey)}
+	gets := []clientv3.Op{clientv3.OpGet(s.config.Prefix + EpochKey)}
 	for _, prefix := range prefixes {
 		gets = append(gets, clientv3.OpGet(s.config.Prefix+prefix, clientv3.WithPrefix()))
 	}

@@ -60,7 +60,7 @@ func (r *registrar) tell(err error) {
 		}
 	case !IsUnavailable(err) && err.Error() != r.trouble:
 		r.trouble = err.Error()
-		r.warn("this host is not registered: %v", err)
+		r.Warn("this host is not registered: %v", err)
 	}
 	r.setStanding(r.lease, err)
 }
@@ -71,11 +71,11 @@ func (r *registrar) step(w *Waiter) (again time.Time, err error) {
 	if err := CheckName("host", name); err != nil {
 		return again, err
 	}
-	own, err := r.ReadOwn(r.ctx, w, HostsSpace+name+"/")
+	own, err := r.ReadOwn(r.ctx, w, HostPrefix(name))
 	if err != nil || own.Stale != nil {
 		return again, errors.Join(err, own.Stale)
 	}
-	held := own.Get(presenceKey(name))
+	held := own.Get(PresenceKey(name))
 	if found, _ := Decode[presence](held); held != nil && found.Instance != r.identity.Instance { // an unreadable one is another's
 		r.beat(0)
 		if err := r.contest(w, held); err != nil {
@@ -122,18 +122,18 @@ func (r *registrar) contest(w *Waiter, held *Entry) error {
 // nothing that hangs on it is lost in a restart.
 func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 	name, mine := r.Name(), presence{r.identity.Instance, r.identity.LeaseTTL}
-	held, lease, granted := own.Get(presenceKey(name)), Lease(0), false
+	held, lease, granted := own.Get(PresenceKey(name)), Lease(0), false
 	found, _ := Decode[presence](held)
 	if held != nil && (found.TTL == mine.TTL || r.admitted || r.identity.Standing == Guest) {
 		lease, mine.TTL = held.Lease, found.TTL
-	} else if lease, err = r.grant(r.ctx, mine.TTL); err != nil {
+	} else if lease, err = r.Grant(r.ctx, mine.TTL); err != nil {
 		return err
 	} else {
 		granted = true
 	}
 	var writes []Write
 	if granted || found != mine {
-		writes = append(writes, Put(presenceKey(name), mine).Under(lease))
+		writes = append(writes, Put(PresenceKey(name), mine).Under(lease))
 	}
 	var before Registration
 	stored := own.Get(recordKey(name))
@@ -148,7 +148,7 @@ func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 		writes = append(writes, Delete(knockKey(name)))
 	}
 	if writes != nil {
-		if _, err := r.Commit(r.ctx, []Condition{Unchanged(presenceKey(name), held.Revision())}, writes...); err != nil {
+		if _, err := r.Commit(r.ctx, []Condition{Unchanged(PresenceKey(name), held.Revision())}, writes...); err != nil {
 			return err
 		}
 	}

@@ -76,8 +76,6 @@ func (s *Store) DigestValues(ctx context.Context, reader Reader, selection strin
 	return hex.EncodeToString(sum.Sum(nil)[:12]), err
 }
 
-func reportsOf(host string) string { return ReportsSpace + host + "/programs/" }
-
 const (
 	inventoryLeaf = "/inventory"
 	statusLeaf    = "/status"

@@ -12,9 +12,6 @@ import (
 	"github.com/tend/tend/etcd/internal/wire"
 )
 
-// ServersKey holds the endpoints of the members of a tend server.
-const ServersKey = "servers"
-
 // ErrShutOut says that a tend server does not take this certificate at all.
 var ErrShutOut = errors.New("the certificate is not accepted")
 
@@ -56,8 +53,8 @@ func (s *Store) refusal(err error) error {
 	refused := fmt.Sprintf("%s refused: %s", s, reason)
 	switch status.Code(err) {
 	case codes.Unauthenticated:
-		if last := s.shutOut.Swap(&reason); (last == nil || *last != reason) && s.viewOf(epochKey) != nil {
-			s.warn("%s; what does not need it goes on", refused)
+		if last := s.shutOut.Swap(&reason); (last == nil || *last != reason) && s.viewOf(EpochKey) != nil {
+			s.Warn("%s; what does not need it goes on", refused)
 		}
 		return &UnavailableError{Reason: refused, until: time.Unix(0, 0), cause: ErrShutOut}
 	case codes.PermissionDenied:

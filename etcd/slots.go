@@ -119,7 +119,7 @@ func (h *Host) race(ctx context.Context, reader Reader, wanted []Slot) (beaten b
 				return beaten, err
 			}
 			beaten = true
-			h.catchUpOn(ctx, SlotsSpace, snapshot.Revision)
+			h.awaitView(ctx, SlotsSpace, snapshot.Revision)
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (h *Host) race(ctx context.Context, reader Reader, wanted []Slot) (beaten b
 // slots, which need no room, not freed meanwhile.
 func (h *Host) claim(ctx context.Context, snapshot Snapshot, writes []Write) error {
 	conditions := []Condition{NoneWritten(SlotsSpace, snapshot.Revision)}
-	for _, own := range snapshot.Under(SlotsSpace + h.Name() + "/") {
+	for _, own := range snapshot.Under(SlotsOf(h.Name())) {
 		conditions = append(conditions, Unchanged(own.Key, own.Modified))
 	}
 	_, err := h.Commit(ctx, conditions, writes...)
@@ -137,7 +137,7 @@ func (h *Host) claim(ctx context.Context, snapshot Snapshot, writes []Write) err
 
 // OwnSlots returns the slots of this host.
 func (h *Host) OwnSlots(ctx context.Context, reader Reader) ([]Slot, error) {
-	snapshot, err := h.ReadOwn(ctx, reader, SlotsSpace+h.Name()+"/")
+	snapshot, err := h.ReadOwn(ctx, reader, SlotsOf(h.Name()))
 	return Slots(snapshot), errors.Join(err, snapshot.Stale)
 }
 

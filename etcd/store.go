@@ -158,11 +158,9 @@ func (s *Store) Close() error {
 	return s.local.close()
 }
 
-func (s *Store) warn(format string, args ...any) {
+// Warn tells the user of trouble in what runs in the background on the store.
+func (s *Store) Warn(format string, args ...any) {
 	if s.config.Warn != nil {
 		s.config.Warn(fmt.Sprintf(format, args...))
 	}
 }
-
-// Warn tells the user of trouble in what runs in the background on the store.
-func (s *Store) Warn(format string, args ...any) { s.warn(format, args...) }

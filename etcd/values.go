@@ -26,9 +26,6 @@ type Value struct {
 	*Entry
 }
 
-// ValueKey returns the key of the record that holds a writer's value.
-func ValueKey(writer, key string) string { return ValuesSpace + writer + "/" + key }
-
 // valueOrder sorts records by their shared key, whoever wrote them.
 func valueOrder(record string) string {
 	writer, key := owner(ValuesSpace, record)
@@ -143,6 +140,6 @@ func (s *Store) SetValue(ctx context.Context, key string, value *string) (existe
 
 // IsLive reports whether a host has a lease, and tells the reader when that changes.
 func (s *Store) IsLive(ctx context.Context, reader Reader, host string) (bool, error) {
-	snapshot, err := s.ReadOwn(ctx, reader, presenceKey(host))
+	snapshot, err := s.ReadOwn(ctx, reader, PresenceKey(host))
 	return len(snapshot.Entries) > 0, err
 }

@@ -2,9 +2,12 @@ package etcd
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tend/tend/internal/broadcast"
 )
 
 // Reader is whoever reads from a view and must hear when the answer changes. A
@@ -35,10 +38,9 @@ type view struct {
 	snapshot   Snapshot
 	loaded     bool
 	generation generation
-	changed    int64 // the revision of the last change
 	restart    context.CancelFunc
-	moved      chan struct{}                   // closed at the next change, if anyone waits
-	listeners  map[string]map[*func()]struct{} // by the prefix of the order
+	moved      chan struct{}              // closed at the next change, if anyone waits
+	listeners  map[string]*broadcast.Bell // by the prefix of the order
 }
 
 // Read returns the records under a prefix, from memory once they have been listed.
@@ -97,8 +99,8 @@ func (s *Store) openView(prefix string, orderOf func(string) string) *view {
 	if s.ctx.Err() != nil {
 		return nil
 	}
-	if s.views[epochKey] == nil {
-		s.newView(epochKey, nil).readers++ // it tells of a change of trust, and so never closes
+	if s.views[EpochKey] == nil {
+		s.newView(EpochKey, nil).readers++ // it tells of a change of trust, and so never closes
 	}
 	v := s.views[prefix]
 	if v == nil {
@@ -113,7 +115,7 @@ func (s *Store) newView(prefix string, orderOf func(string) string) *view {
 		orderOf = func(key string) string { return key }
 	}
 	ctx, stop := context.WithCancel(s.ctx)
-	v := &view{store: s, prefix: prefix, orderOf: orderOf, stop: stop, tried: make(chan struct{}), listeners: map[string]map[*func()]struct{}{}}
+	v := &view{store: s, prefix: prefix, orderOf: orderOf, stop: stop, tried: make(chan struct{}), listeners: map[string]*broadcast.Bell{}}
 	s.views[prefix] = v
 	s.tasks.Go(func() { v.follow(ctx) })
 	return v
@@ -123,12 +125,14 @@ func (v *view) listen(part string, changed func()) (cancel func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.listeners[part] == nil {
-		v.listeners[part] = map[*func()]struct{}{}
+		v.listeners[part] = &broadcast.Bell{}
 	}
-	v.listeners[part][&changed] = struct{}{}
+	listeners := v.listeners[part]
+	remove := listeners.Listen(changed)
 	return func() {
 		v.mu.Lock()
-		if delete(v.listeners[part], &changed); len(v.listeners[part]) == 0 {
+		remove()
+		if listeners.IsEmpty() && v.listeners[part] == listeners {
 			delete(v.listeners, part)
 		}
 		v.mu.Unlock()
@@ -149,24 +153,20 @@ func (v *view) change(edit func() (orders []string, all bool)) {
 	defer v.telling.Unlock()
 	v.mu.Lock()
 	orders, all := edit()
-	parts := map[string]bool{}
+	concerned := map[string]*broadcast.Bell{}
 	for _, order := range orders {
 		for end := range len(order) + 1 {
-			if v.listeners[order[:end]] != nil {
-				parts[order[:end]] = true
+			if set := v.listeners[order[:end]]; set != nil {
+				concerned[order[:end]] = set
 			}
 		}
 	}
 	if all {
-		for part := range v.listeners {
-			parts[part] = true
-		}
+		concerned = v.listeners
 	}
 	var listeners []func()
-	for part := range parts {
-		for listener := range v.listeners[part] {
-			listeners = append(listeners, *listener)
-		}
+	for _, set := range concerned {
+		listeners = append(listeners, set.Listeners()...)
 	}
 	if v.moved != nil {
 		close(v.moved)
@@ -182,9 +182,5 @@ func (v *view) change(edit func() (orders []string, all bool)) {
 func (s *Store) openViews() []*view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	views := make([]*view, 0, len(s.views))
-	for _, v := range s.views {
-		views = append(views, v)
-	}
-	return views
+	return slices.Collect(maps.Values(s.views))
 }

@@ -3,6 +3,10 @@ package etcd
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // Waiter is the [Reader] of a loop that reads, acts and waits. One goroutine uses
@@ -10,11 +14,11 @@ import (
 type Waiter struct {
 	woken         chan struct{}
 	current, last []func()
-	pause         *pause
+	retries       *backoff.ExponentialBackOff
 }
 
 // NewWaiter returns a waiter, which must be closed.
-func NewWaiter() *Waiter { return &Waiter{woken: make(chan struct{}, 1), pause: newPause()} }
+func NewWaiter() *Waiter { return &Waiter{woken: make(chan struct{}, 1), retries: newBackoff()} }
 
 // Subscribe implements [Reader].
 func (w *Waiter) Subscribe(subscribe func(changed func()) (cancel func())) {
@@ -22,15 +26,10 @@ func (w *Waiter) Subscribe(subscribe func(changed func()) (cancel func())) {
 }
 
 // Idle implements [Reader].
-func (w *Waiter) Idle(wait func()) { wait() }
+func (w *Waiter) Idle(block func()) { block() }
 
 // Wake ends the present or the next wait.
-func (w *Waiter) Wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
-	}
-}
+func (w *Waiter) Wake() { wait.Signal(w.woken) }
 
 // Wait returns once something that was read since the last wait has changed, or at
 // the time given, unless that is zero. After a round that failed it also returns
@@ -45,9 +44,9 @@ func (w *Waiter) Wait(ctx context.Context, until time.Time, failure error) bool 
 		due = time.After(time.Until(until))
 	}
 	if failure == nil {
-		w.pause = newPause()
+		w.retries.Reset()
 	} else {
-		retry = time.After(w.pause.next())
+		retry = time.After(w.retries.NextBackOff())
 	}
 	select {
 	case <-ctx.Done():
@@ -58,14 +57,35 @@ func (w *Waiter) Wait(ctx context.Context, until time.Time, failure error) bool 
 	return ctx.Err() == nil
 }
 
+// Follow calls look until the context ends: whenever what it has read changes, at the
+// time that it returns unless that is zero, and a while after it has failed.
+func Follow(ctx context.Context, look func(Reader) (again time.Time, err error)) {
+	w := NewWaiter()
+	defer w.Close()
+	for more := true; more; {
+		again, err := look(w)
+		more = w.Wait(ctx, again, err)
+	}
+}
+
+// Until waits for a condition, which it tests again only when what it has read changes.
+// It fails if the context ends first.
+func Until(ctx context.Context, condition func(Reader) bool) error {
+	w := NewWaiter()
+	defer w.Close()
+	for !condition(w) {
+		if !w.Wait(ctx, time.Time{}, nil) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 // Breathe lets changes gather before another look at all of so many hosts. Each of them
 // may change, so a look for each change would cost the square of their number.
 func Breathe(ctx context.Context, hosts int) {
-	const perHost = 100 * time.Microsecond // some twenty times what a look takes
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Duration(hosts) * perHost):
-	}
+	const perHost = 100 * time.Microsecond            // some twenty times what a look takes
+	_ = wait.Sleep(ctx, time.Duration(hosts)*perHost) // the caller's next wait sees the end
 }
 
 // Close ends the subscriptions.
@@ -81,12 +101,7 @@ func awaitFirst(ctx context.Context, reader Reader, tried <-chan struct{}) {
 	select {
 	case <-tried:
 	default:
-		reader.Idle(func() {
-			select {
-			case <-tried:
-			case <-ctx.Done():
-			}
-		})
+		reader.Idle(func() { _ = wait.For(ctx, tried) })
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
@@ -54,21 +53,10 @@ func follow(url, key, path string) error {
 	}
 	for response := range client.Watch(context.Background(), key, clientv3.WithRev(1)) {
 		for _, event := range response.Events {
-			if err := write(path, event.Kv.Value); err != nil {
+			if err := atomicfile.Write(path, event.Kv.Value); err != nil {
 				return err
 			}
 		}
 	}
 	return errors.New("the watch has ended")
-}
-
-func write(path string, content []byte) error {
-	if err := atomicfile.Replace(path, content, func(*os.File) error { return nil }); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -94,7 +94,7 @@ func (h *host) fetch(ctx context.Context, order deploy.Order) error {
 func (h *host) takeTurn(ctx context.Context, limit int, work func()) error {
 	slots := []etcd.Slot{{Semaphore: "restart", Program: deployment, Limit: limit}}
 	var err error
-	ended := simulated.Until(ctx, func(reader etcd.Reader) bool {
+	ended := etcd.Until(ctx, func(reader etcd.Reader) bool {
 		err = h.TakeSlots(ctx, reader, slots)
 		_, full := errors.AsType[*etcd.FullError](err)
 		return !full && !etcd.IsUnavailable(err)

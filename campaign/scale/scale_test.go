@@ -24,7 +24,6 @@ import (
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/groups"
 	"github.com/tend/tend/etcd/server"
-	"github.com/tend/tend/etcd/simulated"
 	"github.com/tend/tend/internal/facts"
 )
 
@@ -201,7 +200,7 @@ func (f *fleet) restart() {
 	f.await("all hosts miss the store", all(true))
 	f.store.start(f.ctx)
 	f.await("all hosts are back", all(false))
-	must(f.t, simulated.Until(f.ctx, func(reader etcd.Reader) bool {
+	must(f.t, etcd.Until(f.ctx, func(reader etcd.Reader) bool {
 		keeper, _ := groups.Keeper(f.ctx, f.admin, reader) // an error has none
 		return keeper != ""
 	}))

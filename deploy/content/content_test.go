@@ -161,7 +161,7 @@ func TestDamageIsNoticed(t *testing.T) {
 	if f.install(e); string(f.read("x")) != "right" {
 		t.Error("a damaged chunk in the cache was used")
 	}
-	f.commit(etcd.Write{Key: content.Prefix + "web/chunks/" + e.Chunks[0], Value: []byte("wrong")})
+	f.commit(etcd.Write{Key: etcd.ContentPrefix + "web/chunks/" + e.Chunks[0], Value: []byte("wrong")})
 	wantError(t, content.Cache(t.TempDir()).Fetch(t.Context(), f.shelf, content.Manifest{e}), "damaged in the store")
 }
 

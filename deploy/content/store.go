@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// Prefix holds all content. Nobody should list or watch it as a whole.
-	Prefix = "deployments/content/"
 
 	// batchBytes and batchChunks keep a request within what etcd takes.
 	batchBytes  = 1 << 20
@@ -29,15 +27,15 @@ type Shelf struct {
 	Deployment string
 }
 
-func (s Shelf) chunks() string { return Prefix + s.Deployment + "/chunks/" }
+func (s Shelf) chunks() string { return etcd.ContentPrefix + s.Deployment + "/chunks/" }
 
 // index has an empty record for each chunk, so that listing them moves no data.
-func (s Shelf) index() string { return Prefix + s.Deployment + "/index/" }
-func (s Shelf) holds() string { return Prefix + s.Deployment + "/holds/" }
+func (s Shelf) index() string { return etcd.ContentPrefix + s.Deployment + "/index/" }
+func (s Shelf) holds() string { return etcd.ContentPrefix + s.Deployment + "/holds/" }
 
 // uploads is written with every hold. The holds themselves would not do to stop a
 // collection, since one may come and go while that looks at the revisions.
-func (s Shelf) uploads() string { return Prefix + s.Deployment + "/uploads" }
+func (s Shelf) uploads() string { return etcd.ContentPrefix + s.Deployment + "/uploads" }
 
 // hold keeps chunks from being collected before a revision refers to them.
 type hold struct {

@@ -32,15 +32,15 @@ func (a *Answerer) Answer(ctx context.Context, orders etcd.Snapshot) error {
 		}
 	}
 	for id := range maps.Clone(a.answered) {
-		if orders.Get(questions+id) == nil {
+		if orders.Get(etcd.QuestionsPrefix+id) == nil {
 			if _, err := a.Host.Commit(ctx, nil, etcd.Delete(own+id)); err != nil {
 				return err
 			}
 			delete(a.answered, id)
 		}
 	}
-	for _, e := range orders.Under(questions) {
-		id := strings.TrimPrefix(e.Key, questions)
+	for _, e := range orders.Under(etcd.QuestionsPrefix) {
+		id := strings.TrimPrefix(e.Key, etcd.QuestionsPrefix)
 		q, err := etcd.Decode[question](e)
 		if err != nil || a.answered[id] || q.Host != "" && q.Host != a.Host.Name() {
 			continue

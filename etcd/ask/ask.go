@@ -17,18 +17,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/wait"
 )
 
 const (
-	questions = etcd.OrdersPrefix + "questions/"
 	// maxSealed keeps an answer within one request, also as base64.
 	maxSealed = 700 << 10
 	// abandoned is the age at which the next asker removes a question.
 	abandoned = 10 * time.Minute
 )
 
-func answersOf(host string) string { return etcd.ReportsSpace + host + "/answers/" }
+func answersOf(host string) string { return etcd.ReportsSpace + host + etcd.AnswersFolder }
 
 type question struct {
 	// Host is empty for all of them.
@@ -68,7 +70,7 @@ func Hosts(ctx context.Context, store *etcd.Store, hosts []string, body []byte, 
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = store.Commit(ctx, nil, etcd.Delete(questions+id)) // or else a later asker does
+		_, _ = store.Commit(ctx, nil, etcd.Delete(etcd.QuestionsPrefix+id)) // or else a later asker does
 	}()
 	found, err := await(ctx, store, hosts, id, time.Now().Add(patience))
 	replies := make([]Reply, len(hosts))
@@ -81,11 +83,11 @@ func Hosts(ctx context.Context, store *etcd.Store, hosts []string, body []byte, 
 }
 
 func post(ctx context.Context, store *etcd.Store, id string, q question) error {
-	open, err := store.List(ctx, questions)
+	open, err := store.List(ctx, etcd.QuestionsPrefix)
 	if err != nil {
 		return err
 	}
-	writes := []etcd.Write{etcd.Put(questions+id, q)}
+	writes := []etcd.Write{etcd.Put(etcd.QuestionsPrefix+id, q)}
 	for _, e := range open.Entries {
 		if old, _ := etcd.Decode[question](e); time.Since(old.Asked) > abandoned {
 			writes = append(writes, etcd.Delete(e.Key))
@@ -99,11 +101,10 @@ func post(ctx context.Context, store *etcd.Store, id string, q question) error {
 func await(ctx context.Context, store *etcd.Store, hosts []string, id string, deadline time.Time) (map[string]*etcd.Entry, error) {
 	const perRequest = 100
 	found := map[string]*etcd.Entry{}
-	for pause := 5 * time.Millisecond; len(found) < len(hosts) && time.Now().Before(deadline); pause = min(2*pause, 200*time.Millisecond) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
+	pauses := backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: 200 * time.Millisecond}
+	for len(found) < len(hosts) && time.Now().Before(deadline) {
+		if err := wait.Sleep(ctx, pauses.NextBackOff()); err != nil {
+			return nil, err
 		}
 		var missing []string
 		for _, host := range hosts {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
 	"github.com/tend/tend/internal/atomicfile"
@@ -27,6 +29,8 @@ type (
 	Token = wire.Token
 	// Terms say what a token is good for.
 	Terms = wire.Terms
+	// Order describes a bundle to be issued.
+	Order = wire.IssueRequest
 	// Member is one of the servers.
 	Member = wire.Member
 )
@@ -43,27 +47,14 @@ const (
 const patience = 3 * time.Second
 
 func ask[Request, Response any](ctx context.Context, b *Bundle, method wire.Method[Request, Response], request Request) (Response, error) {
-	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		response, err := wire.Ask(ctx, b.route(), method, request)
-		if _, busy := errors.AsType[*wire.BusyError](err); !busy || time.Since(began) > patience {
-			return response, err
-		}
-	}
-}
-
-// Order describes a bundle to be issued.
-type Order struct {
-	Name   string
-	Role   Role
-	Labels map[string]string
-	// TTL is 0 for the role's default.
-	TTL time.Duration
+	return wire.Retry(ctx, b.route(), method, request, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
 }
 
 // IssueTo writes a new bundle. Its key is made here, and no server sees it.
 func (b *Bundle) IssueTo(ctx context.Context, order Order, out io.Writer) error {
 	key := pki.NewKey()
-	issued, err := ask(ctx, b, wire.Issue, wire.IssueRequest{Name: order.Name, Role: order.Role, Labels: order.Labels, TTL: order.TTL, Key: key.Public})
+	order.Key = key.Public
+	issued, err := ask(ctx, b, wire.Issue, order)
 	if err == nil {
 		_, err = out.Write(wire.Bundle{Issued: issued, Key: key.Private}.Encode())
 	}

@@ -103,7 +103,7 @@ func (b *Bundle) adopt(issued wire.Issued, key string) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if err := atomicfile.Replace(path, c.Encode(), func(*os.File) error { return nil }); err != nil {
+	if err := atomicfile.Write(path, c.Encode()); err != nil {
 		return fmt.Errorf("saving the bundle %s: %w", b.path, err)
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/tend/tend/etcd/internal/pki"
@@ -47,11 +46,12 @@ func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
 	if err := private.Check(host.StateDir); err != nil {
 		return nil, err
 	}
-	leave, err := takeTurn(ctx, JoinedPath(host.StateDir)+".lock")
-	if err != nil {
-		return nil, fmt.Errorf("joining the fleet: %w", err)
+	// Agents that start together in one state directory must not join as two hosts.
+	lock := private.Lock(JoinedPath(host.StateDir) + ".lock")
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("joining the fleet: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	defer leave()
+	defer func() { _ = lock.Unlock() }() // nothing was written
 	b, err := Load(JoinedPath(host.StateDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		b = &Bundle{path: JoinedPath(host.StateDir)}
@@ -68,22 +68,6 @@ func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
 	return b, nil
 }
 
-// takeTurn keeps agents that start together in one state directory from joining as two hosts.
-func takeTurn(ctx context.Context, path string) (leave func(), err error) {
-	lock, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	flock := func(how int) error { return syscall.Flock(int(lock.Fd()), how|syscall.LOCK_NB) }
-	for err = flock(syscall.LOCK_EX); errors.Is(err, syscall.EWOULDBLOCK) && ctx.Err() == nil; err = flock(syscall.LOCK_EX) {
-		time.Sleep(20 * time.Millisecond)
-	}
-	if err != nil {
-		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), lock.Close())
-	}
-	return func() { _, _ = flock(syscall.LOCK_UN), lock.Close() }, nil // nothing was written
-}
-
 // trade saves its key before it asks. The server knows a host by that key, so one
 // that never got the answer gets the same name at its next try.
 func (b *Bundle) trade(request wire.JoinRequest, ask func(wire.JoinRequest) (wire.Issued, error)) error {
@@ -92,7 +76,7 @@ func (b *Bundle) trade(request wire.JoinRequest, ask func(wire.JoinRequest) (wir
 	if data, err := os.ReadFile(pending); err != nil || json.Unmarshal(data, &key) != nil {
 		key = pki.NewKey()
 		data, _ = json.Marshal(key) // plain fields
-		if err := atomicfile.Replace(pending, data, func(*os.File) error { return nil }); err != nil {
+		if err := atomicfile.Write(pending, data); err != nil {
 			return err
 		}
 	}

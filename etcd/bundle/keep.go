@@ -47,16 +47,14 @@ func (b *Bundle) Renew(ctx context.Context) error {
 // context ends: it renews the certificate and follows the servers as they come and
 // go. Once shut out, it looks for a new file, and joins again if it has a token.
 func (b *Bundle) Keep(ctx context.Context, store *etcd.Store) {
-	w, k := etcd.NewWaiter(), &keeper{Bundle: b, store: store}
-	defer w.Close()
-	for labels, more := b.Labels(), true; more; {
+	k, labels := &keeper{Bundle: b, store: store}, b.Labels()
+	etcd.Follow(ctx, func(w etcd.Reader) (until time.Time, err error) {
 		servers, err := store.Servers(ctx, w)
 		if err == nil {
 			k.tell(ctx, b.follow(store, servers))
 		} else if b.reload() {
 			store.SetEndpoints(b.current.Load().Endpoints)
 		}
-		var until time.Time
 		if errors.Is(err, etcd.ErrShutOut) {
 			k.knock(ctx)
 		} else {
@@ -66,8 +64,8 @@ func (b *Bundle) Keep(ctx context.Context, store *etcd.Store) {
 			labels = b.Labels()
 			store.Warn("the new certificate fixes other labels: the fleet sees them now, and host.labels will once this agent is restarted")
 		}
-		more = w.Wait(ctx, until, err)
-	}
+		return until, err
+	})
 }
 
 type keeper struct {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -22,18 +21,9 @@ func (b *Bundle) Snapshot(ctx context.Context, path string) error {
 	if info, err := os.Lstat(path); path == "-" || err == nil && !info.Mode().IsRegular() { // root could replace /dev/stdout
 		return fmt.Errorf("%s cannot take a snapshot: name a regular file, not a link, a device, a directory or standard output", path)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".tend-snapshot-")
-	if err != nil {
-		return err
-	}
-	err = b.route().Try(ctx, func(conn *grpc.ClientConn) error { return download(ctx, conn, file) })
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return atomicfile.SyncName(path)
+	return atomicfile.Replace(path, nil, func(file *os.File) error {
+		return b.route().Try(ctx, func(conn *grpc.ClientConn) error { return download(ctx, conn, file) })
+	})
 }
 
 func download(ctx context.Context, conn *grpc.ClientConn, file *os.File) error {

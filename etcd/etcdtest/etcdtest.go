@@ -227,11 +227,7 @@ func Until(t testing.TB, what string, condition func(etcd.Reader) bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for !condition(w) {
-		if !w.Wait(ctx, time.Time{}, nil) {
-			t.Fatalf("it never came true that %s", what)
-		}
+	if etcd.Until(ctx, condition) != nil {
+		t.Fatalf("it never came true that %s", what)
 	}
 }

@@ -34,10 +34,8 @@ type keeper struct {
 }
 
 func (k *keeper) run(term context.Context) {
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for more := true; more; {
-		due, err := k.assign(term, w)
+	etcd.Follow(term, func(reader etcd.Reader) (time.Time, error) {
+		due, err := k.assign(term, reader)
 		if err == nil {
 			k.trouble = ""
 		} else if term.Err() == nil && !errors.Is(err, etcd.ErrConflict) && !etcd.IsUnavailable(err) && err.Error() != k.trouble {
@@ -45,12 +43,12 @@ func (k *keeper) run(term context.Context) {
 			k.Warn("the groups stay as they are: %v", err)
 		}
 		etcd.Breathe(term, k.surveyed)
-		more = w.Wait(term, due, err)
-	}
+		return due, err
+	})
 }
 
 // assign returns when to assign again, even if nothing changes.
-func (k *keeper) assign(ctx context.Context, w *etcd.Waiter) (due time.Time, err error) {
+func (k *keeper) assign(ctx context.Context, w etcd.Reader) (due time.Time, err error) {
 	groups, hosts, err := k.look(ctx, w)
 	if err != nil {
 		return due, err
@@ -73,13 +71,13 @@ func (k *keeper) assign(ctx context.Context, w *etcd.Waiter) (due time.Time, err
 
 // look returns the groups, and hosts no older than those that they were assigned
 // from: with older ones, the keeper would undo another's work.
-func (k *keeper) look(ctx context.Context, w *etcd.Waiter) (groups, hosts etcd.Snapshot, err error) {
+func (k *keeper) look(ctx context.Context, w etcd.Reader) (groups, hosts etcd.Snapshot, err error) {
 	if err := k.Admitted(ctx, w); err != nil {
 		return groups, hosts, err // its own host would seem to be missing
 	}
 	groups, noGroups := k.Read(ctx, w, etcd.GroupsSpace)
 	hosts, noHosts := k.Read(ctx, w, etcd.HostsSpace)
-	last, unreadable := etcd.Decode[round](groups.Get(roundKey))
+	last, unreadable := etcd.Decode[round](groups.Get(etcd.GroupsRoundKey))
 	if err = cmp.Or(noGroups, noHosts, groups.Stale, hosts.Stale, unreadable); err == nil && hosts.Revision < last.Basis {
 		hosts, err = k.List(ctx, etcd.HostsSpace)
 	}

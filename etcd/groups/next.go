@@ -24,7 +24,7 @@ func newStep(groups, hosts etcd.Snapshot, edits map[string]*Spec) (step, error) 
 	if err != nil {
 		return step{}, err
 	}
-	return step{before, before.next(etcd.Members(hosts), edits, time.Now()), groups.Get(roundKey).Revision(), hosts.Revision}, nil
+	return step{before, before.next(etcd.Members(hosts), edits, time.Now()), groups.Get(etcd.GroupsRoundKey).Revision(), hosts.Revision}, nil
 }
 
 func (s state) next(hosts []etcd.Member, edits map[string]*Spec, now time.Time) state {
@@ -124,7 +124,7 @@ func (s step) commit(ctx context.Context, store *etcd.Store) error {
 	if writes == nil {
 		return nil
 	}
-	_, err := store.Commit(ctx, []etcd.Condition{etcd.Unchanged(roundKey, s.last)}, append(writes, etcd.Put(roundKey, round{s.basis}))...)
+	_, err := store.Commit(ctx, []etcd.Condition{etcd.Unchanged(etcd.GroupsRoundKey, s.last)}, append(writes, etcd.Put(etcd.GroupsRoundKey, round{s.basis}))...)
 	return err
 }
 
@@ -137,7 +137,7 @@ func (s state) records() map[string]any {
 		records[keyOf(name, membersLeaf)], records[keyOf(name, statusLeaf)] = g.Membership, g.Status
 	}
 	for host, a := range s.roll {
-		records[rollSpace+host] = a
+		records[etcd.GroupHostsPrefix+host] = a
 	}
 	return records
 }

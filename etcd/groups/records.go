@@ -15,17 +15,12 @@ import (
 // A group has three records, so that the many who follow its members hear of
 // nothing else.
 const (
-	namedSpace  = etcd.GroupsSpace + "named/"
 	specLeaf    = "spec"
 	membersLeaf = "members"
 	statusLeaf  = "status"
-
-	rollSpace = etcd.GroupsSpace + "roll/"
-	// roundKey is written by every commit, each of which rests on the one before.
-	roundKey = etcd.GroupsSpace + "round"
 )
 
-func keyOf(name, leaf string) string { return namedSpace + name + "/" + leaf }
+func keyOf(name, leaf string) string { return etcd.NamedGroupsPrefix + name + "/" + leaf }
 
 // Spec is what a program wants of a group.
 type Spec struct {
@@ -148,14 +143,14 @@ type round struct {
 
 func decodeState(snapshot etcd.Snapshot) (s state, err error) {
 	s = state{map[string]Group{}, roll{}}
-	for _, e := range snapshot.Under(namedSpace) {
-		name, _, _ := strings.Cut(e.Key[len(namedSpace):], "/")
+	for _, e := range snapshot.Under(etcd.NamedGroupsPrefix) {
+		name, _, _ := strings.Cut(e.Key[len(etcd.NamedGroupsPrefix):], "/")
 		if s.groups[name], err = decodeGroup(snapshot, name); err != nil {
 			return s, err
 		}
 	}
-	for _, e := range snapshot.Under(rollSpace) {
-		if s.roll[e.Key[len(rollSpace):]], err = etcd.Decode[attendance](e); err != nil {
+	for _, e := range snapshot.Under(etcd.GroupHostsPrefix) {
+		if s.roll[e.Key[len(etcd.GroupHostsPrefix):]], err = etcd.Decode[attendance](e); err != nil {
 			return s, err
 		}
 	}

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/atomicfile"
 )
 
 // ownPrefix begins the names under which servers act, which no host may take.
@@ -40,8 +42,8 @@ const firstStart = 20 * time.Second
 // revokeFormerMembers ends the admin's bundles of members that were removed, or that
 // a restore has left behind.
 func (s *Server) revokeFormerMembers(ctx context.Context) {
-	found, _ := s.store.List(ctx, certificatesSpace+ownPrefix) // there is a next time
-	for _, c := range decodeAll[wire.Certificate](found.Under(certificatesSpace + ownPrefix)) {
+	found, _ := s.store.List(ctx, etcd.CertificatesPrefix+ownPrefix) // there is a next time
+	for _, c := range decodeAll[wire.Certificate](found.Under(etcd.CertificatesPrefix + ownPrefix)) {
 		if name := strings.TrimPrefix(c.Name, ownPrefix); name != s.settings.Name && s.findMember(name) == nil {
 			c.Revoked = time.Now().UTC()
 			_ = s.shutOut(ctx, c)
@@ -72,5 +74,5 @@ func (s *Server) ensureAdmin(ctx context.Context) error {
 		return err
 	}
 	issued.Endpoints = endpoints
-	return savePrivate(path, wire.Bundle{Issued: issued, Key: key.Private}.Encode())
+	return atomicfile.Write(path, wire.Bundle{Issued: issued, Key: key.Private}.Encode())
 }

@@ -1,28 +1,17 @@
 package server
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
-	"io"
 	"path"
 	"slices"
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/internal/wire"
-)
-
-// These records say who did something.
-const (
-	holdsKey      = etcd.OrdersPrefix + "holds"
-	recordsPrefix = rollouts + "deployments/"
-	historyPrefix = rollouts + "history/"
 )
 
 // action is an update or a hold: what tells it from others, and who is named for it.
@@ -38,10 +27,10 @@ func actionsIn(key string, value []byte) (actions []action) {
 	// What cannot be read here is shown to nobody.
 	var record struct{ Update action }
 	switch {
-	case key == holdsKey:
+	case key == etcd.HoldsKey:
 		_ = json.Unmarshal(value, &actions)
 		return actions
-	case strings.HasPrefix(key, historyPrefix):
+	case strings.HasPrefix(key, etcd.HistoryPrefix):
 		_ = json.Unmarshal(value, &record.Update)
 	default:
 		_ = json.Unmarshal(value, &record)
@@ -65,7 +54,7 @@ func (s *Server) checkAuthors(ctx context.Context, h wire.Holder, request any) e
 	}
 	for _, put := range d.puts {
 		key := strings.TrimPrefix(string(put.Key), etcd.DefaultPrefix)
-		if key != holdsKey && !strings.HasPrefix(key, recordsPrefix) && !strings.HasPrefix(key, historyPrefix) {
+		if key != etcd.HoldsKey && !strings.HasPrefix(key, etcd.RolloutsPrefix) && !strings.HasPrefix(key, etcd.HistoryPrefix) {
 			continue
 		}
 		other, stored, err := s.otherAuthor(ctx, h, key, put.Value)
@@ -85,14 +74,14 @@ func (s *Server) checkAuthors(ctx context.Context, h wire.Holder, request any) e
 
 // otherAuthor returns a name that a value newly gives, and the record that it was held against.
 func (s *Server) otherAuthor(ctx context.Context, h wire.Holder, key string, packed []byte) (string, *etcd.Entry, error) {
-	value, err := s.unpack(ctx, key, packed)
+	value, err := s.store.Unpack(ctx, key, packed)
 	actions := slices.DeleteFunc(actionsIn(key, value), func(a action) bool { return a.By == "" || a.By == h.Name })
 	if err != nil || len(actions) == 0 {
 		return "", nil, err
 	}
-	leaf, isHistory := strings.CutPrefix(key, historyPrefix)
+	leaf, isHistory := strings.CutPrefix(key, etcd.HistoryPrefix)
 	if isHistory { // an update goes there from its deployment's record
-		key = recordsPrefix + path.Dir(leaf) + "/record"
+		key = etcd.RolloutKey(path.Dir(leaf))
 	}
 	snapshot, err := s.store.List(ctx, key)
 	stored := snapshot.Get(key)
@@ -114,26 +103,4 @@ func isOvertaken(txn *pb.TxnRequest, stored *etcd.Entry) bool {
 		isVersion := c.Target == pb.Compare_MOD && c.Result == pb.Compare_EQUAL && string(c.Key) == etcd.DefaultPrefix+stored.Key
 		return isVersion && c.GetModRevision() < stored.Modified
 	})
-}
-
-// unpack returns a value as its readers will see it, or nil if they cannot.
-func (s *Server) unpack(ctx context.Context, key string, stored []byte) ([]byte, error) {
-	id, isChunked := bytes.CutPrefix(stored, []byte("v1c "))
-	if isChunked {
-		prefix := etcd.DefaultPrefix + chunks + key + "\x00" + string(id) + "/"
-		found, err := s.member.Range(asRoot(ctx), &pb.RangeRequest{Key: []byte(prefix), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(prefix))})
-		if err != nil {
-			return nil, err
-		}
-		stored = nil
-		for _, chunk := range found.Kvs {
-			stored = append(stored, chunk.Value...)
-		}
-	}
-	_, value, _ := bytes.Cut(stored, []byte(" "))
-	compressed, err := gzip.NewReader(bytes.NewReader(value))
-	if err == nil {
-		value, _ = io.ReadAll(io.LimitReader(compressed, etcd.MaxRecord)) // a part is no JSON
-	}
-	return value, nil
 }

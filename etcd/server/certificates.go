@@ -14,23 +14,14 @@ import (
 	"github.com/tend/tend/etcd/internal/wire"
 )
 
-// The spaces that only admins read.
-const (
-	credentialsSpace  = "credentials/"
-	certificatesSpace = credentialsSpace + "certificates/"
-	revokedSpace      = credentialsSpace + "revoked/"
-	tokensSpace       = credentialsSpace + "tokens/"
-	authoritiesKey    = credentialsSpace + "authorities"
-)
-
 const (
 	hostTTL   = 90 * 24 * time.Hour
 	personTTL = 365 * 24 * time.Hour
 	maxTTL    = 10 * personTTL
 )
 
-func certificateKey(name string) string { return certificatesSpace + name + "/record" }
-func revokedKey(user string) string     { return revokedSpace + user }
+func certificateKey(name string) string { return etcd.CertificatesPrefix + name + "/record" }
+func revokedKey(user string) string     { return etcd.RevokedPrefix + user }
 
 // record is what is kept of a certificate. A name has one at a time.
 type record struct {
@@ -43,12 +34,7 @@ type record struct {
 
 // lookUp returns the zero record, at revision 0, for a name that has none.
 func (s *Server) lookUp(ctx context.Context, name string) (record, int64, error) {
-	found, err := s.store.List(ctx, certificateKey(name))
-	if err != nil {
-		return record{}, 0, err
-	}
-	r, err := etcd.Decode[record](found.Get(certificateKey(name)))
-	return r, found.Get(certificateKey(name)).Revision(), err
+	return etcd.Get[record](ctx, s.store, certificateKey(name))
 }
 
 func checkTTL(ttl time.Duration) error {
@@ -135,7 +121,7 @@ func (s *Server) takeTurn(ctx context.Context) (_ context.Context, leave func(),
 
 func (s *Server) claim(ctx context.Context, r record, conditions []etcd.Condition) (record, error) {
 	key, markKey := certificateKey(r.Name), etcd.MarkKey(r.Name)
-	found, err := s.store.List(ctx, key, markKey, etcd.HostsSpace+r.Name+"/")
+	found, err := s.store.List(ctx, key, markKey, etcd.HostPrefix(r.Name))
 	if err != nil {
 		return r, err
 	}
@@ -147,7 +133,7 @@ func (s *Server) claim(ctx context.Context, r record, conditions []etcd.Conditio
 		return before, s.checkStanding(ctx, before.Holder)
 	case time.Now().Before(before.Expires):
 		return r, errNameInUse
-	case r.Token != "" && before.Token != r.Token && (before.ID != "" || len(found.Under(etcd.HostsSpace+r.Name+"/")) > 0):
+	case r.Token != "" && before.Token != r.Token && (before.ID != "" || len(found.Under(etcd.HostPrefix(r.Name))) > 0):
 		return r, errNameInUse // a token must not inherit what another host has left
 	case before.ID != "":
 		if err := s.withdraw(ctx, before.Holder); err != nil {

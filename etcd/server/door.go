@@ -6,7 +6,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/wait"
 )
 
 // What a client gets that has no good certificate: enough to join, or to be told why not.
@@ -151,7 +154,7 @@ func (v *visit) Close() error {
 // already, since each request and each event is checked.
 func (d *door) guard(ctx context.Context, rolesRevision func() uint64) {
 	var last uint64
-	every(ctx, 250*time.Millisecond, func() {
+	wait.Every(ctx, 250*time.Millisecond, func() {
 		revision := rolesRevision()
 		d.sweep(revision != last)
 		last = revision
@@ -160,10 +163,7 @@ func (d *door) guard(ctx context.Context, rolesRevision func() uint64) {
 
 func (d *door) sweep(rolesChanged bool) {
 	d.mu.Lock()
-	visits := make([]*visit, 0, len(d.visits))
-	for v := range d.visits {
-		visits = append(visits, v)
-	}
+	visits := slices.Collect(maps.Keys(d.visits))
 	d.mu.Unlock()
 	for _, v := range visits {
 		over := time.Now().After(v.expires)

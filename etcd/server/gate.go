@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -154,15 +153,4 @@ func (c *checkedStream) SendMsg(message any) error {
 		c.checked = revision
 	}
 	return c.ServerStream.SendMsg(message)
-}
-
-// every runs a task now and at each interval, until the context ends.
-func every(ctx context.Context, interval time.Duration, task func()) {
-	for ticks := time.Tick(interval); ctx.Err() == nil; {
-		task()
-		select {
-		case <-ctx.Done():
-		case <-ticks:
-		}
-	}
 }

@@ -99,7 +99,7 @@ func readAuthorities(path string) (authorities wire.Authorities, err error) {
 	err = db.View(func(tx *bbolt.Tx) error {
 		return tx.Bucket([]byte("key")).ForEach(func(_, stored []byte) error {
 			var kv mvccpb.KeyValue
-			if err := proto.Unmarshal(stored, &kv); err != nil || string(kv.Key) != etcd.DefaultPrefix+authoritiesKey || len(kv.Value) == 0 {
+			if err := proto.Unmarshal(stored, &kv); err != nil || string(kv.Key) != etcd.DefaultPrefix+etcd.AuthoritiesKey || len(kv.Value) == 0 {
 				return err
 			}
 			_, value, _ := bytes.Cut(kv.Value, []byte(" ")) // it is too small to be compressed

@@ -24,10 +24,10 @@ func decodeAll[T any](entries []*etcd.Entry) []T {
 }
 
 func (s *Server) list(ctx context.Context, _ wire.None) (wire.Credentials, error) {
-	found, err := s.store.List(ctx, certificatesSpace, revokedSpace, tokensSpace)
+	found, err := s.store.List(ctx, etcd.CertificatesPrefix, etcd.RevokedPrefix, etcd.TokensPrefix)
 	return wire.Credentials{
-		Certificates: decodeAll[wire.Certificate](slices.Concat(found.Under(certificatesSpace), found.Under(revokedSpace))),
-		Tokens:       decodeAll[wire.Token](found.Under(tokensSpace)),
+		Certificates: decodeAll[wire.Certificate](slices.Concat(found.Under(etcd.CertificatesPrefix), found.Under(etcd.RevokedPrefix))),
+		Tokens:       decodeAll[wire.Token](found.Under(etcd.TokensPrefix)),
 	}, err
 }
 
@@ -40,7 +40,7 @@ func (s *Server) revoke(ctx context.Context, what string) (ended wire.Credential
 	var names []string
 	for _, token := range all.Tokens {
 		if names = append(names, token.ID); token.ID == what {
-			_, err := s.store.Commit(ctx, nil, etcd.Delete(tokensSpace+token.ID))
+			_, err := s.store.Commit(ctx, nil, etcd.Delete(etcd.TokensPrefix+token.ID))
 			return wire.Credentials{Tokens: []wire.Token{token}}, err
 		}
 	}

@@ -25,12 +25,6 @@ import (
 // root is the user and the role that etcd lets do anything.
 const root = "root"
 
-const (
-	chunks      = "chunks/"
-	deployments = "deployments/"
-	rollouts    = "rollouts/"
-)
-
 func permit(kind authpb.Permission_Type, prefixes ...string) (permissions []*authpb.Permission) {
 	for _, prefix := range prefixes {
 		key := etcd.DefaultPrefix + prefix
@@ -41,21 +35,21 @@ func permit(kind authpb.Permission_Type, prefixes ...string) (permissions []*aut
 
 func withChunks(prefixes ...string) []string {
 	for _, prefix := range prefixes {
-		prefixes = append(prefixes, chunks+prefix)
+		prefixes = append(prefixes, etcd.ChunksSpace+prefix)
 	}
 	return prefixes
 }
 
 // sharedRoles returns what all certificates of a role may do alike.
 func sharedRoles() map[wire.Role][]*authpb.Permission {
-	status := append(withChunks(etcd.ValuesSpace, etcd.ReportsSpace, etcd.GroupsSpace, rollouts),
-		"epoch", etcd.OutputsSpace, etcd.ServersKey, etcd.HostsSpace, etcd.SlotsSpace, etcd.ElectionsSpace)
+	status := append(withChunks(etcd.ValuesSpace, etcd.ReportsSpace, etcd.GroupsSpace, etcd.RolloutsSpace),
+		etcd.EpochKey, etcd.OutputsSpace, etcd.ServersKey, etcd.HostsSpace, etcd.SlotsSpace, etcd.ElectionsSpace)
 	viewer := permit(authpb.Permission_READ, status...)
-	host := slices.Concat(viewer, permit(authpb.Permission_READ, withChunks(etcd.ProgramsSpace, deployments)...))
+	host := slices.Concat(viewer, permit(authpb.Permission_READ, withChunks(etcd.ProgramsSpace, etcd.DeploymentsSpace)...))
 	coordinator := slices.Concat(host,
 		permit(authpb.Permission_READ, withChunks(etcd.WorkSpace)...),
 		permit(authpb.Permission_WRITE, etcd.ElectionsSpace),
-		permit(authpb.Permission_WRITE, withChunks(etcd.ProgramsSpace, etcd.GroupsSpace, etcd.WorkSpace, etcd.ValuesSpace, rollouts)...))
+		permit(authpb.Permission_WRITE, withChunks(etcd.ProgramsSpace, etcd.GroupsSpace, etcd.WorkSpace, etcd.ValuesSpace, etcd.RolloutsSpace)...))
 	return map[wire.Role][]*authpb.Permission{wire.Viewer: viewer, wire.Host: host, wire.Coordinator: merged(coordinator)}
 }
 

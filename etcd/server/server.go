@@ -22,6 +22,7 @@ import (
 	"github.com/tend/tend/etcd/internal/wire"
 	"github.com/tend/tend/internal/embedded"
 	"github.com/tend/tend/internal/facts"
+	"github.com/tend/tend/internal/wait"
 )
 
 // Options say how to run a server. The addresses are remembered for the next start.
@@ -84,7 +85,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	s.tasks.Go(func() { s.door.guard(s.ctx, s.member.AuthStore().Revision) })
 	s.tasks.Go(func() { s.tendMembers(s.ctx) })
 	s.tasks.Go(func() { s.forgetOffline(s.ctx) })
-	s.tasks.Go(func() { every(s.ctx, time.Minute, func() { s.tidy(s.ctx) }) })
+	s.tasks.Go(func() { wait.Every(s.ctx, time.Minute, func() { s.tidy(s.ctx) }) })
 	s.tasks.Go(s.coordinate)
 	return s, nil
 }

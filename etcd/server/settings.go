@@ -75,13 +75,9 @@ func damaged(dir string, cause any) error {
 	return fmt.Errorf("the server in %s cannot start: %v: %s", dir, cause, advice)
 }
 
-func savePrivate(path string, content []byte) error {
-	return atomicfile.Replace(path, content, func(*os.File) error { return nil })
-}
-
 func (s *settings) save(dir string) error {
 	data, _ := json.MarshalIndent(s, "", "  ") // plain fields
-	return savePrivate(settingsPath(dir), data)
+	return atomicfile.Write(settingsPath(dir), data)
 }
 
 func (s *settings) apply(o Options) error {

@@ -18,6 +18,7 @@ import (
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/internal/pki"
 	"github.com/tend/tend/etcd/internal/wire"
+	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/internal/embedded"
 	"github.com/tend/tend/internal/private"
 	"github.com/tend/tend/internal/seal"
@@ -31,9 +32,9 @@ func lock(dir string) (unlock func() error, err error) {
 		return nil, err
 	}
 	if err := private.Check(filepath.Dir(dir), dir); err != nil {
-		return nil, errors.Join(err, embedded.Unlock(file))
+		return nil, errors.Join(err, file.Unlock())
 	}
-	return func() error { return embedded.Unlock(file) }, nil
+	return file.Unlock, nil
 }
 
 // prepare settles the addresses and the CAs. It tries the ports before it asks the
@@ -131,7 +132,7 @@ func (s *Server) peerTLS() (transport.TLSInfo, error) {
 	}
 	own, err := pair.Parse()
 	s.peerDialer.Config = &tls.Config{RootCAs: pki.Pool(ca.Leaf), Certificates: []tls.Certificate{own}}
-	return info, errors.Join(err, savePrivate(info.CertFile, []byte(pair.Certificate+pair.Key)), savePrivate(info.TrustedCAFile, []byte(s.authorities.Peers.Certificate)))
+	return info, errors.Join(err, atomicfile.Write(info.CertFile, []byte(pair.Certificate+pair.Key)), atomicfile.Write(info.TrustedCAFile, []byte(s.authorities.Peers.Certificate)))
 }
 
 func urls(address string) []url.URL {
@@ -206,15 +207,15 @@ func (s *Server) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	found, err := s.store.List(ctx, authoritiesKey, tokensSpace)
+	found, err := s.store.List(ctx, etcd.AuthoritiesKey, etcd.TokensPrefix)
 	if err != nil {
 		return err
 	}
 	// The CAs are in the store so that a snapshot is all that a restore needs.
-	writes := []etcd.Write{etcd.Put(authoritiesKey, s.authorities), etcd.Put(etcd.ServersKey, s.endpoints())}
-	for _, token := range decodeAll[wire.Token](found.Under(tokensSpace)) {
+	writes := []etcd.Write{etcd.Put(etcd.AuthoritiesKey, s.authorities), etcd.Put(etcd.ServersKey, s.endpoints())}
+	for _, token := range decodeAll[wire.Token](found.Under(etcd.TokensPrefix)) {
 		if token.Member == s.settings.Name {
-			writes = append(writes, etcd.Delete(tokensSpace+token.ID))
+			writes = append(writes, etcd.Delete(etcd.TokensPrefix+token.ID))
 		}
 	}
 	if _, err := s.store.Commit(ctx, nil, writes...); err != nil && len(s.member.Alarms()) == 0 { // a full store must still start

@@ -37,7 +37,7 @@ func (s *Server) makeToken(ctx context.Context, request wire.TokenRequest) (wire
 	}
 	now := time.Now().UTC()
 	token := wire.Token{ID: wire.TokenID(request.Fingerprint), Made: now, Expires: now.Add(request.TTL), Terms: request.Terms}
-	_, err = s.store.Commit(ctx, nil, etcd.Put(tokensSpace+token.ID, tokenRecord{token, request.Fingerprint}))
+	_, err = s.store.Commit(ctx, nil, etcd.Put(etcd.TokensPrefix+token.ID, tokenRecord{token, request.Fingerprint}))
 	token.Endpoints = s.endpoints()
 	return token, err
 }
@@ -45,7 +45,7 @@ func (s *Server) makeToken(ctx context.Context, request wire.TokenRequest) (wire
 // redeem returns a token that is good, and the condition that it still is.
 func (s *Server) redeem(ctx context.Context, secret string, forMember bool) (wire.Token, etcd.Condition, error) {
 	fingerprint := pki.Fingerprint([]byte(secret))
-	key := tokensSpace + wire.TokenID(fingerprint)
+	key := etcd.TokensPrefix + wire.TokenID(fingerprint)
 	found, err := s.store.List(ctx, key)
 	if err != nil {
 		return wire.Token{}, etcd.Condition{}, err

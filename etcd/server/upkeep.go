@@ -75,7 +75,7 @@ func (s *Server) tidyCredentials(ctx context.Context) {
 	}
 	for _, token := range all.Tokens {
 		if time.Since(token.Expires) > keptExpired {
-			_, _ = s.store.Commit(ctx, nil, etcd.Delete(tokensSpace+token.ID))
+			_, _ = s.store.Commit(ctx, nil, etcd.Delete(etcd.TokensPrefix+token.ID))
 		}
 	}
 }
@@ -106,12 +106,9 @@ func (s *Server) forgetOffline(ctx context.Context) {
 // forgetIfAbsent looks once more, since to forget many takes long: a host may be back
 // before its turn, or this server may be stopping.
 func (s *Server) forgetIfAbsent(ctx context.Context, r record) bool {
-	found, err := s.store.List(ctx, presenceKey(r.Name), slotsOf(r.Name))
+	found, err := s.store.List(ctx, etcd.PresenceKey(r.Name), etcd.SlotsOf(r.Name))
 	return err == nil && len(found.Entries) == 0 && s.shutOut(ctx, r.Certificate, etcd.Erasure(r.Name)...) == nil
 }
-
-func presenceKey(host string) string { return etcd.HostsSpace + host + "/presence" }
-func slotsOf(host string) string     { return etcd.SlotsSpace + host + "/" }
 
 // absentees leaves out a host that holds a slot: the change that it died of would
 // go on to the next.
@@ -120,7 +117,7 @@ func (s *Server) absentees(ctx context.Context, reader etcd.Reader) (absent []re
 		return nil
 	}
 	var views [3]etcd.Snapshot
-	for i, space := range []string{certificatesSpace, etcd.HostsSpace, etcd.SlotsSpace} {
+	for i, space := range []string{etcd.CertificatesPrefix, etcd.HostsSpace, etcd.SlotsSpace} {
 		var err error
 		if views[i], err = s.store.ReadOwn(ctx, reader, space); err != nil || views[i].Stale != nil {
 			return nil
@@ -128,7 +125,7 @@ func (s *Server) absentees(ctx context.Context, reader etcd.Reader) (absent []re
 	}
 	certificates, hosts, slots := views[0], views[1], views[2]
 	for _, r := range decodeAll[record](certificates.Entries) {
-		if r.ForgetAfter > 0 && hosts.Get(presenceKey(r.Name)) == nil && len(slots.Under(slotsOf(r.Name))) == 0 {
+		if r.ForgetAfter > 0 && hosts.Get(etcd.PresenceKey(r.Name)) == nil && len(slots.Under(etcd.SlotsOf(r.Name))) == 0 {
 			absent = append(absent, r)
 		}
 	}

@@ -46,22 +46,6 @@ func (h *Host) Go(task func(context.Context)) { h.tasks.Go(func() { task(h.ctx) 
 // and a while after it has failed.
 func (h *Host) Follow(look func(context.Context, etcd.Reader) error) {
 	h.Go(func(ctx context.Context) {
-		w := etcd.NewWaiter()
-		defer w.Close()
-		for more := true; more; {
-			more = w.Wait(ctx, time.Time{}, look(ctx, w))
-		}
+		etcd.Follow(ctx, func(reader etcd.Reader) (time.Time, error) { return time.Time{}, look(ctx, reader) })
 	})
-}
-
-// Until waits for a condition, which it tests again only when told of a change.
-func Until(ctx context.Context, condition func(etcd.Reader) bool) error {
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for !condition(w) {
-		if !w.Wait(ctx, time.Time{}, nil) {
-			return ctx.Err()
-		}
-	}
-	return nil
 }

@@ -9,10 +9,15 @@ import (
 	"syscall"
 )
 
-// Replace gives path its content in one step, so that neither a full disk nor an
-// agent that watches it ever meets half a file, and a power cut does not bring
-// the old one back. prepare sets the new file's
-// attributes, which until then let only its owner read it.
+// Write is [Replace] for content that only the file's owner may read.
+func Write(path string, content []byte) error {
+	return Replace(path, content, func(*os.File) error { return nil })
+}
+
+// Replace gives path its content in one step, so that neither a full disk nor an agent
+// that watches it ever meets half a file, and a power cut does not bring the old one
+// back. prepare may write more, and set the attributes of the new file, which until then
+// only its owner can read.
 func Replace(path string, content []byte, prepare func(*os.File) error) error {
 	staged, err := os.CreateTemp(filepath.Dir(path), ".tend-new-")
 	if err != nil {

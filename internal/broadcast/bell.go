@@ -2,8 +2,6 @@
 package broadcast
 
 import (
-	"maps"
-	"slices"
 	"sync"
 )
 
@@ -28,12 +26,26 @@ func (b *Bell) Listen(changed func()) (cancel func()) {
 	}
 }
 
+// Listeners returns the present ones, for a caller that chooses when to call them.
+func (b *Bell) Listeners() (listeners []func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for listener := range b.listeners {
+		listeners = append(listeners, *listener)
+	}
+	return listeners
+}
+
+// IsEmpty reports whether nobody listens.
+func (b *Bell) IsEmpty() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.listeners) == 0
+}
+
 // Tell calls the listeners, with no lock held.
 func (b *Bell) Tell() {
-	b.mu.Lock()
-	listeners := slices.Collect(maps.Keys(b.listeners))
-	b.mu.Unlock()
-	for _, listener := range listeners {
-		(*listener)()
+	for _, listener := range b.Listeners() {
+		listener()
 	}
 }

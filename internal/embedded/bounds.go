@@ -5,6 +5,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 const (
@@ -18,24 +20,14 @@ const (
 // keepBounded tidies at the start too: etcd's own compactor waits minutes first,
 // which a store that lives only for one command at a time would never reach.
 func (m *Member) keepBounded(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-m.ReadyNotify():
-	}
-	for ticks := time.Tick(tidyInterval); ; {
-		_ = m.Tidy(ctx) // the next round tries again
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	if wait.For(ctx, m.ReadyNotify()) == nil {
+		wait.Every(ctx, tidyInterval, func() { _ = m.tidy(ctx) }) // the next round tries again
 	}
 }
 
-// Tidy drops old revisions, if this member leads, and gives free space back once
+// tidy drops old revisions, if this member leads, and gives free space back once
 // that is most of a large file.
-func (m *Member) Tidy(ctx context.Context) error {
+func (m *Member) tidy(ctx context.Context) error {
 	kept := int64(keptRevisions)
 	if m.Backend().SizeInUse() > largeDatabase {
 		kept = 1 // the revisions are large ones

@@ -2,15 +2,15 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"sync"
-	"syscall"
 
+	"github.com/gofrs/flock"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/tend/tend/internal/atomicfile"
+	"github.com/tend/tend/internal/private"
 )
 
 // ErrInUse says that another process has the directory.
@@ -30,7 +31,7 @@ var ErrInUse = errors.New("it is in use by another tend")
 type Member struct {
 	*etcdserver.EtcdServer
 	etcd *embed.Etcd
-	lock *os.File
+	lock *flock.Flock
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -47,7 +48,7 @@ func Start(dir string, adjust func(*embed.Config)) (*Member, error) {
 	adjust(config)
 	etcd, err := start(config)
 	if err != nil {
-		return nil, errors.Join(err, Unlock(lock))
+		return nil, errors.Join(err, lock.Unlock())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Member{EtcdServer: etcd.Server, etcd: etcd, lock: lock, stop: stop}
@@ -63,27 +64,16 @@ func (m *Member) NewServer(options ...grpc.ServerOption) *grpc.Server {
 }
 
 // Lock takes a member's directory. etcd would wait for its own lock without end.
-func Lock(dir string) (*os.File, error) {
+func Lock(dir string) (*flock.Flock, error) {
 	if err := atomicfile.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		err = ErrInUse
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+	lock := private.Lock(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if !locked {
+		return nil, cmp.Or(err, ErrInUse)
 	}
 	return lock, nil
-}
-
-// Unlock gives a directory back. Closing alone would leave the lock to any child
-// that is between fork and exec.
-func Unlock(lock *os.File) error {
-	return errors.Join(syscall.Flock(int(lock.Fd()), syscall.LOCK_UN), lock.Close())
 }
 
 func loneMember(dir string) *embed.Config {
@@ -136,5 +126,5 @@ func (m *Member) Close() error {
 	m.stop()
 	m.tasks.Wait()
 	m.etcd.Close()
-	return Unlock(m.lock)
+	return m.lock.Unlock()
 }

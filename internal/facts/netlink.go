@@ -2,86 +2,55 @@ package facts
 
 import (
 	"encoding/binary"
-	"errors"
 	"iter"
 	"net/netip"
-	"slices"
-	"syscall"
 
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
 
-// dumpBuffer holds the largest datagram that the kernel makes of a dump.
-const dumpBuffer = 32 << 10
-
-// dump asks the kernel for a routing table, and yields the header and attributes
-// of each entry, which are valid until the next. It reads as it goes, since a
-// router may have a million. Where netlink is forbidden it yields nothing.
-func dump(kind uint16, header []byte) iter.Seq2[[]byte, attributes] {
-	return func(yield func([]byte, attributes) bool) {
-		fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
+// dump asks the kernel for a routing table, and yields the header and the encoded
+// attributes of each entry. It reads as it goes, since a router may have a million. Where
+// netlink is forbidden it yields nothing.
+func dump(kind netlink.HeaderType, header []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func([]byte, []byte) bool) {
+		conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
 		if err != nil {
 			return
 		}
-		defer func() { _ = unix.Close(fd) }()
-		if _, err := unix.Write(fd, dumpRequest(kind, header)); err != nil {
+		defer func() { _ = conn.Close() }()
+		_, err = conn.Send(netlink.Message{Header: netlink.Header{Type: kind, Flags: netlink.Request | netlink.Dump}, Data: header})
+		if err != nil {
 			return
 		}
-		buffer := make([]byte, dumpBuffer)
-		for messages := receive(fd, buffer); len(messages) > 0; messages = receive(fd, buffer) {
-			for _, m := range messages {
-				ended := m.Header.Type == unix.NLMSG_DONE || m.Header.Type == unix.NLMSG_ERROR
-				if ended || len(m.Data) < len(header) || !yield(m.Data[:len(header)], m.Data[len(header):]) {
-					return
-				}
+		for m, err := range conn.ReceiveIter() {
+			if err != nil || len(m.Data) < len(header) || !yield(m.Data[:len(header)], m.Data[len(header):]) {
+				return
 			}
 		}
 	}
 }
 
-func dumpRequest(kind uint16, header []byte) []byte {
-	request := slices.Concat(make([]byte, unix.SizeofNlMsghdr), header)
-	binary.NativeEndian.PutUint32(request, uint32(len(request)))
-	binary.NativeEndian.PutUint16(request[4:], kind)
-	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	return request
-}
+// attributes holds the values of an entry by their type.
+type attributes map[uint16][]byte
 
-func receive(fd int, buffer []byte) []syscall.NetlinkMessage {
-	n, err := unix.Read(fd, buffer)
-	for errors.Is(err, unix.EINTR) {
-		n, err = unix.Read(fd, buffer)
+func decodeAttributes(encoded []byte) attributes {
+	list, _ := netlink.UnmarshalAttributes(encoded) // the kernel's are well formed
+	decoded := attributes{}
+	for _, a := range list {
+		decoded[a.Type] = a.Data
 	}
-	messages, _ := syscall.ParseNetlinkMessage(buffer[:max(0, n)]) // none on an error
-	return messages
-}
-
-// attributes is a run of netlink's records of length, type and value.
-type attributes []byte
-
-func (a attributes) find(kind uint16) []byte {
-	for len(a) >= unix.SizeofRtAttr {
-		length := int(binary.NativeEndian.Uint16(a))
-		if length < unix.SizeofRtAttr || length > len(a) {
-			break
-		}
-		if binary.NativeEndian.Uint16(a[2:]) == kind {
-			return a[unix.SizeofRtAttr:length]
-		}
-		aligned := (length + unix.RTA_ALIGNTO - 1) &^ (unix.RTA_ALIGNTO - 1)
-		a = a[min(aligned, len(a)):]
-	}
-	return nil
+	return decoded
 }
 
 func (a attributes) ip(kind uint16) netip.Addr {
-	ip, _ := netip.AddrFromSlice(a.find(kind))
+	ip, _ := netip.AddrFromSlice(a[kind])
 	return ip
 }
 
 func (a attributes) number(kind uint16) uint32 {
-	if value := a.find(kind); len(value) == 4 {
-		return binary.NativeEndian.Uint32(value)
+	if len(a[kind]) != 4 {
+		return 0
 	}
-	return 0
+	return binary.NativeEndian.Uint32(a[kind])
 }

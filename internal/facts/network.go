@@ -41,8 +41,9 @@ func network() (primary string, all []string) {
 func listAddresses() (addresses []address) {
 	// An address that is tentative, or has failed its probe, cannot be bound.
 	const unusable = unix.IFA_F_TENTATIVE | unix.IFA_F_DADFAILED
-	for header, attributes := range dump(unix.RTM_GETADDR, make([]byte, unix.SizeofIfAddrmsg)) {
+	for header, encoded := range dump(unix.RTM_GETADDR, make([]byte, unix.SizeofIfAddrmsg)) {
 		bits, flags := header[1], header[2]
+		attributes := decodeAttributes(encoded)
 		// On a point-to-point link IFA_ADDRESS is the peer's.
 		ip := cmp.Or(attributes.ip(unix.IFA_LOCAL), attributes.ip(unix.IFA_ADDRESS))
 		if ip.IsGlobalUnicast() && flags&unusable == 0 {
@@ -65,14 +66,15 @@ type route struct {
 func defaultRoute(family uint8) (best route, ok bool) {
 	request := make([]byte, unix.SizeofRtMsg)
 	request[0] = family
-	for header, attributes := range dump(unix.RTM_GETROUTE, request) {
+	for header, encoded := range dump(unix.RTM_GETROUTE, request) {
 		destinationBits, table, kind := header[1], header[4], header[7]
 		if header[0] != family || destinationBits != 0 || table != unix.RT_TABLE_MAIN || kind != unix.RTN_UNICAST {
 			continue
 		}
+		attributes := decodeAttributes(encoded)
 		r := route{is4: family == unix.AF_INET, metric: attributes.number(unix.RTA_PRIORITY), source: attributes.ip(unix.RTA_PREFSRC)}
 		r.link, r.gateway = attributes.number(unix.RTA_OIF), attributes.ip(unix.RTA_GATEWAY)
-		if hops := attributes.find(unix.RTA_MULTIPATH); len(hops) >= unix.SizeofRtNexthop {
+		if hops := attributes[unix.RTA_MULTIPATH]; len(hops) >= unix.SizeofRtNexthop {
 			r.link = binary.NativeEndian.Uint32(hops[4:])
 		}
 		if !ok || r.metric < best.metric {

@@ -1,4 +1,4 @@
-// Package private refuses state that others could have written.
+// Package private keeps state from other users, and refuses what they could have written.
 package private
 
 import (
@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // Check fails unless each path is a directory that only this user can enter. What
@@ -28,4 +30,9 @@ func Check(dirs ...string) error {
 		}
 	}
 	return nil
+}
+
+// Lock returns the lock of a file, which it makes for this user alone. It follows no link.
+func Lock(path string) *flock.Flock {
+	return flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW))
 }

@@ -159,6 +159,7 @@ func ask(ctx context.Context, argv ...string) (Result, error) {
 }
 
 // parseRecord reads "name:x:uid:gid:comment:home:shell" or "name:x:gid:members".
+// moby/sys/user will not do: it reads an id that is missing or malformed as 0, which is root.
 func parseRecord(line string) (r record, ok bool) {
 	fields := strings.Split(strings.TrimSpace(line), ":")
 	if len(fields) < 3 || fields[0] == "" || strings.ContainsAny(fields[0][:1], "#+-") {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // A command that a killed tend left is waited for and not ended: half a run of a package
@@ -144,10 +146,8 @@ func (e entry) awaitChildren(ctx context.Context, warn func(string)) error {
 // waitWhile polls, as only a parent can wait for a process. A zero limit is none.
 func waitWhile(ctx context.Context, limit time.Time, busy func() bool) error {
 	for busy() && (limit.IsZero() || time.Now().Before(limit)) {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(50 * time.Millisecond):
+		if err := wait.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
 		}
 	}
 	return nil

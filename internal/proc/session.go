@@ -1,13 +1,13 @@
 package proc
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"os"
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -97,12 +97,11 @@ func (s session) signalMember(pid int, sig unix.Signal) {
 
 // awaitEmpty polls, as only a parent can wait for a process. It gives up after grace.
 func (s session) awaitEmpty() {
-	deadline := time.Now().Add(grace)
-	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 50*time.Millisecond) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: 50 * time.Millisecond}
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(pauses.NextBackOff()) {
 		if members, err := s.members(); err == nil && len(members) == 0 {
 			return
 		}
-		time.Sleep(pause)
 	}
 }
 
@@ -125,7 +124,6 @@ func (s session) holds(pid int) bool {
 
 // isAlive reports whether pid exists and is not a zombie.
 func isAlive(pid int) bool {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return err == nil && !bytes.HasPrefix(afterName, []byte(" Z"))
+	p, ok := readProcess(pid)
+	return ok && !p.zombie
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"runtime"
 	"testing"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 var ignore = listenerFunc(func(Notice) {})
@@ -67,7 +69,7 @@ func BenchmarkChangeToNotice(b *testing.B) {
 	f.must(os.WriteFile(paths[0], nil, 0o600))
 	noticed := make(chan struct{}, 1)
 	for _, path := range paths {
-		f.Add(path, Entry, listenerFunc(func(Notice) { signal(noticed) }))
+		f.Add(path, Entry, listenerFunc(func(Notice) { wait.Signal(noticed) }))
 	}
 	for b.Loop() {
 		f.must(os.Chmod(paths[0], 0o600))

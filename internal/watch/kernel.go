@@ -8,6 +8,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 var (
@@ -164,7 +166,7 @@ func (k *kernel) drain(errs <-chan error) {
 		// EINVAL only says that a moved directory was deleted before fsnotify
 		// let go of it. After any other error, events may have been lost.
 		if !errors.Is(err, unix.EINVAL) {
-			signal(k.overflowed)
+			wait.Signal(k.overflowed)
 		}
 	}
 }

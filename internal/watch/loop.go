@@ -23,7 +23,7 @@ func (w *Watcher) loop() {
 			react = func() { w.handle(event) }
 		case <-w.kernel.overflowed:
 			react = w.startOver
-		case <-w.mounts.changed:
+		case <-w.mountsChanged:
 			react = w.followMounts
 		case <-tick:
 			react, tick = w.poll, nil

@@ -3,9 +3,10 @@ package watch
 import (
 	"errors"
 	"os"
-	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // silentFilesystems can change without an event, by the magic number of statfs.
@@ -59,35 +60,12 @@ func checkEvents(path string) error {
 	return nil
 }
 
-// A mountTable signals mounts and unmounts, which change what paths mean and
-// raise no event in fsnotify. Without /proc it never signals.
-type mountTable struct {
-	file    *os.File
-	changed chan struct{}
-}
-
-func watchMounts(goroutines *sync.WaitGroup) *mountTable {
-	table := &mountTable{changed: make(chan struct{}, 1)}
-	var err error
-	if table.file, err = os.Open("/proc/self/mountinfo"); err == nil {
-		goroutines.Go(table.follow)
-	}
-	return table
-}
-
-// follow never reads. Each change wakes the runtime's poller, which calls the
-// function again until the file is closed.
-func (t *mountTable) follow() {
-	if conn, err := t.file.SyscallConn(); err == nil {
-		_ = conn.Read(func(uintptr) (done bool) {
-			signal(t.changed)
-			return false
-		})
-	}
-}
-
-func (t *mountTable) close() {
-	if t != nil && t.file != nil {
-		_ = t.file.Close()
+// watchMounts signals mounts and unmounts, which change what paths mean and raise no
+// event in fsnotify. Without /proc it never signals.
+func (w *Watcher) watchMounts() {
+	table, err := os.Open(mountTable)
+	if err == nil {
+		w.mountTable = table
+		w.goroutines.Go(func() { wait.Poll(table, func(int) { wait.Signal(w.mountsChanged) }) })
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 // remoteTypes are the filesystems whose calls wait for a server or a process, by their
@@ -32,25 +34,24 @@ func (r *remote) isHung() bool { return r != nil && r.hung.Load() }
 // remotes holds them by mount point.
 type remotes map[string]*remote
 
-var unescapeMountPoint = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+const mountTable = "/proc/self/mountinfo"
 
 // readRemotes reads the mount table, which asks none of the filesystems.
 func readRemotes() remotes {
-	table, _ := os.ReadFile("/proc/self/mountinfo") // without it, all count as local
+	table, _ := os.ReadFile(mountTable) // without it, all count as local
 	return parseRemotes(string(table))
 }
 
 func parseRemotes(table string) remotes {
 	found := remotes{}
 	for line := range strings.Lines(table) {
-		mount, filesystem, _ := strings.Cut(line, " - ")
-		fields := strings.Fields(mount)
-		if len(fields) < 5 {
-			continue
-		}
-		point := unescapeMountPoint(fields[4])
-		if slices.Contains(remoteTypes, filesystem[:max(0, strings.IndexAny(filesystem, ". "))]) {
-			found[point] = &remote{}
+		// A line at a time, or one that the parser refuses, as for its length, would hide all others.
+		mounts, _ := mountinfo.GetMountsFromReader(strings.NewReader(line), nil)
+		for _, mount := range mounts {
+			filesystem, _, _ := strings.Cut(mount.FSType, ".")
+			if slices.Contains(remoteTypes, filesystem) {
+				found[mount.Mountpoint] = &remote{}
+			}
 		}
 	}
 	return found

@@ -9,9 +9,12 @@
 package watch
 
 import (
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 const defaultPollInterval = 2 * time.Second
@@ -58,17 +61,18 @@ type Listener interface{ Notify(Notice) }
 
 // A Watcher serves any number of watches. It is safe for concurrent use.
 type Watcher struct {
-	options    Options
-	wake       chan struct{} // the loop has something new to deliver or wait for
-	done       chan struct{}
-	goroutines sync.WaitGroup
+	options       Options
+	wake          chan struct{} // the loop has something new to deliver or wait for
+	mountsChanged chan struct{}
+	done          chan struct{}
+	goroutines    sync.WaitGroup
 
-	mu      sync.Mutex
-	started bool
-	closed  bool
-	kernel  kernel
-	mounts  *mountTable
-	root    *node
+	mu         sync.Mutex
+	started    bool
+	closed     bool
+	kernel     kernel
+	mountTable *os.File
+	root       *node
 
 	// Work left for settle.
 	replaced []*node  // to drop
@@ -102,12 +106,13 @@ func New(options Options) *Watcher {
 		options.Warn = func(string) {}
 	}
 	w := &Watcher{
-		options: options,
-		wake:    make(chan struct{}, 1),
-		done:    make(chan struct{}),
-		blind:   map[*node]error{},
-		polled:  map[*Watch]signature{},
-		warned:  map[string]bool{},
+		options:       options,
+		wake:          make(chan struct{}, 1),
+		mountsChanged: make(chan struct{}, 1),
+		done:          make(chan struct{}),
+		blind:         map[*node]error{},
+		polled:        map[*Watch]signature{},
+		warned:        map[string]bool{},
 	}
 	w.kernel = newKernel(&w.goroutines, w.wakeLoop)
 	return w
@@ -121,7 +126,7 @@ func (w *Watcher) Close() {
 		w.closed = true
 		close(w.done)
 		w.kernel.close()
-		w.mounts.close()
+		_ = w.mountTable.Close() // it may never have been opened
 	}
 	w.mu.Unlock()
 	w.goroutines.Wait()
@@ -169,18 +174,10 @@ func (w *Watcher) update(change func()) {
 func (w *Watcher) start() {
 	if !w.started {
 		w.started = true
-		w.mounts = watchMounts(&w.goroutines)
+		w.watchMounts()
 		w.kernel.remotes.update(readRemotes())
 		w.goroutines.Go(w.loop)
 	}
 }
 
-func (w *Watcher) wakeLoop() { signal(w.wake) }
-
-// signal leaves a token in a channel of capacity one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (w *Watcher) wakeLoop() { wait.Signal(w.wake) }

@@ -70,7 +70,7 @@ func (h History) CheckFencing(admin string) (err error) {
 func seatsFor(key string) []string {
 	const anyProgram = "name-"
 	switch segment(key, 0) + "/" {
-	case "rollouts/":
+	case etcd.RolloutsSpace:
 		return []string{"deployments/"}
 	case etcd.ProgramsSpace:
 		return []string{segment(key, 1) + "/"}
@@ -103,7 +103,7 @@ func (h History) CheckCommitted() (err error) {
 	}
 	for _, r := range h.Revisions {
 		for _, w := range r.Writes {
-			if strings.HasPrefix(w.Key, recordsPrefix) {
+			if strings.HasPrefix(w.Key, etcd.RolloutsPrefix) {
 				eachGrant(Decode[deploy.Deployment](w), give)
 			}
 		}
@@ -168,5 +168,5 @@ func (h History) CheckReverts(group, membersOnly string) (err error) {
 
 // Members returns those of an instance group.
 func (s State) Members(group string) []string {
-	return Decode[groups.Membership](s[etcd.GroupsSpace+"named/"+group+"/members"]).Members
+	return Decode[groups.Membership](s[etcd.NamedGroupsPrefix+group+"/members"]).Members
 }

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/tend/tend/deploy"
-
 	"github.com/tend/tend/etcd"
 )
 
@@ -106,11 +105,9 @@ func (s State) Under(prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
 }
 
-const recordsPrefix = "rollouts/deployments/"
-
 // Deployment returns a deployment's record.
 func (s State) Deployment(name string) deploy.Deployment {
-	return Decode[deploy.Deployment](s[recordsPrefix+name+"/record"])
+	return Decode[deploy.Deployment](s[etcd.RolloutKey(name)])
 }
 
 // replay yields each revision with the state that it has led to.

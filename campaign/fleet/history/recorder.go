@@ -56,7 +56,7 @@ func Record(ctx context.Context, endpoints []string, credentials *tls.Config) (*
 }
 
 func (r *Recorder) list(ctx context.Context) error {
-	epoch, err := r.members[0].Get(ctx, etcd.DefaultPrefix+"epoch")
+	epoch, err := r.members[0].Get(ctx, etcd.DefaultPrefix+etcd.EpochKey)
 	if err != nil {
 		return err
 	} else if len(epoch.Kvs) == 0 {

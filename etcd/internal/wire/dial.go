@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -57,21 +57,25 @@ func Ask[Request, Response any](ctx context.Context, route Route, method Method[
 
 // Insist is [Ask] until a server has answered. It tells of each new reason why none has.
 func Insist[Request, Response any](ctx context.Context, route Route, method Method[Request, Response], request Request, tell func(string)) (Response, error) {
-	for pause, told := 100*time.Millisecond, ""; ; pause = min(2*pause, 5*time.Second) {
-		response, err := Ask(ctx, route, method, request)
-		if _, busy := errors.AsType[*BusyError](err); !busy {
-			return response, err
-		}
+	told := ""
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second, RandomizationFactor: 0.5}
+	return Retry(ctx, route, method, request, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
 		if err.Error() != told {
 			told = err.Error()
 			tell(told + "; trying again")
 		}
-		select {
-		case <-ctx.Done():
-			return response, context.Cause(ctx)
-		case <-time.After(pause/2 + rand.N(pause)):
+	}))
+}
+
+// Retry repeats [Ask] while no server answers.
+func Retry[Request, Response any](ctx context.Context, route Route, method Method[Request, Response], request Request, options ...backoff.RetryOption) (Response, error) {
+	return backoff.Retry(ctx, func() (Response, error) {
+		response, err := Ask(ctx, route, method, request)
+		if _, busy := errors.AsType[*BusyError](err); !busy {
+			err = backoff.Permanent(err)
 		}
-	}
+		return response, err
+	}, options...)
 }
 
 // Try runs a request on one server after another, until one answers.
