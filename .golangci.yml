@@ -27,13 +27,15 @@ linters:
               desc: see the import rules in docs/architecture.md
         tools:
           list-mode: lax
-          files: ["**/internal/{atomicfile,bell,embedded,facts,git,private,proc,schema,seal,secret,suggest,unicodepath,unixsock,watch}/*.go", "!$test"]
+          files: ["**/internal/{atomicfile,broadcast,embedded,facts,git,private,proc,schema,seal,secret,suggest,unicodepath,unixsock,wait,watch}/*.go", "!$test"]
           allow:
             - github.com/tend/tend/internal/atomicfile
+            - github.com/tend/tend/internal/private
             - github.com/tend/tend/internal/proc
             - github.com/tend/tend/internal/schema
             - github.com/tend/tend/internal/suggest
             - github.com/tend/tend/internal/unicodepath
+            - github.com/tend/tend/internal/wait
           deny: *ours
         etcd:
           list-mode: lax

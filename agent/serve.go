@@ -23,7 +23,7 @@ func Serve(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("an agent cannot have the state directory %s: %w", o.StateDir, err)
 	}
-	defer func() { err = errors.Join(err, embedded.Unlock(lock)) }()
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
 	commands, err := o.openRegister(ctx, o.scratch(registerName))
 	if errors.Is(err, errInterrupted) {
 		return nil
