@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
@@ -35,17 +36,21 @@ func (r *run) contentsOf(v *spec.Vertex) ([]resource.Claim, error) {
 	return v.Resource.(resource.Container).Contents(r.context(), r, v.Sensitive)
 }
 
-func (r *run) containers() (found []*spec.Vertex) {
+func (r *run) containers() []*spec.Vertex {
 	e := r.program.engine
+	var vertices []*spec.Vertex
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	for _, p := range e.programs {
-		for _, n := range p.live {
-			_, contains := n.vertex.Resource.(resource.Container)
-			if contains && n != r.node {
-				found = append(found, n.vertex)
-			}
-		}
+		vertices = append(vertices, p.vertices()...)
 	}
-	return found
+	own := r.node.vertex
+	e.mu.Unlock()
+	return slices.DeleteFunc(vertices, func(v *spec.Vertex) bool {
+		instance := v.Resource
+		if instance == nil && v.Kind != nil { // its instances are not known yet
+			instance = v.Kind.New()
+		}
+		_, contains := instance.(resource.Container)
+		return !contains || v == own
+	})
 }

@@ -75,6 +75,9 @@ func (c conflict) Error() string { return string(c) }
 
 // appendDeclared appends the holders of a thing in the program's graph.
 func (p *Program) appendDeclared(list []holder, thing resource.Thing, except *node) []holder {
+	if len(p.holdings[thing]) > 1 { // one is mostly the asker
+		list = slices.Grow(list, len(p.holdings[thing]))
+	}
 	for _, h := range p.holdings[thing] {
 		if n := p.live[h.ID]; n != except {
 			list = append(list, holder{h.Holder(n.vertex), p, n.key, n.record, n})
@@ -85,6 +88,9 @@ func (p *Program) appendDeclared(list []holder, thing resource.Thing, except *no
 
 // appendOrphans appends those that have left it.
 func (p *Program) appendOrphans(list []holder, thing resource.Thing, except *node) []holder {
+	if len(p.orphanClaims[thing]) > 1 {
+		list = slices.Grow(list, len(p.orphanClaims[thing]))
+	}
 	for _, h := range p.orphanClaims[thing] {
 		if o := h.orphan; o != except.orphan && (!o.done && !o.yielded || except.undoing) && p.orphans[o.key] == o {
 			seen := resource.Holder{

@@ -152,14 +152,21 @@ func (r *run) TouchedBy(other resource.Holder, thing resource.Thing) (bool, erro
 	e.mu.Unlock()
 	for _, h := range holders {
 		if h.Address == other.Address && h.seenFrom(r.program).Program == other.Program {
-			at := touchEntry(h.key, thing)
-			value, err := h.program.journal.get(at.table, at.key)
-			if value != nil || err != nil {
-				return value != nil, err
+			touched, err := h.program.journal.hasTouched(h.key, thing)
+			if touched || err != nil {
+				return touched, err
 			}
 		}
 	}
 	return false, nil
+}
+
+func (r *run) Touched(thing resource.Thing) (bool, error) { return r.journal.hasTouched(r.key, thing) }
+
+func (l *bufferedJournal) hasTouched(key string, thing resource.Thing) (bool, error) {
+	at := touchEntry(key, thing)
+	value, err := l.get(at.table, at.key)
+	return value != nil, err
 }
 
 var emptyEntry = []byte("{}")

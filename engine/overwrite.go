@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"io"
+	"path/filepath"
 
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/resource"
@@ -9,20 +12,24 @@ import (
 
 const lostAsSecret = "it may hold a secret"
 
+// overwritten is content that has been read, and not yet searched for secrets.
+type overwritten struct {
+	event.Overwritten
+	secret, original bool
+}
+
 func (r *run) wantsOverwrites() bool {
 	return r.program.options.KeepOverwritten && !r.dry && !r.reverting && !r.job.Undo
 }
 
 // readOverwrites only copies to memory. Nothing of it can fail the change.
-func (r *run) readOverwrites(list []resource.Overwrite) (read []event.Overwritten) {
+func (r *run) readOverwrites(list []resource.Overwrite) (read []overwritten) {
 	if !r.wantsOverwrites() {
 		return nil
 	}
 	for _, o := range list {
-		kept := event.Overwritten{Item: o.Item}
+		kept := overwritten{Overwritten: event.Overwritten{Item: o.Item}, original: o.Original, secret: o.Secret || r.vertex.Sensitive != nil || r.note.Sensitive}
 		switch {
-		case o.Secret || r.vertex.Sensitive != nil || r.note.Sensitive:
-			kept.Lost = lostAsSecret
 		case r.overwrittenSize+o.Size > resource.MaxOverwritten:
 			kept.Lost = "it is too large"
 		default:
@@ -50,23 +57,37 @@ func readOverwrite(o resource.Overwrite) ([]byte, error) {
 }
 
 // keepOverwritten comes after the change, since the search for secrets takes time.
-func (r *run) keepOverwritten(list []event.Overwritten) {
+func (r *run) keepOverwritten(list []overwritten) {
 	if list == nil {
 		return
 	}
-	scrub := r.program.scrubOutput
+	scrub, secretInDiff := r.program.scrubOutput, r.program.scrubChanges(r.markedChanges())
 	for _, o := range list {
-		if text := string(o.Content); scrub(text) != text {
-			o.Content, o.Lost = nil, lostAsSecret
+		text := string(o.Content)
+		if o.Lost == "" && (o.secret || secretInDiff || scrub(text) != text) {
+			o.Content, o.Lost = nil, lostAsSecret+r.rescueOverwritten(o)
 		}
 		o.Item = scrub(o.Item)
-		r.overwritten = append(r.overwritten, o)
+		r.overwritten = append(r.overwritten, o.Overwritten)
 	}
+}
+
+// rescueOverwritten keeps beside the originals what the history may not hold, and says so. The
+// name of the copy is not told, since it has a digest of the content.
+func (r *run) rescueOverwritten(o overwritten) string {
+	if o.original || !r.vertex.Lifecycle.Backup {
+		return ""
+	}
+	where, err := r.Rescue(cmp.Or(o.Item, r.Path()), bytes.NewReader(o.Content))
+	if err != nil {
+		return ", and no copy could be made: " + r.program.scrubOutput(err.Error())
+	}
+	return ": a copy is in " + r.program.scrubOutput(filepath.Dir(where))
 }
 
 // hideOverwritten drops the content, whose diff has a secret.
 func hideOverwritten(list []event.Overwritten) {
 	for i, o := range list {
-		list[i] = event.Overwritten{Item: o.Item, Lost: lostAsSecret}
+		list[i] = event.Overwritten{Item: o.Item, Lost: cmp.Or(o.Lost, lostAsSecret)}
 	}
 }

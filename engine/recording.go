@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/journal"
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/wiring"
+	"github.com/tend/tend/internal/schema"
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -40,7 +42,9 @@ func (p *Program) readRecord(key string) (record, error) {
 type draft struct {
 	record
 	value []byte
-	err   error
+	// unconcealed are the arguments of a [resource.Concealer] as an earlier record may have them.
+	unconcealed []byte
+	err         error
 }
 
 // draftOf is nil for a vertex that is too incomplete to be recorded.
@@ -50,7 +54,11 @@ func draftOf(v *spec.Vertex, claims wiring.ClaimSet) *draft {
 	}
 	r, err := newRecord(v)
 	r.noteClaims(claims)
-	return &draft{r, r.encode(), err}
+	d := &draft{record: r, value: r.encode(), err: err}
+	if _, conceals := v.Resource.(resource.Concealer); conceals {
+		d.unconcealed, _ = schema.Marshal(v.Resource) // nil matches nothing
+	}
+	return d
 }
 
 func (r record) encode() []byte {

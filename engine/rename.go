@@ -47,6 +47,9 @@ func (p *Program) adopt(g *nextGraph) {
 			continue
 		}
 		signature := renameSignature(draft.Kind, draft.Address, draft.Arguments)
+		if len(candidates[signature]) == 0 {
+			signature = renameSignature(draft.Kind, draft.Address, draft.unconcealed)
+		}
 		if same := candidates[signature]; len(same) > 0 && p.move(same[0], n) == nil {
 			candidates[signature] = same[1:]
 		}

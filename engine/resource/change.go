@@ -90,6 +90,8 @@ type Overwrite struct {
 	Size int64
 	// Secret says so of content that no sensitive argument gives away.
 	Secret bool
+	// Original says that it is saved as one.
+	Original bool
 	Open   func() (io.ReadCloser, error)
 }
 

@@ -82,6 +82,8 @@ type Backups interface {
 	Originals() ([]Saved, error)
 	// Things returns those that the resource claims, has changed, or has taken over.
 	Things() ([]Thing, error)
+	// Touched reports whether it has changed, or taken over, a thing that is not its identity.
+	Touched(thing Thing) (bool, error)
 	// OriginalsOf returns those that were saved with [Original.Of], and OriginalOf one of them.
 	OriginalsOf(thing Thing) ([]Saved, error)
 	OriginalOf(thing Thing, part string) (saved Saved, ok bool, err error)

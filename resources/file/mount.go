@@ -64,6 +64,8 @@ func (m *mount) Claims() resource.Claims {
 	c := m.Lines().Claims(resource.Claim{Thing: m.setting(), Part: livePart, Want: m.State + " " + m.entry().String()})
 	if m.Path != "" && m.State == statePresent {
 		c.Fills = []resource.Thing{resource.Path(m.Path)}
+	}
+	if m.Path != "" {
 		c.Needs = append(c.Needs, place{root: m.Path}.parent().thing())
 	}
 	if strings.HasPrefix(m.Device, "/") && m.State == statePresent {
@@ -72,7 +74,9 @@ func (m *mount) Claims() resource.Claims {
 	return c
 }
 
-func (m *mount) setting() resource.Thing { return resource.Thing{Space: "mount", Name: m.Path} }
+func (m *mount) setting() resource.Thing { return mountAt(m.Path) }
+
+func mountAt(path string) resource.Thing { return resource.Thing{Space: "mount", Name: path} }
 
 func (m *mount) Watch(w resource.Watch) {
 	if m.changes.watch(w); m.Persist {
@@ -82,12 +86,38 @@ func (m *mount) Watch(w resource.Watch) {
 
 func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 	j := job{ctx, run, m.commits, ""}
-	return m.Lines().convergeWith(ctx, run, mounter{j, m.entry()}.planner(m.State == statePresent))
+	return m.Lines().convergeWith(ctx, run, func() (*liveChange, error) {
+		live, err := mounter{j, m.entry()}.plan(m.State == statePresent)
+		if live == nil && m.State == statePresent || err != nil {
+			return nil, err
+		}
+		return live, m.refuseRivals(run)
+	})
+}
+
+// refuseRivals finds a mount that a link leads to the same place. The two would undo each
+// other, or put that twice in fstab.
+func (m *mount) refuseRivals(run resource.Run) error {
+	for _, resource := range run.Neighbours().Others() {
+		other, ok := resource.(*mount)
+		if !ok || other.Path == m.Path || m.State != statePresent && other.State != statePresent || mountPoint(other.Path) != mountPoint(m.Path) {
+			continue
+		}
+		rivals := run.Neighbours().Holders(other.setting())
+		if len(rivals) > 0 {
+			return run.Neighbours().Disagree(rivals[0], m.setting(), "its path, which is also "+other.Path)
+		}
+	}
+	return nil
 }
 
 func (m *mount) Revert(ctx context.Context, run resource.Run) error {
-	j := job{ctx, run, m.commits, ""}
-	return revertSetting(j, m.setting(), m.Lines(), mounter{j, m.entry()}.returnTo)
+	mounter := mounter{job{ctx, run, m.commits, ""}, m.entry()}
+	err := mounter.unmountElsewhere()
+	if err != nil {
+		return err
+	}
+	return revertSetting(mounter.job, m.setting(), m.Lines(), mounter.returnTo)
 }
 
 // Lines puts a new line before those of the mounts within, since boot goes in order.

@@ -63,6 +63,11 @@ func parentOriginals(parents []parent) (all []resource.Original) {
 	return all
 }
 
+// touch saves nothing. It lets the resource's revert find a path, and pass on what is left of it.
+func touch(path string) resource.Original {
+	return resource.Original{Of: resource.Path(path), Part: "touch", Passing: true}
+}
+
 func (p *plan) originals(parents []parent, steps []*step) ([]resource.Original, error) {
 	all := parentOriginals(parents)
 	for _, s := range steps {

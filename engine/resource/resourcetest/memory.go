@@ -57,6 +57,11 @@ func (m *memory) Things() (things []resource.Thing, _ error) {
 	return slices.Compact(things), nil
 }
 
+func (m *memory) Touched(thing resource.Thing) (bool, error) {
+	originals, err := m.OriginalsOf(thing)
+	return len(originals) > 0, err
+}
+
 func (m *memory) OriginalsOf(thing resource.Thing) ([]resource.Saved, error) {
 	return slices.DeleteFunc(slices.Clone(m.originals), func(s resource.Saved) bool { return s.Of != thing }), nil
 }
