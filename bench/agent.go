@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
+	"os/exec"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,83 +14,46 @@ import (
 type agent struct {
 	*site
 	pid    int
-	exited chan struct{}
+	exited <-chan struct{}
 }
 
 // withAgents calls use while an agent watches each site, from a converged start.
 // Afterwards every agent must be alive and every tree right.
-func (b *bench) withAgents(sites []*site, use func([]*agent) error) error {
-	var agents []*agent
-	ctx, stop := context.WithCancel(b.ctx)
-	defer func() {
-		stop()
+func (b *bench) withAgents(sites []*site, use func([]*agent)) {
+	b.scope(func() {
+		var agents []*agent
+		for _, s := range sites {
+			agents = append(agents, s.startAgent())
+		}
+		unix.Sync()
+		use(agents)
 		for _, a := range agents {
-			<-a.exited
+			a.checkAlive()
+			a.checkTree()
 		}
-	}()
-	for _, s := range sites {
-		a, err := s.startAgent(ctx)
-		if err != nil {
-			return err
-		}
-		agents = append(agents, a)
-		if err := a.awaitConvergence(); err != nil {
-			return a.failure(err)
-		}
-	}
-	unix.Sync()
-	err := use(agents)
-	for _, a := range agents {
-		if err == nil {
-			err = a.failure(a.check())
-		}
-	}
-	return err
+	})
 }
 
-func (s *site) startAgent(ctx context.Context) (*agent, error) {
-	if err := s.converge(); err != nil {
-		return nil, err
-	}
-	command, err := s.start(ctx, s.watch)
-	if err != nil {
-		return nil, err
-	}
+// startAgent returns once it has converged.
+func (s *site) startAgent() *agent {
+	s.converge()
 	s.isConverged = false // until it is verified again
-	a := &agent{site: s, pid: command.Process.Pid, exited: make(chan struct{})}
-	go func() {
-		_ = command.Wait() // any end but ours is reported by alive
-		close(a.exited)
-	}()
-	return a, nil
+	a := &agent{site: s}
+	a.pid, a.exited = s.bench.start(func(ctx context.Context) *exec.Cmd { return s.command(ctx, s.watch) })
+	s.check(s.bench.await(20*time.Millisecond, runTimeout, func() error {
+		a.checkAlive()
+		if !bytes.Contains(a.log(), []byte(`"event":"converged"`)) {
+			return errors.New("it has not converged")
+		}
+		return nil
+	}))
+	return a
 }
 
-func (a *agent) awaitConvergence() error {
-	deadline := time.Now().Add(runTimeout)
-	for !bytes.Contains(a.log(), []byte(`"event":"converged"`)) {
-		if err := errors.Join(a.alive(), a.bench.pause(20*time.Millisecond)); err != nil {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("it did not converge within %s", runTimeout)
-		}
-	}
-	return nil
-}
-
-func (a *agent) alive() error {
+func (a *agent) checkAlive() {
 	select {
 	case <-a.exited:
-		return errors.New("the agent has exited")
+		a.check(errors.New("the agent has exited"))
 	default:
-		return nil
 	}
-}
-
-func (a *agent) check() (err error) {
-	if err = a.alive(); err == nil {
-		a.written, err = a.verify()
-	}
-	a.isConverged = err == nil
-	return err
 }

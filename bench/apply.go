@@ -31,69 +31,67 @@ func (b *bench) field(size int, tools ...tool) []*site {
 	return sites
 }
 
-func (b *bench) fromNothing() error {
+func (b *bench) fromNothing() {
 	size := b.scaled(mainSize)
 	title := label(size) + " from nothing"
 	forms := []tool{counted, forEach, literal}
-	r, err := b.race(title, b.repeats, (*site).timeFromNothing, b.field(size, forms...)...)
-	if err != nil {
-		return err
-	}
+	r := b.race(title, b.repeats, (*site).timeFromNothing, b.field(size, forms...)...)
 	for _, form := range forms {
 		b.beatsCFEngine(title+": "+form.name, r.of(form, size), r.of(cfengine, size), 3)
 	}
 	b.costsAtMost(title+": "+counted.name, r.of(counted, size).median(), 1.5, "the floor", r.of(floor, size).median())
-	return nil
 }
 
-func (b *bench) converged() error {
+func (b *bench) converged() {
 	size := b.scaled(mainSize)
 	title := label(size) + " converged"
-	r, err := b.race(title, b.repeats, (*site).timeConverged, b.field(size, counted, forEach, literal)...)
-	if err != nil {
-		return err
-	}
+	r := b.race(title, b.repeats, (*site).timeConverged, b.field(size, counted, forEach, literal)...)
 	b.beatsCFEngine(title+": "+counted.name, r.of(counted, size), r.of(cfengine, size), 10)
 	b.beatsCFEngine(title+": "+forEach.name, r.of(forEach, size), r.of(cfengine, size), 10)
 	b.beatsCFEngine(title+": "+literal.name, r.of(literal, size), r.of(cfengine, size), 3)
-	return nil
 }
 
-func (b *bench) oneFile() error {
+func (b *bench) oneFile() {
 	const title = "W(1) converged"
-	r, err := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.field(1, literal)...)
-	if err == nil {
-		b.beatsCFEngine(title, r.of(literal, 1), r.of(cfengine, 1), 1)
-	}
-	return err
+	r := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.field(1, literal)...)
+	b.beatsCFEngine(title, r.of(literal, 1), r.of(cfengine, 1), 1)
 }
 
-func (b *bench) large() error {
-	if err := b.scaling(counted, b.scaled(mainSize), "from nothing", (*site).timeFromNothing); err != nil {
-		return err
-	}
-	return b.scaling(counted, b.scaled(mainSize), "converged", (*site).timeConverged)
+func (b *bench) large() {
+	b.scaling(counted, b.scaled(mainSize), "from nothing", (*site).timeFromNothing)
+	b.scaling(counted, b.scaled(mainSize), "converged", (*site).timeConverged)
 }
 
-func scalingOf(t tool) func(*bench) error {
-	return func(b *bench) error { return b.scaling(t, b.scaled(shapeSize), "converged", (*site).timeConverged) }
+func scalingOf(t tool) func(*bench) {
+	return func(b *bench) { b.scaling(t, b.scaled(shapeSize), "converged", (*site).timeConverged) }
 }
 
-func (b *bench) scaling(t tool, size int, state string, measure timer) error {
+func (b *bench) scaling(t tool, size int, state string, measure timer) {
 	title := label(growth*size) + " " + state + ": " + t.name
-	r, err := b.race(title, b.repeats, measure, b.site(t, size), b.site(t, growth*size))
-	if err == nil {
-		b.costsAtMost(title, r.of(t, growth*size).median(), growthLimit, label(size), r.of(t, size).median())
-	}
-	return err
+	r := b.race(title, b.repeats, measure, b.site(t, size), b.site(t, growth*size))
+	b.costsAtMost(title, r.of(t, growth*size).median(), growthLimit, label(size), r.of(t, size).median())
 }
 
-func (b *bench) modules() error {
+func (b *bench) modules() {
 	size := b.scaled(shapeSize)
 	title := thousands(size) + " module instances, converged"
-	r, err := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.site(flat, size), b.site(inModules, size))
-	if err == nil {
-		b.costsAtMost(title, r.of(inModules, size).median(), 2, "the same files, flat", r.of(flat, size).median())
+	r := b.race(title, quickRepeats*b.repeats, (*site).timeConverged, b.site(flat, size), b.site(inModules, size))
+	b.costsAtMost(title, r.of(inModules, size).median(), 2, "the same files, flat", r.of(flat, size).median())
+}
+
+// millionSize is the number of files that, with their directories, make a million
+// resources: the most that a program may have.
+const millionSize = 990_099
+
+// million runs once in each state, since that takes minutes.
+func (b *bench) million() {
+	size := b.scaled(millionSize)
+	ours, floors := b.site(counted, size), b.site(floor, size)
+	b.table(thousands(size+ours.directories())+" resources", "State", "tend", "Peak memory", "Floor", "Ratio")
+	compare := func(state string, measure timer) {
+		elapsed, least := measure(ours), measure(floors)
+		b.row(state, duration(elapsed), megabytes(ours.peak), duration(least), factor(ratio(elapsed, least)))
 	}
-	return err
+	compare("from nothing", (*site).timeFromNothing)
+	compare("converged", (*site).timeConverged)
 }

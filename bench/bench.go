@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"time"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,73 +20,63 @@ const module = "github.com/tend/tend"
 type bench struct {
 	options
 	report
-	ctx     context.Context
-	work    string // the temporary directory
-	floor   string
-	sandbox sandbox
-	sites   map[siteKey]*site
+	ctx      context.Context
+	work     string // the temporary directory
+	floor    string
+	sandbox  sandbox
+	sites    map[siteKey]*site
+	cleanups []func() // of the present scope
 }
 
-func newBench(ctx context.Context, o options, out io.Writer) (*bench, error) {
-	if o.repeats < 1 || o.scale <= 0 {
-		return nil, errors.New("-repeats and -scale must be positive")
+// setUp makes the directory and the tools, which last until the scope ends.
+func (b *bench) setUp() {
+	if b.repeats < 1 || b.scale <= 0 {
+		check(errors.New("-repeats and -scale must be positive"))
 	}
-	dir, err := filepath.Abs(o.dir)
-	if err != nil {
-		return nil, err
+	dir := must(filepath.Abs(b.dir))
+	b.work = must(os.MkdirTemp(dir, "tend-bench-"))
+	b.cleanup(b.removeWork)
+	var stat unix.Statfs_t
+	check(unix.Statfs(dir, &stat))
+	if stat.Type == unix.TMPFS_MAGIC {
+		check(fmt.Errorf("%s is in memory, where durability is free; choose a disk with -dir", dir))
 	}
-	if err := checkDisk(dir); err != nil {
-		return nil, err
+	b.floor = b.build("bench/floor")
+	if b.tend == "" {
+		b.tend = b.build("cmd/tend")
 	}
-	b := &bench{options: o, report: report{out: out}, ctx: ctx, sites: map[siteKey]*site{}}
-	if b.work, err = os.MkdirTemp(dir, "tend-bench-"); err != nil {
-		return nil, err
-	}
-	if err := b.buildTools(); err != nil {
-		return nil, errors.Join(err, b.close())
-	}
+	b.tend = must(filepath.Abs(b.tend))
 	b.printf("# tend benchmark\n\n%s/%s, %d CPUs, scale %g, in %s.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.scale, dir)
 	b.choosePeers()
-	return b, nil
 }
 
-func checkDisk(dir string) error {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return fmt.Errorf("%s: %w", dir, err)
-	}
-	if stat.Type == unix.TMPFS_MAGIC {
-		return fmt.Errorf("%s is in memory, where durability is free; choose a disk with -dir", dir)
-	}
-	return nil
-}
-
-func (b *bench) buildTools() (err error) {
-	if b.floor, err = b.build("bench/floor"); err != nil {
-		return err
-	}
-	if b.tend == "" {
-		b.tend, err = b.build("cmd/tend")
-	} else {
-		b.tend, err = filepath.Abs(b.tend)
-	}
-	return err
-}
-
-func (b *bench) build(pkg string) (string, error) {
+func (b *bench) build(pkg string) string {
 	binary := filepath.Join(b.work, filepath.Base(pkg))
 	command := exec.CommandContext(b.ctx, "go", "build", "-o", binary, module+"/"+pkg)
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+	output(command)
+	return binary
+}
+
+// output runs a command that must succeed, and returns all that it has said.
+func output(command *exec.Cmd) string {
+	said, err := command.CombinedOutput()
+	if err != nil {
+		check(fmt.Errorf("%s: %w\n%s", command, err, tail(said)))
 	}
-	return binary, nil
+	return strings.TrimSpace(string(said))
+}
+
+// run is output for a plain command line.
+func (b *bench) run(argv ...string) string {
+	return output(exec.CommandContext(b.ctx, argv[0], argv[1:]...))
 }
 
 // choosePeers leaves the peers that are installed and can be kept off the network.
 func (b *bench) choosePeers() {
 	var err error
-	if b.sandbox, err = newSandbox(); err != nil {
+	b.sandbox, err = newSandbox()
+	if err != nil {
 		b.printf("No peer is run, as no network namespace can be made to keep it on this machine: %v.\n", err)
 		b.peers = nil
 		return
@@ -105,19 +94,10 @@ func (b *bench) choosePeers() {
 // scaled applies -scale to a size.
 func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), 1) }
 
-// pause lets the machine come to rest.
-func (b *bench) pause(d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-b.ctx.Done():
-	}
-	return b.ctx.Err()
-}
-
-func (b *bench) close() error {
+func (b *bench) removeWork() {
 	if b.keep {
 		b.printf("\nThe programs, trees and logs are in %s.\n", b.work)
-		return nil
+	} else {
+		check(os.RemoveAll(b.work))
 	}
-	return os.RemoveAll(b.work)
 }

@@ -1,67 +1,83 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
 )
 
-func must(t *testing.T, err error) {
+func newTestBench(t *testing.T) *bench {
+	return &bench{ctx: t.Context(), work: t.TempDir(), report: report{out: io.Discard}, sites: map[siteKey]*site{}}
+}
+
+// withFloor runs a test as a row, with a site of the floor's.
+func withFloor(t *testing.T, test func(*site)) {
 	t.Helper()
+	b := newTestBench(t)
+	err := b.try(func() {
+		b.floor = b.build("bench/floor")
+		test(b.site(floor, 150))
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newTestBench(t *testing.T) *bench {
-	return &bench{ctx: t.Context(), work: t.TempDir(), report: report{out: io.Discard}, sites: map[siteKey]*site{}}
-}
-
-func floorSite(t *testing.T) *site {
+func TestAFailureEndsTheRowAndWhatItStarted(t *testing.T) {
 	b := newTestBench(t)
-	var err error
-	b.floor, err = b.build("bench/floor")
-	must(t, err)
-	return b.site(floor, 150)
-}
-
-func TestVerifyFindsEveryFault(t *testing.T) {
-	s := floorSite(t)
-	for want, damage := range map[string]func() error{
-		"holds":        func() error { return corrupt(s.file(149)) },
-		"-rw-r--r--":   func() error { return os.Chmod(s.file(3), 0o644) },
-		"drwx------":   func() error { return os.Chmod(s.directory(1), 0o700) },
-		"no such file": func() error { return os.Remove(s.file(0)) },
-	} {
-		must(t, s.converge())
-		must(t, damage())
-		if _, err := s.verify(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
-		_, err := s.timeRun()
-		must(t, err)
+	var exited <-chan struct{}
+	err := b.try(func() {
+		_, exited = b.start(func(ctx context.Context) *exec.Cmd { return exec.CommandContext(ctx, "sleep", "600") })
+		check(io.EOF)
+		t.Error("the row went on")
+	})
+	if !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
+	select {
+	case <-exited:
+	default:
+		t.Error("its process still runs")
 	}
 }
 
+func TestVerifyFindsEveryFault(t *testing.T) {
+	withFloor(t, func(s *site) {
+		for want, damage := range map[string]func() error{
+			"holds":        func() error { return corrupt(s.file(149)) },
+			"-rw-r--r--":   func() error { return os.Chmod(s.file(3), 0o644) },
+			"drwx------":   func() error { return os.Chmod(s.directory(1), 0o700) },
+			"no such file": func() error { return os.Remove(s.file(0)) },
+		} {
+			s.converge()
+			check(damage())
+			if _, err := s.verify(); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+			s.timeRun()
+		}
+	})
+}
+
 func TestFloorRepairsDrift(t *testing.T) {
-	s := floorSite(t)
-	must(t, s.bench.withAgents([]*site{s}, func([]*agent) error {
-		return withObserver(func(o observer) error {
-			_, err := o.timeReaction(s.tree, 120, func() error { return corrupt(s.file(120)) })
-			return err
+	withFloor(t, func(s *site) {
+		s.bench.withAgents([]*site{s}, func([]*agent) {
+			o := newObserver()
+			defer o.close()
+			o.timeReaction(s, 120, func() error { return corrupt(s.file(120)) })
 		})
-	}))
+	})
 }
 
 func TestNoToolWinsByDoingNothing(t *testing.T) {
 	for _, seeded := range []bool{false, true} {
-		lazy := tool{name: "lazy", seeded: seeded, configure: func(s *site) error {
-			s.apply = []string{"true"}
-			return nil
-		}}
-		if _, err := newTestBench(t).site(lazy, 3).timeConverged(); err == nil {
+		b, lazy := newTestBench(t), tool{name: "lazy", seeded: seeded, configure: func(s *site) { s.apply = []string{"true"} }}
+		if b.try(func() { b.site(lazy, 3).timeConverged() }) == nil {
 			t.Errorf("a run that wrote nothing counted, with seeded=%t", seeded)
 		}
 	}
@@ -73,11 +89,7 @@ func TestSandboxHasItsOwnNetwork(t *testing.T) {
 		t.Skip("no network namespaces:", err)
 	}
 	const link = "/proc/self/ns/net"
-	ours, err := os.Readlink(link)
-	must(t, err)
-	theirs, err := s.command(t.Context(), "readlink", link).Output()
-	must(t, err)
-	if strings.TrimSpace(string(theirs)) == ours {
+	if ours := must(os.Readlink(link)); output(s.command(t.Context(), "readlink", link)) == ours {
 		t.Errorf("both are in %s", ours)
 	}
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // idlePeriod is how long agents get to settle, and then how long they are watched.
@@ -22,82 +20,46 @@ type usage struct {
 	ticks          int
 }
 
-func (b *bench) idle() error {
+func (b *bench) idle() {
 	size := b.scaled(mainSize)
 	limits := []int{60, 130} // MB
-	return b.withAgents([]*site{b.site(counted, size), b.site(literal, size)}, func(agents []*agent) error {
-		before, err := b.usageAfterPause(agents)
-		if err != nil {
-			return err
-		}
-		after, err := b.usageAfterPause(agents)
-		if err != nil {
-			return err
-		}
+	b.withAgents([]*site{b.site(counted, size), b.site(literal, size)}, func(agents []*agent) {
 		title := "Idle agent in " + label(size)
 		b.table(title, "Tool", "Resident", "Private", "Peak", "inotify instances", "CPU ticks in "+idlePeriod.String())
-		for i, a := range agents {
-			after[i].ticks -= before[i].ticks
-			b.printIdle(title, a.name, after[i], limits[i])
+		for i, u := range b.idleUsage(agents) {
+			b.row(agents[i].name, megabytes(u.resident), megabytes(u.private), megabytes(u.peak), u.inotify, u.ticks)
+			b.target(title+": "+agents[i].name,
+				fmt.Sprintf("%s, %d inotify, %d ticks", megabytes(u.resident), u.inotify, u.ticks),
+				fmt.Sprintf("at most %d MB, 1 inotify, 0 ticks", limits[i]),
+				u.resident <= limits[i]*megabyte && u.inotify == 1 && u.ticks == 0)
 		}
-		return nil
 	})
-}
-
-func (b *bench) printIdle(title, name string, u usage, limit int) {
-	b.row(name, megabytes(u.resident), megabytes(u.private), megabytes(u.peak), u.inotify, u.ticks)
-	b.target(title+": "+name,
-		fmt.Sprintf("%s, %d inotify, %d ticks", megabytes(u.resident), u.inotify, u.ticks),
-		fmt.Sprintf("at most %d MB, 1 inotify, 0 ticks", limit),
-		u.resident <= limit*megabyte && u.inotify == 1 && u.ticks == 0)
 }
 
 func megabytes(n int) string { return threeDigits(float64(n)/megabyte) + " MB" }
 
-func (b *bench) usageAfterPause(agents []*agent) ([]usage, error) {
-	err := b.pause(idlePeriod)
+// idleUsage lets agents settle, and counts only the ticks of the period after that.
+func (b *bench) idleUsage(agents []*agent) []usage {
 	list := make([]usage, len(agents))
-	for i := 0; i < len(agents) && err == nil; i++ {
-		list[i], err = usageOf(agents[i].pid)
+	for range 2 {
+		b.pause(idlePeriod)
+		for i, a := range agents {
+			before := list[i].ticks
+			list[i] = usageOf(a.pid)
+			list[i].ticks -= before
+		}
 	}
-	return list, err
+	return list
 }
 
-func usageOf(pid int) (u usage, err error) {
-	dir := fmt.Sprint("/proc/", pid)
-	if u.ticks, err = readTicks(dir); err != nil {
-		return u, err
-	}
-	status, err := os.ReadFile(dir + "/status")
-	if err != nil {
-		return u, err
-	}
-	u.resident, u.peak = statusBytes(string(status), "VmRSS:"), statusBytes(string(status), "VmHWM:")
-	u.private = statusBytes(string(status), "RssAnon:")
-	descriptors, err := filepath.Glob(dir + "/fd/*")
-	for _, descriptor := range descriptors {
-		if target, _ := os.Readlink(descriptor); target == "anon_inode:inotify" {
+func usageOf(pid int) usage {
+	process := must(procfs.NewProc(pid))
+	stat, status := must(process.Stat()), must(process.NewStatus())
+	u := usage{resident: int(status.VmRSS), peak: int(status.VmHWM), private: int(status.RssAnon), ticks: int(stat.UTime + stat.STime)}
+	for _, target := range must(process.FileDescriptorTargets()) {
+		if target == "anon_inode:inotify" {
 			u.inotify++
 		}
 	}
-	return u, err
-}
-
-func readTicks(dir string) (int, error) {
-	const firstAfterName, userField, systemField = 3, 14, 15 // as proc_pid_stat(5) counts
-	stat, err := os.ReadFile(dir + "/stat")
-	if err != nil {
-		return 0, err
-	}
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	var user, system int
-	_, err = fmt.Sscan(fields[userField-firstAfterName]+" "+fields[systemField-firstAfterName], &user, &system)
-	return user + system, err
-}
-
-func statusBytes(status, field string) int {
-	_, rest, _ := strings.Cut(status, field)
-	var kibibytes int
-	_, _ = fmt.Sscan(rest, &kibibytes) // only a process that has exited lacks it
-	return kibibytes << 10
+	return u
 }

@@ -21,7 +21,7 @@ import (
 // row is one measurement, with its table and its targets.
 type row struct {
 	name    string
-	measure func(*bench) error
+	measure func(*bench)
 }
 
 // rows are in an order that lets one use the trees that another has converged.
@@ -71,7 +71,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	if len(os.Args) == 3 && os.Args[1] == trialArgument {
-		err = runTrial(os.Args[2])
+		err = new(bench).try(func() { runTrial(os.Args[2]) })
 	} else {
 		err = run(ctx, parseFlags())
 	}
@@ -117,19 +117,19 @@ func subsetFlag[T fmt.Stringer](name string, list *[]T) {
 
 // run goes on after a row that fails. A missed target is not a failure.
 func run(ctx context.Context, o options) error {
-	b, err := newBench(ctx, o, os.Stdout)
-	if err != nil {
-		return err
-	}
+	b := &bench{options: o, report: report{out: os.Stdout}, ctx: ctx, sites: map[siteKey]*site{}}
 	var failures []error
-	for _, r := range o.rows {
-		if err := r.measure(b); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", r, err))
+	err := b.try(func() {
+		b.setUp()
+		for _, r := range o.rows {
+			if err := b.try(func() { r.measure(b) }); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", r, err))
+			}
+			if ctx.Err() != nil {
+				break
+			}
 		}
-		if ctx.Err() != nil {
-			break
-		}
-	}
-	b.printTargets()
-	return errors.Join(append(failures, b.close())...)
+		b.printTargets()
+	})
+	return errors.Join(append(failures, err)...)
 }

@@ -28,21 +28,13 @@ var (
 
 func (p peer) String() string { return strings.ToLower(p.name) }
 
-func configureCFEngine(s *site) error {
+func configureCFEngine(s *site) {
 	s.apply = []string{"cf-agent", "--no-lock"}
 	s.env = []string{"CFENGINE_TEST_OVERRIDE_WORKDIR=" + s.path("cfengine")}
 	// In inputs, a policy is validated when it has changed, and not on every run.
-	if err := s.write("cfengine/inputs/promises.cf", cfenginePolicy(s.tree)); err != nil {
-		return err
-	}
-	validator, err := exec.LookPath("cf-promises")
-	if err != nil {
-		return err
-	}
-	if err := os.Mkdir(s.path("cfengine/bin"), 0o700); err != nil {
-		return err
-	}
-	return os.Symlink(validator, s.path("cfengine/bin/cf-promises"))
+	s.write("cfengine/inputs/promises.cf", cfenginePolicy(s.tree))
+	check(os.Mkdir(s.path("cfengine/bin"), 0o700))
+	check(os.Symlink(must(exec.LookPath("cf-promises")), s.path("cfengine/bin/cf-promises")))
 }
 
 func cfenginePolicy(t tree) string {
@@ -61,7 +53,7 @@ files:
 	return text.String() + "}\n"
 }
 
-func configurePuppet(s *site) error {
+func configurePuppet(s *site) {
 	s.apply = []string{"puppet", "apply", s.path("site.pp")}
 	for _, setting := range []string{"confdir", "codedir", "vardir", "logdir", "rundir", "ssldir", "publicdir"} {
 		s.apply = append(s.apply, "--"+setting, s.path(setting))
@@ -73,7 +65,7 @@ func configurePuppet(s *site) error {
 	for i, content := range s.contents {
 		fmt.Fprintf(&text, "file { %q: ensure => file, content => %q, mode => '%04o' }\n", s.file(i), content, workload.FileMode)
 	}
-	return s.write("site.pp", text.String())
+	s.write("site.pp", text.String())
 }
 
 const playbook = `- hosts: localhost
@@ -88,7 +80,7 @@ const playbook = `- hosts: localhost
       loop:
 %s`
 
-func configureAnsible(s *site) error {
+func configureAnsible(s *site) {
 	s.apply = []string{"ansible-playbook", "--inventory", "localhost,", s.path("playbook.yml")}
 	s.env = []string{"ANSIBLE_PIPELINING=true", "ANSIBLE_REMOTE_TMP=" + s.path("remote")}
 	var directories, files strings.Builder
@@ -98,5 +90,5 @@ func configureAnsible(s *site) error {
 	for i, content := range s.contents {
 		fmt.Fprintf(&files, "        - { path: %q, content: %q }\n", s.file(i), content)
 	}
-	return s.write("playbook.yml", fmt.Sprintf(playbook, workload.DirectoryMode, &directories, workload.FileMode, &files))
+	s.write("playbook.yml", fmt.Sprintf(playbook, workload.DirectoryMode, &directories, workload.FileMode, &files))
 }

@@ -12,10 +12,9 @@ import (
 
 const programFile = "program/main.hcl"
 
-var floor = tool{name: "floor", configure: func(s *site) error {
+var floor = tool{name: "floor", configure: func(s *site) {
 	size := strconv.Itoa(s.size())
 	s.apply, s.watch = []string{s.bench.floor, "apply", s.root, size}, []string{s.bench.floor, "run", s.root, size}
-	return nil
 }}
 
 // The ways to write W(N) for tend.
@@ -38,18 +37,14 @@ var (
 )
 
 // A program returns the text of its main file, and writes any others.
-type program func(*site) (string, error)
+type program func(*site) string
 
 func tendTool(name string, generate program) tool {
-	return tool{name: "tend, " + name, configure: func(s *site) error {
+	return tool{name: "tend, " + name, configure: func(s *site) {
 		arguments := []string{"--state-dir", s.path("state"), s.path("program")}
 		s.apply = append([]string{s.bench.tend, "apply"}, arguments...)
 		s.watch = append([]string{s.bench.tend, "run", "--json"}, arguments...)
-		text, err := generate(s)
-		if err != nil {
-			return err
-		}
-		return s.write(programFile, text)
+		s.write(programFile, generate(s))
 	}}
 }
 
@@ -81,56 +76,48 @@ func countedArguments(s *site) []string {
 	}
 }
 
-func countedProgram(s *site) (string, error) {
-	return countedDirectories(s) + resource("file", "f", countedArguments(s)...), nil
+func countedProgram(s *site) string {
+	return countedDirectories(s) + resource("file", "f", countedArguments(s)...)
 }
 
-func notifiedProgram(s *site) (string, error) {
-	text, err := countedProgram(s)
-	return text + "resource \"value\" \"reload\" {\n  refresh_on = [file.f]\n}\n", err
+func notifiedProgram(s *site) string {
+	return countedProgram(s) + "resource \"value\" \"reload\" {\n  refresh_on = [file.f]\n}\n"
 }
 
-func modulesProgram(s *site) (string, error) {
+func modulesProgram(s *site) string {
 	call := "module \"m\" {\n  source = \"./unit\"\n  " + strings.Join(countedArguments(s), "\n  ") + "\n}\n"
 	unit := "variable \"path\" {\n  type = string\n}\n\nvariable \"content\" {\n  type = string\n}\n\n" +
 		resource("file", "f", "path = var.path", "content = var.content")
-	return countedDirectories(s) + call, s.write("program/unit/main.hcl", unit)
+	s.write("program/unit/main.hcl", unit)
+	return countedDirectories(s) + call
 }
 
 // mappedFiles writes a block over a local map, from path to content, of the files
 // from first to end.
-func mappedFiles(s *site, name string, first, end int, arguments ...string) (string, error) {
+func mappedFiles(s *site, name string, first, end int, arguments ...string) string {
 	files := map[string]string{}
 	for i := first; i < end; i++ {
 		files[workload.File(i)] = s.contents[i]
 	}
-	data, err := json.Marshal(files)
-	if err != nil {
-		return "", err
-	}
+	s.write("program/"+name+".json", string(must(json.Marshal(files))))
 	locals := fmt.Sprintf("locals {\n  %s = jsondecode(file(\"%[1]s.json\"))\n}\n\n", name)
 	arguments = append([]string{"for_each = local." + name, `path = "` + s.root + `/${each.key}"`}, arguments...)
-	return locals + resource("file", name, arguments...), s.write("program/"+name+".json", string(data))
+	return locals + resource("file", name, arguments...)
 }
 
-func forEachProgram(s *site) (string, error) {
-	files, err := mappedFiles(s, "files", 0, s.size(), "content = each.value")
-	return countedDirectories(s) + files, err
+func forEachProgram(s *site) string {
+	return countedDirectories(s) + mappedFiles(s, "files", 0, s.size(), "content = each.value")
 }
 
-func lookupProgram(s *site) (string, error) {
-	files, err := mappedFiles(s, "files", 0, s.size(), `content = lookup(local.files, each.key, "")`)
-	return countedDirectories(s) + files, err
+func lookupProgram(s *site) string {
+	return countedDirectories(s) + mappedFiles(s, "files", 0, s.size(), `content = lookup(local.files, each.key, "")`)
 }
 
-func blockEdgeProgram(s *site) (string, error) {
+func blockEdgeProgram(s *site) string {
 	half := s.size() / 2
-	early, err := mappedFiles(s, "early", 0, half, "content = each.value")
-	if err != nil {
-		return "", err
-	}
-	late, err := mappedFiles(s, "late", half, s.size(), "content = each.value", "depends_on = [file.early]")
-	return countedDirectories(s) + early + late, err
+	early := mappedFiles(s, "early", 0, half, "content = each.value")
+	late := mappedFiles(s, "late", half, s.size(), "content = each.value", "depends_on = [file.early]")
+	return countedDirectories(s) + early + late
 }
 
 // literalBlocks writes a block for each directory and file. The arguments, less
@@ -148,18 +135,18 @@ func literalBlocks(s *site, arguments func(i int) string) string {
 
 func (s *site) contentArgument(i int) string { return fmt.Sprintf("content = %q", s.contents[i]) }
 
-func literalProgram(s *site) (string, error) { return literalBlocks(s, s.contentArgument), nil }
+func literalProgram(s *site) string { return literalBlocks(s, s.contentArgument) }
 
-func dependsOnChainProgram(s *site) (string, error) {
+func dependsOnChainProgram(s *site) string {
 	return literalBlocks(s, func(i int) string {
 		if i == 0 {
 			return s.contentArgument(i)
 		}
 		return fmt.Sprintf("%s\n  depends_on = [file.f%d]", s.contentArgument(i), i-1)
-	}), nil
+	})
 }
 
-func fanInProgram(s *site) (string, error) {
+func fanInProgram(s *site) string {
 	var others strings.Builder
 	return literalBlocks(s, func(i int) string {
 		if i < s.size()-1 {
@@ -167,16 +154,16 @@ func fanInProgram(s *site) (string, error) {
 			return s.contentArgument(i)
 		}
 		return fmt.Sprintf("%s\n  depends_on = [\n%s  ]", s.contentArgument(i), &others)
-	}), nil
+	})
 }
 
 // outputChainProgram also changes the contents that the site's tree should have.
-func outputChainProgram(s *site) (string, error) {
+func outputChainProgram(s *site) string {
 	return literalBlocks(s, func(i int) string {
 		if i == 0 {
 			return s.contentArgument(i)
 		}
 		s.contents[i] = fmt.Sprintf("%x\n", sha256.Sum256([]byte(s.contents[i-1])))
 		return fmt.Sprintf(`content = "${file.f%d.sha256}\n"`, i-1)
-	}), nil
+	})
 }

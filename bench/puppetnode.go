@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -28,59 +27,35 @@ resource "puppet_node" "it" {
 	puppetRun = 200 * time.Millisecond
 )
 
-// puppetFleet is real agents, each with a stand-in for Puppet in a directory of its name.
+// puppetFleet is real agents, each with a stand-in for Puppet in its directory.
 type puppetFleet struct {
 	*bench
-	url, root string
-	store     *etcd.Store
-	rounds    int
+	plainEtcd
+	root   string
+	rounds int
 }
 
-func (b *bench) puppetNode() error {
-	return b.withPlainEtcd(func(url, _ string) (err error) {
-		f := &puppetFleet{bench: b, url: url, store: etcd.Open(etcd.Config{Endpoints: []string{url}})}
-		defer func() { _ = f.store.Close() }()
-		if f.root, err = os.MkdirTemp(b.work, "puppet-node-"); err != nil {
-			return err
-		}
-		var hosts []string
-		var commands [][]string
-		for n := range b.scaled(puppetNodes) {
-			host := fmt.Sprint("node", n)
-			dir := filepath.Join(f.root, host)
-			if _, err := puppetstub.Install(dir); err != nil {
-				return err
-			}
-			hosts, commands = append(hosts, host), append(commands, []string{
-				"env", "PATH=" + dir + ":" + os.Getenv("PATH"),
-				b.tend, "agent", "--accept-puppet-runs", "--etcd", url, "--host-name", host, "--state-dir", dir + "/state",
-			})
-		}
-		return b.withProcesses(commands, func() error { return f.measure(hosts) })
-	})
-}
-
-func (f *puppetFleet) measure(hosts []string) error {
-	ctx, cancel := context.WithTimeout(f.ctx, runTimeout)
-	defer cancel()
-	if err := etcd.Until(ctx, func(w etcd.Reader) bool {
-		snapshot, _ := f.store.Read(ctx, w, etcd.HostsSpace) // it is empty meanwhile
-		return len(etcd.Members(snapshot)) == len(hosts)
-	}); err != nil {
-		return fmt.Errorf("the agents did not all join: %w", err)
+func (b *bench) puppetNode() {
+	f := &puppetFleet{bench: b, plainEtcd: b.startEtcd(), root: b.tempDir("puppet-node-")}
+	hosts := newHosts(f.root, b.scaled(puppetNodes))
+	for _, h := range hosts {
+		must(puppetstub.Install(h.dir))
+		b.spawn(h.command("env", "PATH="+h.dir+":"+os.Getenv("PATH"), b.tend, "agent", "--accept-puppet-runs", "--etcd", f.url)...)
 	}
+	check(b.await(100*time.Millisecond, runTimeout, func() error {
+		return b.countHosts(f.store, len(hosts), "registered", func(etcd.Member) bool { return true })
+	}))
+	f.measure(hosts)
+}
+
+func (f *puppetFleet) measure(hosts []host) {
 	f.table("Puppet runs of "+duration(puppetRun)+" each, 50 at a time", "Nodes", "All", "From the last run to the verdict", "One etcd write", "Round trips")
-	totals := map[int]time.Duration{}
-	sizes := slices.Compact([]int{1, max(len(hosts)/4, 1), len(hosts)})
-	for _, size := range sizes {
+	totals, quarter := map[int]time.Duration{}, max(len(hosts)/4, 1)
+	for _, size := range slices.Compact([]int{1, quarter, len(hosts)}) {
 		var total, latency, trips times
 		for range f.repeats {
-			all, verdict, err := f.round(hosts[:size])
-			more, unmeasured := f.roundTrips()
-			if err := errors.Join(err, unmeasured); err != nil {
-				return err
-			}
-			total, latency, trips = append(total, all), append(latency, verdict), append(trips, more...)
+			all, verdict := f.round(hosts[:size])
+			total, latency, trips = append(total, all), append(latency, verdict), append(trips, f.roundTrips()...)
 		}
 		totals[size] = total.median()
 		f.row(size, duration(total.median()), duration(latency.median()), duration(trips.median()), threeDigits(ratio(latency.median(), trips.median())))
@@ -88,56 +63,49 @@ func (f *puppetFleet) measure(hosts []string) error {
 			f.costsAtMost(fmt.Sprintf("Puppet's verdict on %d after the last run", size), latency.median(), 10, "an etcd write", trips.median())
 		}
 	}
-	quarter := max(len(hosts)/4, 1)
 	f.costsAtMost(fmt.Sprintf("Puppet on %d nodes", len(hosts)), totals[len(hosts)], 5, fmt.Sprintf("%d nodes", quarter), totals[quarter])
-	return nil
 }
 
 // roundTrips times durable writes, at a pace that lets the store rest between them.
-func (f *puppetFleet) roundTrips() (samples times, err error) {
-	for n := 0; n < 10 && err == nil; n++ {
-		err = f.pause(20 * time.Millisecond)
+func (f *puppetFleet) roundTrips() (samples times) {
+	for n := range 10 {
+		f.pause(20 * time.Millisecond)
 		started := time.Now()
-		_, failed := f.store.Commit(f.ctx, nil, etcd.Put("trip", n))
-		samples, err = append(samples, time.Since(started)), errors.Join(err, failed)
+		must(f.store.Commit(f.ctx, nil, etcd.Put("trip", n)))
+		samples = append(samples, time.Since(started))
 	}
-	return samples, err
+	return samples
 }
 
 // round applies a new manifest, and checks that every host has run it.
-func (f *puppetFleet) round(hosts []string) (total, latency time.Duration, err error) {
+func (f *puppetFleet) round(hosts []host) (total, latency time.Duration) {
+	var names []string
+	for _, h := range hosts {
+		names = append(names, h.name)
+	}
 	f.rounds++
-	if err := os.WriteFile(f.root+"/main.hcl", fmt.Appendf(nil, puppetNodeProgram, strings.Join(hosts, `", "`), f.rounds), 0o644); err != nil {
-		return 0, 0, err
-	}
+	writeFile(f.root+"/main.hcl", fmt.Sprintf(puppetNodeProgram, strings.Join(names, `", "`), f.rounds))
 	started := time.Now()
-	verdict, err := f.apply()
-	if err != nil {
-		return 0, 0, err
-	}
+	verdict := f.apply()
 	var last int64
-	for _, host := range hosts {
-		text, _ := os.ReadFile(filepath.Join(f.root, host, "ended")) // then it is no time
+	for _, h := range hosts {
+		text, _ := os.ReadFile(filepath.Join(h.dir, "ended")) // then it is no time
 		ended, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-		if last = max(last, ended); ended < started.UnixNano() {
-			return 0, 0, fmt.Errorf("%s has not run", host)
+		if ended < started.UnixNano() {
+			check(fmt.Errorf("%s has not run", h.name))
 		}
+		last = max(last, ended)
 	}
-	return verdict.Sub(started), verdict.Sub(time.Unix(0, last)), nil
+	return verdict.Sub(started), verdict.Sub(time.Unix(0, last))
 }
 
 // apply returns when it read the verdict.
-func (f *puppetFleet) apply() (verdict time.Time, err error) {
+func (f *puppetFleet) apply() (verdict time.Time) {
 	command := exec.CommandContext(f.ctx, f.tend, "apply", "--json", f.root, "--name", "bench", "--etcd", f.url, "--state-dir", f.root+"/state")
-	events, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		return verdict, err
-	}
+	lines := bufio.NewScanner(must(command.StdoutPipe()))
+	check(command.Start())
 	var last string
-	for lines := bufio.NewScanner(events); lines.Scan(); {
+	for lines.Scan() {
 		if line := lines.Text(); strings.Contains(line, `"event":"changed"`) {
 			verdict = time.Now()
 		} else if strings.Contains(line, `"event":"failed"`) {
@@ -145,7 +113,7 @@ func (f *puppetFleet) apply() (verdict time.Time, err error) {
 		}
 	}
 	if err := command.Wait(); err != nil || verdict.IsZero() {
-		return verdict, errors.Join(fmt.Errorf("there was no verdict of success: %s", last), err)
+		check(errors.Join(fmt.Errorf("there was no verdict of success: %s", last), err))
 	}
-	return verdict, nil
+	return verdict
 }

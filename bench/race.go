@@ -20,6 +20,8 @@ func (t times) quantile(q float64) time.Duration {
 
 func (t times) median() time.Duration { return t.quantile(0.5) }
 
+func (t times) span() string { return duration(slices.Min(t)) + " to " + duration(slices.Max(t)) }
+
 func (t times) sum() (total time.Duration) {
 	for _, sample := range t {
 		total += sample
@@ -33,27 +35,22 @@ type results map[siteKey]times
 func (r results) of(t tool, size int) times { return r[siteKey{t.name, size}] }
 
 // timer times one run at a site.
-type timer func(*site) (time.Duration, error)
+type timer func(*site) time.Duration
 
 // race times the sites in turns, so that the machine's moods hit them alike, and
 // prints their times beside those of the first.
-func (b *bench) race(title string, repeats int, measure timer, sites ...*site) (results, error) {
+func (b *bench) race(title string, repeats int, measure timer, sites ...*site) results {
 	r := results{}
 	for range repeats {
 		for _, s := range sites {
 			key := siteKey{s.name, s.size()}
-			if r[key] != nil && r[key].sum() >= b.budget {
-				continue
+			if r[key] == nil || r[key].sum() < b.budget {
+				r[key] = append(r[key], measure(s))
 			}
-			elapsed, err := measure(s)
-			if err != nil {
-				return nil, err
-			}
-			r[key] = append(r[key], elapsed)
 		}
 	}
 	b.printRace(title, sites, r)
-	return r, nil
+	return r
 }
 
 func (b *bench) printRace(title string, sites []*site, r results) {
@@ -64,6 +61,6 @@ func (b *bench) printRace(title string, sites []*site, r results) {
 		if s.size() == first.size() || s.name == first.name {
 			against = factor(ratio(t.median(), r.of(first.tool, first.size()).median()))
 		}
-		b.row(s.name, thousands(s.size()), duration(t.median()), duration(slices.Min(t))+" to "+duration(slices.Max(t)), len(t), against)
+		b.row(s.name, thousands(s.size()), duration(t.median()), t.span(), len(t), against)
 	}
 }

@@ -30,6 +30,11 @@ func (r *report) row(cells ...any) {
 	r.printf(strings.Repeat("| %v ", len(cells))+"|\n", cells...)
 }
 
+// spread prints a row of the median, a higher quantile and the number of samples.
+func (r *report) spread(name string, samples times, quantile float64) {
+	r.row(name, duration(samples.median()), duration(samples.quantile(quantile)), len(samples))
+}
+
 func (r *report) target(what, measured, goal string, met bool) {
 	verdict := "**missed**"
 	if met {

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,40 +29,33 @@ type simulation struct {
 	hosts   []*simulated.Host
 }
 
-func (b *bench) simulate(use func(*simulation) error) (err error) {
-	dir, err := os.MkdirTemp(b.work, "etcd-")
-	if err != nil {
-		return err
-	}
-	member, err := embedded.Start(dir, func(*embed.Config) {})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, member.Close()) }()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
+// simulate returns one that lasts until the scope ends.
+func (b *bench) simulate() *simulation {
+	member := must(embedded.Start(b.tempDir("etcd-"), func(*embed.Config) {}))
+	b.cleanup(func() { _ = member.Close() }) // its data is of no use
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, cancel := context.WithTimeout(b.ctx, 5*time.Minute)
-	defer cancel()
+	b.cleanup(cancel)
 	s := &simulation{ctx: ctx, config: etcd.Config{Endpoints: []string{"http://" + listener.Addr().String()}}}
 	server := member.NewServer(grpc.StatsHandler(&s.traffic))
 	go func() { _ = server.Serve(listener) }() // it ends with Stop
-	defer server.Stop()
-	s.admin = etcd.Open(s.config)
-	err = use(s)
-	var leaving sync.WaitGroup
-	for _, h := range s.hosts {
-		leaving.Go(h.Die)
-	}
-	leaving.Wait()
-	return errors.Join(err, s.admin.Close())
+	b.cleanup(server.Stop)
+	s.admin = b.open(s.config)
+	b.cleanup(func() {
+		var leaving sync.WaitGroup
+		for _, h := range s.hosts {
+			leaving.Go(h.Die)
+		}
+		leaving.Wait()
+	})
+	return s
 }
 
-func (s *simulation) join(ttl time.Duration, labels map[string]string) (*simulated.Host, error) {
+func (s *simulation) join(ttl time.Duration, labels map[string]string) *simulated.Host {
 	h := simulated.Start(s.ctx, s.config, facts.Facts{Name: fmt.Sprintf("host%04d", len(s.hosts)), Labels: labels}, ttl)
 	s.hosts = append(s.hosts, h)
-	return h, etcd.Until(s.ctx, func(reader etcd.Reader) bool { return h.Admitted(s.ctx, reader) == nil })
+	check(etcd.Until(s.ctx, func(reader etcd.Reader) bool { return h.Admitted(s.ctx, reader) == nil }))
+	return h
 }
 
 // follow has a host read a group for as long as it lives, and keep its size.

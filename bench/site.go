@@ -21,7 +21,7 @@ const runTimeout = 10 * time.Minute
 type tool struct {
 	name string
 	// configure writes the tool's configuration and sets the site's command.
-	configure func(*site) error
+	configure func(*site)
 	// seeded says that the first run starts from a tree that is all but complete,
 	// since a chain would otherwise sync once for every file.
 	seeded bool
@@ -61,90 +61,73 @@ func (b *bench) site(t tool, size int) *site {
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) write(name, content string) error {
-	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(s.path(name), []byte(content), 0o600)
-}
+func (s *site) write(name, content string) { writeFile(s.path(name), content) }
 
 // reset leaves an empty tree and no state. The old ones are only moved aside,
 // because some filesystems create files slowly after many were deleted.
-func (s *site) reset() error {
+func (s *site) reset() {
 	s.resets++
 	s.isConverged = false
 	if s.resets > 1 {
-		if err := os.Rename(s.dir, fmt.Sprintf("%s.%d", s.dir, s.resets)); err != nil {
-			return err
-		}
+		check(os.Rename(s.dir, fmt.Sprintf("%s.%d", s.dir, s.resets)))
 	}
-	if err := os.MkdirAll(s.root, 0o700); err != nil {
-		return err
-	}
-	return s.configure(s)
+	check(os.MkdirAll(s.root, 0o700))
+	s.configure(s)
 }
 
 // timeFromNothing times a run with an empty tree and no state.
-func (s *site) timeFromNothing() (time.Duration, error) {
-	if err := s.reset(); err != nil {
-		return 0, err
-	}
+func (s *site) timeFromNothing() time.Duration {
+	s.reset()
 	return s.timeRun()
 }
 
 // timeConverged times a run that has nothing to do.
-func (s *site) timeConverged() (time.Duration, error) {
-	if err := s.converge(); err != nil {
-		return 0, err
-	}
+func (s *site) timeConverged() time.Duration {
+	s.converge()
 	before := s.written
-	elapsed, err := s.timeRun()
-	if err == nil && !s.written.Equal(before) {
-		err = s.failure(errors.New("it wrote to a converged tree"))
+	elapsed := s.timeRun()
+	if !s.written.Equal(before) {
+		s.check(errors.New("it wrote to a converged tree"))
 	}
-	return elapsed, err
+	return elapsed
 }
 
-func (s *site) converge() error {
+func (s *site) converge() {
 	if s.isConverged {
-		return nil
+		return
 	}
-	err := s.reset()
-	if err == nil && s.seeded {
-		err = s.seed()
+	s.reset()
+	if s.seeded {
+		s.seed()
 	}
-	if err == nil {
-		_, err = s.timeRun()
-	}
-	return err
+	s.timeRun()
 }
 
 // timeRun counts a run only if it leaves the tree right.
-func (s *site) timeRun() (time.Duration, error) {
+func (s *site) timeRun() time.Duration {
 	ctx, cancel := context.WithTimeout(s.bench.ctx, runTimeout)
 	defer cancel()
+	s.isConverged = false
 	unix.Sync() // no run pays for what was written before it
 	started := time.Now()
-	command, err := s.start(ctx, s.apply)
-	if err == nil {
-		err = command.Wait()
-	}
+	command := s.command(ctx, s.apply)
+	s.check(command.Run())
 	elapsed := time.Since(started)
-	if err == nil {
-		s.peak = int(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10
-		s.written, err = s.verify()
-	}
-	s.isConverged = err == nil
-	return elapsed, s.failure(err)
+	s.peak = int(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10
+	s.checkTree()
+	return elapsed
 }
 
-// start runs a command with none of the user's settings, and its output in the log.
-func (s *site) start(ctx context.Context, argv []string) (*exec.Cmd, error) {
-	log, err := os.Create(s.path("log"))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = log.Close() }() // the command has its own descriptor
+func (s *site) checkTree() {
+	written, err := s.verify()
+	s.check(err)
+	s.written, s.isConverged = written, true
+}
+
+// command has none of the user's settings, and its output goes to the log.
+func (s *site) command(ctx context.Context, argv []string) *exec.Cmd {
+	log := must(os.Create(s.path("log")))
+	context.AfterFunc(ctx, func() { _ = log.Close() }) // the command has its own descriptor
 	isolation := s.bench.sandbox
 	if s.local {
 		isolation = sandbox{}
@@ -152,7 +135,7 @@ func (s *site) start(ctx context.Context, argv []string) (*exec.Cmd, error) {
 	command := isolation.command(ctx, argv...)
 	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
 	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "TMPDIR=" + s.dir, "LANG=C.UTF-8"}, s.env...)
-	return command, command.Start()
+	return command
 }
 
 func (s *site) log() []byte {
@@ -160,12 +143,11 @@ func (s *site) log() []byte {
 	return text
 }
 
-// failure adds to an error, if any, the site and the end of its log.
-func (s *site) failure(err error) error {
-	const shown = 1500
-	if err == nil {
-		return nil
+// check adds to an error the site and the end of its log.
+func (s *site) check(err error) {
+	if err != nil {
+		check(fmt.Errorf("%s at %s: %w\n%s", s.name, thousands(s.size()), err, tail(s.log())))
 	}
-	log := s.log()
-	return fmt.Errorf("%s at %s: %w\n%s", s.name, thousands(s.size()), err, log[max(len(log)-shown, 0):])
 }
+
+func tail(output []byte) []byte { return output[max(len(output)-2000, 0):] }

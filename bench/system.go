@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/tend/tend/internal/throwaway"
 )
@@ -26,59 +25,49 @@ type lap struct {
 	Times times
 }
 
-func (b *bench) packagesChecked() error {
+func (b *bench) packagesChecked() {
 	size := b.scaled(200)
-	laps, err := b.onThrowawayHost(fmt.Sprintf("Checking %d installed packages", size), trial{Row: "packages", Size: size})
+	laps := b.onThrowawayHost(fmt.Sprintf("Checking %d installed packages", size), trial{Row: "packages", Size: size})
 	for i := 1; i < len(laps); i++ {
 		ours, theirs := laps[0].Times.median(), laps[i].Times.median()
 		measured := fmt.Sprintf("%s against %s: %s", duration(ours), duration(theirs), factor(ratio(theirs, ours)))
 		b.target(fmt.Sprintf("Checking %d packages", size), measured, "20x as fast as "+laps[i].Tool, ratio(theirs, ours) >= 20)
 	}
-	return err
 }
 
-func (b *bench) packagesInstalled() error {
+func (b *bench) packagesInstalled() {
 	size := b.scaled(20)
 	// The trial fails if tend needs a second transaction.
-	_, err := b.onThrowawayHost(fmt.Sprintf("Installing %d packages, with tend in one transaction", size), trial{Row: "install", Size: size})
-	return err
+	b.onThrowawayHost(fmt.Sprintf("Installing %d packages, with tend in one transaction", size), trial{Row: "install", Size: size})
 }
 
-func (b *bench) serviceStarted() error {
-	laps, err := b.onThrowawayHost("A stopped service running again", trial{Row: "service"})
+func (b *bench) serviceStarted() {
+	laps := b.onThrowawayHost("A stopped service running again", trial{Row: "service"})
 	if laps != nil {
 		b.costsAtMost("A stopped service running again", laps[0].Times.median(), 2, laps[1].Tool, laps[1].Times.median())
 	}
-	return err
 }
 
 // onThrowawayHost prints and returns the laps, tend's first. There are none where no such host can be had.
-func (b *bench) onThrowawayHost(title string, t trial) (laps []lap, err error) {
+func (b *bench) onThrowawayHost(title string, t trial) (laps []lap) {
 	host := throwaway.Host{Systemd: t.Row == "service", Needs: []string{"apt-get"}}
 	if err := host.Missing(); err != nil {
 		b.printf("\n%q is left out: %v.\n", title, err)
-		return nil, nil
+		return nil
 	}
 	t.Tend, t.Repeats = b.tend, b.repeats
 	for _, p := range b.peers {
 		t.Peers = append(t.Peers, p.name)
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	order, _ := json.Marshal(t) // plain fields
 	var stdout, stderr bytes.Buffer
-	if err := host.Run(b.ctx, []string{self, trialArgument, string(order)}, &stdout, &stderr); err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, &stderr)
+	argv := []string{must(os.Executable()), trialArgument, string(must(json.Marshal(t)))}
+	if err := host.Run(b.ctx, argv, &stdout, &stderr); err != nil {
+		check(fmt.Errorf("%w\n%s", err, &stderr))
 	}
-	if err := json.Unmarshal(stdout.Bytes(), &laps); err != nil {
-		return nil, err
-	}
+	check(json.Unmarshal(stdout.Bytes(), &laps))
 	b.table(title, "Tool", "Median", "Range", "Runs", "Against the first")
 	for _, l := range laps {
-		spread := duration(slices.Min(l.Times)) + " to " + duration(slices.Max(l.Times))
-		b.row(l.Tool, duration(l.Times.median()), spread, len(l.Times), factor(ratio(l.Times.median(), laps[0].Times.median())))
+		b.row(l.Tool, duration(l.Times.median()), l.Times.span(), len(l.Times), factor(ratio(l.Times.median(), laps[0].Times.median())))
 	}
-	return laps, nil
+	return laps
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -73,16 +72,13 @@ func checkMode(path string, want fs.FileMode) (modified time.Time, err error) {
 }
 
 // seed writes all but the last file, which is left for a tool to prove itself on.
-func (t tree) seed() error {
+func (t tree) seed() {
 	for d := range t.directories() {
-		if err := errors.Join(os.Mkdir(t.directory(d), 0o700), os.Chmod(t.directory(d), workload.DirectoryMode)); err != nil {
-			return err
-		}
+		check(os.Mkdir(t.directory(d), 0o700))
+		check(os.Chmod(t.directory(d), workload.DirectoryMode))
 	}
 	for i, content := range t.contents[:t.size()-1] {
-		if err := errors.Join(os.WriteFile(t.file(i), []byte(content), 0o600), os.Chmod(t.file(i), workload.FileMode)); err != nil {
-			return err
-		}
+		check(os.WriteFile(t.file(i), []byte(content), 0o600))
+		check(os.Chmod(t.file(i), workload.FileMode))
 	}
-	return nil
 }

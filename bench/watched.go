@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,36 +13,38 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // scrapeInterval is a third of what Prometheus's own example has.
 const scrapeInterval = 5 * time.Second
 
 func tendWith(name string, flags ...string) tool {
-	return tool{name: "tend, " + name, local: true, configure: func(s *site) error {
-		err := counted.configure(s)
+	return tool{name: "tend, " + name, local: true, configure: func(s *site) {
+		counted.configure(s)
 		s.watch = append(s.watch, flags...)
-		return err
 	}}
 }
 
 // watched measures what it costs an agent to keep a history, show its page and be scraped.
-func (b *bench) watched() error {
+func (b *bench) watched() {
 	size := b.scaled(mainSize)
 	sites := []*site{
 		b.site(tendWith("with no history, page or metrics", "--history-size", "0"), size),
 		b.site(tendWith("with history, its page open and its metrics scraped", "--ui", "127.0.0.1:0", "--metrics", "127.0.0.1:0"), size),
 	}
-	return b.withAgents(sites, func(agents []*agent) error {
+	b.withAgents(sites, func(agents []*agent) {
 		ctx, stop := context.WithCancel(b.ctx)
+		defer stop()
 		var readers errgroup.Group
 		var views, scrapes atomic.Int64
 		readers.Go(func() error { return agents[1].keepPageOpen(ctx, &views) })
 		readers.Go(func() error { return agents[1].keepScraping(ctx, &scrapes) })
-		_, err := b.compareAgents("Page and metrics in "+label(size), sites, agents)
+		b.compareAgents("Page and metrics in "+label(size), agents)
 		stop()
 		b.printf("\nThe page was sent %d times, and the metrics %d times.\n", views.Load(), scrapes.Load())
-		return errors.Join(err, readers.Wait())
+		check(readers.Wait())
 	})
 }
 
@@ -64,17 +65,13 @@ func (a *agent) keepPageOpen(ctx context.Context, views *atomic.Int64) error {
 }
 
 func (a *agent) keepScraping(ctx context.Context, scrapes *atomic.Int64) error {
-	for url := a.announced("The metrics are at "); ; {
+	for url := a.announced("The metrics are at "); ctx.Err() == nil; _ = wait.Sleep(ctx, scrapeInterval) {
 		if _, err := get(ctx, url+"/metrics", ""); err != nil && ctx.Err() == nil {
 			return err
 		}
 		scrapes.Add(1)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(scrapeInterval):
-		}
 	}
+	return nil
 }
 
 // announced returns the server that follows some words in the log.

@@ -6,7 +6,7 @@ package main
 
 import (
 	"errors"
-	"fmt"
+	"log"
 	"os"
 	"strconv"
 
@@ -16,74 +16,55 @@ import (
 )
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "floor:", err)
-		os.Exit(1)
+	log.SetFlags(0)
+	if len(os.Args) != 4 || os.Args[1] != "apply" && os.Args[1] != "run" {
+		log.Fatal("usage: floor apply|run ROOT N")
+	}
+	n, err := strconv.Atoi(os.Args[3])
+	check(err)
+	check(os.Chdir(os.Args[2]))
+	unix.Umask(0)
+	converge(n)
+	if os.Args[1] == "run" {
+		repairForever(n)
 	}
 }
 
-func run(args []string) error {
-	if len(args) != 3 || args[0] != "apply" && args[0] != "run" {
-		return errors.New("usage: floor apply|run ROOT N")
-	}
-	n, err := strconv.Atoi(args[2])
+func check(err error) {
 	if err != nil {
-		return err
+		log.Fatal("floor: ", err)
 	}
-	if err := os.Chdir(args[1]); err != nil {
-		return err
-	}
-	unix.Umask(0)
-	if err := converge(n); err != nil || args[0] == "apply" {
-		return err
-	}
-	return repairForever(n)
 }
 
 // converge stages all that differs, syncs, renames, and syncs again.
-func converge(n int) error {
+func converge(n int) {
 	for d := range workload.Directories(n) {
-		if err := ensureDirectory(workload.Directory(d)); err != nil {
-			return err
-		}
+		ensureDirectory(workload.Directory(d))
 	}
 	var staged []int
 	for i := range n {
-		if isRight(i) {
-			continue
+		if !isRight(i) {
+			stage(i, func(int) error { return nil })
+			staged = append(staged, i)
 		}
-		if err := stage(i, func(int) error { return nil }); err != nil {
-			return err
-		}
-		staged = append(staged, i)
 	}
 	if staged == nil {
-		return nil
+		return
 	}
-	return commit(staged)
-}
-
-func commit(staged []int) error {
-	if err := withDirectory(".", unix.Syncfs); err != nil {
-		return err
-	}
+	syncDirectory(".", unix.Syncfs)
 	for _, i := range staged {
-		if err := unix.Rename(stagedPath(i), workload.File(i)); err != nil {
-			return err
-		}
+		check(unix.Rename(stagedPath(i), workload.File(i)))
 	}
-	return withDirectory(".", unix.Syncfs)
+	syncDirectory(".", unix.Syncfs)
 }
 
-func ensureDirectory(path string) error {
+func ensureDirectory(path string) {
 	var stat unix.Stat_t
-	switch err := unix.Lstat(path, &stat); {
-	case err != nil:
-		return unix.Mkdir(path, workload.DirectoryMode)
-	case stat.Mode != unix.S_IFDIR|workload.DirectoryMode:
-		return unix.Chmod(path, workload.DirectoryMode)
+	if unix.Lstat(path, &stat) != nil {
+		check(unix.Mkdir(path, workload.DirectoryMode))
+	} else if stat.Mode != unix.S_IFDIR|workload.DirectoryMode {
+		check(unix.Chmod(path, workload.DirectoryMode))
 	}
-	return nil
 }
 
 func isRight(i int) bool {
@@ -103,19 +84,15 @@ func isRight(i int) bool {
 
 func stagedPath(i int) string { return workload.File(i) + ".new" }
 
-func stage(i int, sync func(fd int) error) error {
+func stage(i int, sync func(fd int) error) {
 	fd, err := unix.Open(stagedPath(i), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, workload.FileMode)
-	if err != nil {
-		return err
-	}
+	check(err)
 	_, err = unix.Write(fd, []byte(workload.Content(i)))
-	return errors.Join(err, sync(fd), unix.Close(fd))
+	check(errors.Join(err, sync(fd), unix.Close(fd)))
 }
 
-func withDirectory(path string, use func(fd int) error) error {
+func syncDirectory(path string, sync func(fd int) error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(fd), unix.Close(fd))
+	check(err)
+	check(errors.Join(sync(fd), unix.Close(fd)))
 }
