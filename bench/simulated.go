@@ -37,9 +37,7 @@ func (b *bench) simulate() *simulation {
 	ctx, cancel := context.WithTimeout(b.ctx, 5*time.Minute)
 	b.cleanup(cancel)
 	s := &simulation{ctx: ctx, config: etcd.Config{Endpoints: []string{"http://" + listener.Addr().String()}}}
-	server := member.NewServer(grpc.StatsHandler(&s.traffic))
-	go func() { _ = server.Serve(listener) }() // it ends with Stop
-	b.cleanup(server.Stop)
+	member.Serve(listener, grpc.StatsHandler(&s.traffic))
 	s.admin = b.open(s.config)
 	b.cleanup(func() {
 		var leaving sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 )
 
 // The rows for packages and services change a host, so this program runs again on a
-// throwaway one, where it is given a trial and prints the laps.
+// throwaway one, where it is given a trial and prints the timings.
 
 // trial is what to measure there.
 type trial struct {
@@ -19,19 +19,19 @@ type trial struct {
 	Peers         []string
 }
 
-// lap holds the times of one tool.
-type lap struct {
+// timing holds the times of one tool.
+type timing struct {
 	Tool  string
 	Times times
 }
 
 func (b *bench) packagesChecked() {
 	size := b.scaled(200)
-	laps := b.onThrowawayHost(fmt.Sprintf("Checking %d installed packages", size), trial{Row: "packages", Size: size})
-	for i := 1; i < len(laps); i++ {
-		ours, theirs := laps[0].Times.median(), laps[i].Times.median()
+	timings := b.onThrowawayHost(fmt.Sprintf("Checking %d installed packages", size), trial{Row: "packages", Size: size})
+	for i := 1; i < len(timings); i++ {
+		ours, theirs := timings[0].Times.median(), timings[i].Times.median()
 		measured := fmt.Sprintf("%s against %s: %s", duration(ours), duration(theirs), factor(ratio(theirs, ours)))
-		b.target(fmt.Sprintf("Checking %d packages", size), measured, "20x as fast as "+laps[i].Tool, ratio(theirs, ours) >= 20)
+		b.target(fmt.Sprintf("Checking %d packages", size), measured, "20x as fast as "+timings[i].Tool, ratio(theirs, ours) >= 20)
 	}
 }
 
@@ -42,14 +42,14 @@ func (b *bench) packagesInstalled() {
 }
 
 func (b *bench) serviceStarted() {
-	laps := b.onThrowawayHost("A stopped service running again", trial{Row: "service"})
-	if laps != nil {
-		b.costsAtMost("A stopped service running again", laps[0].Times.median(), 2, laps[1].Tool, laps[1].Times.median())
+	timings := b.onThrowawayHost("A stopped service running again", trial{Row: "service"})
+	if timings != nil {
+		b.costsAtMost("A stopped service running again", timings[0].Times.median(), 2, timings[1].Tool, timings[1].Times.median())
 	}
 }
 
-// onThrowawayHost prints and returns the laps, tend's first. There are none where no such host can be had.
-func (b *bench) onThrowawayHost(title string, t trial) (laps []lap) {
+// onThrowawayHost prints and returns the timings, tend's first. There are none where no such host can be had.
+func (b *bench) onThrowawayHost(title string, t trial) (timings []timing) {
 	host := throwaway.Host{Systemd: t.Row == "service", Needs: []string{"apt-get"}}
 	if err := host.Missing(); err != nil {
 		b.printf("\n%q is left out: %v.\n", title, err)
@@ -64,10 +64,10 @@ func (b *bench) onThrowawayHost(title string, t trial) (laps []lap) {
 	if err := host.Run(b.ctx, argv, &stdout, &stderr); err != nil {
 		check(fmt.Errorf("%w\n%s", err, &stderr))
 	}
-	check(json.Unmarshal(stdout.Bytes(), &laps))
+	check(json.Unmarshal(stdout.Bytes(), &timings))
 	b.table(title, "Tool", "Median", "Range", "Runs", "Against the first")
-	for _, l := range laps {
-		b.row(l.Tool, duration(l.Times.median()), l.Times.span(), len(l.Times), factor(ratio(l.Times.median(), laps[0].Times.median())))
+	for _, l := range timings {
+		b.row(l.Tool, duration(l.Times.median()), l.Times.span(), len(l.Times), factor(ratio(l.Times.median(), timings[0].Times.median())))
 	}
-	return laps
+	return timings
 }

@@ -23,8 +23,8 @@ const (
 	trialBudget = 10 * time.Second
 )
 
-// entrant is a tool with its one input file.
-type entrant struct {
+// contender is a tool with its one input file.
+type contender struct {
 	name, file, text string
 	argv             []string
 }
@@ -37,8 +37,8 @@ func runTrial(order string) {
 	check(json.Unmarshal([]byte(order), &t))
 	check(os.Mkdir(trialDir, 0o755))
 	check(os.Chdir(trialDir))
-	laps := map[string]func() []lap{"packages": t.check, "install": t.install, "service": t.start}[t.Row]()
-	check(json.NewEncoder(os.Stdout).Encode(laps))
+	timings := map[string]func() []timing{"packages": t.check, "install": t.install, "service": t.start}[t.Row]()
+	check(json.NewEncoder(os.Stdout).Encode(timings))
 }
 
 // runClean runs a command with none of the user's settings.
@@ -50,53 +50,53 @@ func runClean(argv ...string) string {
 
 func shell(script string) { runClean("sh", "-ec", script) }
 
-// entrants returns tend and the chosen peers, given what each is to do.
-func (t trial) entrants(hcl, manifest, task string) []entrant {
+// contenders returns tend and the chosen peers, given what each is to do.
+func (t trial) contenders(hcl, manifest, task string) []contender {
 	const play = "- hosts: localhost\n  connection: local\n  gather_facts: false\n" +
 		"  vars: { ansible_python_interpreter: \"{{ ansible_playbook_python }}\" }\n  tasks:\n    - "
-	return slices.DeleteFunc([]entrant{
+	return slices.DeleteFunc([]contender{
 		{"tend", "main.hcl", hcl, []string{t.Tend, "apply", "--state-dir", "state", "main.hcl"}},
 		{"Puppet", "site.pp", manifest, []string{"puppet", "apply", "site.pp"}},
 		{"Ansible", "play.yml", play + task + "\n", []string{"ansible-playbook", "--inventory", "localhost,", "play.yml"}},
-	}, func(e entrant) bool { return e.name != "tend" && !slices.Contains(t.Peers, e.name) })
+	}, func(e contender) bool { return e.name != "tend" && !slices.Contains(t.Peers, e.name) })
 }
 
-// race times the entrants in turns, between a script that prepares and one that must agree.
-func (t trial) race(entrants []entrant, prepare string, verify func(entrant) string) []lap {
-	laps := make([]lap, len(entrants))
+// race times the contenders in turns, between a script that prepares and one that must agree.
+func (t trial) race(contenders []contender, prepare string, verify func(contender) string) []timing {
+	timings := make([]timing, len(contenders))
 	for range t.Repeats {
-		for i, e := range entrants {
-			if laps[i].Times.sum() >= trialBudget {
+		for i, e := range contenders {
+			if timings[i].Times.sum() >= trialBudget {
 				continue
 			}
 			writeFile(cmp.Or(e.file, "unused"), e.text)
 			shell(prepare)
 			started := time.Now()
 			runClean(e.argv...)
-			laps[i] = lap{e.name, append(laps[i].Times, time.Since(started))}
+			timings[i] = timing{e.name, append(timings[i].Times, time.Since(started))}
 			shell(verify(e) + " # after " + e.name)
 		}
 	}
-	return laps
+	return timings
 }
 
 // offerPackages gives tend and Puppet a resource for each, and Ansible its fastest form: one task.
-func (t trial) offerPackages() (names []string, entrants []entrant) {
+func (t trial) offerPackages() (names []string, contenders []contender) {
 	var packages []debs.Package
 	for i := range t.Size {
 		names = append(names, fmt.Sprint("trial", i))
 		packages = append(packages, debs.Package{Name: names[i]})
 	}
 	list, _ := json.Marshal(names) // a list in all three languages
-	entrants = t.entrants(
+	contenders = t.contenders(
 		fmt.Sprintf("resource \"package\" \"p\" {\n  for_each = %s\n  name = each.key\n}\n", list),
 		fmt.Sprintf("package { %s: ensure => installed }\n", list),
 		fmt.Sprintf("ansible.builtin.apt: { name: %s }", list))
 	check(debs.Build(trialDir+"/debs", packages...))
 	check(debs.Use(trialDir + "/debs"))
-	writeFile("main.hcl", entrants[0].text)
-	runClean(entrants[0].argv...) // installs them, and leaves a fresh index for all
-	return names, entrants
+	writeFile("main.hcl", contenders[0].text)
+	runClean(contenders[0].argv...) // installs them, and leaves a fresh index for all
+	return names, contenders
 }
 
 const forgetHistory = ": >/var/log/apt/history.log; "
@@ -105,15 +105,15 @@ func (t trial) hasInstalled(transactions string) string {
 	return fmt.Sprintf(`test "$(dpkg -l 'trial*' | grep -c ^ii)" = %d; test "$(grep -c ^Start-Date /var/log/apt/history.log)" %s`, t.Size, transactions)
 }
 
-func (t trial) check() []lap {
-	_, entrants := t.offerPackages()
-	return t.race(entrants, forgetHistory, func(entrant) string { return t.hasInstalled("= 0") })
+func (t trial) check() []timing {
+	_, contenders := t.offerPackages()
+	return t.race(contenders, forgetHistory, func(contender) string { return t.hasInstalled("= 0") })
 }
 
-func (t trial) install() []lap {
-	names, entrants := t.offerPackages()
-	entrants = slices.Insert(entrants, 1, entrant{name: "apt-get install", argv: append([]string{"apt-get", "-qy", "install"}, names...)})
-	return t.race(entrants, forgetHistory+"rm -rf state; dpkg --purge "+strings.Join(names, " "), func(e entrant) string {
+func (t trial) install() []timing {
+	names, contenders := t.offerPackages()
+	contenders = slices.Insert(contenders, 1, contender{name: "apt-get install", argv: append([]string{"apt-get", "-qy", "install"}, names...)})
+	return t.race(contenders, forgetHistory+"rm -rf state; dpkg --purge "+strings.Join(names, " "), func(e contender) string {
 		if e.name == "tend" {
 			return t.hasInstalled("= 1")
 		}
@@ -121,17 +121,17 @@ func (t trial) install() []lap {
 	})
 }
 
-func (t trial) start() []lap {
+func (t trial) start() []timing {
 	const unit = "[Unit]\nStartLimitIntervalSec=0\n[Service]\nType=exec\nExecStart=sleep infinity\n"
 	check(os.WriteFile("/etc/systemd/system/trial.service", []byte(unit), 0o644))
 	// A target wants it, as one does any real service, or systemd would forget it whenever it stops.
 	shell("systemctl add-wants throwaway.target trial.service")
-	entrants := t.entrants("resource \"service\" \"s\" {\n  name = \"trial\"\n  state = \"running\"\n}\n",
+	contenders := t.contenders("resource \"service\" \"s\" {\n  name = \"trial\"\n  state = \"running\"\n}\n",
 		"service { 'trial': ensure => running, provider => systemd }\n", "ansible.builtin.systemd: { name: trial, state: started }")
-	entrants[0].name = "tend apply"
-	entrants = slices.Insert(entrants, 0, entrant{name: "systemctl start", argv: []string{"systemctl", "start", "trial"}})
-	laps := t.race(entrants, "systemctl stop trial", func(entrant) string { return "systemctl is-active trial" })
-	return slices.Insert(laps, 0, lap{"tend's agent, from the stop", t.repairs()})
+	contenders[0].name = "tend apply"
+	contenders = slices.Insert(contenders, 0, contender{name: "systemctl start", argv: []string{"systemctl", "start", "trial"}})
+	timings := t.race(contenders, "systemctl stop trial", func(contender) string { return "systemctl is-active trial" })
+	return slices.Insert(timings, 0, timing{"tend's agent, from the stop", t.repairs()})
 }
 
 // repairs takes the times from systemd's own clock, so that looking disturbs nothing.

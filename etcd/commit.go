@@ -89,7 +89,8 @@ func (s *Store) Commit(ctx context.Context, conditions []Condition, writes ...Wr
 	for i, result := range flatten(response.Responses) {
 		previous := result.GetResponseDeleteRange().GetPrevKvs()
 		if put := result.GetResponsePut(); put != nil {
-			if changed = append(changed, writes[i].Key); put.PrevKv != nil {
+			changed = append(changed, writes[i].Key)
+			if put.PrevKv != nil {
 				previous = append(previous, put.PrevKv)
 			}
 		}
@@ -126,7 +127,7 @@ func (s *Store) transact(ctx context.Context, conditions []Condition, ops []clie
 	if response.Succeeded {
 		return response, nil
 	}
-	if fenced && fence.isOusted(response) {
+	if fenced && fence.isDeposed(response) {
 		fence.end(ErrDeposed)
 		return nil, ErrDeposed
 	}

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// longestSitOut makes a host that waits for a slot cost about as much as its heartbeats.
-const longestSitOut = DefaultLeaseTTL / renewalsPerTTL
+// maxSlotBackoff makes a host that waits for a slot cost about as much as its heartbeats.
+const maxSlotBackoff = DefaultLeaseTTL / renewalsPerTTL
 
 // contention spares the store a race of all waiting hosts for each slot that is freed.
-// A host that has lost one sits out, deaf to the slots, for a share of the time that it
+// A host that has lost one backs off, and ignores the slots, for a share of the time that it
 // has waited so far. So the longer the line, the fewer of it race.
 type contention struct {
 	mu    sync.Mutex
@@ -27,11 +27,12 @@ func (c *contention) refused(full *FullError, raced bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	wait, known := c.waits[full.Semaphore]
-	if wait.full = full; !known {
+	wait.full = full
+	if !known {
 		wait.since = time.Now()
 	}
 	if raced {
-		wait.resumes = time.Now().Add(rand.N(1 + min(time.Since(wait.since)/2, longestSitOut)))
+		wait.resumes = time.Now().Add(rand.N(1 + min(time.Since(wait.since)/2, maxSlotBackoff)))
 	}
 	if c.waits == nil {
 		c.waits = map[string]slotWait{}
@@ -47,8 +48,8 @@ func (c *contention) granted(slots []Slot) {
 	}
 }
 
-// sittingOut returns the last refusal while that is so, and tells the reader when it is over.
-func (c *contention) sittingOut(reader Reader, wanted []Slot) error {
+// backingOff returns the last refusal while that is so, and tells the reader when it is over.
+func (c *contention) backingOff(reader Reader, wanted []Slot) error {
 	for _, slot := range wanted {
 		c.mu.Lock()
 		wait := c.waits[slot.Semaphore]

@@ -14,15 +14,17 @@ func TestOnlyAHostThatLostARaceSitsOutAndIsThenWoken(t *testing.T) {
 		defer w.Close()
 		c.refused(full, false)
 		time.Sleep(time.Hour)
-		if c.refused(full, false); c.sittingOut(w, wanted) != nil {
+		c.refused(full, false)
+		if c.backingOff(w, wanted) != nil {
 			t.Fatal("it sits out, though it has not raced")
 		}
 		c.refused(full, true)
-		if err := c.sittingOut(w, wanted); !errors.Is(err, full) || c.sittingOut(w, []Slot{{Semaphore: "other"}}) != nil {
+		if err := c.backingOff(w, wanted); !errors.Is(err, full) || c.backingOff(w, []Slot{{Semaphore: "other"}}) != nil {
 			t.Fatalf("got %v, or it sits out for another semaphore", err)
 		}
 		began := time.Now()
-		if w.Wait(t.Context(), time.Time{}, nil); time.Since(began) > longestSitOut || c.sittingOut(w, wanted) != nil {
+		w.Wait(t.Context(), time.Time{}, nil)
+		if time.Since(began) > maxSlotBackoff || c.backingOff(w, wanted) != nil {
 			t.Errorf("it was woken after %v, or still sits out", time.Since(began))
 		}
 	})

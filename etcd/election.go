@@ -17,46 +17,46 @@ type Holder struct {
 	Since int64 `json:"-"`
 }
 
-// Vacant holds while nobody has the seat.
-func Vacant(seat string) Condition { return Unchanged(seatKey(seat), 0) }
+// Vacant holds while an election has no leader.
+func Vacant(election string) Condition { return Unchanged(leaderKey(election), 0) }
 
-// Holder returns the host that holds a seat, or nothing.
-func (s *Store) Holder(ctx context.Context, reader Reader, seat string) (string, error) {
-	holder, err := s.holderOf(ctx, reader, seat)
+// Holder returns the host that has won an election, or nothing.
+func (s *Store) Holder(ctx context.Context, reader Reader, election string) (string, error) {
+	holder, err := s.leaderOf(ctx, reader, election)
 	return holder.Host, err
 }
 
 // Incumbent is [Store.Holder] for one of this host's candidates.
-func (h *Host) Incumbent(ctx context.Context, reader Reader, seat, candidate string) (Holder, error) {
-	holder, err := h.holderOf(ctx, reader, seat)
+func (h *Host) Incumbent(ctx context.Context, reader Reader, election, candidate string) (Holder, error) {
+	holder, err := h.leaderOf(ctx, reader, election)
 	holder.Self = holder.Host == h.Name() && holder.Instance == h.holder(candidate).Instance
 	return holder, err
 }
 
-func (s *Store) holderOf(ctx context.Context, reader Reader, seat string) (Holder, error) {
-	snapshot, err := s.Read(ctx, reader, seatKey(seat))
+func (s *Store) leaderOf(ctx context.Context, reader Reader, election string) (Holder, error) {
+	snapshot, err := s.Read(ctx, reader, leaderKey(election))
 	if err != nil {
 		return Holder{}, err
 	}
-	holder, err := Decode[Holder](snapshot.Get(seatKey(seat)))
-	holder.Stale, holder.Since = snapshot.Stale != nil, snapshot.Get(seatKey(seat)).Revision()
+	holder, err := Decode[Holder](snapshot.Get(leaderKey(election)))
+	holder.Stale, holder.Since = snapshot.Stale != nil, snapshot.Get(leaderKey(election)).Revision()
 	return holder, err
 }
 
-// Campaign stands for a seat until the context ends, and calls lead for each term
+// Campaign runs in an election until the context ends, and calls lead for each term
 // that it wins. The context of a term ends no later than its lease, and a commit
-// with it, or with one made from it, is refused once another holds the seat. The
-// seat is given up when lead returns. Campaign returns [ErrDenied] if this host's
+// with it, or with one made from it, is refused once another leads. The
+// host resigns when lead returns. Campaign returns [ErrDenied] if this host's
 // role cannot be elected.
-func (h *Host) Campaign(ctx context.Context, seat string, lead func(term context.Context)) error {
-	return h.CampaignAs(ctx, seat, "", lead)
+func (h *Host) Campaign(ctx context.Context, election string, lead func(term context.Context)) error {
+	return h.CampaignAs(ctx, election, "", lead)
 }
 
 // CampaignAs is [Host.Campaign] for one of several candidates on this host.
-func (h *Host) CampaignAs(ctx context.Context, seat, candidate string, lead func(term context.Context)) error {
-	w, key := NewWaiter(), seatKey(seat)
+func (h *Host) CampaignAs(ctx context.Context, election, candidate string, lead func(term context.Context)) error {
+	w, key := NewWaiter(), leaderKey(election)
 	defer w.Close()
-	// A seat in this host's own name is at first taken to be left by a crash.
+	// A term in this host's own name is at first taken to be left by a crash.
 	for restarted := true; ; {
 		snapshot, err := h.Read(ctx, w, key)
 		if err == nil {
@@ -66,7 +66,7 @@ func (h *Host) CampaignAs(ctx context.Context, seat, candidate string, lead func
 			held := snapshot.Get(key)
 			holder, _ := Decode[Holder](held) // an unreadable one is another's
 			if held == nil || restarted && holder == h.holder(candidate) {
-				err = h.stand(ctx, Unchanged(key, held.Revision()), h.holder(candidate), lead)
+				err = h.runForLeader(ctx, Unchanged(key, held.Revision()), h.holder(candidate), lead)
 			}
 			restarted = IsUnavailable(err)
 		}
@@ -83,7 +83,7 @@ func (h *Host) holder(candidate string) Holder {
 	return Holder{Host: h.Name(), Instance: h.identity.Instance + candidate}
 }
 
-func (h *Host) stand(ctx context.Context, vacant Condition, holder Holder, lead func(context.Context)) error {
+func (h *Host) runForLeader(ctx context.Context, vacant Condition, holder Holder, lead func(context.Context)) error {
 	asked, ttl, trusted := time.Now(), h.identity.LeaseTTL, h.trust.last().generation
 	lease, err := h.Grant(ctx, ttl)
 	if err != nil {
@@ -106,14 +106,14 @@ func (h *Host) stand(ctx context.Context, vacant Condition, holder Holder, lead 
 		h.keepAlive(ctx, lease, ttl, func(until time.Time) { expiry.Reset(time.Until(until)) })
 		end(ErrDeposed)
 	})
-	guards.Go(func() { h.watchSeat(ctx, t, trusted) })
+	guards.Go(func() { h.watchLeader(ctx, t, trusted) })
 	lead(context.WithValue(ctx, fenceKey{}, t))
 	return nil
 }
 
-// watchSeat also ends a term at a change of trust: a restored store may have its seat,
+// watchLeader also ends a term at a change of trust: a restored store may have its key,
 // and not what it has written since.
-func (h *Host) watchSeat(ctx context.Context, t *term, trusted generation) {
+func (h *Host) watchLeader(ctx context.Context, t *term, trusted generation) {
 	_ = Until(ctx, func(reader Reader) bool { // the context ends only with the term
 		snapshot, err := h.Read(ctx, reader, t.key)
 		distrusted := h.Doubt() != nil || h.trust.last().generation != trusted

@@ -27,8 +27,8 @@ type Epoch struct {
 	Accepted time.Time `json:"accepted,omitzero"`
 }
 
-// memory is what a host knows of its store, also from one process to the next.
-type memory struct {
+// lastSeen is what a host knows of its store, also from one process to the next.
+type lastSeen struct {
 	Endpoints []string `json:"endpoints"`
 	Epoch     Epoch    `json:"epoch"`
 	Revision  int64    `json:"revision"`
@@ -39,15 +39,15 @@ type memory struct {
 // generation counts the changes of trust. What was read in one is void in the next.
 type generation int
 
-// sighting is what was known when a request was sent.
-type sighting struct {
+// requestState is what was known when a request was sent.
+type requestState struct {
 	generation generation
 	revision   int64
 }
 
 type trust struct {
 	mu sync.Mutex
-	memory
+	lastSeen
 	generation generation
 	current    string // the id that the store has now
 	doubted    bool
@@ -57,10 +57,10 @@ type trust struct {
 	savedAt time.Time
 }
 
-func (t *trust) last() sighting {
+func (t *trust) last() requestState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return sighting{t.generation, t.Revision}
+	return requestState{t.generation, t.Revision}
 }
 
 func (t *trust) advance(revision int64) {
@@ -71,10 +71,10 @@ func (t *trust) advance(revision int64) {
 	}
 }
 
-var errLookAgain = errors.New("the answer is out of date")
+var errStaleAnswer = errors.New("the answer is out of date")
 
 // observe judges the epoch and the revision of an answer.
-func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision int64, before sighting) (generation, error) {
+func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision int64, before requestState) (generation, error) {
 	var epoch Epoch
 	if len(stored) > 0 {
 		e, err := s.entry(ctx, stored[0], revision)
@@ -88,7 +88,7 @@ func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision
 		unfenced := context.WithValue(ctx, fenceKey{}, nil)
 		ops, _, _ := s.stage(ctx, []Write{Put(EpochKey, Epoch{ID: rand.Text()})}) // it is small
 		if _, err := s.transact(unfenced, []Condition{Unchanged(EpochKey, 0)}, ops); err == nil || errors.Is(err, ErrConflict) {
-			return 0, errLookAgain
+			return 0, errStaleAnswer
 		} else if !errors.Is(err, ErrDenied) {
 			return 0, err
 		}
@@ -101,28 +101,29 @@ func (s *Store) observe(ctx context.Context, stored []*mvccpb.KeyValue, revision
 		}
 	}
 	if changed || time.Since(s.trust.lastSaved()) > saveInterval {
-		s.remember()
+		s.saveLastSeen()
 	}
 	return current, err
 }
 
-func (t *trust) judge(epoch Epoch, revision int64, before sighting, credulous bool) (_ generation, changed bool, _ error) {
+func (t *trust) judge(epoch Epoch, revision int64, before requestState, alwaysTrust bool) (_ generation, changed bool, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if before.generation != t.generation {
-		return 0, false, errLookAgain
+		return 0, false, errStaleAnswer
 	}
 	wasRestored := t.Restored
 	if epoch.ID == t.Epoch.ID {
-		t.Restored = t.Restored || revision < before.revision && !credulous
-	} else if t.Epoch.ID == "" || credulous || epoch.Accepted.After(t.Epoch.Accepted) {
-		t.memory = memory{Epoch: epoch}
+		t.Restored = t.Restored || revision < before.revision && !alwaysTrust
+	} else if t.Epoch.ID == "" || alwaysTrust || epoch.Accepted.After(t.Epoch.Accepted) {
+		t.lastSeen = lastSeen{Epoch: epoch}
 	}
 	doubted := t.Restored || epoch.ID != t.Epoch.ID
 	if changed = doubted != t.doubted || t.Restored != wasRestored || t.current != "" && epoch.ID != t.current; changed {
 		t.generation++
 	}
-	if t.current, t.doubted = epoch.ID, doubted; !doubted {
+	t.current, t.doubted = epoch.ID, doubted
+	if !doubted {
 		t.Revision = max(t.Revision, revision)
 	}
 	return t.generation, changed, nil
@@ -159,44 +160,45 @@ func (s *Store) Epoch(ctx context.Context) (Epoch, int64, error) {
 // RenewEpoch begins an epoch, as after a restore. Hosts doubt it unless it is accepted.
 func (s *Store) RenewEpoch(ctx context.Context, accepted bool) error {
 	return Update(ctx, s, EpochKey, func(epoch *Epoch) {
-		last := epoch.Accepted
-		if *epoch = (Epoch{ID: rand.Text()}); !accepted {
-			return
+		next := Epoch{ID: rand.Text()}
+		if accepted {
+			next.Accepted = time.Now().UTC()
 		}
-		if epoch.Accepted = time.Now().UTC(); !epoch.Accepted.After(last) {
-			epoch.Accepted = last.Add(time.Second) // this clock is behind the last admin's
+		if accepted && !next.Accepted.After(epoch.Accepted) {
+			next.Accepted = epoch.Accepted.Add(time.Second) // this clock is behind the last admin's
 		}
+		*epoch = next
 	})
 }
 
 const (
-	saveInterval = 10 * time.Second
-	memoryPrefix = "seen-"
+	saveInterval   = 10 * time.Second
+	lastSeenPrefix = "seen-"
 )
 
-func (s *Store) memoryPath() string {
-	return filepath.Join(s.config.Dir, memoryPrefix+Segment(s.config.Prefix)+".json")
+func (s *Store) lastSeenPath() string {
+	return filepath.Join(s.config.Dir, lastSeenPrefix+Segment(s.config.Prefix)+".json")
 }
 
-// recall reads the memory, unless it is of a store with other endpoints altogether.
-func (s *Store) recall() error {
+// loadLastSeen reads what was saved, unless it is of a store with other endpoints altogether.
+func (s *Store) loadLastSeen() error {
 	if s.config.Dir == "" {
 		return nil
 	}
-	var m memory
-	data, err := os.ReadFile(s.memoryPath())
+	var m lastSeen
+	data, err := os.ReadFile(s.lastSeenPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err == nil {
 		err = json.Unmarshal(data, &m)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s, which may be deleted to trust the store as it is: %w", s.memoryPath(), err)
+		return fmt.Errorf("reading %s, which may be deleted to trust the store as it is: %w", s.lastSeenPath(), err)
 	}
 	if slices.ContainsFunc(m.Endpoints, func(e string) bool { return slices.Contains(s.config.Endpoints, e) }) {
 		s.trust.mu.Lock()
 		defer s.trust.mu.Unlock()
-		s.trust.memory = m
+		s.trust.lastSeen = m
 	}
 	return nil
 }
@@ -207,7 +209,7 @@ func (s *Store) recall() error {
 func (s *Store) CheckAlone() error {
 	entries, _ := os.ReadDir(s.config.Dir) // then it knows none
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), memoryPrefix) {
+		if strings.HasPrefix(entry.Name(), lastSeenPrefix) {
 			return fmt.Errorf("no store is named, but this host has been part of a fleet: name that with --etcd or --cluster, or to go on alone, delete %s",
 				filepath.Join(s.config.Dir, entry.Name()))
 		}
@@ -221,21 +223,22 @@ func (t *trust) lastSaved() time.Time {
 	return t.savedAt
 }
 
-func (s *Store) remember() {
+func (s *Store) saveLastSeen() {
 	t := &s.trust
 	t.saving.Lock()
 	defer t.saving.Unlock()
 	t.mu.Lock()
 	t.Endpoints, t.savedAt = s.endpoints(), time.Now()
-	data, _ := json.Marshal(t.memory) // plain fields
+	data, _ := json.Marshal(t.lastSeen) // plain fields
 	known := t.Epoch.ID != ""
 	t.mu.Unlock()
 	if !known || s.Embedded() || s.config.Passive || s.config.Dir == "" || slices.Equal(data, t.saved) {
 		return
 	}
 	err := atomicfile.MkdirAll(s.config.Dir)
-	if t.saved = data; err == nil {
-		err = atomicfile.Write(s.memoryPath(), data)
+	t.saved = data
+	if err == nil {
+		err = atomicfile.Write(s.lastSeenPath(), data)
 	}
 	if err != nil {
 		s.Warn("a wipe of the store may go unnoticed after a restart: %v", err)

@@ -51,14 +51,14 @@ type Host struct {
 	refused           chan error
 	tried             chan struct{} // closed once it has registered, or failed to
 	ready, readyKnown atomic.Bool
-	standing, edits   broadcast.Bell
+	changes, edits    broadcast.Bell
 	contention        contention
 
 	mu           sync.Mutex
 	registration *Registration
 	joined       bool
 	lease        Lease
-	absence      error // why it is not registered
+	unregistered error // why it is not registered
 	lineages     map[string]Lineage
 	serving      map[string]bool
 	running      map[string]Running
@@ -107,7 +107,8 @@ func (h *Host) Amend(amend func(*Registration)) {
 	}
 	before := *h.registration
 	amend(h.registration)
-	if h.registration.Facts.Name = before.Facts.Name; !reflect.DeepEqual(before, *h.registration) {
+	h.registration.Facts.Name = before.Facts.Name
+	if !reflect.DeepEqual(before, *h.registration) {
 		h.edited.Wake()
 	}
 }
@@ -131,29 +132,30 @@ func (h *Host) Admitted(ctx context.Context, reader Reader) error {
 		return err
 	}
 	h.Join()
-	if awaitFirst(ctx, reader, h.tried); ctx.Err() != nil {
+	awaitFirst(ctx, reader, h.tried)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	h.mu.Lock()
-	absent := h.absence != nil
+	absent := h.unregistered != nil
 	h.mu.Unlock()
 	if !absent {
 		return nil
 	}
-	reader.Subscribe(h.standing.Listen)
+	reader.Subscribe(h.changes.Listen)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.absence
+	return h.unregistered
 }
 
-func (h *Host) setStanding(lease Lease, absence error) {
+func (h *Host) setRegistered(lease Lease, unregistered error) {
 	h.mu.Lock()
-	changed := lease != h.lease || (absence == nil) != (h.absence == nil)
-	h.lease, h.absence = lease, absence
+	changed := lease != h.lease || (unregistered == nil) != (h.unregistered == nil)
+	h.lease, h.unregistered = lease, unregistered
 	closeOnce(h.tried)
 	h.mu.Unlock()
 	if changed {
-		h.standing.Tell()
+		h.changes.Tell()
 	}
 }
 
@@ -163,7 +165,7 @@ func (h *Host) Lease(ctx context.Context, reader Reader) (Lease, error) {
 	if h.identity.Standing == Visitor {
 		return h.borrowLease(ctx, reader)
 	}
-	reader.Subscribe(h.standing.Listen)
+	reader.Subscribe(h.changes.Listen)
 	if err := h.Admitted(ctx, reader); err != nil {
 		return 0, err
 	}

@@ -98,10 +98,10 @@ func ValueKey(writer, key string) string { return ValuesSpace + writer + "/" + k
 // RolloutKey holds a deployment's record.
 func RolloutKey(deployment string) string { return RolloutsPrefix + deployment + "/record" }
 
-func recordKey(host string) string { return HostPrefix(host) + "record" }
-func knockKey(host string) string  { return ReportsSpace + host + "/knock" }
-func reportsOf(host string) string { return ReportsSpace + host + programsFolder }
-func seatKey(seat string) string   { return ElectionsSpace + seat + "/holder" }
+func recordKey(host string) string     { return HostPrefix(host) + "record" }
+func probeKey(host string) string      { return ReportsSpace + host + "/knock" }
+func reportsOf(host string) string     { return ReportsSpace + host + programsFolder }
+func leaderKey(election string) string { return ElectionsSpace + election + "/holder" }
 
 // Segment makes any text one part of a key.
 func Segment(text string) string { return url.PathEscape(text) }

@@ -67,7 +67,8 @@ func (s *Store) keepAlive(ctx context.Context, lease Lease, ttl time.Duration, r
 		asked := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, ttl/renewalsPerTTL)
 		left, err := s.renew(bounded, lease)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			renewed(asked.Add(left))
 			ttl = min(ttl, left)
 		}
@@ -77,12 +78,12 @@ func (s *Store) keepAlive(ctx context.Context, lease Lease, ttl time.Duration, r
 	}
 }
 
-// neglected reports whether a lease has missed two renewals.
-func (s *Store) neglected(ctx context.Context, lease Lease) (neglected bool, err error) {
+// isOverdue reports whether a lease has missed two renewals.
+func (s *Store) isOverdue(ctx context.Context, lease Lease) (isOverdue bool, err error) {
 	err = s.attempt(ctx, func(ctx context.Context, c *connection) error {
 		left, err := c.leases.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: int64(lease)})
-		neglected = err == nil && left.TTL*renewalsPerTTL < left.GrantedTTL
+		isOverdue = err == nil && left.TTL*renewalsPerTTL < left.GrantedTTL
 		return err
 	})
-	return neglected, err
+	return isOverdue, err
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"go.etcd.io/etcd/server/v3/embed"
-	"google.golang.org/grpc"
 
 	"github.com/tend/tend/internal/embedded"
 	"github.com/tend/tend/internal/private"
@@ -31,8 +30,6 @@ type localServer struct {
 	dir       string
 	temporary bool
 	member    *embedded.Member
-	server    *grpc.Server
-	serving   sync.WaitGroup
 	closed    bool
 }
 
@@ -54,7 +51,7 @@ func (l *localServer) dial(ctx context.Context, _ string) (net.Conn, error) {
 		err = l.start()
 	}
 	if err != nil && !errors.Is(err, embedded.ErrInUse) { // then its holder is about to listen, or to leave
-		err = l.blame(err)
+		err = l.explain(err)
 		l.broken.Store(&err)
 	}
 	if err != nil {
@@ -64,7 +61,7 @@ func (l *localServer) dial(ctx context.Context, _ string) (net.Conn, error) {
 	return unixsock.Dial(ctx, l.dir, localSocket)
 }
 
-func (l *localServer) blame(err error) error {
+func (l *localServer) explain(err error) error {
 	advice := ""
 	if _, damaged := errors.AsType[*embedded.DamageError](err); damaged {
 		advice = ": restore that directory from a backup, or move it away to start with an empty store"
@@ -104,8 +101,8 @@ func (l *localServer) start() error {
 	if err != nil {
 		return errors.Join(err, member.Close())
 	}
-	l.member, l.server = member, member.NewServer()
-	l.serving.Go(func() { _ = l.server.Serve(listener) }) // it ends only when stopped
+	l.member = member
+	member.Serve(listener)
 	return nil
 }
 
@@ -125,9 +122,8 @@ func (l *localServer) close() (err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed = true; l.member != nil {
-		l.server.Stop()
-		l.serving.Wait()
+	l.closed = true
+	if l.member != nil {
 		err = l.member.Close()
 	}
 	if l.temporary {

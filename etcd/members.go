@@ -65,12 +65,7 @@ type Member struct {
 
 // Matches reports whether the member has all of the labels.
 func (m Member) Matches(labels map[string]string) bool {
-	for key, want := range labels {
-		if have, ok := m.Facts.Labels[key]; !ok || have != want {
-			return false
-		}
-	}
-	return true
+	return facts.HasLabels(m.Facts.Labels, labels)
 }
 
 // Members returns the hosts in a snapshot of [HostsSpace], by name. It leaves out
@@ -89,7 +84,8 @@ func Members(snapshot Snapshot) []Member {
 		held := snapshot.Get(PresenceKey(name))
 		present, _ := Decode[presence](held)
 		mark, _ := Decode[Mark](snapshot.Get(MarkKey(name)))
-		if registration.Facts.Name = name; mark.Labels != nil {
+		registration.Facts.Name = name
+		if mark.Labels != nil {
 			labels := map[string]string{}
 			maps.Copy(labels, registration.Facts.Labels)
 			maps.Copy(labels, mark.Labels)

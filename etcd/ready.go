@@ -9,7 +9,7 @@ import (
 
 // SeenReady reports whether this host is ready, and the fleet sees it so.
 func (h *Host) SeenReady(ctx context.Context, reader Reader) bool {
-	reader.Subscribe(h.standing.Listen)
+	reader.Subscribe(h.changes.Listen)
 	if h.Admitted(ctx, reader) != nil {
 		return false
 	}

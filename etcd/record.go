@@ -104,7 +104,8 @@ func pack(value []byte) []byte {
 		packed := bytes.NewBufferString(gzipFormat + " ")
 		w, _ := gzip.NewWriterLevel(packed, gzip.BestSpeed) // the level is valid, and a buffer takes any write
 		_, _ = w.Write(value)
-		if _ = w.Close(); packed.Len() < len(value) {
+		_ = w.Close()
+		if packed.Len() < len(value) {
 			return packed.Bytes()
 		}
 	}
@@ -200,7 +201,7 @@ func (s *Store) list(ctx context.Context, request requester, prefixes ...string)
 		gets = append(gets, clientv3.OpGet(s.config.Prefix+prefix, clientv3.WithPrefix()))
 	}
 	var response *clientv3.TxnResponse
-	var before sighting
+	var before requestState
 	err := request(ctx, func(ctx context.Context, c *connection) (err error) {
 		before = s.trust.last()
 		response, err = c.kv.Txn(ctx).Then(gets...).Commit()
@@ -211,7 +212,7 @@ func (s *Store) list(ctx context.Context, request requester, prefixes ...string)
 	}
 	snapshot := Snapshot{Revision: response.Header.Revision}
 	current, err := s.observe(ctx, response.Responses[0].GetResponseRange().Kvs, snapshot.Revision, before)
-	if errors.Is(err, errLookAgain) {
+	if errors.Is(err, errStaleAnswer) {
 		return s.list(ctx, request, prefixes...)
 	} else if err != nil {
 		return Snapshot{}, 0, err

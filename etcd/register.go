@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// answerTime is the least that a live agent is given to answer a knock.
+// answerTime is the least that a live agent is given to answer a probe.
 const answerTime = time.Second
 
 // presence is the record that lasts as long as a host's lease.
@@ -20,13 +20,13 @@ type presence struct {
 // registrar keeps one host registered.
 type registrar struct {
 	*Host
-	lease       Lease
-	granted     bool // the lease is this process's own making
-	stopBeating context.CancelFunc
-	admitted    bool // it has had the name
-	knockedAt   time.Time
-	answered    int64 // the revision of the presence whose agent answered
-	trouble     string
+	lease         Lease
+	granted       bool // the lease is this process's own making
+	stopHeartbeat context.CancelFunc
+	admitted      bool // it has had the name
+	probedAt      time.Time
+	answered      int64 // the revision of the presence whose agent answered
+	lastWarning   string
 }
 
 func (r *registrar) run() {
@@ -50,7 +50,7 @@ func (r *registrar) run() {
 func (r *registrar) tell(err error) {
 	switch {
 	case err == nil:
-		r.admitted, r.trouble = true, ""
+		r.admitted, r.lastWarning = true, ""
 	case IsUnavailable(err) && r.lease != 0:
 		return // what it holds stays good for as long as nobody says otherwise
 	case errors.Is(err, ErrNameTaken) && !r.admitted:
@@ -58,11 +58,11 @@ func (r *registrar) tell(err error) {
 		case r.refused <- err:
 		default:
 		}
-	case !IsUnavailable(err) && err.Error() != r.trouble:
-		r.trouble = err.Error()
+	case !IsUnavailable(err) && err.Error() != r.lastWarning:
+		r.lastWarning = err.Error()
 		r.Warn("this host is not registered: %v", err)
 	}
-	r.setStanding(r.lease, err)
+	r.setRegistered(r.lease, err)
 }
 
 // step brings the store one step closer, and says when to look again unprompted.
@@ -77,41 +77,42 @@ func (r *registrar) step(w *Waiter) (again time.Time, err error) {
 	}
 	held := own.Get(PresenceKey(name))
 	if found, _ := Decode[presence](held); held != nil && found.Instance != r.identity.Instance { // an unreadable one is another's
-		r.beat(0)
-		if err := r.contest(w, held); err != nil {
+		r.moveHeartbeat(0)
+		if err := r.contestName(w, held); err != nil {
 			return time.Now().Add(answerTime / 4), err
 		}
 	}
 	return again, r.register(w, own)
 }
 
-// contest returns nil once the agent that has the name is taken for dead. A live
-// one answers a knock by deleting it.
-func (r *registrar) contest(w *Waiter, held *Entry) error {
-	key := knockKey(r.Name())
-	knock, err := r.ReadOwn(r.ctx, w, key)
+// contestName returns nil once the agent that has the name is taken for dead. A live
+// one answers a probe by deleting it.
+func (r *registrar) contestName(w *Waiter, held *Entry) error {
+	key := probeKey(r.Name())
+	probe, err := r.ReadOwn(r.ctx, w, key)
 	switch {
 	case err != nil:
 		return err
 	case r.answered == held.Modified:
 		return fmt.Errorf("this host cannot join as %q, since %w: stop that one, or choose another --host-name", r.Name(), ErrNameTaken)
-	case r.knockedAt.IsZero():
+	case r.probedAt.IsZero():
 		if _, err := r.Commit(r.ctx, nil, Put(key, r.identity.Instance)); err != nil {
 			return err
 		}
-		r.knockedAt = time.Now()
+		r.probedAt = time.Now()
 		w.Wake()
-	case knock.Get(key) == nil:
+	case probe.Get(key) == nil:
 		// It may have gone with the presence, of which the other view has yet to hear.
 		now, err := r.List(r.ctx, held.Key, key)
 		if err == nil && now.Get(key) == nil {
-			if r.knockedAt = (time.Time{}); now.Get(held.Key).Revision() == held.Modified {
+			r.probedAt = (time.Time{})
+			if now.Get(held.Key).Revision() == held.Modified {
 				r.answered = held.Modified
 			}
 			w.Wake()
 		}
-	case time.Since(r.knockedAt) > answerTime:
-		if dead, err := r.neglected(r.ctx, held.Lease); err != nil || dead {
+	case time.Since(r.probedAt) > answerTime:
+		if dead, err := r.isOverdue(r.ctx, held.Lease); err != nil || dead {
 			return err
 		}
 	}
@@ -141,41 +142,42 @@ func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 		before, _ = Decode[Registration](stored)
 	}
 	record := Put(recordKey(name), r.published(before))
-	if stored == nil || !bytes.Equal(stored.Value, record.Value) && r.speaks(granted || r.granted && lease == r.lease) {
+	if stored == nil || !bytes.Equal(stored.Value, record.Value) && r.writesRecord(granted || r.granted && lease == r.lease) {
 		writes = append(writes, record)
 	}
-	if knock, err := r.ReadOwn(r.ctx, w, knockKey(name)); err == nil && len(knock.Entries) > 0 {
-		writes = append(writes, Delete(knockKey(name)))
+	if probe, err := r.ReadOwn(r.ctx, w, probeKey(name)); err == nil && len(probe.Entries) > 0 {
+		writes = append(writes, Delete(probeKey(name)))
 	}
 	if writes != nil {
 		if _, err := r.Commit(r.ctx, []Condition{Unchanged(PresenceKey(name), held.Revision())}, writes...); err != nil {
 			return err
 		}
 	}
-	r.knockedAt, r.granted = time.Time{}, granted || r.granted && lease == r.lease
-	r.beat(lease)
+	r.probedAt, r.granted = time.Time{}, granted || r.granted && lease == r.lease
+	r.moveHeartbeat(lease)
 	return nil
 }
 
-// speaks keeps processes that share the name from overwriting each other's record.
-func (r *registrar) speaks(ownLease bool) bool {
+// writesRecord keeps processes that share the name from overwriting each other's record.
+func (r *registrar) writesRecord(ownLease bool) bool {
 	if r.identity.Standing == Guest {
 		return ownLease
 	}
 	return r.identity.Speaks == nil || r.identity.Speaks()
 }
 
-// beat moves the heartbeat to a lease, or with 0 ends it.
-func (r *registrar) beat(lease Lease) {
+// moveHeartbeat moves the heartbeat to a lease, or with 0 ends it.
+func (r *registrar) moveHeartbeat(lease Lease) {
 	if lease == r.lease {
 		return
 	}
-	if r.stopBeating != nil {
-		r.stopBeating()
+	if r.stopHeartbeat != nil {
+		r.stopHeartbeat()
 	}
-	if r.lease = lease; lease != 0 {
+	r.lease = lease
+	if lease != 0 {
 		ctx, stop := context.WithCancel(r.ctx)
-		r.stopBeating = stop
+		r.stopHeartbeat = stop
 		r.tasks.Go(func() { r.keepAlive(ctx, lease, r.identity.LeaseTTL, r.renewed) })
 	}
 }

@@ -29,7 +29,7 @@ func (s *Store) SetEndpoints(endpoints []string) {
 	if c, err := s.connect(); err == nil {
 		s.moved.Store(&endpoints)
 		c.client.SetEndpoints(endpoints...)
-		s.remember()
+		s.saveLastSeen()
 	}
 }
 
@@ -41,7 +41,7 @@ func (s *Store) endpoints() []string {
 }
 
 // refusal words what a tend server has refused in words of its own, or returns nil.
-// To be shut out counts as an outage, so that a host keeps what it last knew.
+// A refused certificate counts as an outage, so that a host keeps what it last knew.
 func (s *Store) refusal(err error) error {
 	if err == nil {
 		return nil

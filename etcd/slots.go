@@ -65,7 +65,8 @@ func checkRoom(taken []Slot, wanted []Slot) error {
 			if slot.Semaphore != want.Semaphore {
 				continue
 			}
-			if holders = append(holders, slot.Host); slot.Limit > 0 {
+			holders = append(holders, slot.Host)
+			if slot.Limit > 0 {
 				limit = min(limit, slot.Limit)
 			}
 		}
@@ -82,7 +83,7 @@ func (h *Host) TakeSlots(ctx context.Context, reader Reader, wanted []Slot) erro
 	if err := h.Admitted(ctx, reader); err != nil {
 		return err
 	}
-	if err := h.contention.sittingOut(reader, wanted); err != nil {
+	if err := h.contention.backingOff(reader, wanted); err != nil {
 		return err
 	}
 	raced, err := h.race(ctx, reader, wanted)

@@ -2,16 +2,16 @@ package etcd
 
 import "time"
 
-// comebackTime is how long hosts take to register again once the store is back.
-const comebackTime = 3 * time.Second
+// reconnectTime is how long hosts take to register again once the store is back.
+const reconnectTime = 3 * time.Second
 
 // renewed notes how long the host's lease now lasts.
 func (h *Host) renewed(until time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if now := time.Now(); !h.leasedUntil.IsZero() && now.After(h.leasedUntil) {
-		h.steadyFrom = now.Add(comebackTime)
-		time.AfterFunc(comebackTime, h.standing.Tell)
+		h.steadyFrom = now.Add(reconnectTime)
+		time.AfterFunc(reconnectTime, h.changes.Tell)
 	}
 	h.leasedUntil = until
 }
@@ -27,7 +27,8 @@ func (h *Host) Steady(reader Reader) error {
 		return h.lease != 0 && !h.leasedUntil.IsZero() && now.After(h.leasedUntil) || now.Before(h.steadyFrom)
 	}
 	if unsteady() {
-		if reader.Subscribe(h.standing.Listen); unsteady() {
+		reader.Subscribe(h.changes.Listen)
+		if unsteady() {
 			return &UnavailableError{Reason: "the fleet has yet to come back after an outage of " + h.String(), until: time.Now().Add(patience)}
 		}
 	}

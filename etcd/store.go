@@ -128,7 +128,7 @@ func (s *Store) dial() (*connection, error) {
 	} else if s.config.Dial != nil {
 		config.Endpoints = []string{"unix:" + localSocket}
 		config.DialOptions = append(config.DialOptions, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return s.config.Dial(ctx) }))
-	} else if err := s.recall(); err != nil {
+	} else if err := s.loadLastSeen(); err != nil {
 		return nil, err
 	}
 	client, err := clientv3.New(config)
@@ -154,7 +154,7 @@ func (s *Store) Close() error {
 		return nil // it never began
 	}
 	_ = c.client.Close() // it reports its own cancellation
-	s.remember()
+	s.saveLastSeen()
 	return s.local.close()
 }
 

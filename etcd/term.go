@@ -8,7 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// term is one spell as coordinator. Its condition is the fence of its writes.
+// term is the time for which one candidate leads. Its condition is the fence of its writes.
 //
 // A request that got no answer may still wait in a paused member, and would land after
 // later ones. So each also rests on a barrier, which the term moves before it goes on.
@@ -23,8 +23,8 @@ type term struct {
 	unanswered bool
 }
 
-func newTerm(seat Condition, lease Lease, end context.CancelCauseFunc) *term {
-	return &term{Condition: seat, lease: lease, end: end, barrier: Unchanged(path.Dir(seat.key)+"/barrier", 0)}
+func newTerm(election Condition, lease Lease, end context.CancelCauseFunc) *term {
+	return &term{Condition: election, lease: lease, end: end, barrier: Unchanged(path.Dir(election.key)+"/barrier", 0)}
 }
 
 type fenceKey struct{}
@@ -40,7 +40,7 @@ func Office(ctx context.Context) int64 {
 // transact sends a transaction behind the term's fence and barrier.
 func (t *term) transact(ctx context.Context, s *Store, kv clientv3.KV, compares []clientv3.Cmp, ops []clientv3.Op) (*clientv3.TxnResponse, error) {
 	for {
-		barrier, moving := t.standing()
+		barrier, moving := t.currentBarrier()
 		txn, fences := kv.Txn(ctx), []clientv3.Cmp{s.compare(t.Condition), s.compare(barrier)}
 		if moving {
 			move, _, _ := s.stage(ctx, []Write{Put(barrier.key, true).Under(t.lease)}) // it is small
@@ -57,7 +57,7 @@ func (t *term) transact(ctx context.Context, s *Store, kv clientv3.KV, compares 
 			return nil, err
 		case response.Succeeded && moving:
 			t.note(barrier, response.Header.Revision, false)
-		case response.Succeeded, t.isOusted(response), revisionIn(response, 1) == barrier.revision:
+		case response.Succeeded, t.isDeposed(response), revisionIn(response, 1) == barrier.revision:
 			return response, nil
 		default:
 			t.note(barrier, revisionIn(response, 1), moving)
@@ -65,7 +65,7 @@ func (t *term) transact(ctx context.Context, s *Store, kv clientv3.KV, compares 
 	}
 }
 
-func (t *term) standing() (barrier Condition, unanswered bool) {
+func (t *term) currentBarrier() (barrier Condition, unanswered bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.barrier, t.unanswered
@@ -80,8 +80,8 @@ func (t *term) note(old Condition, revision int64, unanswered bool) {
 	}
 }
 
-// isOusted reports whether a transaction was refused because another has the seat.
-func (t *term) isOusted(refusal *clientv3.TxnResponse) bool {
+// isDeposed reports whether a transaction was refused because another leads.
+func (t *term) isDeposed(refusal *clientv3.TxnResponse) bool {
 	return revisionIn(refusal, 0) != t.revision
 }
 

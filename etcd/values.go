@@ -64,7 +64,7 @@ func values(entries []*Entry) []Value {
 		writer, key := owner(ValuesSpace, e.Key)
 		found[i] = Value{key, writer, e}
 	}
-	seniority := func(v Value) int64 {
+	precedence := func(v Value) int64 {
 		switch v.Writer {
 		case Fleet:
 			return -1
@@ -74,7 +74,7 @@ func values(entries []*Entry) []Value {
 		return v.Created
 	}
 	slices.SortFunc(found, func(a, b Value) int {
-		return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(seniority(a), seniority(b)))
+		return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(precedence(a), precedence(b)))
 	})
 	return found
 }
@@ -130,7 +130,8 @@ func (s *Store) SetValue(ctx context.Context, key string, value *string) (existe
 	}
 	writes := []Write{write}
 	for _, v := range values(snapshot.Entries) {
-		if existed = existed || v.Key == key; v.Key == key && v.Writer != Fleet {
+		existed = existed || v.Key == key
+		if v.Key == key && v.Writer != Fleet {
 			writes = append(writes, Delete(v.Entry.Key))
 		}
 	}

@@ -30,9 +30,9 @@ type view struct {
 	tried   chan struct{} // closed once there are records or an error
 	readers int           // guarded by the store's lock
 
-	// telling is held from a change until all its readers have been told, so that none
+	// notifying is held from a change until all its readers have been told, so that none
 	// acts on it while another still counts as up to date.
-	telling sync.Mutex
+	notifying sync.Mutex
 
 	mu         sync.Mutex
 	snapshot   Snapshot
@@ -80,8 +80,8 @@ func (s *Store) read(ctx context.Context, reader Reader, prefix, part string, or
 	}
 	awaitFirst(ctx, reader, v.tried)
 	reader.Subscribe(func(changed func()) (cancel func()) { return v.listen(part, changed) })
-	v.telling.Lock()
-	defer v.telling.Unlock()
+	v.notifying.Lock()
+	defer v.notifying.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
@@ -139,7 +139,8 @@ func (v *view) listen(part string, changed func()) (cancel func()) {
 
 		v.store.mu.Lock()
 		defer v.store.mu.Unlock()
-		if v.readers--; v.readers == 0 {
+		v.readers--
+		if v.readers == 0 {
 			delete(v.store.views, v.prefix)
 			v.stop()
 		}
@@ -149,8 +150,8 @@ func (v *view) listen(part string, changed func()) (cancel func()) {
 // change edits the view and then tells its readers: those of the orders that edit
 // returns, or all of them.
 func (v *view) change(edit func() (orders []string, all bool)) {
-	v.telling.Lock()
-	defer v.telling.Unlock()
+	v.notifying.Lock()
+	defer v.notifying.Unlock()
 	v.mu.Lock()
 	orders, all := edit()
 	concerned := map[string]*broadcast.Bell{}

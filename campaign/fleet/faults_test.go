@@ -132,10 +132,10 @@ func holderOf(name, seat string) target {
 	return target{name, func(f *fleet, _ []*machine) (holders []*machine) {
 		f.await(name+" is elected", func() error {
 			state := f.recorder.State()
-			if seats := state.Seats(seat); len(seats) > 0 {
-				holders = append(holders, f.holder(state, seats[0]))
+			if elections := state.Leaders(seat); len(elections) > 0 {
+				holders = append(holders, f.holder(state, elections[0]))
 			}
-			return expect(holders != nil, "the seats are %v", state.Seats(""))
+			return expect(holders != nil, "the seats are %v", state.Leaders(""))
 		})
 		return holders
 	}}
@@ -193,7 +193,7 @@ func (f *fleet) awaitLoss(victims []*machine) {
 		for _, m := range victims {
 			err = errors.Join(err, expect(!isLive(state, m), "%s is live", m))
 		}
-		for _, seat := range state.Seats("") {
+		for _, seat := range state.Leaders("") {
 			if m := f.holder(state, seat); thorough() || slices.Contains(f.agents, m) {
 				err = errors.Join(err, expect(!slices.Contains(victims, m), "%s has %s", m, seat))
 			}

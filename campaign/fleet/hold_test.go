@@ -45,9 +45,9 @@ func (f *fleet) hold() {
 
 // entered returns the hosts that have begun to change to a release.
 func (f *fleet) entered(release string) (hosts []string) {
-	for _, deed := range f.history().Deeds {
-		if deed.Verb == history.Enter && deed.Release == release && !slices.Contains(hosts, deed.Host) {
-			hosts = append(hosts, deed.Host)
+	for _, action := range f.history().Actions {
+		if action.Verb == history.Enter && action.Release == release && !slices.Contains(hosts, action.Host) {
+			hosts = append(hosts, action.Host)
 		}
 	}
 	return hosts

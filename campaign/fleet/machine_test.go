@@ -136,10 +136,10 @@ func (m *machine) kill() (heal func()) {
 	m.must(m.process.Process.Kill())
 	<-m.exited
 	m.process = nil
-	deeds := m.appendTo(filepath.Join(m.root, "deeds"))
-	_, err := fmt.Fprintln(deeds, m.name, history.Died, "-")
+	actions := m.appendTo(filepath.Join(m.root, "deeds"))
+	_, err := fmt.Fprintln(actions, m.name, history.Died, "-")
 	m.must(err)
-	m.must(deeds.Close())
+	m.must(actions.Close())
 	return func() { m.start() }
 }
 

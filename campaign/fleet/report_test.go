@@ -15,10 +15,10 @@ import (
 // history returns all that has been recorded. Deeds and events are read first, so that
 // the revisions which caused them are there too.
 func (f *fleet) history() (h history.History) {
-	deeds, _ := os.ReadFile(filepath.Join(f.root, "deeds")) // there may be none yet
-	for line := range strings.Lines(string(deeds)) {
+	actions, _ := os.ReadFile(filepath.Join(f.root, "deeds")) // there may be none yet
+	for line := range strings.Lines(string(actions)) {
 		words := strings.Fields(line)
-		h.Deeds = append(h.Deeds, history.Deed{Host: words[0], Verb: history.Verb(words[1]), Release: words[2]})
+		h.Actions = append(h.Actions, history.Action{Host: words[0], Verb: history.Verb(words[1]), Release: words[2]})
 	}
 	for _, m := range f.machines {
 		h.Events = append(h.Events, m.events()...)
@@ -47,7 +47,7 @@ func figures(h history.History) map[string]int {
 		for _, w := range r.Writes {
 			switch {
 			case r.Listed || w.Stored == nil:
-			case history.IsSeat(w.Key):
+			case history.IsLeaderKey(w.Key):
 				count["terms"]++
 			case strings.HasPrefix(w.Key, etcd.WorkSpace) && !history.IsAssignment(w.Key):
 				count["requests for Puppet runs"]++
@@ -58,8 +58,8 @@ func figures(h history.History) map[string]int {
 			}
 		}
 	}
-	for _, deed := range h.Deeds {
-		if deed.Verb == history.Enter {
+	for _, action := range h.Actions {
+		if action.Verb == history.Enter {
 			count["changes under the semaphore"]++
 		}
 	}
@@ -86,8 +86,8 @@ func (f *fleet) dump() {
 		}
 	}
 	show("the store", revisions.String())
-	deeds, _ := os.ReadFile(filepath.Join(f.root, "deeds"))
-	show("the deeds", string(deeds))
+	actions, _ := os.ReadFile(filepath.Join(f.root, "deeds"))
+	show("the deeds", string(actions))
 	for _, m := range f.machines {
 		show("the events of "+m.name, m.read("events"))
 		show("the log of "+m.name, m.read("log"))

@@ -102,7 +102,8 @@ func TestOneLineUploadsOneChunk(t *testing.T) {
 			if second := f.put(m...); second.Chunks != 1 {
 				t.Errorf("uploaded %d chunks", second.Chunks)
 			}
-			if f.install(m...); !bytes.Equal(f.read("files/0"), edited) {
+			f.install(m...)
+			if !bytes.Equal(f.read("files/0"), edited) {
 				t.Error("the file differs")
 			}
 		})
@@ -131,7 +132,8 @@ func TestATreeFollowsItsManifests(t *testing.T) {
 	// The way back needs no store, and mends what was tampered with.
 	must(t, os.WriteFile(filepath.Join(f.tree, "a/same"), []byte("SAME"), 0o644))
 	f.shelf.Store = nil
-	if f.install(first...); string(f.read("edited"))+string(f.read("a/same")) != "onesame" {
+	f.install(first...)
+	if string(f.read("edited"))+string(f.read("a/same")) != "onesame" {
 		t.Error("the tree is not that of the first manifest")
 	}
 	must(t, f.cache.Prune(second))
@@ -158,7 +160,8 @@ func TestDamageIsNoticed(t *testing.T) {
 	e := f.file("x", "right")
 	f.put(e)
 	must(t, os.WriteFile(filepath.Join(string(f.cache), e.Chunks[0]), []byte("wrong"), 0o600))
-	if f.install(e); string(f.read("x")) != "right" {
+	f.install(e)
+	if string(f.read("x")) != "right" {
 		t.Error("a damaged chunk in the cache was used")
 	}
 	f.commit(etcd.Write{Key: etcd.ContentPrefix + "web/chunks/" + e.Chunks[0], Value: []byte("wrong")})
@@ -177,7 +180,8 @@ func TestCollectSparesWhatIsUsedOrOnItsWay(t *testing.T) {
 			meanwhile()
 			return []content.Manifest{{used}}, nil
 		})
-		if must(t, err); removed != want {
+		must(t, err)
+		if removed != want {
 			t.Errorf("removed %d chunks, want %d", removed, want)
 		}
 	}

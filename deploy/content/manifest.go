@@ -70,7 +70,8 @@ func (m Manifest) check() error {
 	for _, e := range m {
 		_, repeated := modes[e.Path]
 		kind := e.Mode &^ fs.ModePerm
-		switch size += e.Size; {
+		size += e.Size
+		switch {
 		case !fs.ValidPath(e.Path) || e.Path == "." || repeated:
 			return fmt.Errorf("the list of files has the invalid path %q", e.Path)
 		case kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink, kind == fs.ModeSymlink && e.Target == "",

@@ -86,7 +86,8 @@ func (c Cache) place(root *os.Root, e Entry) error {
 	mode := e.Mode.Perm() | 0o400
 	switch {
 	case e.Mode.IsDir():
-		if mode |= 0o700; !there {
+		mode |= 0o700
+		if !there {
 			if err := root.Mkdir(e.Path, mode); err != nil {
 				return err
 			}

@@ -75,7 +75,8 @@ func Hosts(ctx context.Context, store *etcd.Store, hosts []string, body []byte, 
 	found, err := await(ctx, store, hosts, id, time.Now().Add(patience))
 	replies := make([]Reply, len(hosts))
 	for i, host := range hosts {
-		if replies[i].Err = fmt.Errorf("it did not answer within %s", patience); found[host] != nil {
+		replies[i].Err = fmt.Errorf("it did not answer within %s", patience)
+		if found[host] != nil {
 			replies[i].Body, replies[i].Err = unseal(key, found[host])
 		}
 	}
@@ -130,7 +131,8 @@ func seal(q question, body []byte) answer {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = w.Write(body) // to memory
-	if _ = w.Close(); packed.Len() > maxSealed {
+	_ = w.Close()
+	if packed.Len() > maxSealed {
 		return answer{Error: "its answer is too large for the store: ask for less, or on the host itself"}
 	}
 	var sealed []byte

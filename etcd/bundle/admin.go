@@ -92,7 +92,7 @@ func (b *Bundle) List(ctx context.Context) (Credentials, error) {
 // It returns what it has ended.
 func (b *Bundle) Revoke(ctx context.Context, what string) (Credentials, error) {
 	if wire.IsToken(what) {
-		ticket, err := wire.ParseTicket(what)
+		ticket, err := wire.ParseToken(what)
 		if err != nil {
 			return Credentials{}, err
 		}
@@ -114,7 +114,7 @@ func (b *Bundle) MakeToken(ctx context.Context, ttl time.Duration, terms Terms) 
 	if err != nil {
 		return "", token, err
 	}
-	return wire.Ticket{CA: b.route().CA, Secret: secret, Endpoints: token.Endpoints}.Text(), token, nil
+	return wire.JoinToken{CA: b.route().CA, Secret: secret, Endpoints: token.Endpoints}.Text(), token, nil
 }
 
 // Members returns the servers.

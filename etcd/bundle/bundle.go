@@ -30,7 +30,7 @@ type Bundle struct {
 	path    string
 	current atomic.Pointer[contents]
 	// ticket, if set, gets the host back in after it was forgotten for being offline.
-	ticket *wire.Ticket
+	ticket *wire.JoinToken
 }
 
 // contents are never modified.
@@ -41,10 +41,12 @@ type contents struct {
 }
 
 func (c *contents) parse() (err error) {
-	if c.ca, err = pki.ParseCertificate(c.CA); err != nil {
+	c.ca, err = pki.ParseCertificate(c.CA)
+	if err != nil {
 		return fmt.Errorf("its CA: %w", err)
 	}
-	if c.pair, err = (pki.Pair{Certificate: c.Certificate, Key: c.Key}).Parse(); err != nil {
+	c.pair, err = (pki.Pair{Certificate: c.Certificate, Key: c.Key}).Parse()
+	if err != nil {
 		return err
 	}
 	for _, endpoint := range c.Endpoints {
@@ -89,8 +91,8 @@ func Load(path string) (*Bundle, error) {
 	return b, nil
 }
 
-// adopt puts new contents to use, even if it then fails to save them.
-func (b *Bundle) adopt(issued wire.Issued, key string) error {
+// install puts new contents to use, even if it then fails to save them.
+func (b *Bundle) install(issued wire.Issued, key string) error {
 	if old := b.current.Load(); old != nil { // a server that was restored may have lost the earlier key
 		issued.SecretKey = seal.Succeed(issued.SecretKey, old.SecretKey)
 	}

@@ -36,7 +36,7 @@ type Applicant struct {
 // Join trades a token for a bundle, unless the host has one. It waits for as long
 // as the servers are out of reach.
 func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
-	ticket, err := wire.ParseTicket(token)
+	ticket, err := wire.ParseToken(token)
 	if err != nil {
 		return nil, err
 	}
@@ -55,22 +55,23 @@ func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
 	b, err := Load(JoinedPath(host.StateDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		b = &Bundle{path: JoinedPath(host.StateDir)}
-		err = b.trade(wire.JoinRequest{Secret: ticket.Secret, Name: host.Name, Exact: host.Exact}, func(request wire.JoinRequest) (wire.Issued, error) {
-			return wire.Insist(ctx, ticket.Route(), wire.Join, request, host.Warn)
+		err = b.exchangeToken(wire.JoinRequest{Secret: ticket.Secret, Name: host.Name, Exact: host.Exact}, func(request wire.JoinRequest) (wire.Issued, error) {
+			return wire.RetryForever(ctx, ticket.Route(), wire.Join, request, host.Warn)
 		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("joining the fleet: %w", err)
 	}
-	if b.ticket = &ticket; b.route().CA != ticket.CA {
+	b.ticket = &ticket
+	if b.route().CA != ticket.CA {
 		return nil, fmt.Errorf("this host has joined another fleet than the token's: to leave that one, delete %s", b.path)
 	}
 	return b, nil
 }
 
-// trade saves its key before it asks. The server knows a host by that key, so one
+// exchangeToken saves its key before it asks. The server knows a host by that key, so one
 // that never got the answer gets the same name at its next try.
-func (b *Bundle) trade(request wire.JoinRequest, ask func(wire.JoinRequest) (wire.Issued, error)) error {
+func (b *Bundle) exchangeToken(request wire.JoinRequest, ask func(wire.JoinRequest) (wire.Issued, error)) error {
 	var key pki.Key
 	pending := b.path + ".key"
 	if data, err := os.ReadFile(pending); err != nil || json.Unmarshal(data, &key) != nil {
@@ -83,7 +84,7 @@ func (b *Bundle) trade(request wire.JoinRequest, ask func(wire.JoinRequest) (wir
 	request.Key = key.Public
 	issued, err := ask(request)
 	if err == nil {
-		err = b.adopt(issued, key.Private)
+		err = b.install(issued, key.Private)
 	}
 	if err != nil {
 		return err
@@ -94,7 +95,7 @@ func (b *Bundle) trade(request wire.JoinRequest, ask func(wire.JoinRequest) (wir
 func (b *Bundle) rejoin(ctx context.Context) error {
 	route, was := b.route(), b.Holder()
 	route.Certificate = nil
-	return b.trade(wire.JoinRequest{Secret: b.ticket.Secret, Name: was.Name, Exact: true, Was: was.User()}, func(request wire.JoinRequest) (wire.Issued, error) {
+	return b.exchangeToken(wire.JoinRequest{Secret: b.ticket.Secret, Name: was.Name, Exact: true, Was: was.User()}, func(request wire.JoinRequest) (wire.Issued, error) {
 		return wire.Ask(ctx, route, wire.Join, request)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -85,12 +84,8 @@ func newEmbedded(t testing.TB, adjust func(*embed.Config)) *Server {
 		if err != nil {
 			t.Fatal(err)
 		}
-		server := member.NewServer()
-		var serving sync.WaitGroup
-		serving.Go(func() { _ = server.Serve(listener) })
+		member.Serve(listener)
 		return func() {
-			server.Stop()
-			serving.Wait()
 			if err := member.Close(); err != nil {
 				t.Error(err)
 			}

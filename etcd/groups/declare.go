@@ -84,7 +84,8 @@ func (d *Declaration) checkControllers() error {
 func CheckCycle(name string, controllerOf func(group string) string) error {
 	chain := []string{name}
 	for next := controllerOf(name); next != "" && !slices.Contains(chain[1:], next); next = controllerOf(next) {
-		if chain = append(chain, next); next == name {
+		chain = append(chain, next)
+		if next == name {
 			return fmt.Errorf("the controllers form a cycle: %s", strings.Join(chain, " -> "))
 		}
 	}

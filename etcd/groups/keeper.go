@@ -11,38 +11,38 @@ import (
 	"github.com/tend/tend/etcd"
 )
 
-const seat = "groups"
+const election = "groups"
 
 // Keep stands for the fleet's one keeper until the context ends. While it is that,
 // it assigns the groups whenever a host comes, goes or changes.
 func Keep(ctx context.Context, host *etcd.Host) {
 	// A role that may not be elected leaves the work to others.
-	_ = host.Campaign(ctx, seat, func(term context.Context) { (&keeper{Host: host}).run(term) })
+	_ = host.Campaign(ctx, election, func(term context.Context) { (&keeper{Host: host}).run(term) })
 }
 
 // Keeper returns the host that is the keeper, or nothing.
 func Keeper(ctx context.Context, store *etcd.Store, reader etcd.Reader) (string, error) {
-	return store.Holder(ctx, reader, seat)
+	return store.Holder(ctx, reader, election)
 }
 
 type keeper struct {
 	*etcd.Host
-	frozen  bool
-	trouble string
-	// surveyed counts the hosts of the last assignment.
-	surveyed int
+	frozen      bool
+	lastWarning string
+	// hostCount counts the hosts of the last assignment.
+	hostCount int
 }
 
 func (k *keeper) run(term context.Context) {
 	etcd.Follow(term, func(reader etcd.Reader) (time.Time, error) {
 		due, err := k.assign(term, reader)
 		if err == nil {
-			k.trouble = ""
-		} else if term.Err() == nil && !errors.Is(err, etcd.ErrConflict) && !etcd.IsUnavailable(err) && err.Error() != k.trouble {
-			k.trouble = err.Error()
+			k.lastWarning = ""
+		} else if term.Err() == nil && !errors.Is(err, etcd.ErrConflict) && !etcd.IsUnavailable(err) && err.Error() != k.lastWarning {
+			k.lastWarning = err.Error()
 			k.Warn("the groups stay as they are: %v", err)
 		}
-		etcd.Breathe(term, k.surveyed)
+		etcd.Breathe(term, k.hostCount)
 		return due, err
 	})
 }
@@ -53,7 +53,7 @@ func (k *keeper) assign(ctx context.Context, w etcd.Reader) (due time.Time, err 
 	if err != nil {
 		return due, err
 	}
-	k.surveyed = len(hosts.Entries) / 2 // each has a record and a presence
+	k.hostCount = len(hosts.Entries) / 2 // each has a record and a presence
 	s, err := newStep(groups, hosts, nil)
 	if err == nil {
 		err = s.commit(ctx, k.Store)
@@ -61,12 +61,12 @@ func (k *keeper) assign(ctx context.Context, w etcd.Reader) (due time.Time, err 
 	if err != nil {
 		return due, err
 	}
-	awaited := s.after.roll.awaited()
+	awaited := s.after.liveness.awaited()
 	if awaited != nil && !k.frozen {
 		k.Warn("%s", DescribeFreeze(awaited))
 	}
 	k.frozen = awaited != nil
-	return s.after.roll.due(), nil
+	return s.after.liveness.due(), nil
 }
 
 // look returns the groups, and hosts no older than those that they were assigned

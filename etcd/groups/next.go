@@ -28,8 +28,8 @@ func newStep(groups, hosts etcd.Snapshot, edits map[string]*Spec) (step, error) 
 }
 
 func (s state) next(hosts []etcd.Member, edits map[string]*Spec, now time.Time) state {
-	called := s.roll.call(hosts, now)
-	specs, volunteers := s.specs(edits), volunteersOf(hosts, called)
+	current := s.liveness.update(hosts, now)
+	specs, volunteers := s.specs(edits), volunteersOf(hosts, current)
 	for name := range volunteers {
 		if _, declared := specs[name]; !declared {
 			specs[name] = nil // it exists all the same
@@ -38,19 +38,19 @@ func (s state) next(hosts []etcd.Member, edits map[string]*Spec, now time.Time) 
 	if len(specs) == 0 {
 		return state{} // with nothing to protect, losses are not worth a freeze
 	}
-	names, frozen := slices.Sorted(maps.Keys(specs)), called.awaited() != nil
+	names, frozen := slices.Sorted(maps.Keys(specs)), current.awaited() != nil
 	wanted, pool, capacity := make([]assign.Group, len(names)), make([]assign.Host, len(hosts)), map[string]int{}
 	for i, name := range names {
 		wanted[i] = specs[name].rules(volunteers[name])
 		wanted[i].Members, wanted[i].Frozen = s.groups[name].Members, frozen && specs[name].Equal(s.groups[name].Spec)
 	}
 	for i, host := range hosts {
-		pool[i] = assign.Host{Name: host.Name, Labels: host.Facts.Labels, Presence: called.presence(host.Name), Exempt: host.Cordoned || host.NoPolicy}
+		pool[i] = assign.Host{Name: host.Name, Labels: host.Facts.Labels, Presence: current.presence(host.Name), Exempt: host.Cordoned || host.NoPolicy}
 		if host.Live && !host.Cordoned {
 			capacity[host.Name] = max(0, host.Capacity)
 		}
 	}
-	next := state{map[string]Group{}, called}
+	next := state{map[string]Group{}, current}
 	for i, result := range assign.Assign(pool, wanted) {
 		g := Group{
 			specs[names[i]], Membership{Exists: true, Members: append([]string{}, result.Members...)},
@@ -79,7 +79,7 @@ func (s state) specs(edits map[string]*Spec) map[string]*Spec {
 }
 
 // volunteersOf returns, for each group that a host has asked for, those that are not lost.
-func volunteersOf(hosts []etcd.Member, r roll) map[string][]string {
+func volunteersOf(hosts []etcd.Member, r liveness) map[string][]string {
 	volunteers := map[string][]string{}
 	for _, host := range hosts {
 		for _, name := range host.Groups {
@@ -129,14 +129,14 @@ func (s step) commit(ctx context.Context, store *etcd.Store) error {
 }
 
 func (s state) records() map[string]any {
-	records := make(map[string]any, 3*len(s.groups)+len(s.roll))
+	records := make(map[string]any, 3*len(s.groups)+len(s.liveness))
 	for name, g := range s.groups {
 		if g.Spec != nil {
 			records[keyOf(name, specLeaf)] = g.Spec
 		}
 		records[keyOf(name, membersLeaf)], records[keyOf(name, statusLeaf)] = g.Membership, g.Status
 	}
-	for host, a := range s.roll {
+	for host, a := range s.liveness {
 		records[etcd.GroupHostsPrefix+host] = a
 	}
 	return records

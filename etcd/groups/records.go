@@ -126,13 +126,13 @@ func List(ctx context.Context, store *etcd.Store) (Overview, error) {
 	w := etcd.NewWaiter()
 	defer w.Close()
 	keeper, _ := Keeper(ctx, store, w) // a store in doubt has none, and can be looked at all the same
-	return Overview{s.groups, s.roll.awaited(), keeper}, nil
+	return Overview{s.groups, s.liveness.awaited(), keeper}, nil
 }
 
 // state is all that is in [etcd.GroupsSpace].
 type state struct {
-	groups map[string]Group
-	roll   roll
+	groups   map[string]Group
+	liveness liveness
 }
 
 // round is the record of the last commit.
@@ -142,15 +142,17 @@ type round struct {
 }
 
 func decodeState(snapshot etcd.Snapshot) (s state, err error) {
-	s = state{map[string]Group{}, roll{}}
+	s = state{map[string]Group{}, liveness{}}
 	for _, e := range snapshot.Under(etcd.NamedGroupsPrefix) {
 		name, _, _ := strings.Cut(e.Key[len(etcd.NamedGroupsPrefix):], "/")
-		if s.groups[name], err = decodeGroup(snapshot, name); err != nil {
+		s.groups[name], err = decodeGroup(snapshot, name)
+		if err != nil {
 			return s, err
 		}
 	}
 	for _, e := range snapshot.Under(etcd.GroupHostsPrefix) {
-		if s.roll[e.Key[len(etcd.GroupHostsPrefix):]], err = etcd.Decode[attendance](e); err != nil {
+		s.liveness[e.Key[len(etcd.GroupHostsPrefix):]], err = etcd.Decode[hostState](e)
+		if err != nil {
 			return s, err
 		}
 	}

@@ -34,7 +34,8 @@ func TestTheValueIsThatOfMostLiveHostsOfTheLatestRevision(t *testing.T) {
 	publish(b, 1, "2")
 	written := expect("1", 2)
 	publish(c, 1, "2")
-	if publish(a, 1, "1"); expect("2", 3) != written {
+	publish(a, 1, "1")
+	if expect("2", 3) != written {
 		t.Error("the same outputs were written again")
 	}
 	expect("1", 1, "b", "c")

@@ -85,8 +85,10 @@ func newRecord(revision int, values map[string]Value, key *seal.Key) (r record, 
 		if !value.Sensitive {
 			continue
 		}
-		if r.Values[name] = (Value{Sensitive: true}); key != nil && value.JSON != nil {
-			if r.Sealed[name], err = key.Seal(value.JSON); err != nil {
+		r.Values[name] = (Value{Sensitive: true})
+		if key != nil && value.JSON != nil {
+			r.Sealed[name], err = key.Seal(value.JSON)
+			if err != nil {
 				return r, err
 			}
 		}

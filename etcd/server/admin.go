@@ -46,7 +46,7 @@ func (s *Server) revokeFormerMembers(ctx context.Context) {
 	for _, c := range decodeAll[wire.Certificate](found.Under(etcd.CertificatesPrefix + ownPrefix)) {
 		if name := strings.TrimPrefix(c.Name, ownPrefix); name != s.settings.Name && s.findMember(name) == nil {
 			c.Revoked = time.Now().UTC()
-			_ = s.shutOut(ctx, c)
+			_ = s.endCertificate(ctx, c)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (s *Server) ensureAdmin(ctx context.Context) error {
 		return nil
 	}
 	if r.ID != "" {
-		if err := s.shutOut(ctx, r.Certificate); err != nil {
+		if err := s.endCertificate(ctx, r.Certificate); err != nil {
 			return err
 		}
 	}

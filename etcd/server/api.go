@@ -14,7 +14,7 @@ import (
 
 func (s *Server) service() *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{ServiceName: wire.Service, Methods: []grpc.MethodDesc{
-		serve(wire.Join, s.join), serve(wire.Enlist, s.enlist), serve(wire.Renew, s.renew),
+		serve(wire.Join, s.join), serve(wire.AddMember, s.addMember), serve(wire.Renew, s.renew),
 		serve(wire.Issue, s.issue), serve(wire.List, s.list), serve(wire.Revoke, s.revoke), serve(wire.Forget, s.forget),
 		serve(wire.MakeToken, s.makeToken), serve(wire.Members, s.members), serve(wire.RemoveMember, s.removeMember),
 	}}
@@ -29,14 +29,14 @@ func serve[Request, Response any](method wire.Method[Request, Response], handle 
 		}
 		if _, worded := wire.Reason(err); err == nil || worded {
 			return response, err
-		} else if passes(err) {
+		} else if isTransient(err) {
 			return response, wire.Refusal(codes.Unavailable, "it is stopping, or has no majority of its members (%v)", err)
 		}
 		return response, wire.Refusal(codes.FailedPrecondition, "%v", err)
 	})
 }
 
-func passes(err error) bool {
+func isTransient(err error) bool {
 	for _, passing := range []error{
 		context.Canceled, context.DeadlineExceeded, etcderrors.ErrStopped, etcderrors.ErrCanceled, etcderrors.ErrNoLeader, etcderrors.ErrLeaderChanged,
 		etcderrors.ErrTimeout, etcderrors.ErrTimeoutDueToLeaderFail, etcderrors.ErrTimeoutDueToConnectionLost, etcderrors.ErrTooManyRequests, etcderrors.ErrUnhealthy,

@@ -42,7 +42,7 @@ func actionsIn(key string, value []byte) (actions []action) {
 // checkAuthors refuses a write that names anybody but its writer for something, unless the
 // store already does. So a coordinator or an admin can carry on what another has begun.
 func (s *Server) checkAuthors(ctx context.Context, h wire.Holder, request any) error {
-	var d demand
+	var d operations
 	txn, _ := request.(*pb.TxnRequest)
 	put, _ := request.(*pb.PutRequest)
 	switch {

@@ -76,7 +76,7 @@ func (s *Server) enrol(ctx context.Context, r record, key []byte, conditions ...
 	if err = cmp.Or(err, etcd.CheckName("certificate", r.Name), checkTTL(r.TTL)); err != nil {
 		return wire.Issued{}, err
 	}
-	ctx, leave, err := s.takeTurn(ctx)
+	ctx, leave, err := s.awaitTurn(ctx)
 	if err != nil {
 		return wire.Issued{}, err
 	}
@@ -89,14 +89,14 @@ func (s *Server) enrol(ctx context.Context, r record, key []byte, conditions ...
 	if err := s.grant(ctx, r.Holder); err != nil {
 		return wire.Issued{}, err
 	}
-	if err := s.checkStanding(ctx, r.Holder); err != nil {
+	if err := s.checkNotRevoked(ctx, r.Holder); err != nil {
 		return wire.Issued{}, err
 	}
 	return s.sign(r, key)
 }
 
-// checkStanding takes back the grant of a holder whose revocation has begun.
-func (s *Server) checkStanding(ctx context.Context, h wire.Holder) error {
+// checkNotRevoked takes back the grant of a holder whose revocation has begun.
+func (s *Server) checkNotRevoked(ctx context.Context, h wire.Holder) error {
 	found, err := s.store.List(ctx, certificateKey(h.Name), revokedKey(h.User()))
 	if err != nil {
 		return err
@@ -107,9 +107,9 @@ func (s *Server) checkStanding(ctx context.Context, h wire.Holder) error {
 	return errors.Join(fmt.Errorf("%s was revoked while it was issued", h.Name), s.withdraw(ctx, h))
 }
 
-// takeTurn queues those who change who may enter. Once it is their turn, they finish
+// awaitTurn queues those who change who may enter. Once it is their turn, they finish
 // even if the client leaves.
-func (s *Server) takeTurn(ctx context.Context) (_ context.Context, leave func(), _ error) {
+func (s *Server) awaitTurn(ctx context.Context) (_ context.Context, leave func(), _ error) {
 	select {
 	case s.turns <- struct{}{}:
 	case <-ctx.Done():
@@ -130,7 +130,7 @@ func (s *Server) claim(ctx context.Context, r record, conditions []etcd.Conditio
 	case err != nil:
 		return r, err
 	case before.Key == r.Key && before.Role == r.Role && time.Now().Before(before.Expires):
-		return before, s.checkStanding(ctx, before.Holder)
+		return before, s.checkNotRevoked(ctx, before.Holder)
 	case time.Now().Before(before.Expires):
 		return r, errNameInUse
 	case r.Token != "" && before.Token != r.Token && (before.ID != "" || len(found.Under(etcd.HostPrefix(r.Name))) > 0):

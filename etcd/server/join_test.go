@@ -41,7 +41,8 @@ func TestJoin(t *testing.T) {
 	wantError(t, errOf(bundle.Join(ctx, token, second)), "web is in use", "--host-name")
 	check(t, errOf(m.admin.Revoke(ctx, "web")))
 	wantError(t, errOf(bundle.Join(ctx, token, second)), "web is in use") // its records are still there
-	if second.Exact = false; must(bundle.Join(ctx, token, second))(t).Holder().Name != "web-2" {
+	second.Exact = false
+	if must(bundle.Join(ctx, token, second))(t).Holder().Name != "web-2" {
 		t.Error("a namesake got no number")
 	}
 	wantError(t, errOf(bundle.Join(ctx, token, applicant(t, "-"))), "cannot name a host")
@@ -50,7 +51,7 @@ func TestJoin(t *testing.T) {
 
 func TestAJoinWhoseAnswerWasLostIsRepeated(t *testing.T) {
 	t.Parallel()
-	ticket := must(wire.ParseTicket(newFleet(t).token(bundle.Terms{})))(t)
+	ticket := must(wire.ParseToken(newFleet(t).token(bundle.Terms{})))(t)
 	request := wire.JoinRequest{Secret: ticket.Secret, Name: "web", Key: pki.NewKey().Public}
 	holder := func() wire.Holder {
 		return wire.HolderOf(must(pki.ParseCertificate(must(wire.Ask(t.Context(), ticket.Route(), wire.Join, request))(t).Certificate))(t))
@@ -72,7 +73,7 @@ func TestBadTokens(t *testing.T) {
 	wantError(t, join(good[:len(good)-20]), "cut short")
 	wantError(t, join(m.token(bundle.Terms{Member: "second"})), "the other kind")
 
-	foreign := must(wire.ParseTicket(newFleet(t).token(bundle.Terms{})))(t)
+	foreign := must(wire.ParseToken(newFleet(t).token(bundle.Terms{})))(t)
 	foreign.Endpoints = []string{m.URL()}
 	wantError(t, join(foreign.Text()), "cannot be trusted", "another fleet")
 
@@ -86,7 +87,7 @@ func TestBadTokens(t *testing.T) {
 func TestJoiningIsLimited(t *testing.T) {
 	t.Parallel()
 	m, ctx := newFleet(t), t.Context()
-	ticket := must(wire.ParseTicket(m.token(bundle.Terms{})))(t)
+	ticket := must(wire.ParseToken(m.token(bundle.Terms{})))(t)
 	request := wire.JoinRequest{Secret: ticket.Secret, Name: "web", Key: pki.NewKey().Public, Was: strings.Repeat("x", 32<<10)}
 	wantError(t, errOf(wire.Ask(ctx, ticket.Route(), wire.Join, request)), "out of reach")
 	request.Was = "x"
@@ -221,7 +222,8 @@ func TestATokenInTheWrongPlaceIsNotRepeated(t *testing.T) {
 	m := newFleet(t)
 	token := m.token(bundle.Terms{})
 	err := errOf(bundle.Load(token))
-	if wantError(t, err, "--join"); strings.Contains(err.Error(), token) {
+	wantError(t, err, "--join")
+	if strings.Contains(err.Error(), token) {
 		t.Error("the error holds the token")
 	}
 	check(t, errOf(m.admin.Revoke(t.Context(), "\ufeff"+token+"\r\n")))

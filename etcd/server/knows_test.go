@@ -24,7 +24,8 @@ func TestCheckingACertificateDoesNotCommitTheDatabase(t *testing.T) {
 	commits := s.member.Backend().(interface{ Commits() int64 }).Commits
 	before := commits()
 	for range checks {
-		if s.member.KV().Put([]byte("pending"), nil, lease.NoLease); !s.knows(admin.Holder()) {
+		s.member.KV().Put([]byte("pending"), nil, lease.NoLease)
+		if !s.knows(admin.Holder()) {
 			t.Fatal("the admin is not known")
 		}
 	}

@@ -67,7 +67,7 @@ func (s *Server) assignLease(ctx context.Context, h wire.Holder, request *pb.Lea
 	return nil
 }
 
-// endLeases takes a holder's presence, ephemeral values and seats away at once.
+// endLeases takes a holder's presence, ephemeral values and terms as leader away at once.
 func (s *Server) endLeases(ctx context.Context, name string) error {
 	held, err := s.leasesOf(ctx, name)
 	if err != nil {

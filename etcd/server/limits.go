@@ -26,13 +26,13 @@ const (
 	maxReads = 128
 )
 
-// demand is what a request asks of the store.
-type demand struct {
+// operations is what a request asks of the store.
+type operations struct {
 	puts         []*pb.PutRequest
 	reads, other int
 }
 
-func (d *demand) add(txn *pb.TxnRequest) {
+func (d *operations) add(txn *pb.TxnRequest) {
 	for _, op := range slices.Concat(txn.Success, txn.Failure) {
 		switch {
 		case op.GetRequestPut() != nil:
@@ -40,7 +40,8 @@ func (d *demand) add(txn *pb.TxnRequest) {
 		case op.GetRequestRange() != nil:
 			d.reads++
 		default: // a deletion, or a transaction, which goes to the log whatever it holds
-			if d.other++; op.GetRequestTxn() != nil {
+			d.other++
+			if op.GetRequestTxn() != nil {
 				d.add(op.GetRequestTxn())
 			}
 		}
@@ -49,7 +50,7 @@ func (d *demand) add(txn *pb.TxnRequest) {
 
 // limit refuses what etcd's roles allow, and would harm the store or another host.
 func (s *Server) limit(ctx context.Context, h wire.Holder, request any) error {
-	var d demand
+	var d operations
 	var err error
 	switch r := request.(type) {
 	case *pb.LeaseGrantRequest:
@@ -85,7 +86,8 @@ func (s *Server) limit(ctx context.Context, h wire.Holder, request any) error {
 	}
 	size := 0
 	for _, put := range d.puts {
-		if size += weigh(put.Key, put.Value); size > hostQuota {
+		size += storedSize(put.Key, put.Value)
+		if size > hostQuota {
 			break
 		}
 	}
@@ -94,8 +96,8 @@ func (s *Server) limit(ctx context.Context, h wire.Holder, request any) error {
 	return s.charge(ctx, h, min(size, hostQuota+1), logged)
 }
 
-// weigh counts a compressed record as its readers, this server among them, will hold it.
-func weigh(key, value []byte) int {
+// storedSize counts a compressed record as its readers, this server among them, will hold it.
+func storedSize(key, value []byte) int {
 	return len(key) + max(len(value), etcd.UnpackedSize(value, hostQuota)) + recordCost
 }
 
@@ -145,7 +147,7 @@ func (s *Server) measure(ctx context.Context, host string) (size int, err error)
 			return 0, err
 		}
 		for _, kv := range found.KVs {
-			size += weigh(kv.Key, kv.Value)
+			size += storedSize(kv.Key, kv.Value)
 		}
 	}
 	return size, nil

@@ -48,40 +48,40 @@ func (s *Server) checkNewMember(name string) error {
 	return etcd.CheckName("member", name)
 }
 
-// enlist adds a member that has no vote until it has caught up, so that one that
+// addMember adds a member that has no vote until it has caught up, so that one that
 // never starts costs no quorum.
-func (s *Server) enlist(ctx context.Context, request wire.EnlistRequest) (wire.Enlistment, error) {
+func (s *Server) addMember(ctx context.Context, request wire.AddMemberRequest) (wire.MemberConfig, error) {
 	token, _, err := s.redeem(ctx, request.Secret, true)
 	if err != nil {
-		return wire.Enlistment{}, err
+		return wire.MemberConfig{}, err
 	}
 	peers, err := types.NewURLs([]string{request.Peer})
 	if err = errors.Join(err, s.checkNewMember(token.Member)); err != nil {
-		return wire.Enlistment{}, err
+		return wire.MemberConfig{}, err
 	}
 	if err := s.checkReach(peers[0]); err != nil {
-		return wire.Enlistment{}, err
+		return wire.MemberConfig{}, err
 	}
 	if earlier := s.findMember(token.Member); earlier != nil { // a try that never started
 		if _, err := s.member.RemoveMember(asRoot(ctx), uint64(earlier.ID)); err != nil {
-			return wire.Enlistment{}, err
+			return wire.MemberConfig{}, err
 		}
 	}
 	// The id is made from the third argument, and must never have been used.
 	members, err := s.member.AddMember(asRoot(ctx), *membership.NewMemberAsLearner(token.Member, peers, time.Now().String(), nil))
 	switch {
 	case errors.Is(err, membership.ErrTooManyLearners):
-		return wire.Enlistment{}, wire.Refusal(codes.Unavailable, `another member is still joining: see "tend server members"`)
+		return wire.MemberConfig{}, wire.Refusal(codes.Unavailable, `another member is still joining: see "tend server members"`)
 	case errors.Is(err, membership.ErrPeerURLexists):
-		return wire.Enlistment{}, fmt.Errorf(`a member has the address %s already: first remove it with "tend server remove"`, request.Peer)
+		return wire.MemberConfig{}, fmt.Errorf(`a member has the address %s already: first remove it with "tend server remove"`, request.Peer)
 	case err != nil:
-		return wire.Enlistment{}, err
+		return wire.MemberConfig{}, err
 	}
-	enlistment := wire.Enlistment{Name: token.Member, Authorities: s.authorities, SecretKey: s.settings.SecretKey}
+	config := wire.MemberConfig{Name: token.Member, Authorities: s.authorities, SecretKey: s.settings.SecretKey}
 	for _, m := range members {
-		enlistment.Cluster = append(enlistment.Cluster, m.Name+"="+m.PeerURLs[0])
+		config.Cluster = append(config.Cluster, m.Name+"="+m.PeerURLs[0])
 	}
-	return enlistment, nil
+	return config, nil
 }
 
 func (s *Server) checkReach(peer url.URL) error {

@@ -128,7 +128,8 @@ func TestARestartNeedsNoFlags(t *testing.T) {
 	check(t, errOf(m.admin.Revoke(t.Context(), m.admin.Holder().Name)))
 	m.stop()
 	m.options.Listen, m.options.Name = "", ""
-	if m.start(); m.URL() != url || m.Name() != "first" || <-led != "server@first" {
+	m.start()
+	if m.URL() != url || m.Name() != "first" || <-led != "server@first" {
 		t.Errorf("it came back as %s at %s", m.Name(), m.URL())
 	}
 	store := open(t, m.admin.Config())

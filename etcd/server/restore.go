@@ -52,7 +52,8 @@ func Restore(stateDir, path string) (kept string, err error) {
 	}
 	s, _ := loadSettings(dir) // the addresses are worth keeping, if they can be read
 	s.Cluster, s.Started, s.Restored = nil, true, true
-	if s.Authorities, err = readAuthorities(filepath.Join(dataDir(staged), "member", "snap", "db")); err != nil {
+	s.Authorities, err = readAuthorities(filepath.Join(dataDir(staged), "member", "snap", "db"))
+	if err != nil {
 		return "", fmt.Errorf("restoring %s: %w", path, err)
 	}
 	if kept, err = setAside(dir); err != nil {

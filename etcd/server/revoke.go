@@ -39,16 +39,18 @@ func (s *Server) revoke(ctx context.Context, what string) (ended wire.Credential
 	}
 	var names []string
 	for _, token := range all.Tokens {
-		if names = append(names, token.ID); token.ID == what {
+		names = append(names, token.ID)
+		if token.ID == what {
 			_, err := s.store.Commit(ctx, nil, etcd.Delete(etcd.TokensPrefix+token.ID))
 			return wire.Credentials{Tokens: []wire.Token{token}}, err
 		}
 	}
 	for _, c := range all.Certificates { // the revoked ones come last
-		if names = append(names, c.Name); c.Name == what {
+		names = append(names, c.Name)
+		if c.Name == what {
 			if c.Revoked.IsZero() {
 				c.Revoked = time.Now().UTC()
-				err = s.shutOut(ctx, c)
+				err = s.endCertificate(ctx, c)
 			}
 			return wire.Credentials{Certificates: []wire.Certificate{c}}, err
 		}
@@ -59,10 +61,10 @@ func (s *Server) revoke(ctx context.Context, what string) (ended wire.Credential
 	return ended, fmt.Errorf(`there is no certificate or token %q: see "tend cert list"`, what)
 }
 
-// shutOut ends a certificate. One that is marked as revoked is remembered, so that
+// endCertificate ends a certificate. One that is marked as revoked is remembered, so that
 // its host does not come back by itself. The record goes last: whatever fails
 // before can be done again.
-func (s *Server) shutOut(ctx context.Context, c wire.Certificate, also ...etcd.Write) error {
+func (s *Server) endCertificate(ctx context.Context, c wire.Certificate, also ...etcd.Write) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wire.CallTime) // the caller may be the one
 	defer cancel()
 	if !c.Revoked.IsZero() {
@@ -106,5 +108,5 @@ func (s *Server) forget(ctx context.Context, name string) (wire.None, error) {
 		return wire.None{}, s.store.Forget(ctx, name)
 	}
 	r.Revoked = time.Now().UTC()
-	return wire.None{}, s.shutOut(ctx, r.Certificate, etcd.Erasure(name)...)
+	return wire.None{}, s.endCertificate(ctx, r.Certificate, etcd.Erasure(name)...)
 }

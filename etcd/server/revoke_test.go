@@ -147,7 +147,7 @@ func TestOfflineHostsAreForgotten(t *testing.T) {
 func TestARepeatedJoinRevivesNothing(t *testing.T) {
 	t.Parallel()
 	m, ctx := newFleet(t), t.Context()
-	ticket := must(wire.ParseTicket(m.token(bundle.Terms{})))(t)
+	ticket := must(wire.ParseToken(m.token(bundle.Terms{})))(t)
 	request := wire.JoinRequest{Secret: ticket.Secret, Name: "web", Exact: true, Key: pki.NewKey().Public}
 	leaf := must(pki.ParseCertificate(must(wire.Ask(ctx, ticket.Route(), wire.Join, request))(t).Certificate))(t)
 	m.markRevoked(wire.Certificate{Holder: wire.HolderOf(leaf), Expires: leaf.NotAfter, Revoked: time.Now()})

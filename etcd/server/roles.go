@@ -88,8 +88,8 @@ func asRoot(ctx context.Context) context.Context {
 	return peer.NewContext(metadata.NewIncomingContext(ctx, metadata.MD{}), &peer.Peer{AuthInfo: rootInfo()})
 }
 
-// done takes it for success that a change has been made before.
-func done[Response any](_ Response, err error) error {
+// idempotent takes it for success that a change has been made before.
+func idempotent[Response any](_ Response, err error) error {
 	for _, already := range []error{auth.ErrUserAlreadyExist, auth.ErrRoleAlreadyExist, auth.ErrUserNotFound, auth.ErrRoleNotFound} {
 		if errors.Is(err, already) {
 			return nil
@@ -102,7 +102,7 @@ func done[Response any](_ Response, err error) error {
 func (s *Server) addRole(ctx context.Context, name string, permissions []*authpb.Permission) error {
 	has, err := s.member.AuthStore().RoleGet(&pb.AuthRoleGetRequest{Role: name})
 	if err != nil {
-		if err := done(s.member.RoleAdd(ctx, &pb.AuthRoleAddRequest{Name: name})); err != nil {
+		if err := idempotent(s.member.RoleAdd(ctx, &pb.AuthRoleAddRequest{Name: name})); err != nil {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ func (s *Server) addRole(ctx context.Context, name string, permissions []*authpb
 	for _, p := range permissions {
 		if !slices.ContainsFunc(has.GetPerm(), func(q *authpb.Permission) bool { return slices.Equal(p.Key, q.Key) && p.PermType == q.PermType }) {
 			grants.Go(func() error {
-				return done(s.member.RoleGrantPermission(ctx, &pb.AuthRoleGrantPermissionRequest{Name: name, Perm: p}))
+				return idempotent(s.member.RoleGrantPermission(ctx, &pb.AuthRoleGrantPermissionRequest{Name: name, Perm: p}))
 			})
 		}
 	}
@@ -118,7 +118,7 @@ func (s *Server) addRole(ctx context.Context, name string, permissions []*authpb
 }
 
 func (s *Server) addUser(ctx context.Context, name string, roles ...string) error {
-	err := done(s.member.UserAdd(ctx, &pb.AuthUserAddRequest{Name: name, Options: &authpb.UserAddOptions{NoPassword: true}}))
+	err := idempotent(s.member.UserAdd(ctx, &pb.AuthUserAddRequest{Name: name, Options: &authpb.UserAddOptions{NoPassword: true}}))
 	for _, role := range roles {
 		if err == nil {
 			_, err = s.member.UserGrantRole(ctx, &pb.AuthUserGrantRoleRequest{User: name, Role: role})
@@ -141,7 +141,7 @@ func (s *Server) enableRoles(ctx context.Context) error {
 	if err := s.addUser(ctx, root, root); err != nil {
 		return err
 	}
-	return done(s.member.AuthEnable(ctx, &pb.AuthEnableRequest{}))
+	return idempotent(s.member.AuthEnable(ctx, &pb.AuthEnableRequest{}))
 }
 
 // changeRoles makes one holder's changes at a time. Each voids every request that is
@@ -150,11 +150,11 @@ func (s *Server) changeRoles(ctx context.Context, change func(context.Context) e
 	s.granting.Lock()
 	defer s.granting.Unlock()
 	if len(s.member.Cluster().Members()) > 1 { // the other members know nothing of the lock
-		time.Sleep(time.Until(s.restUntil))
+		time.Sleep(time.Until(s.nextGrant))
 	}
 	began := time.Now()
 	err := change(asRoot(ctx))
-	s.restUntil = time.Now().Add(min(time.Since(began)/2, time.Second))
+	s.nextGrant = time.Now().Add(min(time.Since(began)/2, time.Second))
 	return err
 }
 
@@ -174,10 +174,10 @@ func (s *Server) grant(ctx context.Context, h wire.Holder) error {
 
 func (s *Server) withdraw(ctx context.Context, h wire.Holder) error {
 	return s.changeRoles(ctx, func(ctx context.Context) error {
-		if err := done(s.member.UserDelete(ctx, &pb.AuthUserDeleteRequest{Name: h.User()})); err != nil || !h.Role.IsHost() {
+		if err := idempotent(s.member.UserDelete(ctx, &pb.AuthUserDeleteRequest{Name: h.User()})); err != nil || !h.Role.IsHost() {
 			return err
 		}
-		return done(s.member.RoleDelete(ctx, &pb.AuthRoleDeleteRequest{Role: h.User()}))
+		return idempotent(s.member.RoleDelete(ctx, &pb.AuthRoleDeleteRequest{Role: h.User()}))
 	})
 }
 

@@ -137,7 +137,8 @@ func TestOnlyAMemberIsAPeer(t *testing.T) {
 		t.Fatalf("a member gets %d", code)
 	}
 	for _, config := range []*tls.Config{{}, m.issue(bundle.Host, "web").Config().TLS, m.admin.Config().TLS} {
-		if config.InsecureSkipVerify = true; get(url, config) != 0 {
+		config.InsecureSkipVerify = true
+		if get(url, config) != 0 {
 			t.Error("the peer port answers a client")
 		}
 	}

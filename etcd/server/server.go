@@ -53,17 +53,17 @@ type Server struct {
 	clients     pki.Authority
 	peerDialer  tls.Dialer
 
-	member   *embedded.Member
-	listener net.Listener
-	grpc     *grpc.Server
-	door     *door
-	store    *etcd.Store // the server's own way in, as root
+	member    *embedded.Member
+	listener  net.Listener
+	grpc      *grpc.Server
+	clientTLS *clientTLS
+	store     *etcd.Store // the server's own way in, as root
 
-	applicants *applicants
+	joinLimits *joinLimits
 	accounts   sync.Map // of *account, by host
 	turns      chan struct{}
 	granting   sync.RWMutex
-	restUntil  time.Time // guarded by granting
+	nextGrant  time.Time // guarded by granting
 	rolesSeen  atomic.Uint64
 
 	ctx            context.Context
@@ -76,14 +76,14 @@ const enrolmentsAtOnce = 4
 
 // Start returns once the server takes clients, which needs a majority of the members.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{options: options, dir: serverDir(options.StateDir), applicants: newApplicants(), turns: make(chan struct{}, enrolmentsAtOnce)}
+	s := &Server{options: options, dir: serverDir(options.StateDir), joinLimits: newJoinLimits(), turns: make(chan struct{}, enrolmentsAtOnce)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.serving.Go(func() { _ = s.grpc.Serve(s.listener) }) // it ends only when stopped
-	s.tasks.Go(func() { s.door.guard(s.ctx, s.member.AuthStore().Revision) })
-	s.tasks.Go(func() { s.tendMembers(s.ctx) })
+	s.tasks.Go(func() { s.clientTLS.closeEnded(s.ctx, s.member.AuthStore().Revision) })
+	s.tasks.Go(func() { s.maintainMembers(s.ctx) })
 	s.tasks.Go(func() { s.forgetOffline(s.ctx) })
 	s.tasks.Go(func() { wait.Every(s.ctx, time.Minute, func() { s.tidy(s.ctx) }) })
 	s.tasks.Go(s.coordinate)
@@ -94,7 +94,8 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
-	if s.door, err = newDoor(s.clients, s.settings.hosts(), s.knows); err != nil {
+	s.clientTLS, err = newClientTLS(s.clients, s.settings.hosts(), s.knows)
+	if err != nil {
 		return err
 	}
 	if err := s.startMember(); err != nil {
@@ -104,7 +105,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.serveSelf()
-	for err = s.settle(ctx); (passes(err) || errors.Is(err, etcd.ErrConflict)) && ctx.Err() == nil; err = s.settle(ctx) {
+	for err = s.initialize(ctx); (isTransient(err) || errors.Is(err, etcd.ErrConflict)) && ctx.Err() == nil; err = s.initialize(ctx) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	return err
@@ -112,7 +113,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 
 func (s *Server) serveSelf() {
 	s.grpc = v3rpc.Server(s.member.EtcdServer, nil, s.interceptCall,
-		grpc.Creds(s.door), grpc.InTapHandle(s.screen), grpc.ChainStreamInterceptor(s.interceptStream),
+		grpc.Creds(s.clientTLS), grpc.InTapHandle(s.authorize), grpc.ChainStreamInterceptor(s.interceptStream),
 		grpc.ConnectionTimeout(20*time.Second), grpc.MaxHeaderListSize(8<<10), grpc.WaitForHandlers(true),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
@@ -121,7 +122,7 @@ func (s *Server) serveSelf() {
 	inside := bufconn.Listen(256 << 10)
 	s.serving.Go(func() { _ = s.grpc.Serve(ownListener{inside}) })
 	secretKey := func() string { return s.settings.SecretKey }
-	s.store = etcd.Open(etcd.Config{Endpoints: []string{s.settings.clientURL()}, Dial: inside.DialContext, SecretKey: secretKey, Warn: s.relay})
+	s.store = etcd.Open(etcd.Config{Endpoints: []string{s.settings.clientURL()}, Dial: inside.DialContext, SecretKey: secretKey, Warn: s.warn})
 }
 
 func (s *Server) coordinate() {
@@ -172,8 +173,8 @@ func (s *Server) Close() (err error) {
 	return err
 }
 
-// relay passes on what the duties and the store say, but for the outage that closing is.
-func (s *Server) relay(warning string) {
+// warn passes on what the duties and the store say, but for the outage that closing is.
+func (s *Server) warn(warning string) {
 	if s.ctx.Err() == nil {
 		s.options.Say(warning)
 	}

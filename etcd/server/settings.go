@@ -104,7 +104,8 @@ func (s *settings) apply(o Options) error {
 		s.PeerListen = o.PeerListen
 	}
 	s.Listen = cmp.Or(s.Listen, defaultListen)
-	if host, port, _ := net.SplitHostPort(s.Listen); s.PeerListen == "" {
+	if s.PeerListen == "" {
+		host, port, _ := net.SplitHostPort(s.Listen)
 		n, _ := strconv.Atoi(port)
 		s.PeerListen = net.JoinHostPort(host, strconv.Itoa(n+min(n, 1))) // any port begets any port
 	}

@@ -45,13 +45,15 @@ func (s *Server) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
-	if s.settings, err = loadSettings(s.dir); err != nil {
+	s.settings, err = loadSettings(s.dir)
+	if err != nil {
 		return err
 	}
 	if err := s.settings.apply(s.options); err != nil {
 		return err
 	}
-	if s.listener, err = listen(&s.settings.Listen, "--listen"); err != nil {
+	s.listener, err = listen(&s.settings.Listen, "--listen")
+	if err != nil {
 		return err
 	}
 	trial, err := listen(&s.settings.PeerListen, "--peer-listen")
@@ -64,7 +66,8 @@ func (s *Server) prepare(ctx context.Context) (err error) {
 	}
 	s.findSecretKey()
 	s.authorities = s.settings.Authorities
-	if s.clients.Certificate, err = s.authorities.Clients.Parse(); err != nil {
+	s.clients.Certificate, err = s.authorities.Clients.Parse()
+	if err != nil {
 		return damaged(s.dir, err)
 	}
 	if now := time.Now(); now.Before(s.clients.Leaf.NotBefore) || now.After(s.clients.Leaf.NotAfter) {
@@ -78,13 +81,14 @@ func (s *Server) findAuthorities(ctx context.Context) (err error) {
 	a := &s.settings.Authorities
 	if s.options.Join == "" {
 		if a.Clients.Key == "" {
-			if a.Clients, err = pki.NewAuthority("tend clients"); err == nil {
+			a.Clients, err = pki.NewAuthority("tend clients")
+			if err == nil {
 				a.Peers, err = pki.NewAuthority("tend peers")
 			}
 		}
 		return err
 	}
-	ticket, err := wire.ParseTicket(s.options.Join)
+	ticket, err := wire.ParseToken(s.options.Join)
 	if err != nil {
 		return err
 	}
@@ -94,22 +98,24 @@ func (s *Server) findAuthorities(ctx context.Context) (err error) {
 		}
 		return nil
 	}
-	enlistment, err := wire.Insist(ctx, ticket.Route(), wire.Enlist, wire.EnlistRequest{Secret: ticket.Secret, Peer: s.settings.peerURL()}, s.options.Say)
+	config, err := wire.RetryForever(ctx, ticket.Route(), wire.AddMember, wire.AddMemberRequest{Secret: ticket.Secret, Peer: s.settings.peerURL()}, s.options.Say)
 	if err != nil {
 		return fmt.Errorf("joining the servers: %w", err)
 	}
-	s.settings.Name, s.settings.Cluster, *a = enlistment.Name, enlistment.Cluster, enlistment.Authorities
-	s.settings.SecretKey = enlistment.SecretKey
+	s.settings.Name, s.settings.Cluster, *a = config.Name, config.Cluster, config.Authorities
+	s.settings.SecretKey = config.SecretKey
 	return nil
 }
 
 // findSecretKey keeps the fleet's key out of the store, and so out of snapshots.
 func (s *Server) findSecretKey() {
 	key := &s.settings.SecretKey
-	if *key = seal.Succeed(s.options.SecretKey, *key); *key != "" {
+	*key = seal.Succeed(s.options.SecretKey, *key)
+	if *key != "" {
 		return
 	}
-	if *key = seal.NewKey().Text(); s.settings.Restored {
+	*key = seal.NewKey().Text()
+	if s.settings.Restored {
 		s.say("a snapshot does not hold the key to sensitive inputs, so the fleet has a new one: " +
 			"to open the inputs of earlier revisions, and the records of resources with cluster scope, start again with --secret-key and the old key")
 	}
@@ -196,8 +202,8 @@ func (s *Server) removed() error {
 	return fmt.Errorf(`the member %s was removed from the fleet: delete %s, which holds the fleet's keys; "tend server add" admits it anew`, s.settings.Name, s.dir)
 }
 
-// settle does all that must be done before the first client is let in.
-func (s *Server) settle(ctx context.Context) error {
+// initialize does all that must be done before the first client is let in.
+func (s *Server) initialize(ctx context.Context) error {
 	if err := s.enableRoles(ctx); err != nil {
 		return err
 	}
@@ -222,16 +228,16 @@ func (s *Server) settle(ctx context.Context) error {
 		return err
 	}
 	if s.settings.Restored {
-		if err := s.beginNewLife(ctx); err != nil {
+		if err := s.finishRestore(ctx); err != nil {
 			return err
 		}
 	}
 	return s.ensureAdmin(ctx)
 }
 
-// beginNewLife follows a restore. It empties the seats, or a coordinator that has yet to
+// finishRestore follows a restore. It ends all terms, or a coordinator that has yet to
 // notice the new epoch could still write.
-func (s *Server) beginNewLife(ctx context.Context) error {
+func (s *Server) finishRestore(ctx context.Context) error {
 	if _, err := s.store.Commit(ctx, nil, etcd.DeleteUnder(etcd.ElectionsSpace)); err != nil {
 		return err
 	}

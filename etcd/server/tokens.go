@@ -65,13 +65,13 @@ func (s *Server) redeem(ctx context.Context, secret string, forMember bool) (wir
 		err = fmt.Errorf("hosts and servers have tokens of their own, and this is the other kind: make one with %s", maker)
 	}
 	if err != nil {
-		s.applicants.failed(ctx)
+		s.joinLimits.failed(ctx)
 	}
 	return token.Token, etcd.Unchanged(key, found.Get(key).Revision()), err
 }
 
-// maxNamesakes bounds the search for a name that is free.
-const maxNamesakes = 1000
+// maxNameSuffix bounds the search for a name that is free.
+const maxNameSuffix = 1000
 
 func (s *Server) join(ctx context.Context, request wire.JoinRequest) (wire.Issued, error) {
 	token, stillGood, err := s.redeem(ctx, request.Secret, false)
@@ -81,7 +81,7 @@ func (s *Server) join(ctx context.Context, request wire.JoinRequest) (wire.Issue
 	if strings.HasPrefix(request.Name, ownPrefix) {
 		return wire.Issued{}, fmt.Errorf("names that begin with %s are the servers': choose another --host-name", ownPrefix)
 	}
-	if err := s.applicants.joins.Wait(ctx); err != nil {
+	if err := s.joinLimits.joins.Wait(ctx); err != nil {
 		return wire.Issued{}, wire.Refusal(codes.Unavailable, "too many hosts are joining at once")
 	}
 	if err := s.checkReturn(ctx, request.Was, token); err != nil {
@@ -89,7 +89,7 @@ func (s *Server) join(ctx context.Context, request wire.JoinRequest) (wire.Issue
 	}
 	r := record{TTL: token.CertificateTTL, ForgetAfter: token.ForgetAfter}
 	r.Name, r.Role, r.Labels, r.Token = request.Name, wire.Host, token.Labels, token.ID
-	for n := 2; n <= maxNamesakes; n++ {
+	for n := 2; n <= maxNameSuffix; n++ {
 		if issued, err := s.enrol(ctx, r, request.Key, stillGood); !errors.Is(err, errNameInUse) {
 			return issued, err
 		} else if request.Exact {
@@ -105,8 +105,8 @@ func (s *Server) checkReturn(ctx context.Context, user string, token wire.Token)
 	if user == "" {
 		return nil
 	}
-	found, err := s.store.List(ctx, revokedKey(user))
-	if ended, _ := etcd.Decode[wire.Certificate](found.Get(revokedKey(user))); ended.Revoked.After(token.Made) {
+	ended, _, err := etcd.Get[wire.Certificate](ctx, s.store, revokedKey(user))
+	if ended.Revoked.After(token.Made) {
 		return errors.New("it was revoked, so it needs a token that was made since")
 	}
 	return err
@@ -119,16 +119,16 @@ const (
 	maxAddresses              = 10_000
 )
 
-// applicants limits joins, and bad tokens by the address that they come from.
-type applicants struct {
+// joinLimits limits joins, and bad tokens by the address that they come from.
+type joinLimits struct {
 	joins *rate.Limiter
 
 	mu       sync.Mutex
 	failures map[string]*rate.Limiter
 }
 
-func newApplicants() *applicants {
-	return &applicants{joins: rate.NewLimiter(joinRate, joinBurst), failures: map[string]*rate.Limiter{}}
+func newJoinLimits() *joinLimits {
+	return &joinLimits{joins: rate.NewLimiter(joinRate, joinBurst), failures: map[string]*rate.Limiter{}}
 }
 
 func addressOf(ctx context.Context) string {
@@ -137,7 +137,7 @@ func addressOf(ctx context.Context) string {
 	return host
 }
 
-func (a *applicants) check(ctx context.Context) error {
+func (a *joinLimits) check(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if failures := a.failures[addressOf(ctx)]; failures != nil && failures.Tokens() < 1 {
@@ -146,7 +146,7 @@ func (a *applicants) check(ctx context.Context) error {
 	return nil
 }
 
-func (a *applicants) failed(ctx context.Context) {
+func (a *joinLimits) failed(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	address := addressOf(ctx)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"runtime/debug"
 	"sync"
@@ -33,8 +34,9 @@ type Member struct {
 	etcd *embed.Etcd
 	lock *flock.Flock
 
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	stop    context.CancelFunc
+	closing <-chan struct{}
+	tasks   sync.WaitGroup
 }
 
 // Start runs the member whose state is in dir, making that if need be. As it is,
@@ -51,16 +53,21 @@ func Start(dir string, adjust func(*embed.Config)) (*Member, error) {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Member{EtcdServer: etcd.Server, etcd: etcd, lock: lock, stop: stop}
+	m := &Member{EtcdServer: etcd.Server, etcd: etcd, lock: lock, stop: stop, closing: ctx.Done()}
 	m.tasks.Go(func() { m.keepBounded(ctx) })
 	return m, nil
 }
 
-// NewServer returns what serves the member to clients. Like etcd's own, it puts up
-// with the pings of an idle client, on which gRPC would hang up.
-func (m *Member) NewServer(options ...grpc.ServerOption) *grpc.Server {
+// Serve takes clients at a listener, until the member is closed. Like etcd's own server, it
+// puts up with the pings of an idle client, on which gRPC would hang up.
+func (m *Member) Serve(listener net.Listener, options ...grpc.ServerOption) {
 	pings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime})
-	return v3rpc.Server(m.EtcdServer, nil, nil, append(options, pings)...)
+	server := v3rpc.Server(m.EtcdServer, nil, nil, append(options, pings)...)
+	m.tasks.Go(func() { _ = server.Serve(listener) }) // it ends only when stopped
+	m.tasks.Go(func() {
+		<-m.closing
+		server.Stop()
+	})
 }
 
 // Lock takes a member's directory. etcd would wait for its own lock without end.

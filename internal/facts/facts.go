@@ -39,6 +39,16 @@ func Gather(name string, labels map[string]string) Facts {
 	return f
 }
 
+// HasLabels reports whether a host's labels include all of some others.
+func HasLabels(labels, wanted map[string]string) bool {
+	for key, want := range wanted {
+		if have, ok := labels[key]; !ok || have != want {
+			return false
+		}
+	}
+	return true
+}
+
 func hostName() string {
 	name, _ := os.Hostname() // uname cannot fail
 	return name

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestGather(t *testing.T) {
@@ -82,10 +84,16 @@ func TestParseErrors(t *testing.T) {
 		`{"labels": {"rack": 7}}`: "f.json:1: labels must be a map(string), but has a JSON number",
 		"[]":                      "f.json:1: facts are a JSON object, not a JSON array",
 		"":                        "f.json:1: unexpected end",
-		"\xff\xfe{\x00}\x00":      "UTF-16",
 	} {
 		if _, err := Parse("f.json", []byte(data), Facts{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %q got %v, want %q", data, err, want)
 		}
+	}
+}
+
+func TestAFactsFileMayBeUTF16(t *testing.T) {
+	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`{"name": "café"}`)
+	if given, err := Parse("facts.json", []byte(text), Facts{}); err != nil || given.Name != "café" {
+		t.Fatalf("got %q: %v", given.Name, err)
 	}
 }

@@ -42,7 +42,7 @@ func Follow(ctx context.Context, changed func()) error {
 	}
 	routes, noRoutes := netlink.Dial(unix.NETLINK_ROUTE, &netlink.Config{Groups: networkGroups})
 	if noRoutes == nil {
-		poll(routes, drain(isNetworkNews))
+		poll(routes, drain(isNetworkChange))
 	}
 	devices, noDevices := netlink.Dial(unix.NETLINK_KOBJECT_UEVENT, &netlink.Config{Groups: kernelGroup})
 	if noDevices == nil {
@@ -81,8 +81,8 @@ func drain(matters func(datagram []byte) bool) func(fd int) bool {
 	}
 }
 
-// isNetworkNews skips routes other than the default, which on a router never rest.
-func isNetworkNews(message []byte) bool {
+// isNetworkChange skips routes other than the default, which on a router never rest.
+func isNetworkChange(message []byte) bool {
 	if len(message) < unix.SizeofNlMsghdr+unix.SizeofRtMsg {
 		return true
 	}

@@ -14,9 +14,9 @@ type address struct {
 	ip     netip.Addr
 	subnet netip.Prefix
 	link   uint32
-	// makeshift says that it is not the one that the host is known by: it is
+	// secondary says that it is not the one that the host is known by: it is
 	// secondary, temporary or deprecated.
-	makeshift bool
+	secondary bool
 }
 
 // network returns the address of the default route, and all addresses.
@@ -49,7 +49,7 @@ func listAddresses() (addresses []address) {
 		if ip.IsGlobalUnicast() && flags&unusable == 0 {
 			addresses = append(addresses, address{
 				ip: ip, subnet: netip.PrefixFrom(ip, int(bits)), link: binary.NativeEndian.Uint32(header[4:]),
-				makeshift: flags&(unix.IFA_F_SECONDARY|unix.IFA_F_DEPRECATED) != 0,
+				secondary: flags&(unix.IFA_F_SECONDARY|unix.IFA_F_DEPRECATED) != 0,
 			})
 		}
 	}
@@ -100,8 +100,9 @@ func (r route) sourceAmong(addresses []address) netip.Addr {
 }
 
 func (r route) rank(a address) (rank int) {
-	for _, merit := range []bool{a.link == r.link, !a.makeshift, a.subnet.Contains(r.gateway)} {
-		if rank *= 2; merit {
+	for _, merit := range []bool{a.link == r.link, !a.secondary, a.subnet.Contains(r.gateway)} {
+		rank *= 2
+		if merit {
 			rank++
 		}
 	}

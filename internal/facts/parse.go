@@ -8,6 +8,9 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/tend/tend/internal/schema"
 	"github.com/tend/tend/internal/suggest"
 )
@@ -15,10 +18,7 @@ import (
 // Parse lays the JSON object in data over base. Each key replaces its fact whole,
 // and a name without an fqdn stands for both. Errors begin with name.
 func Parse(name string, data []byte, base Facts) (Facts, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return base, fmt.Errorf("%s: the file is UTF-16; save it as UTF-8", name)
-	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(data, &keys); err != nil {
 		return base, locate(name, data, err)

@@ -95,7 +95,8 @@ func (r *Remote) parseURL() error {
 		return ErrURL
 	}
 	// Over HTTP the user may well be a token. Over ssh it is a part of the address.
-	if u.User = nil; u.Scheme == "ssh" {
+	u.User = nil
+	if u.Scheme == "ssh" {
 		u.User = url.User(user)
 	} else {
 		r.login = &login{server: u.Scheme + "://" + u.Host, user: user, password: password}

@@ -166,7 +166,8 @@ func parseRecord(line string) (r record, ok bool) {
 		return record{}, false
 	}
 	r = record{name: fields[0], group: noGroup}
-	if r.id, ok = parseID(fields[2]); ok && len(fields) >= 6 {
+	r.id, ok = parseID(fields[2])
+	if ok && len(fields) >= 6 {
 		r.home = fields[5]
 		r.group, ok = parseID(fields[3])
 	}

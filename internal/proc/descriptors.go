@@ -36,7 +36,8 @@ func (d *descriptors) open(j job, owner *syscall.Credential) error {
 		d.streams = append(d.streams, newStream(r, sink))
 	}
 	if j.tethered {
-		if d.tether, err = newTether(); err != nil {
+		d.tether, err = newTether()
+		if err != nil {
 			return err
 		}
 		d.inherited = append(d.inherited, d.tether.childEnd)

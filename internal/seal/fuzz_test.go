@@ -34,7 +34,8 @@ func FuzzSealed(f *testing.F) {
 			t.Fatal(err)
 		}
 		at := int(offset) % len(sealed)
-		if sealed[at] ^= flip; cut {
+		sealed[at] ^= flip
+		if cut {
 			sealed = sealed[:at]
 		}
 		opened, err := key.Open(sealed)

@@ -63,7 +63,7 @@ func (w *Watcher) announce(e entry) {
 // verify reports whether n is still as it was seen, and has it replaced if it is known not to be.
 func (w *Watcher) verify(n *node) bool {
 	now, err := w.kernel.inspect(n.path())
-	if errors.Is(err, errHung) && (w.blind[n] != nil || w.blind[n.parent] != nil) {
+	if errors.Is(err, errHung) && (w.unwatched[n] != nil || w.unwatched[n.parent] != nil) {
 		// It is polled, which finds what has changed once it answers.
 		w.warnOnce(n.path(), err)
 		return false
@@ -103,8 +103,8 @@ func (w *Watcher) settle() {
 		switch {
 		case len(w.replaced) > 0:
 			w.replace(pop(&w.replaced))
-		case len(w.adrift) > 0:
-			w.reattach(pop(&w.adrift))
+		case len(w.unresolved) > 0:
+			w.reattach(pop(&w.unresolved))
 		case len(w.unseen) > 0:
 			w.discover(pop(&w.unseen))
 		default:
@@ -126,7 +126,7 @@ func (w *Watcher) replace(n *node) {
 
 // reattach prunes the old route last, so that what the new one shares stays watched.
 func (w *Watcher) reattach(h *Watch) {
-	h.adrift = false
+	h.unresolved = false
 	old := h.detach()
 	w.attach(h)
 	w.prune(old)

@@ -224,7 +224,7 @@ func (f *fixture) expectEmpty() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	left := len(f.blind) + len(f.polled) + len(f.kernel.byID) + len(f.kernel.byPath)
+	left := len(f.unwatched) + len(f.polled) + len(f.kernel.byID) + len(f.kernel.byPath)
 	var watched []string
 	if f.kernel.instance != nil {
 		watched = f.kernel.instance.WatchList()

@@ -49,7 +49,8 @@ func inspect(path string) (facts, error) {
 		f.shared = mounted || stat.Nlink > 1
 	case unix.S_IFLNK:
 		f.kind = symlink
-		if f.target, err = os.Readlink(path); err != nil {
+		f.target, err = os.Readlink(path)
+		if err != nil {
 			return facts{kind: unknown}, linkFailure(err)
 		}
 	}

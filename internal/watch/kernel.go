@@ -116,7 +116,7 @@ func (k *kernel) add(path string) error {
 
 // unwatch returns the other nodes that lose their watch with n's. That happens
 // when it goes by n's path, which may soon be needed for another inode.
-func (k *kernel) unwatch(n *node) (bereft []*node) {
+func (k *kernel) unwatch(n *node) (orphaned []*node) {
 	in := n.open.inode
 	if in == nil {
 		return nil

@@ -42,11 +42,11 @@ func (w *Watcher) loop() {
 		} else if tick == nil {
 			tick = time.After(w.options.PollInterval)
 		}
-		mail := w.outbox
+		pending := w.outbox
 		w.outbox = outbox{}
 		w.mu.Unlock()
 
-		mail.deliver(w.options.Warn)
+		pending.deliver(w.options.Warn)
 	}
 }
 

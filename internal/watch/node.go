@@ -14,13 +14,13 @@ type node struct {
 	entry
 	facts
 	watches []*Watch // whose routes hold this node
-	open    *opening
+	open    *openState
 	dropped bool
 }
 
 // An opening is the extra state of a node that wants a kernel watch of its own:
 // a directory that is looked into, or an inode that can change unseen by its parent.
-type opening struct {
+type openState struct {
 	path     string
 	inode    *inode // nil if the kernel refused
 	children map[string]*node
@@ -68,8 +68,8 @@ func (n *node) inTree() bool {
 	return false
 }
 
-// blindsTree reports whether n might be a directory that a Tree watch is missing.
-func (n *node) blindsTree() bool { return n.kind == unknown && n.parent.inTree() }
+// mayHideTree reports whether n might be a directory that a Tree watch is missing.
+func (n *node) mayHideTree() bool { return n.kind == unknown && n.parent.inTree() }
 
 func isTree(h *Watch) bool { return h.scope == Tree }
 
@@ -95,7 +95,7 @@ func (w *Watcher) newNode(e entry) *node {
 	facts, err := w.kernel.inspect(e.path())
 	n := &node{entry: e, facts: facts}
 	if err != nil {
-		w.blind[n] = err
+		w.unwatched[n] = err
 	}
 	return n
 }
@@ -104,9 +104,9 @@ func (w *Watcher) open(n *node) {
 	if n.open != nil {
 		return
 	}
-	n.open = &opening{path: n.path(), children: map[string]*node{}}
+	n.open = &openState{path: n.path(), children: map[string]*node{}}
 	if err := w.kernel.watch(n); err != nil {
-		w.blind[n] = err
+		w.unwatched[n] = err
 	}
 }
 
@@ -114,23 +114,23 @@ func (w *Watcher) shut(n *node) {
 	if n.open != nil {
 		w.replaced = append(w.replaced, w.kernel.unwatch(n)...)
 		n.open = nil
-		delete(w.blind, n)
+		delete(w.unwatched, n)
 	}
 }
 
-// drop forgets n and everything below, and sets the watches that held them adrift.
+// drop forgets n and everything below, and has the watches that held them resolved again.
 func (w *Watcher) drop(n *node) {
 	for _, child := range n.children() {
 		w.drop(child)
 	}
 	for _, h := range n.watches {
-		if !h.adrift {
-			h.adrift = true
-			w.adrift = append(w.adrift, h)
+		if !h.unresolved {
+			h.unresolved = true
+			w.unresolved = append(w.unresolved, h)
 		}
 	}
 	w.shut(n)
-	delete(w.blind, n)
+	delete(w.unwatched, n)
 	n.dropped = true
 	if n.parent == nil {
 		w.root = nil
@@ -160,7 +160,7 @@ func (w *Watcher) pruneBelow(dir *node) {
 
 // pruneNode releases what n no longer needs, and reports whether n is gone.
 func (w *Watcher) pruneNode(n *node) bool {
-	if n.dropped || len(n.children()) > 0 || n.inTree() || n.blindsTree() {
+	if n.dropped || len(n.children()) > 0 || n.inTree() || n.mayHideTree() {
 		return n.dropped
 	}
 	if len(n.watches) == 0 {

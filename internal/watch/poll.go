@@ -10,33 +10,33 @@ import (
 
 func (w *Watcher) isPolling() bool { return len(w.polled) > 0 }
 
-// pollIfBlind starts polling for h if it could miss an event.
-func (w *Watcher) pollIfBlind(h *Watch) {
-	spot := w.blindSpot(h)
-	if spot == nil {
+// pollIfUnwatched starts polling for h if it could miss an event.
+func (w *Watcher) pollIfUnwatched(h *Watch) {
+	gap := w.unwatchedNode(h)
+	if gap == nil {
 		return
 	}
 	if _, polled := w.polled[h]; !polled {
 		w.polled[h], _ = h.signature()
 	}
-	w.warnOnce(spot.path(), w.blind[spot])
+	w.warnOnce(gap.path(), w.unwatched[gap])
 }
 
-// blindSpot returns a node that keeps events from h, or nil.
-func (w *Watcher) blindSpot(h *Watch) *node {
-	if len(w.blind) == 0 {
+// unwatchedNode returns a node that keeps events from h, or nil.
+func (w *Watcher) unwatchedNode(h *Watch) *node {
+	if len(w.unwatched) == 0 {
 		return nil
 	}
-	if end := h.route.end; end != nil && (end.shared || h.lists()) && w.blind[end] != nil {
+	if end := h.route.end; end != nil && (end.shared || h.lists()) && w.unwatched[end] != nil {
 		return end
 	}
 	for _, n := range h.route.held {
-		if spot := w.blindSpotAbove(n); spot != nil {
-			return spot
+		if gap := w.unwatchedAbove(n); gap != nil {
+			return gap
 		}
 	}
 	if h.route.tree {
-		for n := range w.blind {
+		for n := range w.unwatched {
 			if n.isWithin(h.route.end) {
 				return n
 			}
@@ -45,22 +45,22 @@ func (w *Watcher) blindSpot(h *Watch) *node {
 	return nil
 }
 
-func (w *Watcher) blindSpotAbove(n *node) *node {
+func (w *Watcher) unwatchedAbove(n *node) *node {
 	if n.kind == unknown {
 		return n
 	}
 	for dir := n.parent; dir != nil; dir = dir.parent {
-		if cause := w.blind[dir]; cause != nil && (dir == n.parent || !harmlessFromAfar(cause)) {
+		if cause := w.unwatched[dir]; cause != nil && (dir == n.parent || !isHarmlessAbove(cause)) {
 			return dir
 		}
 	}
 	return nil
 }
 
-// harmlessFromAfar reports whether an ancestor that is blind for this cause can
+// isHarmlessAbove reports whether an ancestor that is unwatched for this cause can
 // be ignored. The directory under an unreadable one reports its own move, and
 // one under a silent filesystem is a mount point, which cannot move.
-func harmlessFromAfar(cause error) bool {
+func isHarmlessAbove(cause error) bool {
 	return errors.Is(cause, unix.EACCES) || isSilent(cause)
 }
 
@@ -68,7 +68,7 @@ func harmlessFromAfar(cause error) bool {
 // polled watch whether anything is known to have changed.
 func (w *Watcher) poll() {
 	w.probeRemotes()
-	for n, cause := range w.blind {
+	for n, cause := range w.unwatched {
 		w.revisit(n, cause)
 	}
 	w.settle()
@@ -79,7 +79,7 @@ func (w *Watcher) poll() {
 		}
 		w.polled[h] = now
 		w.outbox.notify(h, Notice{Path: h.path, Poll: now == before})
-		if w.blindSpot(h) == nil {
+		if w.unwatchedNode(h) == nil {
 			delete(w.polled, h)
 		}
 	}
@@ -110,7 +110,7 @@ func (h *Watch) signature() (_ signature, answered bool) {
 func (h *Watch) leadsIntoHang() bool {
 	remotes := h.watcher.kernel.remotes
 	return len(remotes) > 0 && slices.ContainsFunc(h.route.held, func(n *node) bool {
-		return h.watcher.blindSpotAbove(n) != nil && remotes.holding(n.path()).isHung()
+		return h.watcher.unwatchedAbove(n) != nil && remotes.holding(n.path()).isHung()
 	})
 }
 
@@ -118,7 +118,7 @@ func (h *Watch) leadsIntoHang() bool {
 // not do, since the kernel answers from its cache for a while.
 func (w *Watcher) probeRemotes() {
 	probed := map[*remote]bool{nil: true}
-	for n := range w.blind {
+	for n := range w.unwatched {
 		mount := w.kernel.remotes.holding(n.path())
 		if !probed[mount] {
 			probed[mount] = true

@@ -18,14 +18,14 @@ var remoteTypes = []string{
 	"lustre", "nfs", "nfs4", "ocfs2", "smb3", "vboxsf", "virtiofs",
 }
 
-// patience is how long one call on such a filesystem may keep all other watches waiting.
-const patience = 250 * time.Millisecond
+// hangTimeout is how long one call on such a filesystem may keep all other watches waiting.
+const hangTimeout = 250 * time.Millisecond
 
 var errHung = errors.New("its filesystem does not answer")
 
 // A remote is a mount that may hang.
 type remote struct {
-	// hung says that a call has outlasted the patience, and has yet to return.
+	// hung says that a call has outlasted the timeout, and has yet to return.
 	hung atomic.Bool
 }
 
@@ -98,7 +98,7 @@ func ask[T any](r remotes, path string, call func(string) (T, error)) (T, error)
 	select {
 	case <-done:
 		return value, err
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 	}
 	mount.hung.Store(true)
 	go func() {

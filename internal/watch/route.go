@@ -72,12 +72,13 @@ func (w *Watcher) attach(h *Watch) {
 	if h.lists() {
 		w.open(end)
 		end.open.listers = append(end.open.listers, h)
-		if h.route.tree = h.scope == Tree; h.route.tree {
+		h.route.tree = h.scope == Tree
+		if h.route.tree {
 			w.explore(end, func(entry) {})
 		}
 	}
 	delete(w.polled, h)
-	w.pollIfBlind(h)
+	w.pollIfUnwatched(h)
 }
 
 // detach undoes attach, and returns the route that is then to be pruned.

@@ -6,12 +6,12 @@ import "os"
 // meets to found. It stops where there are no events: polling covers all below.
 func (w *Watcher) explore(dir *node, found func(entry)) {
 	w.open(dir)
-	if w.blind[dir] != nil {
+	if w.unwatched[dir] != nil {
 		return
 	}
 	listing, err := ask(w.kernel.remotes, dir.open.path, os.ReadDir)
 	if err != nil {
-		w.blind[dir] = causeOf(err)
+		w.unwatched[dir] = causeOf(err)
 		return
 	}
 	for _, item := range listing {
@@ -39,7 +39,7 @@ func (w *Watcher) discover(e entry) {
 	w.exploreEntry(e, w.announce)
 	for above := e.parent; above != nil; above = above.parent {
 		for _, h := range above.open.listers {
-			w.pollIfBlind(h)
+			w.pollIfUnwatched(h)
 		}
 	}
 }

@@ -75,26 +75,26 @@ type Watcher struct {
 	root       *node
 
 	// Work left for settle.
-	replaced []*node  // to drop
-	unseen   []entry  // to search for directories that a Tree covers
-	adrift   []*Watch // to resolve again
+	replaced   []*node  // to drop
+	unseen     []entry  // to search for directories that a Tree covers
+	unresolved []*Watch // to resolve again
 
-	blind  map[*node]error // where events cannot be had, and why
-	polled map[*Watch]signature
-	warned map[string]bool // by cause
+	unwatched map[*node]error // where events cannot be had, and why
+	polled    map[*Watch]signature
+	warned    map[string]bool // by cause
 
 	outbox outbox
 }
 
 // A Watch is one listener's interest in one path.
 type Watch struct {
-	watcher  *Watcher
-	path     string
-	listener Listener
-	route    route
-	closed   atomic.Bool
-	scope    Scope
-	adrift   bool
+	watcher    *Watcher
+	path       string
+	listener   Listener
+	route      route
+	closed     atomic.Bool
+	scope      Scope
+	unresolved bool
 }
 
 // New returns a Watcher, which costs nothing until the first Add.
@@ -110,7 +110,7 @@ func New(options Options) *Watcher {
 		wake:          make(chan struct{}, 1),
 		mountsChanged: make(chan struct{}, 1),
 		done:          make(chan struct{}),
-		blind:         map[*node]error{},
+		unwatched:     map[*node]error{},
 		polled:        map[*Watch]signature{},
 		warned:        map[string]bool{},
 	}

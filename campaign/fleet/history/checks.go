@@ -26,12 +26,12 @@ func (h History) CheckSemaphore(name string, limit int) error {
 		}
 	}
 	inside := map[string]bool{}
-	for i, deed := range h.Deeds {
-		switch deed.Verb {
+	for i, action := range h.Actions {
+		switch action.Verb {
 		case Enter:
-			inside[deed.Host] = true
+			inside[action.Host] = true
 		case Leave, Died:
-			delete(inside, deed.Host)
+			delete(inside, action.Host)
 		}
 		if len(inside) > limit {
 			return fmt.Errorf("at deed %d, %v were all changing under the %d slots of %s", i+1, slices.Sorted(maps.Keys(inside)), limit, name)
@@ -40,23 +40,23 @@ func (h History) CheckSemaphore(name string, limit int) error {
 	return nil
 }
 
-// CheckFencing finds a write of what only coordinators write, by one that did not have
-// a seat for it then. It also finds one that would have been accepted after its term.
+// CheckFencing finds a write of what only coordinators write, by one that did not lead
+// for it then. It also finds one that would have been accepted after its term.
 func (h History) CheckFencing(admin string) (err error) {
-	holders := map[string]string{} // by the key of the seat
+	holders := map[string]string{} // by the key of the election
 	for _, r := range h.Revisions {
 		if r.Listed {
 			clear(holders) // no term outlasts a restore
 			continue
 		}
 		for _, w := range r.Writes {
-			switch seats := seatsFor(w.Key); {
+			switch elections := electionsFor(w.Key); {
 			case strings.HasPrefix(w.Key, etcd.ElectionsSpace) && w.Stored == nil:
 				delete(holders, w.Key)
 			case strings.HasPrefix(w.Key, etcd.ElectionsSpace):
 				holders[w.Key] = r.By
-			case seats == nil || r.By == admin || r.By == "":
-			case !slices.ContainsFunc(seats, func(seat string) bool { return strings.HasPrefix(r.Fence, etcd.ElectionsSpace+seat) }):
+			case elections == nil || r.By == admin || r.By == "":
+			case !slices.ContainsFunc(elections, func(seat string) bool { return strings.HasPrefix(r.Fence, etcd.ElectionsSpace+seat) }):
 				err = errors.Join(err, fmt.Errorf("at revision %d %s wrote %s, fenced by no seat for that", r.Number, r.By, w.Key))
 			case holders[r.Fence] != r.By:
 				err = errors.Join(err, fmt.Errorf("at revision %d %s wrote %s, while %s was held by %q", r.Number, r.By, w.Key, r.Fence, holders[r.Fence]))
@@ -66,8 +66,8 @@ func (h History) CheckFencing(admin string) (err error) {
 	return err
 }
 
-// seatsFor returns how the names of the seats begin from which a key may be written.
-func seatsFor(key string) []string {
+// electionsFor returns how the names of the elections begin whose leaders may write a key.
+func electionsFor(key string) []string {
 	const anyProgram = "name-"
 	switch segment(key, 0) + "/" {
 	case etcd.RolloutsSpace:
@@ -90,7 +90,7 @@ func IsAssignment(key string) bool {
 	return strings.HasPrefix(key, etcd.WorkSpace) && segment(key, 2) == "deployments"
 }
 
-// ReleaseLabel is the deployment's label that has what hosts write in their deeds.
+// ReleaseLabel is the deployment's label that has what hosts write in their actions.
 const ReleaseLabel = "release"
 
 // CheckCommitted finds a host that reported a release before the store had given it
@@ -117,9 +117,9 @@ func (h History) CheckCommitted() (err error) {
 			}
 		}
 	}
-	for i, deed := range h.Deeds {
-		if deed.Verb != Died && !labels[grant{deed.Host, deed.Release}] && !labels[grant{"", deed.Release}] {
-			err = errors.Join(err, fmt.Errorf("at deed %d %s was on the release %s, which it was never given", i+1, deed.Host, deed.Release))
+	for i, action := range h.Actions {
+		if action.Verb != Died && !labels[grant{action.Host, action.Release}] && !labels[grant{"", action.Release}] {
+			err = errors.Join(err, fmt.Errorf("at deed %d %s was on the release %s, which it was never given", i+1, action.Host, action.Release))
 		}
 	}
 	return err

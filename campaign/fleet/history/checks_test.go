@@ -51,10 +51,10 @@ func TestCheckSemaphore(t *testing.T) {
 	cases{
 		"": {
 			Revisions: numbered(put(a, 0), put("slots/b/other/app", 0), remove(a), put(b, 0)),
-			Deeds:     []Deed{{"a", Enter, "1"}, {"a", Leave, "1"}, {"b", Enter, "1"}, {"b", Died, ""}, {"a", Enter, "2"}},
+			Actions:   []Action{{"a", Enter, "1"}, {"a", Leave, "1"}, {"b", Enter, "1"}, {"b", Died, ""}, {"a", Enter, "2"}},
 		},
 		"at revision 2 the 1 slots of roll were held by [a b]": {Revisions: numbered(put(a, 0), put(b, 0), remove(a))},
-		"at deed 2, [a b] were all changing":                   {Deeds: []Deed{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
+		"at deed 2, [a b] were all changing":                   {Actions: []Action{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
 	}.run(t, func(h History) error { return h.CheckSemaphore("roll", 1) })
 }
 
@@ -82,12 +82,12 @@ func TestCheckCommitted(t *testing.T) {
 		return put("reports/"+host+"/deployments/app/report", deploy.Report{Release: "X"})
 	}
 	cases{
-		"": {Revisions: numbered(wave, report("a"), success, report("b")), Deeds: []Deed{{"a", Enter, "one"}, {"b", Enter, "one"}}},
+		"": {Revisions: numbered(wave, report("a"), success, report("b")), Actions: []Action{{"a", Enter, "one"}, {"b", Enter, "one"}}},
 
 		"at revision 1 a reported the update X": {Revisions: numbered(report("a"), wave)},
 		"at revision 2 b reported the update X": {Revisions: numbered(wave, report("b"), success)},
-		"b was on the release one":              {Revisions: numbered(wave), Deeds: []Deed{{"b", Enter, "one"}}},
-		"a was on the release two":              {Revisions: numbered(wave, success), Deeds: []Deed{{"a", Enter, "two"}}},
+		"b was on the release one":              {Revisions: numbered(wave), Actions: []Action{{"b", Enter, "one"}}},
+		"a was on the release two":              {Revisions: numbered(wave, success), Actions: []Action{{"a", Enter, "two"}}},
 	}.run(t, History.CheckCommitted)
 }
 

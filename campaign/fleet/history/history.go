@@ -21,9 +21,9 @@ import (
 type History struct {
 	// Revisions are the store's, with none left out, through all of its lives.
 	Revisions []Revision
-	// Deeds are in the order in which they happened, across all hosts.
-	Deeds  []Deed
-	Events []Event
+	// Actions are in the order in which they happened, across all hosts.
+	Actions []Action
+	Events  []Event
 }
 
 // Revision is one transaction that etcd accepted.
@@ -32,7 +32,7 @@ type Revision struct {
 	Writes []Write
 	// Listed says that the writes are all that the store held as a life of it began.
 	Listed bool
-	// By is who asked for it, and Fence the seat that it was made to rest on. Both come
+	// By is who asked for it, and Fence the leader's key that it was made to rest on. Both come
 	// from the raft log, and are known only if something was put.
 	By, Fence string
 }
@@ -49,8 +49,8 @@ type Write struct {
 
 func (w Write) String() string { return fmt.Sprintf("%q=%.300q", w.Key, w.Stored) }
 
-// Deed is a line that a host's command has written.
-type Deed struct {
+// Action is a line that a host's command has written.
+type Action struct {
 	Host string
 	Verb Verb
 	// Release is the label by which the campaign knows the revision that had the command.
@@ -84,19 +84,20 @@ func (s State) apply(r Revision) {
 		clear(s)
 	}
 	for _, w := range r.Writes {
-		if s[w.Key] = w; w.Stored == nil {
+		s[w.Key] = w
+		if w.Stored == nil {
 			delete(s, w.Key)
 		}
 	}
 }
 
-// Seats returns the keys of the seats that are held, and whose names have a prefix.
-func (s State) Seats(prefix string) []string {
-	return slices.DeleteFunc(s.Under(etcd.ElectionsSpace+prefix), func(key string) bool { return !IsSeat(key) })
+// Leaders returns the keys of the elections that have a leader, and whose names have a prefix.
+func (s State) Leaders(prefix string) []string {
+	return slices.DeleteFunc(s.Under(etcd.ElectionsSpace+prefix), func(key string) bool { return !IsLeaderKey(key) })
 }
 
-// IsSeat reports whether a key names a coordinator.
-func IsSeat(key string) bool {
+// IsLeaderKey reports whether a key names a coordinator.
+func IsLeaderKey(key string) bool {
 	return strings.HasPrefix(key, etcd.ElectionsSpace) && strings.HasSuffix(key, "/holder")
 }
 
@@ -115,7 +116,8 @@ func replay(revisions []Revision) iter.Seq2[Revision, State] {
 	return func(yield func(Revision, State) bool) {
 		state := State{}
 		for _, r := range revisions {
-			if state.apply(r); !yield(r, state) {
+			state.apply(r)
+			if !yield(r, state) {
 				return
 			}
 		}

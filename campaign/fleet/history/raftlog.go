@@ -35,7 +35,8 @@ func ReadRaftLog(dir string) (requests []Request, err error) {
 			return nil, err
 		}
 		_, _, entries, err := log.ReadAll()
-		if _ = log.Close(); errors.Is(err, wal.ErrSliceOutOfRange) { // nothing was written
+		_ = log.Close()
+		if errors.Is(err, wal.ErrSliceOutOfRange) { // nothing was written
 			continue
 		}
 		for _, entry := range entries {

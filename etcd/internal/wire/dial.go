@@ -37,7 +37,7 @@ type Route struct {
 }
 
 // Route returns the way to use a token.
-func (t Ticket) Route() Route { return Route{Endpoints: t.Endpoints, CA: t.CA} }
+func (t JoinToken) Route() Route { return Route{Endpoints: t.Endpoints, CA: t.CA} }
 
 // BusyError says that no server could answer now.
 type BusyError struct{ Reasons []string }
@@ -55,8 +55,8 @@ func Ask[Request, Response any](ctx context.Context, route Route, method Method[
 	return response, err
 }
 
-// Insist is [Ask] until a server has answered. It tells of each new reason why none has.
-func Insist[Request, Response any](ctx context.Context, route Route, method Method[Request, Response], request Request, tell func(string)) (Response, error) {
+// RetryForever is [Ask] until a server has answered. It tells of each new reason why none has.
+func RetryForever[Request, Response any](ctx context.Context, route Route, method Method[Request, Response], request Request, tell func(string)) (Response, error) {
 	told := ""
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second, RandomizationFactor: 0.5}
 	return Retry(ctx, route, method, request, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {

@@ -141,14 +141,14 @@ type TokenRequest struct {
 	Terms
 }
 
-// EnlistRequest trades a token for a place among the servers.
-type EnlistRequest struct {
+// AddMemberRequest trades a token for a place among the servers.
+type AddMemberRequest struct {
 	Secret string `json:"secret"`
 	Peer   string `json:"peer"`
 }
 
-// Enlistment is what a server needs to start as a new member.
-type Enlistment struct {
+// MemberConfig is what a server needs to start as a new member.
+type MemberConfig struct {
 	Name string `json:"name"`
 	// Cluster lists the members as NAME=URL.
 	Cluster     []string    `json:"cluster"`

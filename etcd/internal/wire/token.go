@@ -14,8 +14,8 @@ const (
 	idLength    = 12
 )
 
-// Ticket is what a token's text holds.
-type Ticket struct {
+// JoinToken is what a token's text holds.
+type JoinToken struct {
 	// CA is the fingerprint of the only CA to which the secret may be shown.
 	CA        string
 	Secret    string
@@ -26,10 +26,10 @@ type Ticket struct {
 func TokenID(fingerprint string) string { return fingerprint[:min(idLength, len(fingerprint))] }
 
 // ID names the token, and is no secret.
-func (t Ticket) ID() string { return TokenID(pki.Fingerprint([]byte(t.Secret))) }
+func (t JoinToken) ID() string { return TokenID(pki.Fingerprint([]byte(t.Secret))) }
 
 // Text returns the token, which a shell takes unquoted.
-func (t Ticket) Text() string {
+func (t JoinToken) Text() string {
 	body := base64.RawURLEncoding.EncodeToString([]byte(strings.Join(append([]string{t.CA, t.Secret}, t.Endpoints...), " ")))
 	return tokenPrefix + t.ID() + "." + body + "." + checksum(body)
 }
@@ -47,17 +47,17 @@ func HideTokens(text string) string {
 	return token.ReplaceAllString(text, "${1}…")
 }
 
-// ParseTicket reads a token. Its error repeats nothing of it.
-func ParseTicket(text string) (Ticket, error) {
+// ParseToken reads a token. Its error repeats nothing of it.
+func ParseToken(text string) (JoinToken, error) {
 	text = trim(text)
 	if !IsToken(text) {
-		return Ticket{}, errors.New("that is no token: one begins with " + tokenPrefix + `, and "tend cert token" makes it`)
+		return JoinToken{}, errors.New("that is no token: one begins with " + tokenPrefix + `, and "tend cert token" makes it`)
 	}
 	if parts := strings.Split(text, "."); len(parts) == 4 && checksum(parts[2]) == parts[3] {
 		body, _ := base64.RawURLEncoding.DecodeString(parts[2])
 		if fields := strings.Fields(string(body)); len(fields) > 2 {
-			return Ticket{fields[0], fields[1], fields[2:]}, nil
+			return JoinToken{fields[0], fields[1], fields[2:]}, nil
 		}
 	}
-	return Ticket{}, errors.New("the token is cut short or damaged: copy all of it again, as one line")
+	return JoinToken{}, errors.New("the token is cut short or damaged: copy all of it again, as one line")
 }

@@ -22,9 +22,9 @@ type Method[Request, Response any] string
 
 // The calls.
 const (
-	Join   Method[JoinRequest, Issued]       = "Join"
-	Enlist Method[EnlistRequest, Enlistment] = "Enlist"
-	Renew  Method[[]byte, Issued]            = "Renew"
+	Join      Method[JoinRequest, Issued]            = "Join"
+	AddMember Method[AddMemberRequest, MemberConfig] = "Enlist"
+	Renew     Method[[]byte, Issued]                 = "Renew"
 
 	Issue        Method[IssueRequest, Issued] = "Issue"
 	List         Method[None, Credentials]    = "List"

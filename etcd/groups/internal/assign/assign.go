@@ -2,7 +2,11 @@
 // the hosts, the groups and their present members.
 package assign
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tend/tend/internal/facts"
+)
 
 // Presence says whether a host is there.
 type Presence uint8
@@ -113,13 +117,14 @@ func (f fleet) demandOf(g Group) (*demand, Result) {
 	member, _ := f.find(g.Members)
 	d, pool, lost := &demand{}, 0, 0
 	for h, host := range f.hosts {
-		eligible := host.Presence != Lost && !host.Exempt && !f.isolated[h] && host.matches(g.Labels)
+		eligible := host.Presence != Lost && !host.Exempt && !f.isolated[h] && facts.HasLabels(host.Labels, g.Labels)
 		if eligible {
 			pool++
 		}
 		switch {
 		case listed[h], g.Frozen && member[h] && !f.isolated[h]:
-			if d.fixed = append(d.fixed, h); host.Presence == Lost {
+			d.fixed = append(d.fixed, h)
+			if host.Presence == Lost {
 				lost++
 			}
 		case eligible && !g.Frozen && member[h]:
@@ -129,7 +134,8 @@ func (f fleet) demandOf(g Group) (*demand, Result) {
 		}
 	}
 	wanted := 0
-	if share := (g.Percentage*pool + 99) / 100; !g.Isolated {
+	if !g.Isolated {
+		share := (g.Percentage*pool + 99) / 100
 		// A share of the live hosts is made of live ones, or the death of a listed
 		// host would push a healthy one out.
 		wanted = max(0, g.Minimum-len(d.fixed), share-len(d.fixed)+lost)
@@ -163,13 +169,4 @@ func (d *demand) keepMembers() {
 		d.fixed = append(d.fixed, o.host)
 	}
 	d.options, d.count = others, d.count-len(members)
-}
-
-func (h Host) matches(labels map[string]string) bool {
-	for key, want := range labels {
-		if have, ok := h.Labels[key]; !ok || have != want {
-			return false
-		}
-	}
-	return true
 }

@@ -32,7 +32,8 @@ func (l loads) set(o *option, picked bool) {
 	if o.picked {
 		l[o.host]--
 	}
-	if o.picked = picked; picked {
+	o.picked = picked
+	if picked {
 		l[o.host]++
 	}
 }

@@ -86,7 +86,8 @@ func (n *network) relaxAll() bool {
 }
 
 func (n *network) relax(from, to, cost int, via *option) {
-	if cost += n.nodes[from].cost; cost < n.nodes[to].cost {
+	cost += n.nodes[from].cost
+	if cost < n.nodes[to].cost {
 		n.nodes[to], n.relaxed = node{cost, from, via}, true
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tend/tend/internal/facts"
 )
 
 func randomCase(seed uint64, maxHosts, maxGroups int) ([]Host, []Group) {
@@ -45,12 +47,14 @@ func allowed(hosts []Host, groups []Group, g Group) (sets [][]string) {
 	for h, host := range hosts {
 		isolated := slices.ContainsFunc(groups, func(g Group) bool { return g.Isolated && slices.Contains(g.Listed, host.Name) })
 		if slices.Contains(g.Listed, host.Name) {
-			if listed |= 1 << h; host.Presence == Lost {
+			listed |= 1 << h
+			if host.Presence == Lost {
 				lost++
 			}
 		}
-		if !g.Isolated && !isolated && !host.Exempt && host.Presence != Lost && host.matches(g.Labels) {
-			if pool++; host.Presence == Live || slices.Contains(g.Members, host.Name) {
+		if !g.Isolated && !isolated && !host.Exempt && host.Presence != Lost && facts.HasLabels(host.Labels, g.Labels) {
+			pool++
+			if host.Presence == Live || slices.Contains(g.Members, host.Name) {
 				free |= 1 << h
 			}
 			if slices.Contains(g.Members, host.Name) && !g.Rebalance {

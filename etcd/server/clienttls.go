@@ -21,36 +21,36 @@ import (
 
 // What a client gets that has no good certificate: enough to join, or to be told why not.
 const (
-	strangerBytes = 16 << 10
-	strangerTime  = wire.CallTime + 10*time.Second
-	maxStrangers  = 2048
+	anonymousBytes = 16 << 10
+	anonymousTime  = wire.CallTime + 10*time.Second
+	maxAnonymous   = 2048
 	// refusedTime is how long a connection stays whose certificate is not known.
 	refusedTime = 3 * time.Second
 )
 
-// door is the TLS of the client port, and knows whose each connection is.
-type door struct {
+// clientTLS is the TLS of the client port, and knows whose each connection is.
+type clientTLS struct {
 	credentials.TransportCredentials
 	clients *x509.CertPool
 	knows   func(wire.Holder) bool
 
 	mu        sync.Mutex
-	visits    map[*visit]struct{}
-	strangers int
+	conns     map[*clientConn]struct{}
+	anonymous int
 }
 
-// visit is one connection.
-type visit struct {
+// clientConn is one connection.
+type clientConn struct {
 	net.Conn
-	door    *door
-	holder  *wire.Holder // nil for a stranger
-	read    int
-	began   time.Time
-	expires time.Time
-	known   bool // only sweep uses it, once the visit is listed
+	clientTLS *clientTLS
+	holder    *wire.Holder // nil without a good certificate
+	read      int
+	began     time.Time
+	expires   time.Time
+	known     bool // only sweep uses it, once the connection is listed
 }
 
-func newDoor(ca pki.Authority, hosts []string, knows func(wire.Holder) bool) (*door, error) {
+func newClientTLS(ca pki.Authority, hosts []string, knows func(wire.Holder) bool) (*clientTLS, error) {
 	pair, err := ca.NewServer(hosts)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func newDoor(ca pki.Authority, hosts []string, knows func(wire.Holder) bool) (*d
 	// TLS proves that a client has its key. The certificate is judged after that,
 	// since a refusal in the handshake could not say why.
 	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert, SessionTicketsDisabled: true}
-	return &door{TransportCredentials: credentials.NewTLS(config), clients: pki.Pool(ca.Leaf), knows: knows, visits: map[*visit]struct{}{}}, err
+	return &clientTLS{TransportCredentials: credentials.NewTLS(config), clients: pki.Pool(ca.Leaf), knows: knows, conns: map[*clientConn]struct{}{}}, err
 }
 
 // ownConn is a connection from inside this process.
@@ -73,16 +73,16 @@ func (l ownListener) Accept() (net.Conn, error) {
 }
 
 // ServerHandshake implements [credentials.TransportCredentials].
-func (d *door) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (d *clientTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	if _, own := raw.(ownConn); own {
 		return raw, rootInfo(), nil
 	}
-	conn, shaken, err := d.TransportCredentials.ServerHandshake(raw)
+	conn, handshake, err := d.TransportCredentials.ServerHandshake(raw)
 	if err != nil {
 		return nil, nil, err
 	}
-	info := shaken.(credentials.TLSInfo)
-	v := &visit{Conn: conn, door: d, began: time.Now(), expires: time.Now().Add(strangerTime)}
+	info := handshake.(credentials.TLSInfo)
+	v := &clientConn{Conn: conn, clientTLS: d, began: time.Now(), expires: time.Now().Add(anonymousTime)}
 	if chains, err := d.verify(info.State.PeerCertificates); err == nil {
 		info.State.VerifiedChains = chains
 		v.holder, v.expires = new(wire.HolderOf(chains[0][0])), chains[0][0].NotAfter
@@ -93,16 +93,16 @@ func (d *door) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, er
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if v.holder == nil {
-		if d.strangers >= maxStrangers {
+		if d.anonymous >= maxAnonymous {
 			return nil, nil, errors.New("too many connections without a certificate")
 		}
-		d.strangers++
+		d.anonymous++
 	}
-	d.visits[v] = struct{}{}
+	d.conns[v] = struct{}{}
 	return v, info, nil
 }
 
-func (d *door) verify(presented []*x509.Certificate) ([][]*x509.Certificate, error) {
+func (d *clientTLS) verify(presented []*x509.Certificate) ([][]*x509.Certificate, error) {
 	if len(presented) == 0 {
 		return nil, errors.New(`it takes only its own certificates: give --cluster a bundle from "tend cert issue"`)
 	}
@@ -131,28 +131,29 @@ func checkExpiry(leaf *x509.Certificate) error {
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func (v *visit) Read(p []byte) (int, error) {
+func (v *clientConn) Read(p []byte) (int, error) {
 	n, err := v.Conn.Read(p)
-	if v.read += n; v.holder == nil && v.read > strangerBytes {
+	v.read += n
+	if v.holder == nil && v.read > anonymousBytes {
 		return 0, errors.New("too much from a client without a certificate")
 	}
 	return n, err
 }
 
-func (v *visit) Close() error {
-	d := v.door
+func (v *clientConn) Close() error {
+	d := v.clientTLS
 	d.mu.Lock()
-	if _, open := d.visits[v]; open && v.holder == nil {
-		d.strangers--
+	if _, open := d.conns[v]; open && v.holder == nil {
+		d.anonymous--
 	}
-	delete(d.visits, v)
+	delete(d.conns, v)
 	d.mu.Unlock()
 	return v.Conn.Close()
 }
 
-// guard closes the connections of certificates that have ended. They are mute
+// closeEnded closes the connections of certificates that have ended. They are mute
 // already, since each request and each event is checked.
-func (d *door) guard(ctx context.Context, rolesRevision func() uint64) {
+func (d *clientTLS) closeEnded(ctx context.Context, rolesRevision func() uint64) {
 	var last uint64
 	wait.Every(ctx, 250*time.Millisecond, func() {
 		revision := rolesRevision()
@@ -161,11 +162,11 @@ func (d *door) guard(ctx context.Context, rolesRevision func() uint64) {
 	})
 }
 
-func (d *door) sweep(rolesChanged bool) {
+func (d *clientTLS) sweep(rolesChanged bool) {
 	d.mu.Lock()
-	visits := slices.Collect(maps.Keys(d.visits))
+	conns := slices.Collect(maps.Keys(d.conns))
 	d.mu.Unlock()
-	for _, v := range visits {
+	for _, v := range conns {
 		over := time.Now().After(v.expires)
 		if was := v.known; v.holder != nil && (rolesChanged || !was) {
 			v.known = d.knows(*v.holder)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// lookInterval bounds each wait, since timers stand still while a machine sleeps.
-	lookInterval   = 10 * time.Minute
+	// checkInterval bounds each wait, since timers stand still while a machine sleeps.
+	checkInterval  = 10 * time.Minute
 	rejoinInterval = 30 * time.Second
 )
 
@@ -35,7 +35,7 @@ func (b *Bundle) Renew(ctx context.Context) error {
 	issued, err := wire.Ask(ctx, b.route(), wire.Renew, key.Public)
 	if err == nil {
 		issued.Endpoints = b.current.Load().Endpoints
-		err = b.adopt(issued, key.Private)
+		err = b.install(issued, key.Private)
 	}
 	if err != nil {
 		return fmt.Errorf("renewing the certificate, which lasts until %s: %w", b.Expires().Format(time.RFC3339), err)
@@ -45,18 +45,18 @@ func (b *Bundle) Renew(ctx context.Context) error {
 
 // Keep holds the bundle and a store that was opened with it current, until the
 // context ends: it renews the certificate and follows the servers as they come and
-// go. Once shut out, it looks for a new file, and joins again if it has a token.
+// go. Once refused, it looks for a new file, and joins again if it has a token.
 func (b *Bundle) Keep(ctx context.Context, store *etcd.Store) {
-	k, labels := &keeper{Bundle: b, store: store}, b.Labels()
+	k, labels := &renewer{Bundle: b, store: store}, b.Labels()
 	etcd.Follow(ctx, func(w etcd.Reader) (until time.Time, err error) {
 		servers, err := store.Servers(ctx, w)
 		if err == nil {
-			k.tell(ctx, b.follow(store, servers))
+			k.warnOnce(ctx, b.follow(store, servers))
 		} else if b.reload() {
 			store.SetEndpoints(b.current.Load().Endpoints)
 		}
 		if errors.Is(err, etcd.ErrShutOut) {
-			k.knock(ctx)
+			k.tryRejoin(ctx)
 		} else {
 			until = k.renew(ctx)
 		}
@@ -68,37 +68,37 @@ func (b *Bundle) Keep(ctx context.Context, store *etcd.Store) {
 	})
 }
 
-type keeper struct {
+type renewer struct {
 	*Bundle
 	store             *etcd.Store
 	renewAt, rejoinAt time.Time
-	told              string
+	warned            string
 }
 
-func (k *keeper) tell(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && err.Error() != k.told {
-		k.told = err.Error()
-		k.store.Warn("%s", k.told)
+func (k *renewer) warnOnce(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && err.Error() != k.warned {
+		k.warned = err.Error()
+		k.store.Warn("%s", k.warned)
 	}
 }
 
 // renew returns when to call it again.
-func (k *keeper) renew(ctx context.Context) time.Time {
+func (k *renewer) renew(ctx context.Context) time.Time {
 	if !time.Now().Before(k.renewAt) {
-		k.tell(ctx, k.Renew(ctx))
+		k.warnOnce(ctx, k.Renew(ctx))
 		// The least wait is for a renewal that failed, and for a clock that is ahead.
-		k.renewAt = time.Now().Add(min(lookInterval, max(time.Until(k.due()), k.lifetime()/20)))
+		k.renewAt = time.Now().Add(min(checkInterval, max(time.Until(k.due()), k.lifetime()/20)))
 	}
 	return k.renewAt
 }
 
-func (k *keeper) knock(ctx context.Context) {
+func (k *renewer) tryRejoin(ctx context.Context) {
 	if k.ticket == nil || time.Now().Before(k.rejoinAt) {
 		return
 	}
 	k.rejoinAt = time.Now().Add(rejoinInterval)
 	if err := k.rejoin(ctx); err != nil {
-		k.tell(ctx, fmt.Errorf("this host cannot join again: %w", err))
+		k.warnOnce(ctx, fmt.Errorf("this host cannot join again: %w", err))
 	} else {
 		k.store.Warn("this host has joined the fleet again")
 	}
@@ -129,5 +129,5 @@ func (b *Bundle) follow(store *etcd.Store, servers []string) error {
 	store.SetEndpoints(servers)
 	issued := c.Issued
 	issued.Endpoints = servers
-	return b.adopt(issued, c.Key)
+	return b.install(issued, c.Key)
 }

@@ -40,7 +40,8 @@ func (v *view) follow(ctx context.Context) {
 		if time.Since(began) > patience {
 			pauses.Reset()
 		}
-		if resume = IsUnavailable(err); !restarted && !errors.Is(err, errListAgain) {
+		resume = IsUnavailable(err)
+		if !restarted && !errors.Is(err, errListAgain) {
 			v.fail(err)
 			_ = wait.Sleep(ctx, pauses.NextBackOff()) // the loop sees the end
 		}
@@ -120,9 +121,10 @@ func (v *view) watch(ctx context.Context) error {
 			return err
 		}
 	}
-	if code, _ := classify(err); ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if errors.Is(err, io.EOF) || code == codes.Canceled || code == codes.Internal {
+	}
+	if code, _ := classify(err); errors.Is(err, io.EOF) || code == codes.Canceled || code == codes.Internal {
 		err = status.Error(codes.Unavailable, "it closed the connection")
 	}
 	return s.explain(err, time.Now())

@@ -28,7 +28,7 @@ func TestRoll(t *testing.T) {
 		"the long dead do not count":  {{0, "+--", "L.."}},
 		"the last clock was ahead":    {{0, "++", "LL"}, {9000, "+-", "LA"}, {1, "+-", "LA"}, {12, "+-", "L."}},
 	} {
-		var r roll
+		var r liveness
 		for _, m := range story {
 			var hosts []etcd.Member
 			for i, sign := range m.hosts {
@@ -36,7 +36,7 @@ func TestRoll(t *testing.T) {
 					hosts = append(hosts, etcd.Member{Name: fmt.Sprint(i), Live: sign == '+', LeaseTTL: 30 * time.Second})
 				}
 			}
-			r = r.call(hosts, time.Unix(int64(m.second), 0))
+			r = r.update(hosts, time.Unix(int64(m.second), 0))
 			var got strings.Builder
 			for i := range m.hosts {
 				if r[fmt.Sprint(i)].Awaited {

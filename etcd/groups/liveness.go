@@ -11,26 +11,26 @@ import (
 // margin allows for etcd, which looks for expired leases twice a second.
 const margin = time.Second
 
-// roll has the hosts that are counted on: the live ones, and the missing that have
+// liveness has the hosts that are counted on: the live ones, and the missing that have
 // not been given up. Each is a record of its own, so that a join writes little.
-type roll map[string]attendance
+type liveness map[string]hostState
 
-type attendance struct {
+type hostState struct {
 	TTL          time.Duration `json:"ttl"`
 	MissingSince time.Time     `json:"missing_since,omitzero"`
 	// Awaited says that a freeze lasts for as long as the host is missing.
 	Awaited bool `json:"awaited,omitempty"`
 }
 
-func (a attendance) missing() bool { return !a.MissingSince.IsZero() }
+func (a hostState) missing() bool { return !a.MissingSince.IsZero() }
 
 // deadline is when a missing host is given up. Leases are renewed three times in
 // a TTL, so by then all that died with it have run out too.
-func (a attendance) deadline() time.Time { return a.MissingSince.Add(a.TTL/3 + margin) }
+func (a hostState) deadline() time.Time { return a.MissingSince.Add(a.TTL/3 + margin) }
 
-// call returns the roll as it is now.
-func (r roll) call(hosts []etcd.Member, now time.Time) roll {
-	next, counted, frozen := make(roll, len(hosts)), 0, false
+// update returns the hosts as they are now.
+func (r liveness) update(hosts []etcd.Member, now time.Time) liveness {
+	next, counted, frozen := make(liveness, len(hosts)), 0, false
 	var missing []string
 	for _, host := range hosts {
 		a, known := r[host.Name]
@@ -38,7 +38,7 @@ func (r roll) call(hosts []etcd.Member, now time.Time) roll {
 			counted++
 		}
 		if host.Live {
-			next[host.Name] = attendance{TTL: host.LeaseTTL}
+			next[host.Name] = hostState{TTL: host.LeaseTTL}
 		} else if known {
 			if !a.missing() || a.MissingSince.After(now.Add(margin)) && !a.Awaited { // by a clock that is ahead
 				a.MissingSince = now.UTC()
@@ -48,7 +48,8 @@ func (r roll) call(hosts []etcd.Member, now time.Time) roll {
 	}
 	frozen = frozen || len(missing) > 1 && 3*len(missing) > counted
 	for _, name := range missing {
-		if a := next[name]; frozen {
+		a := next[name]
+		if frozen {
 			a.Awaited = true
 			next[name] = a
 		} else if !now.Before(a.deadline()) {
@@ -58,7 +59,7 @@ func (r roll) call(hosts []etcd.Member, now time.Time) roll {
 	return next
 }
 
-func (r roll) presence(host string) assign.Presence {
+func (r liveness) presence(host string) assign.Presence {
 	switch a, known := r[host]; {
 	case !known:
 		return assign.Lost
@@ -68,7 +69,7 @@ func (r roll) presence(host string) assign.Presence {
 	return assign.Live
 }
 
-func (r roll) awaited() (hosts []string) {
+func (r liveness) awaited() (hosts []string) {
 	for name, a := range r {
 		if a.Awaited {
 			hosts = append(hosts, name)
@@ -79,7 +80,7 @@ func (r roll) awaited() (hosts []string) {
 }
 
 // due returns when the next host is to be given up, or zero.
-func (r roll) due() (first time.Time) {
+func (r liveness) due() (first time.Time) {
 	for _, a := range r {
 		if a.missing() && !a.Awaited && (first.IsZero() || a.deadline().Before(first)) {
 			first = a.deadline()

@@ -55,7 +55,8 @@ func (o Own) Config() (config Config, err error) {
 func parseEndpoint(given string, secure bool) (*url.URL, error) {
 	text := given
 	if !strings.Contains(given, "://") {
-		if text = "http://" + given; secure {
+		text = "http://" + given
+		if secure {
 			text = "https://" + given
 		}
 	}
@@ -79,7 +80,8 @@ func (o Own) tls() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--etcd-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, fmt.Errorf("--etcd-ca: %s holds no certificate in PEM", o.CA)
 		}
 	}

@@ -43,15 +43,15 @@ func caller(ctx context.Context) (wire.Holder, bool) {
 	return h, ok
 }
 
-// screen judges a call by its certificate, before any of its body is read.
-func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if call.FullMethodName == wire.Join.Path() || call.FullMethodName == wire.Enlist.Path() {
-		return ctx, s.applicants.check(ctx)
+// authorize judges a call by its certificate, before any of its body is read.
+func (s *Server) authorize(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if call.FullMethodName == wire.Join.Path() || call.FullMethodName == wire.AddMember.Path() {
+		return ctx, s.joinLimits.check(ctx)
 	}
 	from, _ := peer.FromContext(ctx)
 	state := from.AuthInfo.(credentials.TLSInfo).State
 	if len(state.VerifiedChains) == 0 {
-		_, err := s.door.verify(state.PeerCertificates)
+		_, err := s.clientTLS.verify(state.PeerCertificates)
 		if err == nil { // the clock has been set since the handshake
 			return ctx, wire.Refusal(codes.Unavailable, "connect again")
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,9 +21,9 @@ const (
 
 func (s *Server) leads() bool { return s.member.Leader() == s.member.MemberID() }
 
-// tendMembers gives a new member its vote once it has caught up, and tells hosts
+// maintainMembers gives a new member its vote once it has caught up, and tells hosts
 // where the members are. What fails is tried at the next turn.
-func (s *Server) tendMembers(ctx context.Context) {
+func (s *Server) maintainMembers(ctx context.Context) {
 	w := etcd.NewWaiter()
 	defer w.Close()
 	for more := true; more; more = w.Wait(ctx, time.Now().Add(250*time.Millisecond), nil) {
@@ -49,7 +50,7 @@ func (s *Server) tidy(ctx context.Context) {
 			_, _ = s.member.Alarm(asRoot(ctx), &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm})
 		}
 	}
-	if err := s.ensureAdmin(ctx); err != nil && !passes(err) {
+	if err := s.ensureAdmin(ctx); err != nil && !isTransient(err) {
 		s.say("the bundle for this machine's commands cannot be made: %v", err)
 	}
 	if s.leads() {
@@ -68,7 +69,7 @@ func (s *Server) tidyCredentials(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case over && !revoked, revoked && s.knows(c.Holder):
-			_ = s.shutOut(ctx, c)
+			_ = s.endCertificate(ctx, c)
 		case over && !slices.ContainsFunc(all.Tokens, readmits):
 			_, _ = s.store.Commit(ctx, nil, etcd.Delete(revokedKey(c.User())))
 		}
@@ -90,12 +91,9 @@ func (s *Server) forgetOffline(ctx context.Context) {
 	for more := true; more; more = w.Wait(ctx, time.Now().Add(time.Second), nil) {
 		since := offline
 		offline = map[string]time.Time{}
-		for _, r := range s.absentees(ctx, w) {
-			began, seen := since[r.ID]
-			if !seen {
-				began = time.Now()
-			}
-			if offline[r.ID] = began; time.Since(began) >= r.ForgetAfter && s.forgetIfAbsent(ctx, r) {
+		for _, r := range s.offlineHosts(ctx, w) {
+			offline[r.ID] = cmp.Or(since[r.ID], time.Now())
+			if time.Since(offline[r.ID]) >= r.ForgetAfter && s.forgetIfAbsent(ctx, r) {
 				s.say("forgot %s, which was offline for %v", r.Name, r.ForgetAfter)
 			}
 		}
@@ -107,19 +105,20 @@ func (s *Server) forgetOffline(ctx context.Context) {
 // before its turn, or this server may be stopping.
 func (s *Server) forgetIfAbsent(ctx context.Context, r record) bool {
 	found, err := s.store.List(ctx, etcd.PresenceKey(r.Name), etcd.SlotsOf(r.Name))
-	return err == nil && len(found.Entries) == 0 && s.shutOut(ctx, r.Certificate, etcd.Erasure(r.Name)...) == nil
+	return err == nil && len(found.Entries) == 0 && s.endCertificate(ctx, r.Certificate, etcd.Erasure(r.Name)...) == nil
 }
 
-// absentees leaves out a host that holds a slot: the change that it died of would
+// offlineHosts leaves out a host that holds a slot: the change that it died of would
 // go on to the next.
-func (s *Server) absentees(ctx context.Context, reader etcd.Reader) (absent []record) {
+func (s *Server) offlineHosts(ctx context.Context, reader etcd.Reader) (absent []record) {
 	if !s.leads() {
 		return nil
 	}
 	var views [3]etcd.Snapshot
 	for i, space := range []string{etcd.CertificatesPrefix, etcd.HostsSpace, etcd.SlotsSpace} {
 		var err error
-		if views[i], err = s.store.ReadOwn(ctx, reader, space); err != nil || views[i].Stale != nil {
+		views[i], err = s.store.ReadOwn(ctx, reader, space)
+		if err != nil || views[i].Stale != nil {
 			return nil
 		}
 	}

@@ -30,8 +30,8 @@ func (s *Store) awaitView(ctx context.Context, prefix string, revision int64) {
 
 // behind returns what to wait on, or nil if the view has the revision or will not get it.
 func (v *view) behind(revision int64) <-chan struct{} {
-	v.telling.Lock()
-	defer v.telling.Unlock()
+	v.notifying.Lock()
+	defer v.notifying.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.snapshot.Revision >= revision || v.snapshot.Stale != nil {
