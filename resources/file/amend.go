@@ -20,6 +20,8 @@ type pastLines struct {
 	// File is set in the previous state of a revert, which may go on to remove the file or
 	// to open it to others.
 	File *original `json:"file,omitempty"`
+	// Private says that others could not read them.
+	Private bool `json:"private,omitempty"`
 	// At is when that revert was made, in nanoseconds.
 	At int64 `json:"at,omitempty"`
 }
@@ -42,6 +44,8 @@ type amendment struct {
 	rewrite func(text *lines.Text, at []int)
 	// past is set for a revert, and forgotten with the write.
 	past *engine.Saved
+	// wasPrivate says that the result comes from a file which others could not read.
+	wasPrivate bool
 	// revertedAt is set for the undo of a revert.
 	revertedAt int64
 	// before, if set, comes first within the change.
@@ -89,7 +93,11 @@ func (j job) amendmentFor(l Lines) (*amendment, error) {
 	}
 	a := &amendment{plan: p, Lines: l, found: f.text.Lines(at), result: l.Want}
 	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(l.Rule, at) }
-	a.originals = []engine.Original{l.original(f.at, f.text, at, l.Want)}
+	original := l.original(f.at, f.text, at, l.Want)
+	past := original.State.(pastLines)
+	past.Private = len(at) > 0 && f.attributes.closed()
+	original.State = past
+	a.originals = []engine.Original{original}
 	if !f.exists() {
 		err = a.planFile()
 	}
@@ -123,7 +131,7 @@ func (a *amendment) describe(f sharedFile, at []int, others holders) {
 		before, after = lines.Around(before, after)
 	}
 	diff := engine.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
-	diff.Private = (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
+	diff.Private = a.wasPrivate || (&step{have: f.entry, want: a.goalFor(f.entry)}).isPrivate()
 	if diff.Private && a.Public || !diff.Private && others.holdSecret() { // the lines around may be old secrets
 		now, _ := a.findIn(f) // it was just written
 		diff = engine.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}

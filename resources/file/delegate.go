@@ -50,7 +50,12 @@ func (d Delegate) Yields(path string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(d.p.treesOver(at, here), func(t otherTree) bool {
+	return d.isOverlaid(at)
+}
+
+// isOverlaid reports whether a tree at or below the root brings an entry.
+func (d Delegate) isOverlaid(at place) bool {
+	return slices.ContainsFunc(d.p.treesOver(at, d.p.holdersOf(at)), func(t otherTree) bool {
 		_, overlays := t.Resource.(supplier)
 		return t.Active() && (len(t.root) > len(d.p.path) || overlays && t.root == d.p.path) && t.brings(d.p.job, at)
 	})
@@ -84,7 +89,7 @@ func (d Delegate) MayRevert(path string) bool {
 		return isSupplier
 	})
 	last, err := d.p.recall(at)
-	return err == nil && (supplied || here.holdData() || last.SHA256 == inDoubt || d.isTendsWork(path, last))
+	return err == nil && (supplied || isTemporary(at.name()) || here.holdData() || last.SHA256 == inDoubt || d.isTendsWork(path, last))
 }
 
 func (d Delegate) isTendsWork(path string, last memo) bool {
@@ -207,6 +212,9 @@ func (d Delegate) adopt(s *step, last bool) error {
 	now, err := s.have.at.inspect()
 	if err != nil {
 		return err
+	}
+	if s.have.kind == directoryKind && !now.exists() && d.isOverlaid(now.at) { // git removes what it has emptied
+		return (&writer{plan: p}).mkdir(now.at, goal{kind: directoryKind, attributes: s.have.attributes, xattrs: s.xattrs})
 	}
 	s.want.kind, s.done = now.kind, true
 	if now.exists() && !p.isPrivate(now.at) {

@@ -12,6 +12,7 @@ import (
 type liveChange struct {
 	diffs     []engine.Diff
 	paths     []string
+	removed   []string
 	originals []engine.Original
 	// undo follows apply if the setting cannot be stored.
 	apply, undo func() error
@@ -24,7 +25,7 @@ func (j job) change(live *liveChange, stored *amendment) error {
 	case stored == nil && live == nil:
 		return nil
 	case stored == nil:
-		return j.run.Change(engine.Change{Diff: live.diffs, Paths: live.paths, Originals: live.originals, Apply: live.apply})
+		return j.run.Change(engine.Change{Diff: live.diffs, Paths: live.paths, Removed: live.removed, Originals: live.originals, Apply: live.apply})
 	}
 	ticket := edits.expect(stored)
 	defer ticket.release()

@@ -115,7 +115,10 @@ func (p *plan) goesIfEmpty(dir place) (bool, error) {
 	here := p.holdersOf(dir)
 	switch {
 	case p.run.Undoing() && isParent:
-		here = here.active() // one that has left the program did not make it
+		here = here.that(func(h engine.Holder) bool {
+			_, isMount := h.Resource.(*mount) // which makes its mount point again
+			return h.Active() && !isMount     // one that has left the program did not make it
+		})
 	case p.run.Dry():
 		here = here.staying() // the reverts would be done by then
 	}

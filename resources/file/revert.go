@@ -193,6 +193,10 @@ func (r *reversion) waitsForOthers(one *restoration) bool {
 	if r.run.Undoing() {
 		return false
 	}
+	mounted, _ := one.at.isMountPoint() // if that fails, so has the restoration
+	if mounted && (r.turn.edits && one.removes() || len(r.run.Holders(mountAt(one.at.String()))) > 0) {
+		return true // the mount removes it
+	}
 	if slices.ContainsFunc(r.treesOver(one.at, r.holdersOf(one.at)), otherTree.mayTakeOver) {
 		return true
 	}

@@ -173,7 +173,7 @@ func (j job) restorationOf(l Lines, saved engine.Saved) (*amendment, error) {
 	if err != nil || !f.exists() && past.File == nil {
 		return nil, err
 	}
-	a := &amendment{plan: p, Lines: l, result: past.Lines(), revertedAt: past.At}
+	a := &amendment{plan: p, Lines: l, result: past.Lines(), revertedAt: past.At, wasPrivate: past.Private}
 	if past.File != nil {
 		a.attributes, a.Create = new(past.File.attributesOver(f.entry)), &Creation{}
 		if a.parents, err = p.missingAbove(f.at); err != nil {

@@ -74,11 +74,11 @@ func (m mounter) planRemoval(have *mounts.Mount) (*liveChange, error) {
 	}
 	paths := pathsOfChains([][]place{made})
 	if have == nil {
-		return &liveChange{paths: paths, apply: m.removeMountPoint}, nil
+		return &liveChange{paths: paths, removed: paths, apply: m.removeMountPoint}, nil
 	}
 	live := m.planUnmount(have)
 	if len(made) > 0 {
-		live.paths = paths
+		live.paths, live.removed = paths, paths
 	}
 	live.apply = func() error {
 		var err error

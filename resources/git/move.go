@@ -134,10 +134,14 @@ func (w *worktree) refuseUntracked(m move) error {
 	return err
 }
 
+func (w *worktree) emptyIndex() error {
+	_, err := w.git("read-tree", "--empty")
+	return err
+}
+
 func (w *worktree) unstage(paths []string) error {
 	if w.have.Commit == "" {
-		_, err := w.git("read-tree", "--empty")
-		return err
+		return w.emptyIndex()
 	}
 	_, err := w.stageFrom(w.have.Commit, paths)
 	return err

@@ -3,6 +3,7 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -95,6 +96,9 @@ func (w *worktree) returnTo(was state) error {
 	tip, err := w.commitOf("refs/heads/" + was.Branch)
 	switch {
 	case err != nil:
+	case was.Commit == "" && w.run.Undoing(): // the files are put back next
+		_, err = w.git("symbolic-ref", "HEAD", "refs/heads/"+was.Branch)
+		err = errors.Join(err, w.emptyIndex())
 	case was.Commit == "":
 		w.run.Warn("%s keeps its files, since it had no commit to return to", w.Path)
 	case tip != "":

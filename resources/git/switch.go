@@ -62,6 +62,7 @@ func (w *worktree) checkOut(target []string, forced bool) error {
 	option := "--no-overwrite-ignore"
 	if forced {
 		option = "--force"
+		_, _ = w.git("update-index", "-q", "--refresh") // or it rewrites each file whose attributes were set; edits make this fail
 	}
 	_, err := w.git("checkout", slices.Concat([]string{"--quiet", option}, target, []string{"--"})...)
 	return err
