@@ -27,6 +27,9 @@ func (w *worktree) remove(originals []engine.Saved) error {
 		}
 	}
 	for _, root := range roots {
+		if slices.ContainsFunc(w.run.Holders(engine.Path(root)), isStayingCheckout) {
+			continue
+		}
 		there := *w.checkout
 		there.Path = root
 		made, err := there.open(w.ctx, w.run, git.Remote{})
