@@ -27,6 +27,9 @@ func (w *worktree) remove(originals []resource.Saved) error {
 		}
 	}
 	for _, root := range roots {
+		if slices.ContainsFunc(w.run.Neighbours().Holders(resource.Path(root)), isStayingCheckout) {
+			continue
+		}
 		there := *w.checkout
 		there.Path = root
 		made, err := there.open(w.ctx, w.run, git.Remote{})
