@@ -39,7 +39,7 @@ func Coordinate(o Options) func(context.Context, *etcd.Host) {
 type workshop struct {
 	*crew
 	isDriving atomic.Bool
-	office    broadcast.Bell
+	office    broadcast.Notifier
 	// eligible is set once the store has said whether this role can be elected.
 	eligible atomic.Pointer[bool]
 }
@@ -85,7 +85,7 @@ func (w *workshop) readInbox(ctx context.Context, reader etcd.Reader) (deploy.In
 // SetDriving implements [deploy.Workshop].
 func (w *workshop) SetDriving(driving bool) {
 	w.isDriving.Store(driving)
-	w.office.Tell()
+	w.office.Notify()
 }
 
 // ClusterReport implements [deploy.Workshop].

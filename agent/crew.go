@@ -29,7 +29,7 @@ type crew struct {
 
 	waiter *etcd.Waiter
 	// moved tells of a change in the units or their reports.
-	moved   broadcast.Bell
+	moved   broadcast.Notifier
 	working sync.WaitGroup
 
 	mu    sync.Mutex

@@ -94,12 +94,12 @@ func (o Options) join(p purpose) Options {
 	voice := &voice{dir: config.Dir, senior: p.command != "run"}
 	identity := etcd.Identity{Describe: func() etcd.Registration { return o.registration(p) }, LeaseTTL: o.Fleet.LeaseTTL}
 	if store.Embedded() {
-		identity.Standing = etcd.Guest
+		identity.Membership = etcd.Temporary
 	} else {
 		identity.Instance = instanceOf(config.Dir, !config.Passive)
 	}
 	if p.watch {
-		identity.Standing, identity.Speaks = etcd.Agent, voice.speaks
+		identity.Membership, identity.WritesRecord = etcd.Persistent, voice.speaks
 	}
 	o.member = &member{Host: etcd.NewHost(store, identity), voice: voice, stop: func() {}, readiness: etcd.NewWaiter(), observed: o.Observed}
 	return o.withKinds(o.member.Host)

@@ -48,7 +48,7 @@ func (m *member) catchUpOnHolds(ctx context.Context, stateDir string) (err error
 }
 
 func (m *member) copyHolds(orders etcd.Snapshot, stateDir string) error {
-	list, err := etcd.Decode[holds.List](orders.Get(holds.Key))
+	list, err := etcd.Decode[holds.List](orders.Get(etcd.HoldsKey))
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (m *member) takeOrders(ctx context.Context, o Options) {
 	}}
 	for heeded := int64(-1); ; {
 		orders, err := m.Read(ctx, w, etcd.OrdersPrefix)
-		if revision := orders.Get(holds.Key).Revision(); err == nil && revision != heeded {
+		if revision := orders.Get(etcd.HoldsKey).Revision(); err == nil && revision != heeded {
 			told := unheeded != nil
 			if unheeded = m.heed(ctx, orders, o.StateDir); unheeded == nil {
 				heeded = revision

@@ -46,7 +46,7 @@ func (s *session) rememberSecrets() {
 		s.secrets, err = s.dir.memory()
 	}
 	if s.secrets.Update(s.evaluated.Scrubber(), secret.Process) && s.state != nil {
-		err = errors.Join(err, atomicfile.Replace(s.dir.secretHashes(), s.secrets.Bytes(), func(*os.File) error { return nil }))
+		err = errors.Join(err, atomicfile.Write(s.dir.secretHashes(), s.secrets.Bytes()))
 	}
 	if err != nil {
 		s.warn("secrets that have been replaced may not be recognised in what commands print: " + err.Error())

@@ -63,12 +63,8 @@ func Serve(ctx context.Context, o Options) (err error) {
 
 // announce tells when the host has first registered.
 func (m *member) announce(ctx context.Context, o Options) {
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for m.Admitted(ctx, w) != nil {
-		if !w.Wait(ctx, time.Time{}, nil) {
-			return
-		}
+	if etcd.Until(ctx, func(reader etcd.Reader) bool { return m.Admitted(ctx, reader) == nil }) != nil {
+		return
 	}
 	o.Emit(event.Event{Time: time.Now(), Type: event.Joined, Message: fmt.Sprintf("Joined %s as %s.", m.Store, m.Name())})
 }

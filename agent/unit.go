@@ -191,7 +191,7 @@ func (u *unit) tell(ctx context.Context, report deploy.Report) error {
 	report.Detail = phrase(report.Detail, u.files)
 	if u.crew.part == cluster.ClusterPart {
 		u.report.Store(&report)
-		u.crew.moved.Tell()
+		u.crew.moved.Notify()
 		return nil
 	}
 	if u.runner != nil {

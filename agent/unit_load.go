@@ -193,7 +193,7 @@ func (f deployedFiles) chunks() content.Cache {
 }
 
 func (f deployedFiles) fetch(ctx context.Context, store *etcd.Store, revision deploy.Revision, present content.Manifest) error {
-	return f.chunks().Fetch(ctx, content.Shelf{Store: store, Deployment: revision.Deployment}, revision.Staged.Manifest.Since(present))
+	return f.chunks().Fetch(ctx, content.Repository{Store: store, Deployment: revision.Deployment}, revision.Staged.Manifest.Since(present))
 }
 
 // shorten makes the paths in a text relative to the program, as its author knows them.

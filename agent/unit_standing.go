@@ -30,7 +30,7 @@ type standing struct {
 	begun map[string]bool
 	// waiting counts the runs that wait for a turn, and turns tells them of one.
 	waiting int
-	turns   broadcast.Bell
+	turns   broadcast.Notifier
 }
 
 // note reports whether the event may have changed the state. Events come under the
@@ -92,7 +92,7 @@ func (s *standing) setFollower(f deploy.Follower) {
 	}
 	s.follower = f
 	s.mu.Unlock()
-	s.turns.Tell()
+	s.turns.Notify()
 }
 
 // observe lets the follower end its turn, unless the program has moved on since the

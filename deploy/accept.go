@@ -36,7 +36,7 @@ func PreviewAcceptance(ctx context.Context, store *etcd.Store) (Acceptance, erro
 	w := etcd.NewWaiter()
 	defer w.Close()
 	fleet, noFleet := readFleet(ctx, store, w)
-	stored, noRecords := store.List(ctx, recordsPrefix)
+	stored, noRecords := store.List(ctx, etcd.RolloutsPrefix)
 	if err := cmp.Or(noFleet, noRecords); err != nil {
 		return a, err
 	}

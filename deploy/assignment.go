@@ -22,7 +22,7 @@ type Assignment struct {
 // tag is what the host's [Report] answers to.
 func (a Assignment) tag() string { return a.Epoch + "/" + strconv.Itoa(a.Turn) }
 
-func assignmentsOf(host string) string { return etcd.WorkSpace + host + "/deployments/" }
+func assignmentsOf(host string) string { return etcd.WorkSpace + host + etcd.DeploymentsFolder }
 
 func assignmentKey(host, name string) string { return assignmentsOf(host) + name + "/assignment" }
 

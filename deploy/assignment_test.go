@@ -46,7 +46,7 @@ func TestAWaveTellsOnlyItsOwnHosts(t *testing.T) {
 	for _, w := range writes {
 		keys = append(keys, w.Key)
 	}
-	if want := []string{assignmentKey("a", "app"), assignmentKey("b", "app"), recordKey("app")}; !slices.Equal(keys, want) || writes[0].Value != nil {
+	if want := []string{assignmentKey("a", "app"), assignmentKey("b", "app"), etcd.RolloutKey("app")}; !slices.Equal(keys, want) || writes[0].Value != nil {
 		t.Errorf("the second wave wrote %v, want %v", keys, want)
 	}
 }
@@ -70,7 +70,7 @@ func TestAnAssignmentThatWasWithdrawnCannotBeAccepted(t *testing.T) {
 	defer w.Close()
 	release := Release{Revision: 1, ID: "id", Selection: Selection{All: true}}
 	commit(t, host.Store, etcd.Put(noticeKey("app"), notice{Name: "app", Next: &release}))
-	list(t, host.Store, noticesPrefix)
+	list(t, host.Store, etcd.NoticesPrefix)
 	commit(t, host.Store, etcd.Put(assignmentKey("a", "app"), Assignment{Release: release, Epoch: host.EpochID(), Turn: 1}))
 	var order Order
 	var brief Brief

@@ -14,8 +14,8 @@ import (
 	"github.com/tend/tend/etcd"
 )
 
-func (d *Draft) shelf() content.Shelf {
-	return content.Shelf{Store: d.store, Deployment: d.Revision.Deployment}
+func (d *Draft) repository() content.Repository {
+	return content.Repository{Store: d.store, Deployment: d.Revision.Deployment}
 }
 
 // Begin stores the revision and its update, which is then the coordinator's. Of all
@@ -28,7 +28,7 @@ func (d *Draft) Begin(ctx context.Context) (upload content.Upload, err error) {
 	if err != nil {
 		return upload, err
 	}
-	upload, err = d.shelf().Put(ctx, d.Revision.Staged.Manifest, d.chunks)
+	upload, err = d.repository().Put(ctx, d.Revision.Staged.Manifest, d.chunks)
 	if err != nil {
 		return upload, err
 	}
@@ -100,7 +100,7 @@ func (d *Draft) supersede(ctx context.Context) (record Deployment, conditions []
 	}
 	w := etcd.NewWaiter()
 	defer w.Close()
-	coordinator, err := d.store.Holder(ctx, w, seat)
+	coordinator, err := d.store.Leader(ctx, w, seat)
 	switch busy := fmt.Sprintf("update %d of %s is %s", last.Revision, record.Name, last.State); {
 	case err != nil:
 		return record, nil, nil, err
@@ -116,7 +116,7 @@ func (d *Draft) supersede(ctx context.Context) (record Deployment, conditions []
 		record.Strays = maps.Clone(record.Strays)
 		record.abandon(fmt.Sprintf("it had no coordinator, and update %d superseded it", d.Update.Revision), time.Now().UTC())
 	}
-	return record, append(conditions, etcd.Vacant(seat)), []etcd.Write{etcd.Put(HistoryKey(record.Name, last.Revision), *last)}, nil
+	return record, append(conditions, etcd.NoLeader(seat)), []etcd.Write{etcd.Put(HistoryKey(record.Name, last.Revision), *last)}, nil
 }
 
 func (d *Draft) explainConflict(now Deployment) error {

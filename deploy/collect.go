@@ -21,11 +21,11 @@ const (
 // Collect removes a deployment's old revisions and the chunks that only they had, and
 // what is left of deployments that have been deleted. It takes an admin.
 func Collect(ctx context.Context, store *etcd.Store, name string) error {
-	snapshot, err := store.List(ctx, recordsPrefix)
+	snapshot, err := store.List(ctx, etcd.RolloutsPrefix)
 	if err != nil {
 		return err
 	}
-	named, err := decodeRecord(snapshot.Get(recordKey(name)))
+	named, err := decodeRecord(snapshot.Get(etcd.RolloutKey(name)))
 	if named.Name = name; err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (d Deployment) collect(ctx context.Context, store *etcd.Store) error {
 			garbage = append(garbage, etcd.Delete(HistoryKey(d.Name, u.Revision)))
 		}
 	}
-	_, err = content.Shelf{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
+	_, err = content.Repository{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
 		revisions, err := listRevisions(ctx, store, d.Name)
 		for _, r := range revisions {
 			if r.Number > d.Update.Revision || slices.Contains(kept, r.Number) { // it may have begun since
@@ -106,7 +106,7 @@ func (d Deployment) worthKeeping(history []Update) []int {
 // eraseTraces removes the outputs of hosts that were offline, and the summonses that a store may hold.
 func (d Deployment) eraseTraces(ctx context.Context, store *etcd.Store) error {
 	snapshot, err := store.List(ctx, etcd.OutputsSpace, etcd.WorkSpace)
-	writes := outputs.Erasure(snapshot, d.Name)
+	writes := outputs.Deletions(snapshot, d.Name)
 	for _, e := range snapshot.Under(etcd.WorkSpace) {
 		if host, _, _ := strings.Cut(strings.TrimPrefix(e.Key, etcd.WorkSpace), "/"); e.Key == assignmentsOf(host)+d.Name+"/summons" {
 			writes = append(writes, etcd.Delete(e.Key))

@@ -16,7 +16,7 @@ const seat = "deployments"
 func Driver(ctx context.Context, store *etcd.Store) (string, error) {
 	w := etcd.NewWaiter()
 	defer w.Close()
-	return store.Holder(ctx, w, seat)
+	return store.Leader(ctx, w, seat)
 }
 
 // Workshop is what a coordinator needs of the process that it runs in.
@@ -36,14 +36,14 @@ func Coordinate(ctx context.Context, host *etcd.Host, workshop Workshop) {
 	w := etcd.NewWaiter()
 	defer w.Close()
 	for {
-		if notices, _ := host.Read(ctx, w, noticesPrefix); len(notices.Entries) > 0 { // an error is waited out
+		if notices, _ := host.Read(ctx, w, etcd.NoticesPrefix); len(notices.Entries) > 0 { // an error is waited out
 			break
 		} else if !w.Wait(ctx, time.Time{}, nil) {
 			return
 		}
 	}
 	// A role that may not be elected leaves the work to others.
-	_ = host.Campaign(ctx, seat, func(term context.Context) {
+	_ = host.Campaign(ctx, seat, "", func(term context.Context) {
 		workshop.SetDriving(true)
 		defer workshop.SetDriving(false)
 		(&coordinator{Host: host, workshop: workshop, waiter: etcd.NewWaiter(), spells: map[string]*spell{}}).run(term)
@@ -82,7 +82,7 @@ func (c *coordinator) run(term context.Context) {
 			c.trouble = err.Error()
 			c.Warn("an update cannot go on: %v", err)
 		}
-		etcd.Breathe(term, c.surveyed)
+		etcd.Throttle(term, c.surveyed)
 		more = c.waiter.Wait(term, due, err)
 	}
 }
@@ -92,7 +92,7 @@ func (c *coordinator) driveAll(ctx context.Context) (due time.Time, err error) {
 	if err := c.Admitted(ctx, c.waiter); err != nil { // or its own host would seem to be offline
 		return due, err
 	}
-	records, noRecords := c.Read(ctx, c.waiter, recordsPrefix)
+	records, noRecords := c.Read(ctx, c.waiter, etcd.RolloutsPrefix)
 	work, noWork := c.Read(ctx, c.waiter, etcd.WorkSpace)
 	fleet, noFleet := readFleet(ctx, c.Store, c.waiter)
 	if err := cmp.Or(noRecords, records.Stale, noWork, work.Stale, noFleet); err != nil {

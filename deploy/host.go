@@ -34,7 +34,7 @@ func ReadInbox(ctx context.Context, host *etcd.Host, reader etcd.Reader) (Inbox,
 
 // ReadClusterInbox returns that of a coordinator, for the resources with cluster scope.
 func ReadClusterInbox(ctx context.Context, store *etcd.Store, reader etcd.Reader) (Inbox, error) {
-	notices, err := store.Read(ctx, reader, noticesPrefix)
+	notices, err := store.Read(ctx, reader, etcd.NoticesPrefix)
 	return Inbox{epoch: store.EpochID(), host: etcd.Fleet, notices: notices, selector: newSelector(ctx, store, reader)}, err
 }
 

@@ -10,9 +10,8 @@ import (
 // A record names every host and changes with every wave, so if all hosts followed it,
 // each wave would cost the square of their number. They follow two things that are
 // derived from it: one notice for all, and for each host in a wave an [Assignment].
-const noticesPrefix = "rollouts/notices/"
 
-func noticeKey(name string) string { return noticesPrefix + name + "/notice" }
+func noticeKey(name string) string { return etcd.NoticesPrefix + name + "/notice" }
 
 // notice is what hosts need of a record. It is written with that.
 type notice struct {
@@ -39,7 +38,7 @@ func (d Deployment) notice() notice {
 // replacing stores the record in the place of another, with its notice if that differs,
 // and an update that has just ended in the history too.
 func (d Deployment) replacing(before Deployment) []etcd.Write {
-	writes := []etcd.Write{etcd.Put(recordKey(d.Name), d)}
+	writes := []etcd.Write{etcd.Put(etcd.RolloutKey(d.Name), d)}
 	if n := d.notice(); before.Version == 0 || !reflect.DeepEqual(n, before.notice()) {
 		writes = append(writes, etcd.Put(noticeKey(d.Name), n))
 	}

@@ -107,7 +107,7 @@ func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, er
 	if err != nil {
 		return o, err
 	}
-	snapshot, err := store.List(ctx, recordsPrefix, etcd.HostsSpace, etcd.ReportsSpace)
+	snapshot, err := store.List(ctx, etcd.RolloutsPrefix, etcd.HostsSpace, etcd.ReportsSpace)
 	if err != nil {
 		return o, err
 	}

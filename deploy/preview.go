@@ -15,10 +15,7 @@ import (
 	"github.com/tend/tend/etcd"
 )
 
-// Only admins write here, since hosts evaluate what they find.
-const questionsPrefix = "deployments/previews/"
-
-func answersOf(host string) string { return etcd.ReportsSpace + host + "/previews/" }
+func answersOf(host string) string { return etcd.ReportsSpace + host + etcd.PreviewsFolder }
 
 // Question asks hosts for their plans of a revision. It lasts as long as its command waits.
 type Question struct {
@@ -77,11 +74,11 @@ func (d *Draft) Preview(ctx context.Context, timeout time.Duration) (preview Pre
 	if err != nil || question.Hosts == nil {
 		return preview, err
 	}
-	upload, err := d.shelf().Put(ctx, d.Revision.Staged.Manifest, d.chunks)
+	upload, err := d.repository().Put(ctx, d.Revision.Staged.Manifest, d.chunks)
 	if err != nil {
 		return preview, err
 	}
-	key := questionsPrefix + d.Update.ID
+	key := etcd.PreviewsPrefix + d.Update.ID
 	defer func() {
 		_, _ = d.store.Commit(context.WithoutCancel(ctx), nil, etcd.Delete(key), upload.Release) // or else they expire
 	}()
@@ -141,19 +138,15 @@ func fold(hosts []string, plans []Plan) (folded []SharedPlan) {
 
 // Answer gives this host's plan to each preview that asks for it, until the context ends.
 func Answer(ctx context.Context, host *etcd.Host, plan func(context.Context, Question) Plan) {
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for more := true; more; {
-		more = w.Wait(ctx, time.Time{}, answerAll(ctx, host, w, plan))
-	}
+	etcd.Follow(ctx, func(w etcd.Reader) (time.Time, error) { return time.Time{}, answerAll(ctx, host, w, plan) })
 }
 
-func answerAll(ctx context.Context, host *etcd.Host, w *etcd.Waiter, plan func(context.Context, Question) Plan) error {
+func answerAll(ctx context.Context, host *etcd.Host, w etcd.Reader, plan func(context.Context, Question) Plan) error {
 	own := answersOf(host.Name())
 	if err := host.Admitted(ctx, w); err != nil {
 		return err
 	}
-	questions, noQuestions := host.Read(ctx, w, questionsPrefix)
+	questions, noQuestions := host.Read(ctx, w, etcd.PreviewsPrefix)
 	answers, noAnswers := host.ReadOwn(ctx, w, own)
 	err := cmp.Or(noQuestions, noAnswers, questions.Stale, answers.Stale)
 	if err != nil {
@@ -161,12 +154,12 @@ func answerAll(ctx context.Context, host *etcd.Host, w *etcd.Waiter, plan func(c
 	}
 	var writes []etcd.Write
 	for _, e := range answers.Entries {
-		if questions.Get(questionsPrefix+strings.TrimPrefix(e.Key, own)) == nil {
+		if questions.Get(etcd.PreviewsPrefix+strings.TrimPrefix(e.Key, own)) == nil {
 			writes = append(writes, etcd.Delete(e.Key))
 		}
 	}
 	for _, e := range questions.Entries {
-		key := own + strings.TrimPrefix(e.Key, questionsPrefix)
+		key := own + strings.TrimPrefix(e.Key, etcd.PreviewsPrefix)
 		if q, unreadable := etcd.Decode[Question](e); unreadable == nil && answers.Get(key) == nil && slices.Contains(q.Hosts, host.Name()) {
 			writes = append(writes, etcd.Put(key, plan(ctx, q).fitted()))
 		}

@@ -10,21 +10,9 @@ import (
 	"github.com/tend/tend/internal/suggest"
 )
 
-// Programs are in a space that only admins write and viewers cannot read. How far
-// they have come is in one that coordinators write too.
-const (
-	recordsPrefix   = "rollouts/deployments/"
-	historyPrefix   = "rollouts/history/"
-	programsPrefix  = "deployments/revisions/"
-	resourcesPrefix = "deployments/resources/"
-)
-
-// A key ends so that it is the prefix of no other.
-func recordKey(name string) string { return recordsPrefix + name + "/record" }
-
 // HistoryKey returns the key of an update that has ended.
 func HistoryKey(name string, revision int) string {
-	return fmt.Sprintf("%s%s/%09d", historyPrefix, name, revision)
+	return fmt.Sprintf("%s%s/%09d", etcd.HistoryPrefix, name, revision)
 }
 
 func decodeRecord(e *etcd.Entry) (Deployment, error) {
@@ -35,7 +23,7 @@ func decodeRecord(e *etcd.Entry) (Deployment, error) {
 
 // decodeRecords returns those that can be read, and an error for the others.
 func decodeRecords(snapshot etcd.Snapshot) (all []Deployment, err error) {
-	for _, e := range snapshot.Under(recordsPrefix) {
+	for _, e := range snapshot.Under(etcd.RolloutsPrefix) {
 		d, unreadable := decodeRecord(e)
 		if err = errors.Join(err, unreadable); unreadable == nil {
 			all = append(all, d)
@@ -52,7 +40,7 @@ func List(ctx context.Context, store *etcd.Store) ([]Deployment, error) {
 
 // ListWithDeleted also returns those that only hosts which have yet to catch up still run.
 func ListWithDeleted(ctx context.Context, store *etcd.Store) ([]Deployment, error) {
-	snapshot, err := store.List(ctx, recordsPrefix)
+	snapshot, err := store.List(ctx, etcd.RolloutsPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +52,11 @@ func Find(ctx context.Context, store *etcd.Store, name string) (Deployment, erro
 	if err := etcd.CheckName("deployment", name); err != nil {
 		return Deployment{}, err
 	}
-	snapshot, err := store.List(ctx, recordKey(name))
+	snapshot, err := store.List(ctx, etcd.RolloutKey(name))
 	if err != nil {
 		return Deployment{}, err
 	}
-	d, err := decodeRecord(snapshot.Get(recordKey(name)))
+	d, err := decodeRecord(snapshot.Get(etcd.RolloutKey(name)))
 	d.Name = name
 	return d, err
 }
@@ -92,19 +80,19 @@ func Get(ctx context.Context, store *etcd.Store, name string) (Deployment, error
 
 // History returns a deployment's updates, oldest first, with the one under way.
 func History(ctx context.Context, store *etcd.Store, name string) ([]Update, error) {
-	snapshot, err := store.List(ctx, historyPrefix+name+"/", recordKey(name))
+	snapshot, err := store.List(ctx, etcd.HistoryPrefix+name+"/", etcd.RolloutKey(name))
 	if err != nil {
 		return nil, err
 	}
 	var updates []Update
-	for _, e := range snapshot.Under(historyPrefix) {
+	for _, e := range snapshot.Under(etcd.HistoryPrefix) {
 		u, err := etcd.Decode[Update](e)
 		if err != nil {
 			return nil, err
 		}
 		updates = append(updates, u)
 	}
-	d, err := decodeRecord(snapshot.Get(recordKey(name)))
+	d, err := decodeRecord(snapshot.Get(etcd.RolloutKey(name)))
 	if d.Version != 0 && !d.Update.State.Ended() {
 		updates = append(updates, d.Update)
 	}

@@ -46,7 +46,9 @@ func (d Deployment) Deleted() bool {
 }
 
 // Unchanged is the condition that the record is still as it was read.
-func (d Deployment) Unchanged() etcd.Condition { return etcd.Unchanged(recordKey(d.Name), d.Version) }
+func (d Deployment) Unchanged() etcd.Condition {
+	return etcd.Unchanged(etcd.RolloutKey(d.Name), d.Version)
+}
 
 // Release is a revision, with where it goes and how a host changes over to it.
 type Release struct {

@@ -13,10 +13,6 @@ import (
 	"github.com/tend/tend/internal/suggest"
 )
 
-// relationsKey is written as each update begins, so that of two which would break a
-// rule only together, the second sees the first.
-const relationsKey = "deployments/relations"
-
 // About is what a release says of itself and of other deployments.
 type About struct {
 	Labels map[string]string `json:"labels,omitempty"`
@@ -99,12 +95,12 @@ type Relations struct {
 
 // Relations looks at the other deployments as they are now.
 func (d *Draft) Relations(ctx context.Context) (Relations, error) {
-	snapshot, err := d.store.List(ctx, recordsPrefix, relationsKey)
+	snapshot, err := d.store.List(ctx, etcd.RolloutsPrefix, etcd.RelationsKey)
 	if err != nil {
 		return Relations{}, err
 	}
 	all, unreadable := decodeRecords(snapshot)
-	r := Relations{Dependents: Dependents(all, d.Before.Name), seen: snapshot.Get(relationsKey).Revision()}
+	r := Relations{Dependents: Dependents(all, d.Before.Name), seen: snapshot.Get(etcd.RelationsKey).Revision()}
 	others := map[string][]Release{}
 	for _, other := range all {
 		if leaving := other.Update.Uninstall && !other.Update.State.Ended(); !leaving && len(other.running()) > 0 {
@@ -195,9 +191,9 @@ func (d *Draft) related(ctx context.Context) (seen int64, err error) {
 
 // commitRelated commits while the relations are as they were seen, or still allow it.
 func (d *Draft) commitRelated(ctx context.Context, seen int64, conditions []etcd.Condition, writes []etcd.Write) error {
-	writes = append(writes, etcd.Put(relationsKey, d.Update.ID))
+	writes = append(writes, etcd.Put(etcd.RelationsKey, d.Update.ID))
 	for {
-		_, conflict := d.store.Commit(ctx, append(slices.Clip(conditions), etcd.Unchanged(relationsKey, seen)), writes...)
+		_, conflict := d.store.Commit(ctx, append(slices.Clip(conditions), etcd.Unchanged(etcd.RelationsKey, seen)), writes...)
 		if !errors.Is(conflict, etcd.ErrConflict) {
 			return conflict
 		}

@@ -26,7 +26,7 @@ type Report struct {
 	Final bool `json:"final,omitempty"`
 }
 
-func reportsOf(host string) string       { return etcd.ReportsSpace + host + "/deployments/" }
+func reportsOf(host string) string       { return etcd.ReportsSpace + host + etcd.DeploymentsFolder }
 func reportKey(host, name string) string { return reportsOf(host) + name + "/report" }
 
 // ReportsOf returns a host's reports in a snapshot of [etcd.ReportsSpace], by deployment.

@@ -25,7 +25,7 @@ type Revision struct {
 // are most of it, and no host needs them.
 func revisionKeys(name string, number int) (abridged, resources string) {
 	leaf := fmt.Sprintf("%s/%09d", name, number)
-	return programsPrefix + leaf, resourcesPrefix + leaf
+	return etcd.RevisionsPrefix + leaf, etcd.ResourcesPrefix + leaf
 }
 
 func (r Revision) abridged() Revision {
@@ -71,7 +71,7 @@ func getPart[T any](ctx context.Context, store *etcd.Store, key, name string, nu
 
 // listRevisions returns all that are stored of a deployment, abridged.
 func listRevisions(ctx context.Context, store *etcd.Store, name string) ([]Revision, error) {
-	snapshot, err := store.List(ctx, programsPrefix+name+"/")
+	snapshot, err := store.List(ctx, etcd.RevisionsPrefix+name+"/")
 	revisions := make([]Revision, len(snapshot.Entries))
 	for i := 0; i < len(revisions) && err == nil; i++ {
 		revisions[i], err = etcd.Decode[Revision](snapshot.Entries[i])

@@ -66,18 +66,18 @@ func Follow(ctx context.Context, store *etcd.Store, name string, revision int, s
 		} else if !etcd.IsUnavailable(err) || store.Doubt() != nil {
 			return view.Update, err
 		}
-		if etcd.Breathe(ctx, len(view.Hosts)); !w.Wait(ctx, time.Time{}, err) {
+		if etcd.Throttle(ctx, len(view.Hosts)); !w.Wait(ctx, time.Time{}, err) {
 			return view.Update, context.Cause(ctx)
 		}
 	}
 }
 
 func look(ctx context.Context, store *etcd.Store, w *etcd.Waiter, name string, revision int) (view View, err error) {
-	records, err := store.Read(ctx, w, recordKey(name))
+	records, err := store.Read(ctx, w, etcd.RolloutKey(name))
 	if err != nil {
 		return view, err
 	}
-	d, err := decodeRecord(records.Get(recordKey(name)))
+	d, err := decodeRecord(records.Get(etcd.RolloutKey(name)))
 	if view.Update = d.Update; err != nil || d.Update.Revision == revision && d.Update.State.Ended() {
 		return view, err
 	}
@@ -90,7 +90,7 @@ func look(ctx context.Context, store *etcd.Store, w *etcd.Waiter, name string, r
 		return View{Update: past}, cmp.Or(err, unreadable)
 	}
 	reports, noReports := store.Read(ctx, w, etcd.ReportsSpace)
-	view.Coordinator, err = store.Holder(ctx, w, seat)
+	view.Coordinator, err = store.Leader(ctx, w, seat)
 	view.Update = d.Update.WithReports(reports, name)
 	return view, cmp.Or(noReports, err)
 }

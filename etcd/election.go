@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Holder is who has won an election.
-type Holder struct {
+// Leader is who has won an election.
+type Leader struct {
 	Host     string `json:"host"`
 	Instance string `json:"instance"`
 	// Self says that it is this host, and Stale that the store may have moved on.
@@ -17,30 +17,30 @@ type Holder struct {
 	Since int64 `json:"-"`
 }
 
-// Vacant holds while an election has no leader.
-func Vacant(election string) Condition { return Unchanged(leaderKey(election), 0) }
+// NoLeader holds while an election has no leader.
+func NoLeader(election string) Condition { return Unchanged(leaderKey(election), 0) }
 
-// Holder returns the host that has won an election, or nothing.
-func (s *Store) Holder(ctx context.Context, reader Reader, election string) (string, error) {
-	holder, err := s.leaderOf(ctx, reader, election)
-	return holder.Host, err
+// Leader returns the host that has won an election, or nothing.
+func (s *Store) Leader(ctx context.Context, reader Reader, election string) (string, error) {
+	leader, err := s.leaderOf(ctx, reader, election)
+	return leader.Host, err
 }
 
-// Incumbent is [Store.Holder] for one of this host's candidates.
-func (h *Host) Incumbent(ctx context.Context, reader Reader, election, candidate string) (Holder, error) {
-	holder, err := h.leaderOf(ctx, reader, election)
-	holder.Self = holder.Host == h.Name() && holder.Instance == h.holder(candidate).Instance
-	return holder, err
+// LeaderFor is [Store.Leader] for one of this host's candidates.
+func (h *Host) LeaderFor(ctx context.Context, reader Reader, election, candidate string) (Leader, error) {
+	leader, err := h.leaderOf(ctx, reader, election)
+	leader.Self = leader.Host == h.Name() && leader.Instance == h.asLeader(candidate).Instance
+	return leader, err
 }
 
-func (s *Store) leaderOf(ctx context.Context, reader Reader, election string) (Holder, error) {
+func (s *Store) leaderOf(ctx context.Context, reader Reader, election string) (Leader, error) {
 	snapshot, err := s.Read(ctx, reader, leaderKey(election))
 	if err != nil {
-		return Holder{}, err
+		return Leader{}, err
 	}
-	holder, err := Decode[Holder](snapshot.Get(leaderKey(election)))
-	holder.Stale, holder.Since = snapshot.Stale != nil, snapshot.Get(leaderKey(election)).Revision()
-	return holder, err
+	leader, err := Decode[Leader](snapshot.Get(leaderKey(election)))
+	leader.Stale, leader.Since = snapshot.Stale != nil, snapshot.Get(leaderKey(election)).Revision()
+	return leader, err
 }
 
 // Campaign runs in an election until the context ends, and calls lead for each term
@@ -48,12 +48,9 @@ func (s *Store) leaderOf(ctx context.Context, reader Reader, election string) (H
 // with it, or with one made from it, is refused once another leads. The
 // host resigns when lead returns. Campaign returns [ErrDenied] if this host's
 // role cannot be elected.
-func (h *Host) Campaign(ctx context.Context, election string, lead func(term context.Context)) error {
-	return h.CampaignAs(ctx, election, "", lead)
-}
-
-// CampaignAs is [Host.Campaign] for one of several candidates on this host.
-func (h *Host) CampaignAs(ctx context.Context, election, candidate string, lead func(term context.Context)) error {
+//
+// A host that has several candidates in one election tells them apart by a name.
+func (h *Host) Campaign(ctx context.Context, election, candidate string, lead func(term context.Context)) error {
 	w, key := NewWaiter(), leaderKey(election)
 	defer w.Close()
 	// A term in this host's own name is at first taken to be left by a crash.
@@ -64,9 +61,9 @@ func (h *Host) CampaignAs(ctx context.Context, election, candidate string, lead 
 		}
 		if err == nil {
 			held := snapshot.Get(key)
-			holder, _ := Decode[Holder](held) // an unreadable one is another's
-			if held == nil || restarted && holder == h.holder(candidate) {
-				err = h.runForLeader(ctx, Unchanged(key, held.Revision()), h.holder(candidate), lead)
+			leader, _ := Decode[Leader](held) // an unreadable one is another's
+			if held == nil || restarted && leader == h.asLeader(candidate) {
+				err = h.runForLeader(ctx, Unchanged(key, held.Revision()), h.asLeader(candidate), lead)
 			}
 			restarted = IsUnavailable(err)
 		}
@@ -79,18 +76,18 @@ func (h *Host) CampaignAs(ctx context.Context, election, candidate string, lead 
 	}
 }
 
-func (h *Host) holder(candidate string) Holder {
-	return Holder{Host: h.Name(), Instance: h.identity.Instance + candidate}
+func (h *Host) asLeader(candidate string) Leader {
+	return Leader{Host: h.Name(), Instance: h.identity.Instance + candidate}
 }
 
-func (h *Host) runForLeader(ctx context.Context, vacant Condition, holder Holder, lead func(context.Context)) error {
+func (h *Host) runForLeader(ctx context.Context, vacant Condition, leader Leader, lead func(context.Context)) error {
 	asked, ttl, trusted := time.Now(), h.identity.LeaseTTL, h.trust.last().generation
 	lease, err := h.Grant(ctx, ttl)
 	if err != nil {
 		return err
 	}
 	defer h.revoke(ctx, lease)
-	won, err := h.Commit(ctx, []Condition{vacant}, Put(vacant.key, holder).Under(lease))
+	won, err := h.Commit(ctx, []Condition{vacant}, Put(vacant.key, leader).Under(lease))
 	if err != nil {
 		return err
 	}

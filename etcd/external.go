@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// Own names an etcd that the user runs, as flags do.
-type Own struct {
+// External names an etcd that the user runs, as flags do.
+type External struct {
 	// URLs are separated by commas. With none, the store is embedded.
 	URLs string
 	// CA, Cert and Key are PEM files.
@@ -24,7 +24,7 @@ type Own struct {
 }
 
 // Config checks the URLs and reads the files.
-func (o Own) Config() (config Config, err error) {
+func (o External) Config() (config Config, err error) {
 	config.Prefix = o.Prefix
 	hasFiles := o.CA+o.Cert+o.Key != ""
 	if o.URLs == "" {
@@ -73,7 +73,7 @@ func parseEndpoint(given string, secure bool) (*url.URL, error) {
 	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
 }
 
-func (o Own) tls() (*tls.Config, error) {
+func (o External) tls() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if o.CA != "" {
 		authority, err := readPEM(o.CA)
@@ -105,8 +105,8 @@ func (o Own) tls() (*tls.Config, error) {
 }
 
 // CertName returns the common name in the client's certificate, if there is one.
-func (o Own) CertName() string {
-	data, _ := readPEM(o.Cert) // [Own.Config] reports what is wrong with it
+func (o External) CertName() string {
+	data, _ := readPEM(o.Cert) // [External.Config] reports what is wrong with it
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
 			return cert.Subject.CommonName

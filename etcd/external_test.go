@@ -42,7 +42,7 @@ func TestTheUsersOwnEtcdWithMutualTLS(t *testing.T) {
 	foreign, foreignKey := selfSigned(t)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	address := listener.Addr().String()
-	right := etcd.Own{URLs: address, CA: cert, Cert: cert, Key: key}
+	right := etcd.External{URLs: address, CA: cert, Cert: cert, Key: key}
 	trusted := must(right.Config()).TLS
 	member := must(embedded.Start(t.TempDir(), func(*embed.Config) {}))
 	server := v3rpc.Server(member.EtcdServer, &tls.Config{
@@ -53,16 +53,16 @@ func TestTheUsersOwnEtcdWithMutualTLS(t *testing.T) {
 	<-member.ReadyNotify()
 
 	for name, test := range map[string]struct {
-		own  etcd.Own
+		own  etcd.External
 		want string
 	}{
 		"right":               {right, ""},
-		"foreign authority":   {etcd.Own{URLs: address, CA: foreign, Cert: cert, Key: key}, "x509: certificate signed by unknown authority"},
-		"foreign certificate": {etcd.Own{URLs: address, CA: cert, Cert: foreign, Key: foreignKey}, "https://" + address},
-		"mismatched key":      {etcd.Own{URLs: address, Cert: cert, Key: foreignKey}, "--etcd-key " + foreignKey},
-		"no key":              {etcd.Own{URLs: address, Cert: cert}, "go together"},
-		"files for plain":     {etcd.Own{URLs: "http://" + address, CA: cert}, "need an https URL"},
-		"mixed":               {etcd.Own{URLs: "http://" + address + ",https://" + address}, "mixes"},
+		"foreign authority":   {etcd.External{URLs: address, CA: foreign, Cert: cert, Key: key}, "x509: certificate signed by unknown authority"},
+		"foreign certificate": {etcd.External{URLs: address, CA: cert, Cert: foreign, Key: foreignKey}, "https://" + address},
+		"mismatched key":      {etcd.External{URLs: address, Cert: cert, Key: foreignKey}, "--etcd-key " + foreignKey},
+		"no key":              {etcd.External{URLs: address, Cert: cert}, "go together"},
+		"files for plain":     {etcd.External{URLs: "http://" + address, CA: cert}, "need an https URL"},
+		"mixed":               {etcd.External{URLs: "http://" + address + ",https://" + address}, "mixes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

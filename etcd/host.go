@@ -17,25 +17,25 @@ type Identity struct {
 	Describe func() Registration
 	// Instance is the same for the processes that may share the name: those with one
 	// state directory, in one boot.
-	Instance string
-	LeaseTTL time.Duration
-	Standing Standing
-	// Speaks, if set, reports whether this is the one, of the processes that share the
+	Instance   string
+	LeaseTTL   time.Duration
+	Membership Membership
+	// WritesRecord, if set, reports whether this is the one, of the processes that share the
 	// name, whose registration counts.
-	Speaks func() bool
+	WritesRecord func() bool
 }
 
-// Standing is how a process takes part in the fleet.
-type Standing uint8
+// Membership is how a process takes part in the fleet.
+type Membership uint8
 
 const (
-	// Visitor acts in the host's name and does not register, so that a single run
+	// Unregistered acts in the host's name and does not register, so that a single run
 	// neither moves membership nor collides with the host's agent.
-	Visitor Standing = iota
-	// Guest registers, and leaves when it is closed.
-	Guest
-	// Agent registers, and stays for the rest of its lease, so that a restart moves nothing.
-	Agent
+	Unregistered Membership = iota
+	// Temporary registers, and leaves when it is closed.
+	Temporary
+	// Persistent registers, and stays for the rest of its lease, so that a restart moves nothing.
+	Persistent
 )
 
 // Host is this process as a part of the fleet. Like its store, it costs nothing
@@ -51,7 +51,7 @@ type Host struct {
 	refused           chan error
 	tried             chan struct{} // closed once it has registered, or failed to
 	ready, readyKnown atomic.Bool
-	changes, edits    broadcast.Bell
+	changes, edits    broadcast.Notifier
 	contention        contention
 
 	mu           sync.Mutex
@@ -62,8 +62,8 @@ type Host struct {
 	lineages     map[string]Lineage
 	serving      map[string]bool
 	running      map[string]Running
-	// The lease is sure to last until leasedUntil, and others to be back by steadyFrom.
-	leasedUntil, steadyFrom time.Time
+	// The lease is sure to last until leasedUntil, and others to be back by stableFrom.
+	leasedUntil, stableFrom time.Time
 }
 
 // NewHost returns a host that has yet to join. Closing it leaves the store open.
@@ -117,7 +117,7 @@ func (h *Host) Amend(amend func(*Registration)) {
 func (h *Host) Join() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.joined && h.identity.Standing != Visitor && h.ctx.Err() == nil {
+	if !h.joined && h.identity.Membership != Unregistered && h.ctx.Err() == nil {
 		h.joined = true
 		h.tasks.Go((&registrar{Host: h}).run)
 	}
@@ -128,7 +128,7 @@ func (h *Host) Refused() <-chan error { return h.refused }
 
 // Admitted returns an error until the host may act in its name, and then tells the reader.
 func (h *Host) Admitted(ctx context.Context, reader Reader) error {
-	if err := CheckName("host", h.Name()); err != nil || h.identity.Standing == Visitor {
+	if err := CheckName("host", h.Name()); err != nil || h.identity.Membership == Unregistered {
 		return err
 	}
 	h.Join()
@@ -155,14 +155,14 @@ func (h *Host) setRegistered(lease Lease, unregistered error) {
 	closeOnce(h.tried)
 	h.mu.Unlock()
 	if changed {
-		h.changes.Tell()
+		h.changes.Notify()
 	}
 }
 
 // Lease returns the lease that ends with the host, and tells the reader of the next.
-// A visitor gets that of the host's agent, or else one that outlasts it by one TTL.
+// An unregistered process gets that of the host's agent, or else one that outlasts it by one TTL.
 func (h *Host) Lease(ctx context.Context, reader Reader) (Lease, error) {
-	if h.identity.Standing == Visitor {
+	if h.identity.Membership == Unregistered {
 		return h.borrowLease(ctx, reader)
 	}
 	reader.Subscribe(h.changes.Listen)

@@ -24,7 +24,7 @@ const (
 
 func newHost(t *testing.T, store *etcd.Store, name, instance string, ttl time.Duration) *etcd.Host {
 	host := etcd.NewHost(store, etcd.Identity{
-		Instance: instance, LeaseTTL: ttl, Standing: etcd.Agent,
+		Instance: instance, LeaseTTL: ttl, Membership: etcd.Persistent,
 		Describe: func() etcd.Registration { return etcd.Registration{Facts: facts.Facts{Name: name}} },
 	})
 	t.Cleanup(host.Close)
@@ -126,7 +126,7 @@ func campaign(t *testing.T, host *etcd.Host) (terms <-chan context.Context, resi
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := host.Campaign(ctx, "seat", func(term context.Context) { won <- term; <-term.Done() }); err != nil {
+		if err := host.Campaign(ctx, "seat", "", func(term context.Context) { won <- term; <-term.Done() }); err != nil {
 			t.Error(err)
 		}
 	})

@@ -61,9 +61,11 @@ const (
 
 	RevisionsPrefix = DeploymentsSpace + "revisions/"
 	ResourcesPrefix = DeploymentsSpace + "resources/"
-	PreviewsPrefix  = DeploymentsSpace + "previews/"
-	ContentPrefix   = DeploymentsSpace + "content/" // too large to list or watch as a whole
-	RelationsKey    = DeploymentsSpace + "relations"
+	PreviewsPrefix  = DeploymentsSpace + "previews/" // only admins write it, since hosts evaluate what they find
+	ContentPrefix   = DeploymentsSpace + "content/"  // too large to list or watch as a whole
+	// RelationsKey is written as each update begins, so that of two which would break a
+	// rule only together, the second sees the first.
+	RelationsKey = DeploymentsSpace + "relations"
 
 	CertificatesPrefix = CredentialsSpace + "certificates/"
 	RevokedPrefix      = CredentialsSpace + "revoked/"

@@ -126,7 +126,7 @@ func (h *Host) Members(ctx context.Context, reader Reader) ([]Member, error) {
 		return nil, err
 	}
 	snapshot, err := h.Read(ctx, reader, HostsSpace)
-	return Members(snapshot), cmp.Or(err, h.Steady(reader))
+	return Members(snapshot), cmp.Or(err, h.CheckStable(reader))
 }
 
 func (s *Store) checkRegistered(ctx context.Context, name string) error {
@@ -145,8 +145,8 @@ func (s *Store) Cordon(ctx context.Context, name string, cordoned bool) error {
 	return Update(ctx, s, MarkKey(name), func(mark *Mark) { mark.Cordoned = cordoned })
 }
 
-// Erasure returns the writes that forget a host.
-func Erasure(name string) (writes []Write) {
+// Deletions returns the writes that forget a host.
+func Deletions(name string) (writes []Write) {
 	for _, space := range []string{HostsSpace, HostsSpace + Fleet + "/", ValuesSpace, SlotsSpace, ReportsSpace, OutputsSpace, WorkSpace} {
 		writes = append(writes, DeleteUnder(space+name+"/"))
 	}
@@ -160,7 +160,7 @@ func (s *Store) Forget(ctx context.Context, name string) error {
 		return err
 	}
 	var prefixes []string
-	writes := Erasure(name)
+	writes := Deletions(name)
 	for _, w := range writes {
 		prefixes = append(prefixes, w.Key)
 	}
@@ -172,4 +172,10 @@ func (s *Store) Forget(ctx context.Context, name string) error {
 		_, err = s.Commit(ctx, nil, writes...)
 	}
 	return err
+}
+
+// IsLive reports whether a host has a lease, and tells the reader when that changes.
+func (s *Store) IsLive(ctx context.Context, reader Reader, host string) (bool, error) {
+	snapshot, err := s.ReadOwn(ctx, reader, PresenceKey(host))
+	return len(snapshot.Entries) > 0, err
 }

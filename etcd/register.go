@@ -42,7 +42,7 @@ func (r *registrar) run() {
 		}
 		more = w.Wait(r.ctx, again, err)
 	}
-	if r.identity.Standing == Guest && r.granted {
+	if r.identity.Membership == Temporary && r.granted {
 		r.revoke(r.ctx, r.lease)
 	}
 }
@@ -125,7 +125,7 @@ func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 	name, mine := r.Name(), presence{r.identity.Instance, r.identity.LeaseTTL}
 	held, lease, granted := own.Get(PresenceKey(name)), Lease(0), false
 	found, _ := Decode[presence](held)
-	if held != nil && (found.TTL == mine.TTL || r.admitted || r.identity.Standing == Guest) {
+	if held != nil && (found.TTL == mine.TTL || r.admitted || r.identity.Membership == Temporary) {
 		lease, mine.TTL = held.Lease, found.TTL
 	} else if lease, err = r.Grant(r.ctx, mine.TTL); err != nil {
 		return err
@@ -160,10 +160,10 @@ func (r *registrar) register(w *Waiter, own Snapshot) (err error) {
 
 // writesRecord keeps processes that share the name from overwriting each other's record.
 func (r *registrar) writesRecord(ownLease bool) bool {
-	if r.identity.Standing == Guest {
+	if r.identity.Membership == Temporary {
 		return ownLease
 	}
-	return r.identity.Speaks == nil || r.identity.Speaks()
+	return r.identity.WritesRecord == nil || r.identity.WritesRecord()
 }
 
 // moveHeartbeat moves the heartbeat to a lease, or with 0 ends it.

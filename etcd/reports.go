@@ -146,7 +146,7 @@ func (h *Host) NoteLineage(program string, lineage Lineage) {
 	h.lineages[program] = lineage
 	h.mu.Unlock()
 	if !same {
-		h.edits.Tell()
+		h.edits.Notify()
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/tend/tend/etcd/internal/wire"
 )
 
-// ErrShutOut says that a tend server does not take this certificate at all.
-var ErrShutOut = errors.New("the certificate is not accepted")
+// ErrCertificateRefused says that a tend server does not take this certificate at all.
+var ErrCertificateRefused = errors.New("the certificate is not accepted")
 
 // Servers returns the endpoints that a tend server has published.
 func (s *Store) Servers(ctx context.Context, reader Reader) ([]string, error) {
@@ -53,10 +53,10 @@ func (s *Store) refusal(err error) error {
 	refused := fmt.Sprintf("%s refused: %s", s, reason)
 	switch status.Code(err) {
 	case codes.Unauthenticated:
-		if last := s.shutOut.Swap(&reason); (last == nil || *last != reason) && s.viewOf(EpochKey) != nil {
+		if last := s.refusedFor.Swap(&reason); (last == nil || *last != reason) && s.viewOf(EpochKey) != nil {
 			s.Warn("%s; what does not need it goes on", refused)
 		}
-		return &UnavailableError{Reason: refused, until: time.Unix(0, 0), cause: ErrShutOut}
+		return &UnavailableError{Reason: refused, until: time.Unix(0, 0), cause: ErrCertificateRefused}
 	case codes.PermissionDenied:
 		return fmt.Errorf("%s: %w", refused, ErrDenied)
 	case codes.Unavailable:

@@ -55,8 +55,8 @@ type Store struct {
 	connect   func() (*connection, error)
 	connected chan struct{}
 
-	moved   atomic.Pointer[[]string] // the endpoints, once they have changed
-	shutOut atomic.Pointer[string]   // why a tend server last refused the certificate
+	moved      atomic.Pointer[[]string] // the endpoints, once they have changed
+	refusedFor atomic.Pointer[string]   // why a tend server last refused the certificate
 
 	mu        sync.Mutex
 	views     map[string]*view

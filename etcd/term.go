@@ -29,8 +29,8 @@ func newTerm(election Condition, lease Lease, end context.CancelCauseFunc) *term
 
 type fenceKey struct{}
 
-// Office returns the revision at which the term of a context began.
-func Office(ctx context.Context) int64 {
+// TermRevision returns the revision at which the term of a context began.
+func TermRevision(ctx context.Context) int64 {
 	if t, ok := ctx.Value(fenceKey{}).(*term); ok {
 		return t.revision
 	}

@@ -98,9 +98,9 @@ func (s *Store) Value(ctx context.Context, reader Reader, key string) (*Value, e
 	return &found[0], err
 }
 
-// Rivals returns all values of a key, the prevailing one first, also from a store in
+// AllValues returns all values of a key, the prevailing one first, also from a store in
 // doubt. It is for a writer, which cannot write while stale is set.
-func (s *Store) Rivals(ctx context.Context, reader Reader, key string) (rivals []Value, stale, err error) {
+func (s *Store) AllValues(ctx context.Context, reader Reader, key string) (all []Value, stale, err error) {
 	snapshot, _, err := s.read(ctx, reader, ValuesSpace, SelectKey(key), valueOrder)
 	return values(snapshot.Entries), snapshot.Stale, err
 }
@@ -137,10 +137,4 @@ func (s *Store) SetValue(ctx context.Context, key string, value *string) (existe
 	}
 	_, err = s.Commit(ctx, nil, writes...)
 	return existed, err
-}
-
-// IsLive reports whether a host has a lease, and tells the reader when that changes.
-func (s *Store) IsLive(ctx context.Context, reader Reader, host string) (bool, error) {
-	snapshot, err := s.ReadOwn(ctx, reader, PresenceKey(host))
-	return len(snapshot.Entries) > 0, err
 }

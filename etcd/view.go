@@ -39,8 +39,8 @@ type view struct {
 	loaded     bool
 	generation generation
 	restart    context.CancelFunc
-	moved      chan struct{}              // closed at the next change, if anyone waits
-	listeners  map[string]*broadcast.Bell // by the prefix of the order
+	moved      chan struct{}                  // closed at the next change, if anyone waits
+	listeners  map[string]*broadcast.Notifier // by the prefix of the order
 }
 
 // Read returns the records under a prefix, from memory once they have been listed.
@@ -115,7 +115,7 @@ func (s *Store) newView(prefix string, orderOf func(string) string) *view {
 		orderOf = func(key string) string { return key }
 	}
 	ctx, stop := context.WithCancel(s.ctx)
-	v := &view{store: s, prefix: prefix, orderOf: orderOf, stop: stop, tried: make(chan struct{}), listeners: map[string]*broadcast.Bell{}}
+	v := &view{store: s, prefix: prefix, orderOf: orderOf, stop: stop, tried: make(chan struct{}), listeners: map[string]*broadcast.Notifier{}}
 	s.views[prefix] = v
 	s.tasks.Go(func() { v.follow(ctx) })
 	return v
@@ -125,7 +125,7 @@ func (v *view) listen(part string, changed func()) (cancel func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.listeners[part] == nil {
-		v.listeners[part] = &broadcast.Bell{}
+		v.listeners[part] = &broadcast.Notifier{}
 	}
 	listeners := v.listeners[part]
 	remove := listeners.Listen(changed)
@@ -154,7 +154,7 @@ func (v *view) change(edit func() (orders []string, all bool)) {
 	defer v.notifying.Unlock()
 	v.mu.Lock()
 	orders, all := edit()
-	concerned := map[string]*broadcast.Bell{}
+	concerned := map[string]*broadcast.Notifier{}
 	for _, order := range orders {
 		for end := range len(order) + 1 {
 			if set := v.listeners[order[:end]]; set != nil {

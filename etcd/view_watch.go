@@ -65,7 +65,7 @@ func (v *view) fail(err error) {
 		v.snapshot.Stale, lost = err, was == nil
 		return nil, err != errClosed && (lost || !v.loaded && was.Error() != err.Error())
 	})
-	if lost && v.prefix == EpochKey && err != errClosed && !v.store.Embedded() && !errors.Is(err, ErrShutOut) {
+	if lost && v.prefix == EpochKey && err != errClosed && !v.store.Embedded() && !errors.Is(err, ErrCertificateRefused) {
 		v.store.Warn("%v; what does not need it goes on", err)
 	}
 }

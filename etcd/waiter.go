@@ -81,9 +81,9 @@ func Until(ctx context.Context, condition func(Reader) bool) error {
 	return nil
 }
 
-// Breathe lets changes gather before another look at all of so many hosts. Each of them
+// Throttle lets changes gather before another look at all of so many hosts. Each of them
 // may change, so a look for each change would cost the square of their number.
-func Breathe(ctx context.Context, hosts int) {
+func Throttle(ctx context.Context, hosts int) {
 	const perHost = 100 * time.Microsecond            // some twenty times what a look takes
 	_ = wait.Sleep(ctx, time.Duration(hosts)*perHost) // the caller's next wait sees the end
 }

@@ -131,11 +131,11 @@ func (d Desk) read(ctx context.Context) (holds.List, error) {
 	if d.Store == nil {
 		return holds.Read(d.StateDir, holds.Host)
 	}
-	snapshot, err := d.Store.List(ctx, holds.Key)
+	snapshot, err := d.Store.List(ctx, etcd.HoldsKey)
 	if err != nil {
 		return nil, err
 	}
-	return etcd.Decode[holds.List](snapshot.Get(holds.Key))
+	return etcd.Decode[holds.List](snapshot.Get(etcd.HoldsKey))
 }
 
 // change stores the holds, and then has the agents confirm them. A host of the fleet that
@@ -152,7 +152,7 @@ func (d Desk) change(ctx context.Context, find *status.Target, change func(holds
 		}
 		return answers, err
 	}
-	if err := etcd.Update(ctx, d.Store, holds.Key, func(list *holds.List) { *list = change(*list) }); err != nil {
+	if err := etcd.Update(ctx, d.Store, etcd.HoldsKey, func(list *holds.List) { *list = change(*list) }); err != nil {
 		return nil, needingAdmin(err)
 	}
 	answers, err := d.ask(ctx, q)

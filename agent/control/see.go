@@ -41,7 +41,7 @@ func (d Desk) Fleet(ctx context.Context) (fleet status.Fleet, err error) {
 		reports = slices.DeleteFunc(reports, func(r status.Report) bool { return d.Program != "" && d.Program != r.Name })
 		fleet.Hosts = append(fleet.Hosts, status.Host{Name: m.Name, Live: m.Live, Doubts: m.Doubt != nil, Programs: reports})
 	}
-	list, err := etcd.Decode[holds.List](snapshot.Get(holds.Key))
+	list, err := etcd.Decode[holds.List](snapshot.Get(etcd.HoldsKey))
 	fleet.Holds = append(fleet.Holds, list.Without(func(status.Placed) bool { return false })...)
 	return fleet, err
 }

@@ -124,7 +124,7 @@ func (f *fleet) leader(but ...*machine) (leader *machine) {
 }
 
 func (f *fleet) holder(state history.State, seat string) *machine {
-	name := strings.TrimPrefix(history.Decode[etcd.Holder](state[seat]).Host, "server@")
+	name := strings.TrimPrefix(history.Decode[etcd.Leader](state[seat]).Host, "server@")
 	return f.machines[slices.Index(names(f.machines), name)]
 }
 

@@ -82,7 +82,7 @@ func (h *host) obey(ctx context.Context, reader etcd.Reader) error {
 func (h *host) fetch(ctx context.Context, order deploy.Order) error {
 	revision, err := deploy.GetAbridged(ctx, h.Store, deployment, order.Revision)
 	if err == nil {
-		err = h.chunks.Fetch(ctx, content.Shelf{Store: h.Store, Deployment: deployment}, revision.Staged.Manifest)
+		err = h.chunks.Fetch(ctx, content.Repository{Store: h.Store, Deployment: deployment}, revision.Staged.Manifest)
 	}
 	if err == nil {
 		h.revision.Store(int64(order.Revision))

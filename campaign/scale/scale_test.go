@@ -104,7 +104,7 @@ func (f *fleet) join() {
 		starts.Go(func() (err error) {
 			credentials, dir := f.bundle, filepath.Join(root, self.Name)
 			if i < *joining {
-				credentials, err = bundle.Join(f.ctx, token, bundle.Applicant{StateDir: dir, Name: self.Name, Exact: true, Warn: func(string) {}})
+				credentials, err = bundle.Join(f.ctx, token, bundle.JoinOptions{StateDir: dir, Name: self.Name, Exact: true, Warn: func(string) {}})
 			}
 			if err == nil {
 				f.hosts[i] = startHost(f.ctx, credentials, dir, self)

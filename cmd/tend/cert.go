@@ -58,7 +58,7 @@ func (c *cli) certCommand() *cobra.Command {
 }
 
 func (c *cli) issueCommand() *cobra.Command {
-	var order bundle.Order
+	var order bundle.IssueRequest
 	var out string
 	command := c.adminCommand("issue --role ROLE NAME", "Write a bundle of credentials for --cluster", cobra.ExactArgs(1), func(ctx context.Context, admin *bundle.Bundle, args []string) error {
 		order.Name, order.Labels = args[0], c.options.Labels

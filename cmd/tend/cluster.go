@@ -127,7 +127,7 @@ func (c *cli) join(ctx context.Context, token string) (*bundle.Bundle, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	name := facts.Gather(c.options.HostName, nil).Name
-	b, err := bundle.Join(ctx, token, bundle.Applicant{StateDir: c.options.StateDir, Name: name, Exact: c.options.HostName != "", Warn: warn})
+	b, err := bundle.Join(ctx, token, bundle.JoinOptions{StateDir: c.options.StateDir, Name: name, Exact: c.options.HostName != "", Warn: warn})
 	if ctx.Err() != nil {
 		return nil, exitStatus(0)
 	}

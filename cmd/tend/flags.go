@@ -24,7 +24,7 @@ type cli struct {
 	options agent.Options
 	labels  []string
 	json    bool
-	ownEtcd etcd.Own
+	ownEtcd etcd.External
 	// historySize is in MiB.
 	historySize uint16
 	cluster     cluster

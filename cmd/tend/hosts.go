@@ -146,7 +146,7 @@ func (h *hostJSON) row() []string {
 }
 
 func (c *cli) releaseSlots(ctx context.Context, store *etcd.Store, args []string) error {
-	snapshot, err := store.List(ctx, etcd.SlotsSpace+args[0]+"/")
+	snapshot, err := store.List(ctx, etcd.SlotsOf(args[0]))
 	if err != nil {
 		return err
 	}

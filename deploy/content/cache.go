@@ -30,7 +30,7 @@ func (c Cache) read(hash string) ([]byte, error) {
 
 // Fetch gets the chunks of a manifest that the cache lacks, durably. If it lacks
 // none, the store is not asked.
-func (c Cache) Fetch(ctx context.Context, from Shelf, m Manifest) error {
+func (c Cache) Fetch(ctx context.Context, from Repository, m Manifest) error {
 	if err := m.check(); err != nil {
 		return err
 	}

@@ -30,18 +30,18 @@ func wantError(t *testing.T, err error, want string) {
 	}
 }
 
-// fixture is a shelf in a real store, and one host.
+// fixture is a repository in a real store, and one host.
 type fixture struct {
 	*testing.T
-	shelf  content.Shelf
-	chunks content.Chunks
-	cache  content.Cache
-	tree   string
+	repository content.Repository
+	chunks     content.Chunks
+	cache      content.Cache
+	tree       string
 }
 
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	return fixture{t, content.Shelf{Store: etcdtest.Embedded(t).Store(), Deployment: "web"}, content.Chunks{}, content.Cache(t.TempDir()), t.TempDir()}
+	return fixture{t, content.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "web"}, content.Chunks{}, content.Cache(t.TempDir()), t.TempDir()}
 }
 
 func (f fixture) file(path, text string) content.Entry {
@@ -50,20 +50,20 @@ func (f fixture) file(path, text string) content.Entry {
 
 // put uploads, and ends the hold as the commit of a revision would.
 func (f fixture) put(m ...content.Entry) content.Upload {
-	upload, err := f.shelf.Put(f.Context(), m, f.chunks)
+	upload, err := f.repository.Put(f.Context(), m, f.chunks)
 	must(f.T, err)
 	f.commit(upload.Release)
 	return upload
 }
 
 func (f fixture) commit(write etcd.Write) {
-	_, err := f.shelf.Store.Commit(f.Context(), nil, write)
+	_, err := f.repository.Store.Commit(f.Context(), nil, write)
 	must(f.T, err)
 }
 
 func (f fixture) install(m ...content.Entry) {
 	f.Helper()
-	must(f.T, f.cache.Fetch(f.Context(), f.shelf, m))
+	must(f.T, f.cache.Fetch(f.Context(), f.repository, m))
 	must(f.T, f.cache.Materialize(m, f.tree))
 }
 
@@ -131,7 +131,7 @@ func TestATreeFollowsItsManifests(t *testing.T) {
 
 	// The way back needs no store, and mends what was tampered with.
 	must(t, os.WriteFile(filepath.Join(f.tree, "a/same"), []byte("SAME"), 0o644))
-	f.shelf.Store = nil
+	f.repository.Store = nil
 	f.install(first...)
 	if string(f.read("edited"))+string(f.read("a/same")) != "onesame" {
 		t.Error("the tree is not that of the first manifest")
@@ -165,18 +165,18 @@ func TestDamageIsNoticed(t *testing.T) {
 		t.Error("a damaged chunk in the cache was used")
 	}
 	f.commit(etcd.Write{Key: etcd.ContentPrefix + "web/chunks/" + e.Chunks[0], Value: []byte("wrong")})
-	wantError(t, content.Cache(t.TempDir()).Fetch(t.Context(), f.shelf, content.Manifest{e}), "damaged in the store")
+	wantError(t, content.Cache(t.TempDir()).Fetch(t.Context(), f.repository, content.Manifest{e}), "damaged in the store")
 }
 
 func TestCollectSparesWhatIsUsedOrOnItsWay(t *testing.T) {
 	f := newFixture(t)
 	used, unused, held := f.file("a", "used"), f.file("b", "unused"), f.file("c", "held")
 	f.put(used, unused)
-	upload, err := f.shelf.Put(t.Context(), content.Manifest{held}, f.chunks)
+	upload, err := f.repository.Put(t.Context(), content.Manifest{held}, f.chunks)
 	must(t, err)
 	collect := func(want int, meanwhile func()) {
 		t.Helper()
-		removed, err := f.shelf.Collect(t.Context(), func() ([]content.Manifest, error) {
+		removed, err := f.repository.Collect(t.Context(), func() ([]content.Manifest, error) {
 			meanwhile()
 			return []content.Manifest{{used}}, nil
 		})
@@ -189,8 +189,8 @@ func TestCollectSparesWhatIsUsedOrOnItsWay(t *testing.T) {
 	collect(0, func() { f.put(unused) })
 	collect(1, func() { f.commit(upload.Release) })
 	f.install(used, held)
-	wantError(t, f.cache.Fetch(t.Context(), f.shelf, content.Manifest{unused}), "lacks the chunk")
-	_, err = f.shelf.Put(t.Context(), content.Manifest{unused}, nil)
+	wantError(t, f.cache.Fetch(t.Context(), f.repository, content.Manifest{unused}), "lacks the chunk")
+	_, err = f.repository.Put(t.Context(), content.Manifest{unused}, nil)
 	wantError(t, err, "no longer has")
 	collect(1, func() {})
 	if f.put(used, unused, held).Chunks != 2 {

@@ -21,21 +21,21 @@ const (
 	holdLimit = 24 * time.Hour
 )
 
-// Shelf is the content of one deployment in the store.
-type Shelf struct {
+// Repository is the content of one deployment in the store.
+type Repository struct {
 	Store      *etcd.Store
 	Deployment string
 }
 
-func (s Shelf) chunks() string { return etcd.ContentPrefix + s.Deployment + "/chunks/" }
+func (r Repository) chunks() string { return etcd.ContentPrefix + r.Deployment + "/chunks/" }
 
 // index has an empty record for each chunk, so that listing them moves no data.
-func (s Shelf) index() string { return etcd.ContentPrefix + s.Deployment + "/index/" }
-func (s Shelf) holds() string { return etcd.ContentPrefix + s.Deployment + "/holds/" }
+func (r Repository) index() string { return etcd.ContentPrefix + r.Deployment + "/index/" }
+func (r Repository) holds() string { return etcd.ContentPrefix + r.Deployment + "/holds/" }
 
 // uploads is written with every hold. The holds themselves would not do to stop a
 // collection, since one may come and go while that looks at the revisions.
-func (s Shelf) uploads() string { return etcd.ContentPrefix + s.Deployment + "/uploads" }
+func (r Repository) uploads() string { return etcd.ContentPrefix + r.Deployment + "/uploads" }
 
 // hold keeps chunks from being collected before a revision refers to them.
 type hold struct {
@@ -43,7 +43,7 @@ type hold struct {
 	Since  time.Time `json:"since"`
 }
 
-// Upload is the outcome of [Shelf.Put].
+// Upload is the outcome of [Repository.Put].
 type Upload struct {
 	// Chunks and Bytes count what the store did not have.
 	Chunks, Bytes int
@@ -54,21 +54,21 @@ type Upload struct {
 
 // Put stores the chunks of a manifest that are not there yet, and holds them all.
 // With no chunks given, as for a rollback, it fails unless all are still there.
-func (s Shelf) Put(ctx context.Context, m Manifest, chunks Chunks) (upload Upload, err error) {
-	key, wanted := s.holds()+rand.Text(), hashes(m)
+func (r Repository) Put(ctx context.Context, m Manifest, chunks Chunks) (upload Upload, err error) {
+	key, wanted := r.holds()+rand.Text(), hashes(m)
 	upload.Release = etcd.Delete(key)
 	// The hold comes first: whatever is in the index after that will stay.
-	if _, err = s.Store.Commit(ctx, nil, etcd.Put(key, hold{wanted, time.Now()}), etcd.Put(s.uploads(), key)); err != nil {
+	if _, err = r.Store.Commit(ctx, nil, etcd.Put(key, hold{wanted, time.Now()}), etcd.Put(r.uploads(), key)); err != nil {
 		return upload, err
 	}
-	if err = s.putMissing(ctx, wanted, chunks, &upload); err != nil {
-		_, _ = s.Store.Commit(ctx, nil, upload.Release) // or else it expires
+	if err = r.putMissing(ctx, wanted, chunks, &upload); err != nil {
+		_, _ = r.Store.Commit(ctx, nil, upload.Release) // or else it expires
 	}
 	return upload, err
 }
 
-func (s Shelf) putMissing(ctx context.Context, wanted []string, chunks Chunks, upload *Upload) error {
-	index, err := s.Store.List(ctx, s.index())
+func (r Repository) putMissing(ctx context.Context, wanted []string, chunks Chunks, upload *Upload) error {
+	index, err := r.Store.List(ctx, r.index())
 	if err != nil {
 		return err
 	}
@@ -76,43 +76,43 @@ func (s Shelf) putMissing(ctx context.Context, wanted []string, chunks Chunks, u
 	size := 0
 	for _, hash := range wanted {
 		data, given := chunks[hash]
-		if index.Get(s.index()+hash) != nil {
+		if index.Get(r.index()+hash) != nil {
 			continue
 		} else if !given {
-			return fmt.Errorf("the store no longer has all files of that revision of %s", s.Deployment)
+			return fmt.Errorf("the store no longer has all files of that revision of %s", r.Deployment)
 		}
 		if size+len(data) > batchBytes || len(writes) == 2*batchChunks {
-			if _, err := s.Store.Commit(ctx, nil, writes...); err != nil {
+			if _, err := r.Store.Commit(ctx, nil, writes...); err != nil {
 				return err
 			}
 			writes, size = nil, 0
 		}
-		writes = append(writes, etcd.Write{Key: s.chunks() + hash, Value: data}, etcd.Write{Key: s.index() + hash, Value: []byte{}})
+		writes = append(writes, etcd.Write{Key: r.chunks() + hash, Value: data}, etcd.Write{Key: r.index() + hash, Value: []byte{}})
 		size, upload.Chunks, upload.Bytes = size+len(data), upload.Chunks+1, upload.Bytes+len(data)
 	}
 	if writes != nil {
-		_, err = s.Store.Commit(ctx, nil, writes...)
+		_, err = r.Store.Commit(ctx, nil, writes...)
 	}
 	return err
 }
 
 // get passes each of the chunks on, once it is verified.
-func (s Shelf) get(ctx context.Context, wanted []string, take func(hash string, data []byte) error) error {
+func (r Repository) get(ctx context.Context, wanted []string, take func(hash string, data []byte) error) error {
 	for batch := range slices.Chunk(wanted, batchChunks/2) {
 		keys := make([]string, len(batch))
 		for i, hash := range batch {
-			keys[i] = s.chunks() + hash
+			keys[i] = r.chunks() + hash
 		}
-		snapshot, err := s.Store.List(ctx, keys...)
+		snapshot, err := r.Store.List(ctx, keys...)
 		if err != nil {
 			return err
 		}
 		for i, hash := range batch {
 			switch e := snapshot.Get(keys[i]); {
 			case e == nil:
-				return fmt.Errorf("the store lacks the chunk %.12s of the deployment %s", hash, s.Deployment)
+				return fmt.Errorf("the store lacks the chunk %.12s of the deployment %s", hash, r.Deployment)
 			case hashOf(e.Value) != hash:
-				return fmt.Errorf("the chunk %.12s of the deployment %s is damaged in the store", hash, s.Deployment)
+				return fmt.Errorf("the chunk %.12s of the deployment %s is damaged in the store", hash, r.Deployment)
 			default:
 				if err := take(hash, e.Value); err != nil {
 					return err
@@ -128,8 +128,8 @@ func (s Shelf) get(ctx context.Context, wanted []string, take func(hash string, 
 //
 // The holds are read before used is called, and a hold ends no earlier than its
 // revision is stored, so an upload is seen as one or the other.
-func (s Shelf) Collect(ctx context.Context, used func() ([]Manifest, error)) (removed int, err error) {
-	snapshot, err := s.Store.List(ctx, s.holds(), s.index(), s.uploads())
+func (r Repository) Collect(ctx context.Context, used func() ([]Manifest, error)) (removed int, err error) {
+	snapshot, err := r.Store.List(ctx, r.holds(), r.index(), r.uploads())
 	if err != nil {
 		return 0, err
 	}
@@ -138,7 +138,7 @@ func (s Shelf) Collect(ctx context.Context, used func() ([]Manifest, error)) (re
 		return 0, err
 	}
 	var garbage [][]etcd.Write
-	for _, e := range snapshot.Under(s.holds()) {
+	for _, e := range snapshot.Under(r.holds()) {
 		h, err := etcd.Decode[hold](e)
 		if err != nil {
 			return 0, err
@@ -149,19 +149,19 @@ func (s Shelf) Collect(ctx context.Context, used func() ([]Manifest, error)) (re
 		manifests = append(manifests, Manifest{{Chunks: h.Chunks}})
 	}
 	expired, kept := len(garbage), hashes(manifests...)
-	for _, e := range snapshot.Under(s.index()) {
-		hash := e.Key[len(s.index()):]
+	for _, e := range snapshot.Under(r.index()) {
+		hash := e.Key[len(r.index()):]
 		if _, found := slices.BinarySearch(kept, hash); !found {
-			garbage = append(garbage, []etcd.Write{etcd.Delete(e.Key), etcd.Delete(s.chunks() + hash)})
+			garbage = append(garbage, []etcd.Write{etcd.Delete(e.Key), etcd.Delete(r.chunks() + hash)})
 		}
 	}
-	return s.discard(ctx, snapshot.Get(s.uploads()).Revision(), garbage, expired)
+	return r.discard(ctx, snapshot.Get(r.uploads()).Revision(), garbage, expired)
 }
 
-func (s Shelf) discard(ctx context.Context, seen int64, garbage [][]etcd.Write, holds int) (int, error) {
+func (r Repository) discard(ctx context.Context, seen int64, garbage [][]etcd.Write, holds int) (int, error) {
 	done := 0
 	for batch := range slices.Chunk(garbage, batchChunks) {
-		_, err := s.Store.Commit(ctx, []etcd.Condition{etcd.Unchanged(s.uploads(), seen)}, slices.Concat(batch...)...)
+		_, err := r.Store.Commit(ctx, []etcd.Condition{etcd.Unchanged(r.uploads(), seen)}, slices.Concat(batch...)...)
 		if errors.Is(err, etcd.ErrConflict) {
 			break
 		} else if err != nil {

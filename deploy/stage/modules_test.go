@@ -55,10 +55,10 @@ func TestModulesFromGit(t *testing.T) {
 	// A host needs neither the repository nor the cache.
 	must(t, os.RemoveAll(repository))
 	must(t, os.RemoveAll(cache))
-	shelf, chunks, tree := content.Shelf{Store: etcdtest.Embedded(t).Store(), Deployment: "d"}, content.Cache(t.TempDir()), t.TempDir()
-	_, err := shelf.Put(t.Context(), second.Manifest, second.Chunks)
+	stored, chunks, tree := content.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "d"}, content.Cache(t.TempDir()), t.TempDir()
+	_, err := stored.Put(t.Context(), second.Manifest, second.Chunks)
 	must(t, err)
-	must(t, chunks.Fetch(t.Context(), shelf, second.Manifest))
+	must(t, chunks.Fetch(t.Context(), stored, second.Manifest))
 	must(t, chunks.Materialize(second.Manifest, tree))
 	path, options, err := second.Open(tree, nil, nil, nil)
 	must(t, err)

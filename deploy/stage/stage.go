@@ -3,7 +3,7 @@
 // revisions.
 //
 // A command calls [Stage], prints [Steps], stores the chunks with
-// [content.Shelf.Put] and then the [Staged] as JSON. A host calls [content.Cache.Fetch]
+// [content.Repository.Put] and then the [Staged] as JSON. A host calls [content.Cache.Fetch]
 // and [content.Cache.Materialize] with its manifest, and loads what [Staged.Open] gives.
 package stage
 

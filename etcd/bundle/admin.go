@@ -29,8 +29,8 @@ type (
 	Token = wire.Token
 	// Terms say what a token is good for.
 	Terms = wire.Terms
-	// Order describes a bundle to be issued.
-	Order = wire.IssueRequest
+	// IssueRequest describes a bundle to be issued.
+	IssueRequest = wire.IssueRequest
 	// Member is one of the servers.
 	Member = wire.Member
 )
@@ -51,10 +51,10 @@ func ask[Request, Response any](ctx context.Context, b *Bundle, method wire.Meth
 }
 
 // IssueTo writes a new bundle. Its key is made here, and no server sees it.
-func (b *Bundle) IssueTo(ctx context.Context, order Order, out io.Writer) error {
+func (b *Bundle) IssueTo(ctx context.Context, request IssueRequest, out io.Writer) error {
 	key := pki.NewKey()
-	order.Key = key.Public
-	issued, err := ask(ctx, b, wire.Issue, order)
+	request.Key = key.Public
+	issued, err := ask(ctx, b, wire.Issue, request)
 	if err == nil {
 		_, err = out.Write(wire.Bundle{Issued: issued, Key: key.Private}.Encode())
 	}
@@ -62,8 +62,8 @@ func (b *Bundle) IssueTo(ctx context.Context, order Order, out io.Writer) error 
 }
 
 // Issue writes a new bundle to a new file.
-func (b *Bundle) Issue(ctx context.Context, order Order, path string) (*Bundle, error) {
-	if err := create(path, func(file *os.File) error { return b.IssueTo(ctx, order, file) }); err != nil {
+func (b *Bundle) Issue(ctx context.Context, request IssueRequest, path string) (*Bundle, error) {
+	if err := create(path, func(file *os.File) error { return b.IssueTo(ctx, request, file) }); err != nil {
 		return nil, err
 	}
 	return Load(path)

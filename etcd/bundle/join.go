@@ -23,8 +23,8 @@ func JoinedPath(stateDir string) string { return filepath.Join(stateDir, "host.b
 // HideTokens makes a text fit for a log, in which a token would let anyone join.
 func HideTokens(text string) string { return wire.HideTokens(text) }
 
-// Applicant is a host that wants to join.
-type Applicant struct {
+// JoinOptions describe a host that wants to join.
+type JoinOptions struct {
 	StateDir string
 	Name     string
 	// Exact refuses a name that is in use, to which a number is otherwise added.
@@ -35,7 +35,7 @@ type Applicant struct {
 
 // Join trades a token for a bundle, unless the host has one. It waits for as long
 // as the servers are out of reach.
-func Join(ctx context.Context, token string, host Applicant) (*Bundle, error) {
+func Join(ctx context.Context, token string, host JoinOptions) (*Bundle, error) {
 	ticket, err := wire.ParseToken(token)
 	if err != nil {
 		return nil, err

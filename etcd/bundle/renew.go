@@ -55,7 +55,7 @@ func (b *Bundle) Keep(ctx context.Context, store *etcd.Store) {
 		} else if b.reload() {
 			store.SetEndpoints(b.current.Load().Endpoints)
 		}
-		if errors.Is(err, etcd.ErrShutOut) {
+		if errors.Is(err, etcd.ErrCertificateRefused) {
 			k.tryRejoin(ctx)
 		} else {
 			until = k.renew(ctx)

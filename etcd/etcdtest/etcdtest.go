@@ -182,7 +182,7 @@ func (s *Server) Store() *etcd.Store {
 // Host registers an agent with no program. Closing it stands for a crash.
 func (s *Server) Host(name string, ttl time.Duration, labels map[string]string) *etcd.Host {
 	host := etcd.NewHost(s.Store(), etcd.Identity{
-		Instance: name, LeaseTTL: ttl, Standing: etcd.Agent,
+		Instance: name, LeaseTTL: ttl, Membership: etcd.Persistent,
 		Describe: func() etcd.Registration {
 			return etcd.Registration{Facts: facts.Facts{Name: name, Labels: labels}, Capacity: 1}
 		},

@@ -17,12 +17,12 @@ const election = "groups"
 // it assigns the groups whenever a host comes, goes or changes.
 func Keep(ctx context.Context, host *etcd.Host) {
 	// A role that may not be elected leaves the work to others.
-	_ = host.Campaign(ctx, election, func(term context.Context) { (&keeper{Host: host}).run(term) })
+	_ = host.Campaign(ctx, election, "", func(term context.Context) { (&keeper{Host: host}).run(term) })
 }
 
 // Keeper returns the host that is the keeper, or nothing.
 func Keeper(ctx context.Context, store *etcd.Store, reader etcd.Reader) (string, error) {
-	return store.Holder(ctx, reader, election)
+	return store.Leader(ctx, reader, election)
 }
 
 type keeper struct {
@@ -42,7 +42,7 @@ func (k *keeper) run(term context.Context) {
 			k.lastWarning = err.Error()
 			k.Warn("the groups stay as they are: %v", err)
 		}
-		etcd.Breathe(term, k.hostCount)
+		etcd.Throttle(term, k.hostCount)
 		return due, err
 	})
 }

@@ -96,9 +96,9 @@ func newRecord(revision int, values map[string]Value, key *seal.Key) (r record, 
 	return r, nil
 }
 
-// Erasure returns the writes that remove what any host has published of a
+// Deletions returns the writes that remove what any host has published of a
 // deployment, given a snapshot of [etcd.OutputsSpace].
-func Erasure(snapshot etcd.Snapshot, deployment string) (writes []etcd.Write) {
+func Deletions(snapshot etcd.Snapshot, deployment string) (writes []etcd.Write) {
 	for host := range entriesOf(snapshot, deployment) {
 		writes = append(writes, etcd.Delete(key(host, deployment)))
 	}

@@ -74,18 +74,18 @@ func (m *member) token(terms bundle.Terms) string {
 	return token
 }
 
-func (m *member) order(order bundle.Order) *bundle.Bundle {
+func (m *member) order(order bundle.IssueRequest) *bundle.Bundle {
 	m.t.Helper()
 	return must(m.admin.Issue(m.t.Context(), order, filepath.Join(m.t.TempDir(), "bundle")))(m.t)
 }
 
 func (m *member) issue(role bundle.Role, name string) *bundle.Bundle {
 	m.t.Helper()
-	return m.order(bundle.Order{Name: name, Role: role})
+	return m.order(bundle.IssueRequest{Name: name, Role: role})
 }
 
-func applicant(t *testing.T, name string) bundle.Applicant {
-	return bundle.Applicant{StateDir: filepath.Join(t.TempDir(), "state"), Name: name, Warn: func(string) {}}
+func applicant(t *testing.T, name string) bundle.JoinOptions {
+	return bundle.JoinOptions{StateDir: filepath.Join(t.TempDir(), "state"), Name: name, Warn: func(string) {}}
 }
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -144,7 +144,7 @@ func run(t *testing.T, b *bundle.Bundle) *agent {
 		defer a.mu.Unlock()
 		a.warnings = append(a.warnings, warning)
 	}
-	a.Host = etcd.NewHost(etcd.Open(config), etcd.Identity{Instance: name, Standing: etcd.Agent, Describe: func() etcd.Registration {
+	a.Host = etcd.NewHost(etcd.Open(config), etcd.Identity{Instance: name, Membership: etcd.Persistent, Describe: func() etcd.Registration {
 		return etcd.Registration{Facts: facts.Facts{Name: name, Labels: map[string]string{"tier": "own"}}}
 	}})
 	ctx, cancel := context.WithCancel(context.Background())

@@ -177,7 +177,7 @@ func TestBadCertificates(t *testing.T) {
 func TestBadOrdersAndBundles(t *testing.T) {
 	t.Parallel()
 	m := newFleet(t)
-	for want, order := range map[string]bundle.Order{
+	for want, order := range map[string]bundle.IssueRequest{
 		"no role":        {Name: "a", Role: "root"},
 		"cannot name":    {Name: "a/b", Role: bundle.Host},
 		"labels are for": {Name: "a", Role: bundle.Viewer, Labels: map[string]string{"k": "v"}},
@@ -186,7 +186,7 @@ func TestBadOrdersAndBundles(t *testing.T) {
 		wantError(t, m.admin.IssueTo(t.Context(), order, io.Discard), want)
 	}
 	var good bytes.Buffer
-	check(t, m.admin.IssueTo(t.Context(), bundle.Order{Name: "root", Role: bundle.Viewer}, &good))
+	check(t, m.admin.IssueTo(t.Context(), bundle.IssueRequest{Name: "root", Role: bundle.Viewer}, &good))
 	path := filepath.Join(t.TempDir(), "bundle")
 	load := func(content string) (*bundle.Bundle, error) {
 		check(t, os.WriteFile(path, []byte(content), 0o600))
@@ -194,7 +194,7 @@ func TestBadOrdersAndBundles(t *testing.T) {
 	}
 	named := must(load("\ufeff" + strings.TrimSpace(strings.ReplaceAll(good.String(), "\n", "\r\n"))))(t)
 	wantError(t, errOf(named.List(t.Context())), "root has the role viewer")
-	wantError(t, errOf(m.admin.Issue(t.Context(), bundle.Order{Name: "b", Role: bundle.Host}, path)), "exists already")
+	wantError(t, errOf(m.admin.Issue(t.Context(), bundle.IssueRequest{Name: "b", Role: bundle.Host}, path)), "exists already")
 	for _, bad := range []string{"", "{}", good.String()[:good.Len()-40], strings.Replace(good.String(), "https:", "http:", 1)} {
 		wantError(t, errOf(load(bad)), path, "is not a bundle")
 	}

@@ -105,7 +105,7 @@ func (s *Server) forgetOffline(ctx context.Context) {
 // before its turn, or this server may be stopping.
 func (s *Server) forgetIfAbsent(ctx context.Context, r record) bool {
 	found, err := s.store.List(ctx, etcd.PresenceKey(r.Name), etcd.SlotsOf(r.Name))
-	return err == nil && len(found.Entries) == 0 && s.endCertificate(ctx, r.Certificate, etcd.Erasure(r.Name)...) == nil
+	return err == nil && len(found.Entries) == 0 && s.endCertificate(ctx, r.Certificate, etcd.Deletions(r.Name)...) == nil
 }
 
 // offlineHosts leaves out a host that holds a slot: the change that it died of would

@@ -62,7 +62,7 @@ func TestARevocationIsKeptWhileAnOlderTokenIsGood(t *testing.T) {
 func TestAFormerMemberIsNoAdmin(t *testing.T) {
 	t.Parallel()
 	first, ctx, path := newFleet(t), t.Context(), filepath.Join(t.TempDir(), "snapshot")
-	wantError(t, first.admin.IssueTo(ctx, bundle.Order{Name: "server@mine", Role: bundle.Admin}, io.Discard), "are the servers'")
+	wantError(t, first.admin.IssueTo(ctx, bundle.IssueRequest{Name: "server@mine", Role: bundle.Admin}, io.Discard), "are the servers'")
 	second := first.add("second")
 	check(t, first.admin.Snapshot(ctx, path))
 	etcdtest.Eventually(t, "the member is removed", func() bool { return first.admin.RemoveMember(ctx, "second") == nil })

@@ -120,7 +120,7 @@ func TestARestartNeedsNoFlags(t *testing.T) {
 	t.Parallel()
 	o, led := options(t), make(chan string, 2)
 	o.Duties = append(o.Duties, func(ctx context.Context, host *etcd.Host) {
-		_ = host.Campaign(ctx, "duty", func(term context.Context) { led <- host.Name(); <-term.Done() })
+		_ = host.Campaign(ctx, "duty", "", func(term context.Context) { led <- host.Name(); <-term.Done() })
 	})
 	m := start(t, o)
 	a, url := run(t, m.issue(bundle.Host, "web")), m.URL()

@@ -108,5 +108,5 @@ func (s *Server) forget(ctx context.Context, name string) (wire.None, error) {
 		return wire.None{}, s.store.Forget(ctx, name)
 	}
 	r.Revoked = time.Now().UTC()
-	return wire.None{}, s.endCertificate(ctx, r.Certificate, etcd.Erasure(name)...)
+	return wire.None{}, s.endCertificate(ctx, r.Certificate, etcd.Deletions(name)...)
 }

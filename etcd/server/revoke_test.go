@@ -50,7 +50,7 @@ func TestIssuingANameAgainRevivesNothing(t *testing.T) {
 	t.Parallel()
 	m := newFleet(t)
 	old := m.issue(bundle.Host, "web")
-	wantError(t, m.admin.IssueTo(t.Context(), bundle.Order{Name: "web", Role: bundle.Host}, nil), "has a certificate already", "tend cert revoke web")
+	wantError(t, m.admin.IssueTo(t.Context(), bundle.IssueRequest{Name: "web", Role: bundle.Host}, nil), "has a certificate already", "tend cert revoke web")
 	wantError(t, errOf(m.admin.Revoke(t.Context(), "wbe")), `"wbe"`)
 	check(t, errOf(m.admin.Revoke(t.Context(), "web")))
 	run(t, m.issue(bundle.Host, "web"))
@@ -59,7 +59,7 @@ func TestIssuingANameAgainRevivesNothing(t *testing.T) {
 
 func TestARunningAgentTakesUpANewBundle(t *testing.T) {
 	t.Parallel()
-	m, path, order := newFleet(t), filepath.Join(t.TempDir(), "bundle"), bundle.Order{Name: "web", Role: bundle.Host}
+	m, path, order := newFleet(t), filepath.Join(t.TempDir(), "bundle"), bundle.IssueRequest{Name: "web", Role: bundle.Host}
 	a := run(t, must(m.admin.Issue(t.Context(), order, path))(t))
 	check(t, errOf(m.admin.Revoke(t.Context(), "web")))
 	a.awaitWarning(t, "was revoked")
@@ -105,7 +105,7 @@ func TestAHostThatIsShutOutKeepsWhatItKnew(t *testing.T) {
 		if v, err := a.Value(t.Context(), w, "k"); err != nil || string(v.Value) != "before" {
 			t.Errorf("%s has %v, %v", a.Name(), v, err)
 		}
-		if err := errOf(a.List(t.Context())); !errors.Is(err, etcd.ErrShutOut) || !etcd.IsUnavailable(err) {
+		if err := errOf(a.List(t.Context())); !errors.Is(err, etcd.ErrCertificateRefused) || !etcd.IsUnavailable(err) {
 			t.Errorf("%s gets %v", a.Name(), err)
 		}
 	}

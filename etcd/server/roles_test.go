@@ -155,11 +155,11 @@ func TestOnlyACoordinatorIsElected(t *testing.T) {
 	t.Parallel()
 	m := newFleet(t)
 	host, coordinator := run(t, m.issue(bundle.Host, "web")), run(t, m.issue(bundle.Coordinator, "boss"))
-	if err := host.Campaign(t.Context(), "seat", func(context.Context) { t.Error("a host was elected") }); !errors.Is(err, etcd.ErrDenied) {
+	if err := host.Campaign(t.Context(), "seat", "", func(context.Context) { t.Error("a host was elected") }); !errors.Is(err, etcd.ErrDenied) {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	check(t, coordinator.Campaign(ctx, "seat", func(term context.Context) {
+	check(t, coordinator.Campaign(ctx, "seat", "", func(term context.Context) {
 		check(t, errOf(coordinator.Commit(term, nil, etcd.Put(etcd.ProgramsSpace+"p", strings.Repeat(rand.Text(), 1000)))))
 		cancel()
 	}))

@@ -128,7 +128,7 @@ func (s *Server) serveSelf() {
 func (s *Server) coordinate() {
 	name := s.ownName()
 	host := etcd.NewHost(s.store, etcd.Identity{
-		Instance: name, Standing: etcd.Visitor, LeaseTTL: 10 * time.Second,
+		Instance: name, Membership: etcd.Unregistered, LeaseTTL: 10 * time.Second,
 		Describe: func() etcd.Registration { return etcd.Registration{Facts: facts.Facts{Name: name}} },
 	})
 	defer host.Close()

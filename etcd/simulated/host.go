@@ -27,7 +27,7 @@ type Host struct {
 func Start(ctx context.Context, config etcd.Config, self facts.Facts, ttl time.Duration) *Host {
 	describe := func() etcd.Registration { return etcd.Registration{Facts: self, Capacity: 1} }
 	ctx, cancel := context.WithCancel(ctx)
-	h := &Host{ctx: ctx, Host: etcd.NewHost(etcd.Open(config), etcd.Identity{Describe: describe, Instance: self.Name, LeaseTTL: ttl, Standing: etcd.Agent})}
+	h := &Host{ctx: ctx, Host: etcd.NewHost(etcd.Open(config), etcd.Identity{Describe: describe, Instance: self.Name, LeaseTTL: ttl, Membership: etcd.Persistent})}
 	h.Die = sync.OnceFunc(func() {
 		cancel()
 		h.tasks.Wait()

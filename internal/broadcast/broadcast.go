@@ -5,47 +5,47 @@ import (
 	"sync"
 )
 
-// Bell has listeners. The zero value is ready to use.
-type Bell struct {
+// Notifier is a set of listeners. The zero value is ready to use.
+type Notifier struct {
 	mu        sync.Mutex
 	listeners map[*func()]struct{}
 }
 
 // Listen adds a listener, which may still be called just after its cancellation.
-func (b *Bell) Listen(changed func()) (cancel func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.listeners == nil {
-		b.listeners = map[*func()]struct{}{}
+func (n *Notifier) Listen(changed func()) (cancel func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.listeners == nil {
+		n.listeners = map[*func()]struct{}{}
 	}
-	b.listeners[&changed] = struct{}{}
+	n.listeners[&changed] = struct{}{}
 	return func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		delete(b.listeners, &changed)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.listeners, &changed)
 	}
 }
 
 // Listeners returns the present ones, for a caller that chooses when to call them.
-func (b *Bell) Listeners() (listeners []func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for listener := range b.listeners {
+func (n *Notifier) Listeners() (listeners []func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for listener := range n.listeners {
 		listeners = append(listeners, *listener)
 	}
 	return listeners
 }
 
 // IsEmpty reports whether nobody listens.
-func (b *Bell) IsEmpty() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.listeners) == 0
+func (n *Notifier) IsEmpty() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.listeners) == 0
 }
 
-// Tell calls the listeners, with no lock held.
-func (b *Bell) Tell() {
-	for _, listener := range b.Listeners() {
+// Notify calls the listeners, with no lock held.
+func (n *Notifier) Notify() {
+	for _, listener := range n.Listeners() {
 		listener()
 	}
 }

@@ -21,53 +21,6 @@ import (
 // exec in Puppet.
 var childPatience, nestedPatience = time.Minute, 5 * time.Minute
 
-// An identifier names one process for good, where a pid may be given out again.
-type identifier struct {
-	PID   int    `json:"pid"`
-	Start uint64 `json:"start"`
-}
-
-type process struct {
-	identifier
-	parent, session int
-	zombie          bool
-}
-
-// readProcess reads the fields of proc_pid_stat(5), which it numbers from the state, the third.
-func readProcess(pid int) (p process, ok bool) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 20 {
-		return p, false
-	}
-	p.PID, p.zombie = pid, string(fields[0]) == "Z"
-	p.parent, _ = strconv.Atoi(string(fields[1]))
-	p.session, _ = strconv.Atoi(string(fields[3]))
-	p.Start, _ = strconv.ParseUint(string(fields[19]), 10, 64)
-	return p, true
-}
-
-// processes lists those that live. Without /proc there are none.
-func processes() (all []process) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		p, ok := readProcess(pid)
-		if ok && !p.zombie {
-			all = append(all, p)
-		}
-	}
-	return all
-}
-
-func (id identifier) runs() bool {
-	now, ok := readProcess(id.PID)
-	return ok && now.identifier == id && !now.zombie
-}
-
 // members returns what is left of the command, oldest first, but for this process's own
 // session: the command may be what started it.
 func (e entry) members() []process {

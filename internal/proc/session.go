@@ -121,9 +121,3 @@ func (s session) holds(pid int) bool {
 	id, err := unix.Getsid(pid)
 	return err == nil && id == int(s)
 }
-
-// isAlive reports whether pid exists and is not a zombie.
-func isAlive(pid int) bool {
-	p, ok := readProcess(pid)
-	return ok && !p.zombie
-}

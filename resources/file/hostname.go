@@ -31,7 +31,7 @@ type hostname struct {
 	Name    string `tend:"name,required" doc:"The host's name, with or without a domain."`
 	Persist bool   `tend:"persist" default:"true" doc:"Also store it in /etc/hostname, for the next boot."`
 
-	changes *beacon
+	changes *procWatch
 }
 
 func (h *hostname) Validate() error {

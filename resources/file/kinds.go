@@ -24,7 +24,7 @@ import (
 // Kinds returns the package's kinds. The resources of one call share their disk syncs.
 func Kinds() []*resource.Kind {
 	commits := newCommitter()
-	names, table := &beacon{path: sysctlRoot + "kernel/hostname"}, &beacon{path: mounts.TablePath}
+	names, table := &procWatch{path: sysctlRoot + "kernel/hostname"}, &procWatch{path: mounts.TablePath}
 	return []*resource.Kind{
 		{Name: "file", Doc: fileDoc, Runs: resource.UserCommands, Upgrade: upgrade, Outputs: fileOutputs{}, New: func() resource.Resource { return &file{commits: commits} }},
 		{Name: "directory", Doc: directoryDoc, New: func() resource.Resource { return &directory{commits: commits} }},

@@ -33,7 +33,7 @@ type mount struct {
 	Persist bool     `tend:"persist" default:"true" doc:"Also manage its line in /etc/fstab."`
 
 	commits *committer
-	changes *beacon
+	changes *procWatch
 }
 
 func (m *mount) entry() mounts.Entry {

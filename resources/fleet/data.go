@@ -54,7 +54,7 @@ func (l *lookup) Selection() string {
 
 func (l *lookup) CheckApply(ctx context.Context, run resource.Run) error {
 	found, err := l.host.Values(ctx, run.Worker(), l.Selection())
-	if err = cmp.Or(err, l.host.Steady(run.Worker())); err != nil {
+	if err = cmp.Or(err, l.host.CheckStable(run.Worker())); err != nil {
 		return err
 	}
 	outputs := lookupOutputs{Exists: len(found) > 0, Values: map[string]string{}}

@@ -50,7 +50,7 @@ func (k *kv) look(ctx context.Context, run resource.Run) (s standing, err error)
 	if err := k.host.Admitted(ctx, run.Worker()); err != nil {
 		return s, err
 	}
-	s.ahead, s.stale, err = k.host.Rivals(ctx, run.Worker(), k.Key)
+	s.ahead, s.stale, err = k.host.AllValues(ctx, run.Worker(), k.Key)
 	if i := slices.IndexFunc(s.ahead, func(v etcd.Value) bool { return v.Writer == s.writer }); i >= 0 {
 		s.own, s.ahead = &s.ahead[i], s.ahead[:i]
 	}

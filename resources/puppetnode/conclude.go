@@ -61,7 +61,7 @@ func (c *check) conclude(ctx context.Context) error {
 // explain also has the resource checked again when an absent host comes.
 func (c *check) explain(ctx context.Context, host string, state round.State) string {
 	if state.Absent && !c.isLocal {
-		_, _ = c.host.ReadPart(ctx, c.run.Worker(), etcd.HostsSpace, etcd.HostsSpace+host+"/") // only to subscribe
+		_, _ = c.host.ReadPart(ctx, c.run.Worker(), etcd.HostsSpace, etcd.HostPrefix(host)) // only to subscribe
 	}
 	return fmt.Sprintf("%s: %s: %s", host, state.Status, strings.ReplaceAll(state.Detail, "\n", "\n  "))
 }

@@ -31,7 +31,7 @@ func Token(stateDir string) (token, path string, err error) {
 	content, err := os.ReadFile(path)
 	if len(content) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		content = []byte(rand.Text() + "\n")
-		err = atomicfile.Replace(path, content, func(*os.File) error { return nil })
+		err = atomicfile.Write(path, content)
 	}
 	token = strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
 	if err == nil && !regexp.MustCompile(`^[\w.~-]{16,256}$`).MatchString(token) {

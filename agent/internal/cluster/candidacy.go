@@ -22,7 +22,7 @@ const asideTime, asideInterval = time.Second, 30 * time.Second
 type candidacy struct {
 	placement spec.Placement
 	withdraw  context.CancelFunc
-	changed   broadcast.Bell
+	changed   broadcast.Notifier
 
 	// The cluster's lock guards the rest.
 	users    int
@@ -73,9 +73,9 @@ func (c *Cluster) campaign(ctx context.Context, bid *candidacy, seat, key string
 			c.mu.Lock()
 			bid.term, bid.denied, bid.resign = term, denied, resign
 			c.mu.Unlock()
-			bid.changed.Tell()
+			bid.changed.Notify()
 		}
-		err := c.Host.CampaignAs(round, seat, c.ID, func(term context.Context) {
+		err := c.Host.Campaign(round, seat, c.ID, func(term context.Context) {
 			if err := c.inherit(term, key, former); err != nil {
 				if term.Err() == nil && !etcd.IsUnavailable(err) {
 					c.Warn("this host cannot coordinate: " + err.Error())

@@ -58,7 +58,7 @@ type Cluster struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	stirred *etcd.Waiter
-	rekeyed broadcast.Bell
+	rekeyed broadcast.Notifier
 
 	slots    slots
 	reporter reporter
@@ -129,7 +129,7 @@ func (c *Cluster) setSources(sources []string) {
 	c.mu.Unlock()
 	c.Host.NoteLineage(c.Program, etcd.Lineage{Name: c.Name, Sources: sources})
 	if after, _ := c.keys(); after != before {
-		c.rekeyed.Tell()
+		c.rekeyed.Notify()
 	}
 }
 

@@ -54,10 +54,10 @@ func (c *Cluster) Leadership(ctx context.Context, run resource.Run, placement sp
 		var term context.Context
 		if term, standing = c.stand(run, name, placement); term != nil {
 			c.followed.Delete(run.Info().Address)
-			return engine.Leadership{Term: term, Coordinator: c.Host.Name(), TermID: etcd.Office(term), Journal: c.journalFor(term, key, run)}, nil
+			return engine.Leadership{Term: term, Coordinator: c.Host.Name(), TermID: etcd.TermRevision(term), Journal: c.journalFor(term, key, run)}, nil
 		}
 	}
-	holder, err := c.Host.Incumbent(ctx, run.Worker(), name, c.ID)
+	holder, err := c.Host.LeaderFor(ctx, run.Worker(), name, c.ID)
 	if err != nil {
 		return engine.Leadership{}, err
 	}
@@ -110,7 +110,7 @@ func (c *Cluster) awaitDeparture(ctx context.Context, run resource.Run, seat str
 	if c.Part != Whole || run.Cause().Superseded {
 		return nil
 	}
-	holder, err := c.Host.Incumbent(ctx, run.Worker(), seat, c.ID)
+	holder, err := c.Host.LeaderFor(ctx, run.Worker(), seat, c.ID)
 	if err != nil || holder.Host == "" || holder.Self {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/status"
-	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/atomicfile"
 	"github.com/tend/tend/internal/private"
 )
@@ -27,12 +26,8 @@ const (
 	Fleet = status.FromFleet
 )
 
-const (
-	// DirName is their place in the state directory.
-	DirName = "holds"
-	// Key is where the store has the fleet's [List].
-	Key = etcd.OrdersPrefix + "holds"
-)
+// DirName is their place in the state directory.
+const DirName = "holds"
 
 // List is the holds of one source.
 type List []status.Placed
@@ -91,7 +86,7 @@ func Update(stateDir, source string, change func(List) List) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Replace(path, change(list).encode(), func(*os.File) error { return nil }); err != nil {
+	if err := atomicfile.Write(path, change(list).encode()); err != nil {
 		return err
 	}
 	return dir.Sync()

@@ -34,7 +34,7 @@ func (h History) CheckSemaphore(name string, limit int) error {
 			delete(inside, action.Host)
 		}
 		if len(inside) > limit {
-			return fmt.Errorf("at deed %d, %v were all changing under the %d slots of %s", i+1, slices.Sorted(maps.Keys(inside)), limit, name)
+			return fmt.Errorf("at action %d, %v were all changing under the %d slots of %s", i+1, slices.Sorted(maps.Keys(inside)), limit, name)
 		}
 	}
 	return nil
@@ -57,7 +57,7 @@ func (h History) CheckFencing(admin string) (err error) {
 				holders[w.Key] = r.By
 			case elections == nil || r.By == admin || r.By == "":
 			case !slices.ContainsFunc(elections, func(seat string) bool { return strings.HasPrefix(r.Fence, etcd.ElectionsSpace+seat) }):
-				err = errors.Join(err, fmt.Errorf("at revision %d %s wrote %s, fenced by no seat for that", r.Number, r.By, w.Key))
+				err = errors.Join(err, fmt.Errorf("at revision %d %s wrote %s, fenced by no term for that", r.Number, r.By, w.Key))
 			case holders[r.Fence] != r.By:
 				err = errors.Join(err, fmt.Errorf("at revision %d %s wrote %s, while %s was held by %q", r.Number, r.By, w.Key, r.Fence, holders[r.Fence]))
 			}
@@ -119,7 +119,7 @@ func (h History) CheckCommitted() (err error) {
 	}
 	for i, action := range h.Actions {
 		if action.Verb != Died && !labels[grant{action.Host, action.Release}] && !labels[grant{"", action.Release}] {
-			err = errors.Join(err, fmt.Errorf("at deed %d %s was on the release %s, which it was never given", i+1, action.Host, action.Release))
+			err = errors.Join(err, fmt.Errorf("at action %d %s was on the release %s, which it was never given", i+1, action.Host, action.Release))
 		}
 	}
 	return err

@@ -54,7 +54,7 @@ func TestCheckSemaphore(t *testing.T) {
 			Actions:   []Action{{"a", Enter, "1"}, {"a", Leave, "1"}, {"b", Enter, "1"}, {"b", Died, ""}, {"a", Enter, "2"}},
 		},
 		"at revision 2 the 1 slots of roll were held by [a b]": {Revisions: numbered(put(a, 0), put(b, 0), remove(a))},
-		"at deed 2, [a b] were all changing":                   {Actions: []Action{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
+		"at action 2, [a b] were all changing":                   {Actions: []Action{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
 	}.run(t, func(h History) error { return h.CheckSemaphore("roll", 1) })
 }
 
@@ -67,7 +67,7 @@ func TestCheckFencing(t *testing.T) {
 		`was held by "b"`:      {Revisions: numbered(elect.by("a", ""), remove(seat), elect.by("b", ""), record.by("a", seat))},
 		`was held by ""`:       {Revisions: numbered(elect.by("a", ""), remove(seat), record.by("a", seat))},
 		"at revision 3 a":      {Revisions: numbered(elect.by("a", ""), Revision{Listed: true}, record.by("a", seat))},
-		"fenced by no seat":    {Revisions: numbered(elect.by("a", ""), record.by("a", ""))},
+		"fenced by no term":    {Revisions: numbered(elect.by("a", ""), record.by("a", ""))},
 		"for that":             {Revisions: numbered(put(other, 0).by("a", ""), record.by("a", other))},
 		"a wrote work/b/round": {Revisions: numbered(put("work/b/round", 0).by("a", ""))},
 	}.run(t, func(h History) error { return h.CheckFencing("admin") })

@@ -25,17 +25,17 @@ const Work = "puppet-runs"
 // clockSlack is how far the clocks of two hosts may differ.
 const clockSlack = time.Hour
 
-const folder = "/puppet/"
-
 // RequestKey is where a coordinator asks a host to run. To delete it stops the run.
-func RequestKey(host, round string) string { return etcd.WorkSpace + host + folder + round }
+func RequestKey(host, round string) string { return etcd.WorkSpace + host + etcd.PuppetFolder + round }
 
 // ResultKey is where the host answers.
-func ResultKey(host, round string) string { return etcd.ReportsSpace + host + folder + round }
+func ResultKey(host, round string) string {
+	return etcd.ReportsSpace + host + etcd.PuppetFolder + round
+}
 
 // SplitRequestKey is the reverse of [RequestKey], and refuses the key of other work.
 func SplitRequestKey(key string) (host, round string, ok bool) {
-	host, round, ok = strings.Cut(strings.TrimPrefix(key, etcd.WorkSpace), folder)
+	host, round, ok = strings.Cut(strings.TrimPrefix(key, etcd.WorkSpace), etcd.PuppetFolder)
 	return host, round, ok && !strings.Contains(host, "/")
 }
 

@@ -6,6 +6,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"github.com/tend/tend/internal/broadcast"
 )
 
 func subscribe(ctx context.Context, l *link) error {
@@ -26,12 +28,12 @@ func (m *Manager) Listen(name string, changed func()) (cancel func()) {
 
 type listeners struct {
 	mu     sync.Mutex
-	byUnit map[dbus.ObjectPath]*audience
+	byUnit map[dbus.ObjectPath]*unitListeners
 }
 
-type audience struct {
-	members map[*func()]struct{}
-	heard   activity
+type unitListeners struct {
+	broadcast.Notifier
+	heard activity
 }
 
 // activity is the part of a unit's signals that matters. A mere look at a unit that
@@ -45,17 +47,18 @@ func (ls *listeners) add(path dbus.ObjectPath, changed func()) (cancel func()) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if ls.byUnit == nil {
-		ls.byUnit = map[dbus.ObjectPath]*audience{}
+		ls.byUnit = map[dbus.ObjectPath]*unitListeners{}
 	}
 	if ls.byUnit[path] == nil {
-		ls.byUnit[path] = &audience{members: map[*func()]struct{}{}}
+		ls.byUnit[path] = &unitListeners{}
 	}
 	a := ls.byUnit[path]
-	a.members[&changed] = struct{}{}
+	remove := a.Listen(changed)
 	return sync.OnceFunc(func() {
 		ls.mu.Lock()
 		defer ls.mu.Unlock()
-		if delete(a.members, &changed); len(a.members) == 0 {
+		remove()
+		if a.IsEmpty() {
 			delete(ls.byUnit, path)
 		}
 	})
@@ -76,23 +79,18 @@ func (ls *listeners) relay(signals <-chan *dbus.Signal) {
 func (ls *listeners) concerned(signal *dbus.Signal) (calls []func()) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	tell := func(a *audience) {
-		for changed := range a.members {
-			calls = append(calls, *changed)
-		}
-	}
 	switch {
 	case signal == nil, signal.Name == managerInterface+".UnitFilesChanged",
 		signal.Name == managerInterface+".Reloading" && len(signal.Body) == 1 && signal.Body[0] == false:
 		for _, a := range ls.byUnit {
 			a.heard = activity{}
-			tell(a)
+			calls = append(calls, a.Listeners()...)
 		}
 	case signal.Name == "org.freedesktop.DBus.Properties.PropertiesChanged" && len(signal.Body) > 1 && signal.Body[0] == unitInterface:
 		properties, _ := signal.Body[1].(map[string]dbus.Variant)
 		if a, now := ls.byUnit[signal.Path], activityOf(properties); a != nil && a.heard != now {
 			a.heard = now
-			tell(a)
+			calls = append(calls, a.Listeners()...)
 		}
 	}
 	return calls

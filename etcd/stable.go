@@ -10,25 +10,25 @@ func (h *Host) renewed(until time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if now := time.Now(); !h.leasedUntil.IsZero() && now.After(h.leasedUntil) {
-		h.steadyFrom = now.Add(reconnectTime)
-		time.AfterFunc(reconnectTime, h.changes.Tell)
+		h.stableFrom = now.Add(reconnectTime)
+		time.AfterFunc(reconnectTime, h.changes.Notify)
 	}
 	h.leasedUntil = until
 }
 
-// Steady returns an error from when this host has missed its lease until others have
+// CheckStable returns an error from when this host has missed its lease until others have
 // had time to come back too, and then tells the reader. A store that stalls ends all
 // leases at once, which must not pass for the loss of every host.
-func (h *Host) Steady(reader Reader) error {
-	unsteady := func() bool {
+func (h *Host) CheckStable(reader Reader) error {
+	unstable := func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		now := time.Now()
-		return h.lease != 0 && !h.leasedUntil.IsZero() && now.After(h.leasedUntil) || now.Before(h.steadyFrom)
+		return h.lease != 0 && !h.leasedUntil.IsZero() && now.After(h.leasedUntil) || now.Before(h.stableFrom)
 	}
-	if unsteady() {
+	if unstable() {
 		reader.Subscribe(h.changes.Listen)
-		if unsteady() {
+		if unstable() {
 			return &UnavailableError{Reason: "the fleet has yet to come back after an outage of " + h.String(), until: time.Now().Add(patience)}
 		}
 	}

@@ -1,0 +1,57 @@
+package file
+
+import (
+	"os"
+	"sync"
+
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/broadcast"
+	"github.com/tend/tend/internal/wait"
+)
+
+// A procWatch follows a file in /proc that wakes whoever polls it when what it shows has
+// changed. All of its listeners share one descriptor.
+type procWatch struct {
+	path      string
+	listeners broadcast.Notifier
+
+	mu   sync.Mutex
+	file *os.File
+}
+
+func (p *procWatch) watch(w resource.Watch) {
+	w.Subscribe(func(changed func()) (cancel func()) {
+		remove := p.listeners.Listen(changed)
+		if !p.open() {
+			w.Entry(p.path) // which is polled
+		}
+		return func() {
+			remove()
+			p.closeIfUnused()
+		}
+	})
+}
+
+func (p *procWatch) open() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.file == nil {
+		file, err := os.Open(p.path)
+		if err != nil {
+			return false
+		}
+		p.file = file
+		go wait.Poll(file, func(int) { p.listeners.Notify() })
+	}
+	return true
+}
+
+func (p *procWatch) closeIfUnused() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if file := p.file; file != nil && p.listeners.IsEmpty() {
+		// Close waits for a listener, which may wait for a lock that the caller holds.
+		go func() { _ = file.Close() }()
+		p.file = nil
+	}
+}
