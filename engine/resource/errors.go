@@ -6,14 +6,6 @@ import (
 	"time"
 )
 
-// ArgumentError blames one argument of a resource.
-type ArgumentError struct {
-	Argument string
-	Problem  string
-}
-
-func (e *ArgumentError) Error() string { return e.Argument + ": " + e.Problem }
-
 // ErrNotConverging is wrapped by the error of a [Change.Apply] that did its
 // work and found that the check would still not pass. An agent fails the
 // resource and backs off. A single run, which would not loop, warns.
