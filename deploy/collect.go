@@ -61,7 +61,7 @@ func (d Deployment) collect(ctx context.Context, store *etcd.Store) error {
 			garbage = append(garbage, etcd.Delete(HistoryKey(d.Name, u.Revision)))
 		}
 	}
-	_, err = content.Repository{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
+	err = content.Repository{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
 		revisions, err := listRevisions(ctx, store, d.Name)
 		for _, r := range revisions {
 			if r.Number > d.Update.Revision || slices.Contains(kept, r.Number) { // it may have begun since

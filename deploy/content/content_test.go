@@ -174,14 +174,20 @@ func TestCollectSparesWhatIsUsedOrOnItsWay(t *testing.T) {
 	f.put(used, unused)
 	upload, err := f.repository.Put(t.Context(), content.Manifest{held}, f.chunks)
 	must(t, err)
+	stored := func() int {
+		snapshot, err := f.repository.Store.List(t.Context(), etcd.ContentPrefix+"web/chunks/")
+		must(t, err)
+		return len(snapshot.Entries)
+	}
 	collect := func(want int, meanwhile func()) {
 		t.Helper()
-		removed, err := f.repository.Collect(t.Context(), func() ([]content.Manifest, error) {
+		before := stored()
+		err := f.repository.Collect(t.Context(), func() ([]content.Manifest, error) {
 			meanwhile()
 			return []content.Manifest{{used}}, nil
 		})
 		must(t, err)
-		if removed != want {
+		if removed := before - stored(); removed != want {
 			t.Errorf("removed %d chunks, want %d", removed, want)
 		}
 	}

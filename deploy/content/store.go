@@ -124,50 +124,45 @@ func (r Repository) get(ctx context.Context, wanted []string, take func(hash str
 }
 
 // Collect removes the chunks that are neither held nor in one of the manifests that
-// used returns, and counts them. It gives way to an upload that begins meanwhile.
+// used returns. It gives way to an upload that begins meanwhile.
 //
 // The holds are read before used is called, and a hold ends no earlier than its
 // revision is stored, so an upload is seen as one or the other.
-func (r Repository) Collect(ctx context.Context, used func() ([]Manifest, error)) (removed int, err error) {
+func (r Repository) Collect(ctx context.Context, used func() ([]Manifest, error)) error {
 	snapshot, err := r.Store.List(ctx, r.holds(), r.index(), r.uploads())
 	if err != nil {
-		return 0, err
+		return err
 	}
 	manifests, err := used()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	var garbage [][]etcd.Write
 	for _, e := range snapshot.Under(r.holds()) {
 		h, err := etcd.Decode[hold](e)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		if time.Since(h.Since) > holdLimit {
 			garbage = append(garbage, []etcd.Write{etcd.Delete(e.Key)})
 		}
 		manifests = append(manifests, Manifest{{Chunks: h.Chunks}})
 	}
-	expired, kept := len(garbage), hashes(manifests...)
+	kept := hashes(manifests...)
 	for _, e := range snapshot.Under(r.index()) {
 		hash := e.Key[len(r.index()):]
 		if _, found := slices.BinarySearch(kept, hash); !found {
 			garbage = append(garbage, []etcd.Write{etcd.Delete(e.Key), etcd.Delete(r.chunks() + hash)})
 		}
 	}
-	return r.discard(ctx, snapshot.Get(r.uploads()).Revision(), garbage, expired)
-}
-
-func (r Repository) discard(ctx context.Context, seen int64, garbage [][]etcd.Write, holds int) (int, error) {
-	done := 0
+	noUpload := []etcd.Condition{etcd.Unchanged(r.uploads(), snapshot.Get(r.uploads()).Revision())}
 	for batch := range slices.Chunk(garbage, batchChunks) {
-		_, err := r.Store.Commit(ctx, []etcd.Condition{etcd.Unchanged(r.uploads(), seen)}, slices.Concat(batch...)...)
+		_, err := r.Store.Commit(ctx, noUpload, slices.Concat(batch...)...)
 		if errors.Is(err, etcd.ErrConflict) {
 			break
 		} else if err != nil {
-			return max(0, done-holds), err
+			return err
 		}
-		done += len(batch)
 	}
-	return max(0, done-holds), nil
+	return nil
 }

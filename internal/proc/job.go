@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -98,8 +99,10 @@ func (j job) start(ctx context.Context, files *descriptors, listed *listing) (*o
 // spawn retries while the program is busy: a script that tend has just written
 // stays open for writing in any child that was forked meanwhile, until it execs.
 func spawn(program string, argv []string, attr *os.ProcAttr) (*os.Process, error) {
-	for pause := time.Millisecond; ; pause *= 2 {
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	for {
 		process, err := os.StartProcess(program, argv, attr)
+		pause := pauses.NextBackOff()
 		if !errors.Is(err, unix.ETXTBSY) || pause > 200*time.Millisecond {
 			return process, err
 		}

@@ -34,20 +34,26 @@ func readProcess(pid int) (p process, ok bool) {
 	return p, true
 }
 
-// processes lists those that live. Without /proc there are none.
-func processes() (all []process) {
-	entries, _ := os.ReadDir("/proc")
+// pids lists all processes, which needs /proc.
+func pids() (all []int, err error) {
+	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		p, ok := readProcess(pid)
-		if ok && !p.zombie {
-			all = append(all, p)
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			all = append(all, pid)
 		}
 	}
-	return all
+	return all, err
+}
+
+// processes lists those that live. Without /proc there are none.
+func processes() (living []process) {
+	all, _ := pids()
+	for _, pid := range all {
+		if p, ok := readProcess(pid); ok && !p.zombie {
+			living = append(living, p)
+		}
+	}
+	return living
 }
 
 func (id identifier) runs() bool {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -107,14 +107,8 @@ func (s session) awaitEmpty() {
 
 // members lists the session's live processes.
 func (s session) members() ([]int, error) {
-	entries, err := os.ReadDir("/proc")
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && s.holds(pid) && isAlive(pid) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids, err
+	all, err := pids()
+	return slices.DeleteFunc(all, func(pid int) bool { return !s.holds(pid) || !isAlive(pid) }), err
 }
 
 func (s session) holds(pid int) bool {

@@ -3,6 +3,7 @@ package watch
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -56,4 +57,11 @@ func TestAHungMountStallsOnlyTheWatchesBelowIt(t *testing.T) {
 	restore()
 	f.expect(late).expectTick(early)
 	f.expectEmpty()
+}
+
+func TestALineThatCannotBeReadHidesNoMount(t *testing.T) {
+	overlay := "30 22 0:40 / /merged rw - overlay overlay lowerdir=" + strings.Repeat("/layer:", 20_000) + "\n"
+	if found := parseRemotes(overlay + "cut short\n41 22 0:45 / /mnt rw - nfs files:/export rw\n"); found["/mnt"] == nil {
+		t.Fatalf("got %v", found)
+	}
 }
