@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"reflect"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
@@ -77,9 +76,9 @@ func (v clusterStatus) decodeOutputs(kind *resource.Kind) (any, error) {
 	if v.Outputs == nil || kind.Outputs == nil {
 		return nil, nil
 	}
-	outputs := reflect.New(reflect.TypeOf(kind.Outputs))
-	if err := schema.Unmarshal(v.Outputs, outputs.Interface()); err != nil {
+	outputs, err := schema.UnmarshalLike(v.Outputs, kind.Outputs)
+	if err != nil {
 		return nil, fmt.Errorf("the coordinator's outputs cannot be read: %w", err)
 	}
-	return outputs.Elem().Interface(), nil
+	return outputs, nil
 }

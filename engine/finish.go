@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/internal/schema"
 )
 
 // newRun gathers, under the engine's lock, all that a job needs without it.
@@ -167,7 +167,7 @@ func (r *run) publish(outcome sched.Outcome) bool {
 	default:
 		values = r.outputs
 	}
-	if n.hasPublished && reflect.DeepEqual(n.published, values) {
+	if n.hasPublished && schema.Equal(n.published, values) {
 		return false
 	}
 	n.published, n.hasPublished = values, true

@@ -2,12 +2,12 @@ package engine
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/schema"
 )
 
 func (r *run) AwaitFormer(ctx context.Context, same func(former resource.Resource) bool) error {
@@ -54,5 +54,5 @@ func (r *run) formerRuns(same func(resource.Resource) bool) (found []*run) {
 
 func (r *run) isRenamed(former *run) bool {
 	sameKeys := slices.Equal(instanceKey.FindAllString(former.vertex.Address, -1), instanceKey.FindAllString(r.vertex.Address, -1))
-	return sameKeys && !former.reverting && former.key != r.key && reflect.DeepEqual(former.vertex.Resource, r.vertex.Resource)
+	return sameKeys && !former.reverting && former.key != r.key && schema.Equal(former.vertex.Resource, r.vertex.Resource)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
+	"github.com/tend/tend/internal/schema"
 )
 
 // node is a vertex at work. It lasts as long as its address is in the graph.
@@ -155,7 +155,7 @@ func (n *node) replace(v *spec.Vertex, why changeCause) sched.Cause {
 	switch {
 	case v.IsJoin():
 		return 0
-	case !v.IsComplete() || reflect.DeepEqual(n.last, v.Resource):
+	case !v.IsComplete() || schema.Equal(n.last, v.Resource):
 		return sched.Recheck
 	}
 	cause := sched.Edit

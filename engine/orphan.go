@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/wiring"
+	"github.com/tend/tend/internal/schema"
 )
 
 // removalState is the part of a program that deals with what has left it.
@@ -164,7 +164,7 @@ func (p *Program) addOrphans(orphans []*orphan, before []*node, why changeCause)
 // returnAs spares a resource that is back unchanged from being taken for new, so
 // that a file caught half saved runs no command again.
 func (o *orphan) returnAs(n *node) {
-	if o.state != reverting && o.last != nil && n.state.Outcome() == 0 && reflect.DeepEqual(o.last, n.last) {
+	if o.state != reverting && o.last != nil && n.state.Outcome() == 0 && schema.Equal(o.last, n.last) {
 		n.state.Resume()
 	}
 }

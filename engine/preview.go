@@ -3,13 +3,13 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"reflect"
 
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/internal/schema"
 )
 
 // preview makes a run the plan of an agent that has the given vertex, or none, at its
@@ -19,7 +19,7 @@ func (r *run) preview(running *spec.Vertex) {
 	v := r.vertex
 	switch {
 	case v.Resource == nil:
-	case running != nil && running.IsComplete() && reflect.DeepEqual(running.Resource, v.Resource):
+	case running != nil && running.IsComplete() && schema.Equal(running.Resource, v.Resource):
 		r.causes, r.dir = r.causes&^sched.Start, running.Dir
 	case v.Kind.Runs == resource.UserCode:
 		r.skipsCheck = true

@@ -20,6 +20,7 @@ type record struct {
 	// Kind is empty for a join.
 	Kind      string          `json:"kind,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Version   int             `json:"version,omitempty"`
 	Sensitive []string        `json:"sensitive,omitempty"`
 	Dir       string          `json:"dir,omitempty"`
 	After     []spec.Edge     `json:"after,omitempty"`
@@ -84,7 +85,7 @@ func newRecord(v *spec.Vertex) (record, error) {
 	if v.IsJoin() || v.IsData() {
 		return r, nil // only its edges matter
 	}
-	r.Kind, r.Sensitive, r.Gate = v.Kind.ID(), v.Sensitive, v.Gate
+	r.Kind, r.Version, r.Sensitive, r.Gate = v.Kind.ID(), v.Kind.Version, v.Sensitive, v.Gate
 	r.OnRemove, r.Noop = v.Lifecycle.OnRemove, v.Lifecycle.Noop
 	if v.HasClusterScope() {
 		r.Placement = &v.Lifecycle.RunOn
@@ -109,7 +110,7 @@ func newRecord(v *spec.Vertex) (record, error) {
 // variables than were applied, and would then revert something else.
 func (r *record) supplement(v *spec.Vertex) error {
 	current, err := newRecord(v)
-	if err != nil || current.Kind != r.Kind {
+	if err != nil || current.Kind != r.Kind || current.Version != r.Version {
 		return err
 	}
 	r.OnRemove, r.Noop = cmp.Or(current.OnRemove, r.OnRemove), r.Noop || current.Noop
@@ -126,7 +127,7 @@ func (r *record) supplement(v *spec.Vertex) error {
 }
 
 // vertex rebuilds enough of a vertex to revert it.
-func (r record) vertex(kinds map[string]*resource.Kind) *spec.Vertex {
+func (r *record) vertex(kinds map[string]*resource.Kind) *spec.Vertex {
 	v := &spec.Vertex{Address: r.Address, After: r.After, Before: r.Before, Dir: r.Dir, Sensitive: r.Sensitive}
 	if r.Kind == "" {
 		return v
@@ -138,12 +139,40 @@ func (r record) vertex(kinds map[string]*resource.Kind) *spec.Vertex {
 		return v
 	}
 	v.Resource = v.Kind.New()
-	if r.Arguments != nil {
-		if err := schema.Unmarshal(r.Arguments, v.Resource); err != nil {
-			v.Err = fmt.Errorf("its stored arguments cannot be read: %w", err)
-		}
+	if r.Arguments == nil {
+		return v
+	}
+	err := r.migrate(v.Kind)
+	if err == nil {
+		err = schema.Unmarshal(r.Arguments, v.Resource)
+	}
+	if err != nil {
+		v.Err = fmt.Errorf("its stored arguments cannot be read: %w", err)
 	}
 	return v
+}
+
+// migrate brings the arguments to the kind's version, in memory.
+func (r *record) migrate(kind *resource.Kind) error {
+	if r.Version == kind.Version {
+		return nil
+	}
+	if r.Version > kind.Version || kind.Migrate == nil {
+		return fmt.Errorf("they have version %d of the schema of %s, and this tend has version %d", r.Version, r.Kind, kind.Version)
+	}
+	var arguments map[string]json.RawMessage
+	err := json.Unmarshal(r.Arguments, &arguments)
+	for from := r.Version; from < kind.Version && err == nil; from++ {
+		err = kind.Migrate(from, arguments)
+	}
+	if err != nil {
+		return err
+	}
+	migrated, err := json.Marshal(arguments)
+	if err == nil {
+		r.Arguments, r.Version = migrated, kind.Version
+	}
+	return err
 }
 
 // secrets returns the sensitive arguments that are plain strings.

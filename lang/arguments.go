@@ -66,7 +66,7 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, ctx *hcl.Ev
 	if plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() {
 		into.text += len(plain.AsString())
 	}
-	if converted, err := funcs.Convert(plain, field.Type()); err == nil { // Set would take quadratic time
+	if converted, err := funcs.Convert(plain, field.Type); err == nil { // Set would take quadratic time
 		plain = converted
 	}
 	value, err := field.Set(into.target, plain, v.scope.module.Dir)
@@ -81,7 +81,7 @@ func (v *visit) decodeOne(into *arguments, argument config.Argument, ctx *hcl.Ev
 	if !into.wanted[field.Name] {
 		return
 	}
-	if sensitive && field.Type() == cty.DynamicPseudoType && err == nil {
+	if sensitive && field.Type == cty.DynamicPseudoType && err == nil {
 		value = given // it was not converted, so its marks still fit its parts
 	} else if sensitive {
 		value = value.Mark(secret.Mark)

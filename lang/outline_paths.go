@@ -53,7 +53,7 @@ func accessOf(field *schema.Field) Access {
 		return Reads
 	case field.Probed:
 		return Probes
-	case field.IsPath():
+	case field.Path:
 		return Writes
 	case field.Syntax() == new(resource.Command).Syntax():
 		return Runs

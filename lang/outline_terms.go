@@ -81,7 +81,7 @@ func (at site) within(block *node, e element) site {
 func (o *outliner) arguments(at site, prefix string, list []config.Argument, into map[string]Term) {
 	for _, argument := range list {
 		value := o.evaluate(at, argument.Expr)
-		if converted, err := funcs.Convert(value, argument.Field.Type()); err == nil {
+		if converted, err := funcs.Convert(value, argument.Field.Type); err == nil {
 			value = converted
 		}
 		if value.IsNull() {

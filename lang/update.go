@@ -2,7 +2,6 @@ package lang
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -75,14 +74,14 @@ func (v *visit) outputsOf(vertex *spec.Vertex) *produced {
 }
 
 func (o *produced) belongTo(resource resource.Resource) bool {
-	return o.resource == resource || reflect.DeepEqual(o.resource, resource)
+	return o.resource == resource || schema.Equal(o.resource, resource)
 }
 
 // output returns one output of an instance. It is sensitive if the instance is,
 // or if it holds a secret, as a command's output may without being given one.
 func (v *visit) output(in *instance, field *schema.Field) cty.Value {
 	vertex := in.vertex
-	value := cty.UnknownVal(field.Type())
+	value := cty.UnknownVal(field.Type)
 	if in.produced != nil {
 		value = field.Value(in.produced.values)
 	}

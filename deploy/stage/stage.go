@@ -156,7 +156,7 @@ func (o Options) assemble(program *lang.Program, files *bundle, modules *modules
 func unknownFacts() cty.Value {
 	attributes := map[string]cty.Value{}
 	for _, field := range schema.Of(facts.Facts{}).Fields {
-		attributes[field.Name] = cty.UnknownVal(field.Type())
+		attributes[field.Name] = cty.UnknownVal(field.Type)
 	}
 	return cty.ObjectVal(attributes)
 }

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"encoding/json"
 	"time"
 )
 
@@ -8,10 +9,15 @@ import (
 type Kind struct {
 	Name string
 	Doc  string
-	// New returns a resource with no argument set and its helpers injected.
+	// New returns a resource with no argument set and its helpers injected. Its schema is that
+	// of its tagged fields, or of the schema.Values that it embeds.
 	New func() Resource
-	// Outputs is the zero value of the tagged struct given to [Run.Output].
+	// Outputs is the zero value of the tagged struct, or the schema.Values, given to [Run.Output].
 	Outputs any
+	// Version goes up when arguments that were stored before no longer fit the schema. Migrate
+	// then takes those of one version to the next.
+	Version int
+	Migrate func(from int, arguments map[string]json.RawMessage) error
 
 	// Data makes the kind a data source, which only reads.
 	Data bool

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/schema"
 )
 
 // Graph is a whole program as the engine sees it.
@@ -104,7 +105,7 @@ func (v *Vertex) SameWork(other *Vertex) bool {
 	return v.Kind == other.Kind && v.Dir == other.Dir && v.Unknown == other.Unknown &&
 		v.WantOutputs == other.WantOutputs && sameError(v.Err, other.Err) &&
 		slices.Equal(v.Sensitive, other.Sensitive) &&
-		reflect.DeepEqual(v.Resource, other.Resource) && reflect.DeepEqual(v.Lifecycle, other.Lifecycle)
+		schema.Equal(v.Resource, other.Resource) && reflect.DeepEqual(v.Lifecycle, other.Lifecycle)
 }
 
 // SameEdges reports whether two vertices are ordered and verified alike.

@@ -2,12 +2,12 @@ package wiring
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/graph"
+	"github.com/tend/tend/internal/schema"
 )
 
 // Conflicts returns the disagreements among the holders of one thing.
@@ -46,7 +46,7 @@ func Conflicts(holders []resource.Holder) (found []resource.Conflict) {
 func shareWhole(a, b resource.Holder) bool {
 	_, first := a.Want(resource.PartWhole)
 	_, second := b.Want(resource.PartWhole)
-	return !first && !second || reflect.DeepEqual(a.Resource, b.Resource)
+	return !first && !second || schema.Equal(a.Resource, b.Resource)
 }
 
 // Disagreement words the error for two holders, by their names.

@@ -17,43 +17,44 @@ import (
 	"github.com/tend/tend/internal/unicodepath"
 )
 
-// Set stores v in this field of the struct that target points to, and returns v
-// as a reference to the argument sees it: converted, with paths made absolute
-// from dir. Null leaves the field as it is. So does a value with unknown parts,
-// which is checked only for its type. v has no marks.
+// Set stores v in this field of target, and returns v as a reference to the argument sees
+// it: converted, with paths made absolute from dir. Null leaves the field as it is. So does
+// a value with unknown parts, which is checked only for its type. v has no marks.
 func (f *Field) Set(target any, v cty.Value, dir string) (cty.Value, error) {
-	return f.set(f.in(target), v, dir)
-}
-
-func (f *Field) set(field reflect.Value, v cty.Value, dir string) (cty.Value, error) {
 	if v.IsNull() {
 		if f.Required {
 			return v, errors.New("a value is required, but this one is null")
 		}
 		return f.Omitted(), nil
 	}
-	v, err := convert.Convert(v, f.ctyType)
-	if err != nil || !v.IsWhollyKnown() {
+	v, err := convert.Convert(v, f.Type)
+	known := err == nil && v.IsWhollyKnown()
+	if !known && f.Block != nil && f.goType == nil {
+		return cty.DynamicVal, err // its objects have yet to get their defaults
+	}
+	if !known {
 		return v, err
 	}
 	if f.OneOf != nil && !slices.Contains(f.OneOf, v.AsString()) {
 		return v, fmt.Errorf(`it must be one of "%s", not %q`, strings.Join(f.OneOf, `", "`), v.AsString())
 	}
-	if err := (decoder{dir: dir, paths: f.path, existing: f.Read || f.Probed}).decode(field, v); err != nil {
+	d := decoder{dir: dir, paths: f.Path, existing: f.Read || f.Probed}
+	if arguments, ok := target.(Arguments); ok {
+		return d.setValue(arguments, f, v)
+	}
+	field := f.in(target)
+	if err := d.decode(field, v); err != nil || !f.Path {
 		return v, err
 	}
-	if f.path {
-		return toValue(field), nil
-	}
-	return v, nil
+	return toValue(field), nil
 }
 
 // Omitted returns the value of an argument that was left out.
 func (f *Field) Omitted() cty.Value {
 	if f.Default == "" {
-		return cty.NullVal(f.ctyType)
+		return cty.NullVal(f.Type)
 	}
-	v, _ := convert.Convert(cty.StringVal(f.Default), f.ctyType) // SetDefaults proves it
+	v, _ := convert.Convert(cty.StringVal(f.Default), f.Type) // SetDefaults proves it
 	return v
 }
 
@@ -79,7 +80,9 @@ func (d decoder) decode(into reflect.Value, v cty.Value) error {
 	}
 	switch into.Kind() {
 	case reflect.String:
-		return d.decodeString(into, v.AsString())
+		text, err := d.resolve(v.AsString())
+		into.SetString(text)
+		return err
 	case reflect.Bool:
 		into.SetBool(v.True())
 		return nil
@@ -93,18 +96,19 @@ func (d decoder) decode(into reflect.Value, v cty.Value) error {
 	case reflect.Map:
 		return d.decodeMap(into, v)
 	}
-	return d.decodeStruct(into, v)
+	return d.decodeObject(into.Addr().Interface(), v)
 }
 
-func (d decoder) decodeString(into reflect.Value, text string) error {
+// resolve returns a text as it is stored.
+func (d decoder) resolve(text string) (string, error) {
 	switch {
 	case !d.paths:
 	case text == "":
-		return errors.New("a path cannot be empty")
+		return "", errors.New("a path cannot be empty")
 	case strings.ContainsRune(text, 0):
-		return errors.New("a path cannot hold a NUL character")
+		return "", errors.New("a path cannot hold a NUL character")
 	case strings.HasPrefix(text, "~/"):
-		return errors.New(`"~" is not expanded in a path: write pathexpand("~/..."), or "./~/..." for a directory of that name`)
+		return "", errors.New(`"~" is not expanded in a path: write pathexpand("~/..."), or "./~/..." for a directory of that name`)
 	case filepath.IsAbs(text):
 		text = filepath.Clean(text)
 	default:
@@ -113,8 +117,7 @@ func (d decoder) decodeString(into reflect.Value, text string) error {
 	if d.existing {
 		text = unicodepath.Find(text)
 	}
-	into.SetString(text)
-	return nil
+	return text, nil
 }
 
 func decodeDuration(into reflect.Value, text string) error {
@@ -164,23 +167,23 @@ func (d decoder) decodeMap(into reflect.Value, v cty.Value) error {
 	return nil
 }
 
-func (d decoder) decodeStruct(into reflect.Value, v cty.Value) error {
+func (d decoder) decodeObject(target any, v cty.Value) error {
 	if !v.Type().IsObjectType() {
 		return fmt.Errorf("an object is required, not %s", v.Type().FriendlyName())
 	}
-	s, attributes := of(into.Type()), v.AsValueMap()
+	s, attributes := Of(target), v.AsValueMap()
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		if s.Field(name) == nil {
 			return fmt.Errorf(`there is no attribute %q, only "%s"`, name, strings.Join(s.Names(), `", "`))
 		}
 	}
-	s.SetDefaults(into.Addr().Interface())
+	s.SetDefaults(target)
 	for _, f := range s.Fields {
 		attribute, ok := attributes[f.Name]
 		if !ok {
-			attribute = cty.NullVal(f.ctyType)
+			attribute = cty.NullVal(f.Type)
 		}
-		if _, err := f.set(into.Field(f.index), attribute, d.dir); err != nil {
+		if _, err := f.Set(target, attribute, d.dir); err != nil {
 			return fmt.Errorf("%q: %w", f.Name, err)
 		}
 	}

@@ -11,9 +11,13 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
-// Value returns this field of a struct as a value of the language. It serves
-// outputs, so the field cannot be a [Decoder].
-func (f *Field) Value(source any) cty.Value { return toValue(f.in(source)) }
+// Value returns this field as a value of the language. It cannot be a [Decoder].
+func (f *Field) Value(source any) cty.Value {
+	if arguments, ok := source.(Arguments); ok {
+		return arguments.Get(f.Name)
+	}
+	return toValue(f.in(source))
+}
 
 func toValue(v reflect.Value) cty.Value {
 	switch v.Type() {
@@ -77,7 +81,7 @@ func mapValue(v reflect.Value) cty.Value {
 	return cty.ObjectVal(elements)
 }
 
-// Marshal returns the arguments of a struct as a JSON object under their names
+// Marshal returns arguments as a JSON object under their names
 // in the language, which stay when Go names change. Bulk fields and zero values
 // are left out.
 func Marshal(source any) ([]byte, error) { return marshal(source, false) }
@@ -112,13 +116,15 @@ func marshal(source any, withBulk bool) ([]byte, error) {
 	}
 	out := append(make([]byte, 0, 128), '{')
 	for _, f := range Of(source).Fields {
-		field := f.in(source)
-		if f.bulk && !withBulk || field.IsZero() {
+		if f.Bulk && !withBulk {
 			continue
 		}
-		encoded, err := json.Marshal(pointerTo(field))
+		encoded, err := f.marshal(source)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		if encoded == nil {
+			continue
 		}
 		if len(out) > 1 {
 			out = append(out, ',')
@@ -128,7 +134,7 @@ func marshal(source any, withBulk bool) ([]byte, error) {
 	return append(out, '}'), nil
 }
 
-// Unmarshal reads what [Marshal] wrote into a struct with no field set.
+// Unmarshal reads what [Marshal] wrote into a target with no field set.
 func Unmarshal(data []byte, target any) error {
 	var arguments map[string]json.RawMessage
 	if err := json.Unmarshal(data, &arguments); err != nil {
@@ -136,10 +142,45 @@ func Unmarshal(data []byte, target any) error {
 	}
 	for _, f := range Of(target).Fields {
 		if raw, ok := arguments[f.Name]; ok {
-			if err := json.Unmarshal(raw, pointerTo(f.in(target))); err != nil {
+			if err := f.unmarshal(raw, target); err != nil {
 				return fmt.Errorf("%s: %w", f.Name, err)
 			}
 		}
 	}
 	return nil
+}
+
+// marshal returns nil for a field that is not set.
+func (f *Field) marshal(source any) ([]byte, error) {
+	arguments, ok := source.(Arguments)
+	switch {
+	case ok && !arguments.Get(f.Name).IsNull():
+		return ctyjson.Marshal(arguments.Get(f.Name), f.Type)
+	case ok || f.in(source).IsZero():
+		return nil, nil
+	}
+	return json.Marshal(pointerTo(f.in(source)))
+}
+
+func (f *Field) unmarshal(data []byte, target any) error {
+	arguments, ok := target.(Arguments)
+	if !ok {
+		return json.Unmarshal(data, pointerTo(f.in(target)))
+	}
+	value, err := ctyjson.Unmarshal(data, f.Type)
+	if err == nil {
+		arguments.Set(f.Name, value)
+	}
+	return err
+}
+
+// UnmarshalLike returns a new value of the same sort as zero.
+func UnmarshalLike(data []byte, zero any) (any, error) {
+	if arguments, ok := zero.(Arguments); ok {
+		values := arguments.Schema().NewValues()
+		return values, Unmarshal(data, values)
+	}
+	target := reflect.New(reflect.TypeOf(zero))
+	err := Unmarshal(data, target.Interface())
+	return target.Elem().Interface(), err
 }

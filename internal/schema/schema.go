@@ -1,5 +1,6 @@
-// Package schema reads the tags of a struct, so that decoding, defaults,
-// storage and reference pages all come from one declaration.
+// Package schema describes arguments and outputs as data, from which decoding, defaults,
+// storage and reference pages all follow. A [Schema] is built with [New], and its values are
+// then kept in [Values], or else it is read from the tags of a struct:
 //
 //	Path  string `tend:"path,required,path" doc:"The file to manage."`
 //	State string `tend:"state" default:"present" oneof:"present,absent" doc:"..."`
@@ -36,15 +37,28 @@ type Decoder interface {
 	Syntax() string
 }
 
-// Schema describes a tagged struct.
+// Schema describes a set of arguments or outputs.
 type Schema struct {
 	Fields []*Field
 	byName map[string]*Field
 }
 
+// New returns a schema that no struct stands behind.
+func New(fields ...*Field) *Schema {
+	s := &Schema{Fields: fields, byName: make(map[string]*Field, len(fields))}
+	for _, f := range fields {
+		if f.Block != nil {
+			f.Type = cty.DynamicPseudoType
+		}
+		s.byName[f.Name] = f
+	}
+	return s
+}
+
 // Field describes one argument or output.
 type Field struct {
 	Name     string
+	Type     cty.Type
 	Doc      string
 	Default  string
 	OneOf    []string
@@ -54,21 +68,23 @@ type Field struct {
 	// Repeats tells whether the nested block may be written many times.
 	Repeats bool
 
-	// Read and Probed are the options of those names.
-	Read, Probed bool
+	// These are the options of the same names.
+	Path, Read, Probed, Bulk bool
 
-	path, bulk bool
-	index      int
-	goType     reflect.Type
-	ctyType    cty.Type
+	// These are set for the field of a struct.
+	index  int
+	goType reflect.Type
 }
 
 var schemas sync.Map // reflect.Type to *Schema
 
-// Of returns the schema of a struct or a pointer to one. It is empty for nil.
+// Of returns the schema of [Arguments], a struct or a pointer to one. It is empty for nil.
 func Of(v any) *Schema {
 	if v == nil {
 		return &Schema{}
+	}
+	if arguments, ok := v.(Arguments); ok {
+		return arguments.Schema()
 	}
 	return of(reflect.TypeOf(v))
 }
@@ -80,14 +96,13 @@ func of(t reflect.Type) *Schema {
 	if known, ok := schemas.Load(t); ok {
 		return known.(*Schema)
 	}
-	s := &Schema{byName: map[string]*Field{}}
-	for i := range t.NumField() {
-		if _, tagged := t.Field(i).Tag.Lookup("tend"); tagged {
-			field := newField(t.Field(i))
-			s.Fields = append(s.Fields, field)
-			s.byName[field.Name] = field
+	var fields []*Field
+	for field := range t.Fields() {
+		if _, tagged := field.Tag.Lookup("tend"); tagged {
+			fields = append(fields, newField(field))
 		}
 	}
+	s := New(fields...)
 	schemas.Store(t, s)
 	return s
 }
@@ -99,13 +114,13 @@ func newField(from reflect.StructField) *Field {
 		Doc:      from.Tag.Get("doc"),
 		Default:  from.Tag.Get("default"),
 		Required: slices.Contains(options[1:], "required"),
-		path:     slices.Contains(options[1:], "path"),
+		Path:     slices.Contains(options[1:], "path"),
 		Read:     slices.Contains(options[1:], "read"),
 		Probed:   slices.Contains(options[1:], "probed"),
-		bulk:     slices.Contains(options[1:], "bulk"),
+		Bulk:     slices.Contains(options[1:], "bulk"),
 		index:    from.Index[0],
 		goType:   from.Type,
-		ctyType:  ctyType(from.Type),
+		Type:     ctyType(from.Type),
 	}
 	if choices := from.Tag.Get("oneof"); choices != "" {
 		f.OneOf = strings.Split(choices, ",")
@@ -128,7 +143,7 @@ func (s *Schema) Names() []string {
 	return names
 }
 
-// SetDefaults fills in the defaults of the struct that target points to.
+// SetDefaults fills in the defaults.
 func (s *Schema) SetDefaults(target any) {
 	for _, f := range s.Fields {
 		if f.Default == "" {
@@ -140,11 +155,14 @@ func (s *Schema) SetDefaults(target any) {
 	}
 }
 
-// IsPath reports whether the field holds a path, or a list of them.
-func (f *Field) IsPath() bool { return f.path }
-
-// Copy sets this field of target to that of source. Both point to structs.
-func (f *Field) Copy(target, source any) { f.in(target).Set(f.in(source)) }
+// Copy sets this field of target to that of source.
+func (f *Field) Copy(target, source any) {
+	if arguments, ok := target.(Arguments); ok {
+		arguments.Set(f.Name, f.Value(source))
+		return
+	}
+	f.in(target).Set(f.in(source))
+}
 
 func (f *Field) in(v any) reflect.Value {
 	return reflect.Indirect(reflect.ValueOf(v)).Field(f.index)

@@ -17,6 +17,9 @@ import (
 // Source returns the field as it would be written in a block, not yet aligned, or
 // nothing if leaving it out says the same. A [Decoder] must marshal to text.
 func (f *Field) Source(from any, sensitive bool) (string, error) {
+	if f.goType == nil {
+		return "", fmt.Errorf("%s: only the field of a struct can be written as source", f.Name)
+	}
 	v := f.in(from)
 	if f.Default == "" && v.IsZero() || f.Default != "" && f.isDefault(from) {
 		return "", nil

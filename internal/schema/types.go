@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -14,9 +15,6 @@ var (
 )
 
 func decodesItself(t reflect.Type) bool { return reflect.PointerTo(t).Implements(decoderType) }
-
-// Type returns the type of the field's value in the language.
-func (f *Field) Type() cty.Type { return f.ctyType }
 
 func ctyType(t reflect.Type) cty.Type {
 	switch {
@@ -56,7 +54,10 @@ func (f *Field) Syntax() string {
 	if f.Block != nil {
 		return "block"
 	}
-	return syntax(f.goType, f.path)
+	if f.goType == nil {
+		return typeexpr.TypeString(f.Type)
+	}
+	return syntax(f.goType, f.Path)
 }
 
 func syntax(t reflect.Type, path bool) string {
