@@ -55,7 +55,7 @@ linters:
         scheduler:
           list-mode: strict
           files: ["**/engine/internal/sched/*.go", "!$test"]
-          allow: [slices, time]
+          allow: [cmp, slices, time]
         lang:
           list-mode: lax
           files: ["**/lang/**.go", "!$test"]

@@ -109,6 +109,9 @@ func (p *Program) wireGates(w *wiring.Wiring) (former []*node, edges []sched.Edg
 			if gate.formerGate != nil && members[gate] == nil {
 				former = append(former, gate)
 			}
+			if n.claims.EditsFile() { // where a line returns to depends on the others
+				n.state.Spec.Series = "lines of " + n.claims.Real
+			}
 			members[gate] = append(members[gate], graph.ID(id))
 			edges = append(edges, sched.Edge{From: n.state, To: gate.state, Type: sched.Verifies})
 		}

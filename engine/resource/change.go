@@ -92,7 +92,7 @@ type Overwrite struct {
 	Secret bool
 	// Original says that it is saved as one.
 	Original bool
-	Open   func() (io.ReadCloser, error)
+	Open     func() (io.ReadCloser, error)
 }
 
 // MaxOverwritten is how much of what one run destroys its event carries.

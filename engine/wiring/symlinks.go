@@ -182,7 +182,11 @@ func (r *resolver) locate(s ClaimSet) ClaimSet {
 	s.All = slices.Clone(s.All)
 	for i, claim := range s.All {
 		if claim.IsPath() && (claim.Part == resource.PartUse || claim.Name != s.Written) {
-			s.All[i].Name = r.entry(claim.Name).real
+			other := r.entry(claim.Name)
+			s.All[i].Name = other.real
+			if claim.Part == resource.PartTree {
+				way.links = slices.Concat(way.links, other.links)
+			}
 		}
 	}
 	s = s.LeadingTo(way.real)

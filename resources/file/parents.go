@@ -112,7 +112,8 @@ func (p *plan) goesIfEmpty(dir place) (bool, error) {
 	}
 	last, err := p.recall(dir)
 	isParent := last.Remade && p.run.Cause().Undoing || !last.Rewritten && was.Type == absentKind
-	here := p.holdersOf(dir)
+	// One that edits a file there, as a link on its way once led to, needs no directory.
+	here := p.holdersOf(dir).that(func(h resource.Holder) bool { return h.Owner || h.Holds(resource.PartTree) })
 	switch {
 	case p.run.Cause().Undoing && isParent:
 		here = here.that(func(h resource.Holder) bool {

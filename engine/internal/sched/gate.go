@@ -1,6 +1,9 @@
 package sched
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A vertex may have several gates, as a block in a module does. Its token passes them
 // from the inside out, and any of them may have its change undone.
@@ -43,23 +46,17 @@ func (s *Scheduler) pass(member *Vertex) {
 	s.notify(member)
 }
 
-// orderUndos lets those undos start whose changes came last, so that each finds the
-// state that its change left.
+// orderUndos lets those undos start that no later change may rest on, so that each finds the
+// state that its change left. Of changes in an earlier process only the depth is known.
 func (s *Scheduler) orderUndos() {
 	s.undoing = slices.DeleteFunc(s.undoing, func(v *Vertex) bool { return !v.undo || !v.present })
-	deepest := 0
-	for _, v := range s.undoing {
-		deepest = max(deepest, v.depth)
-	}
-	latest := map[string]int{}
-	for _, v := range s.undoing {
-		if v.depth == deepest {
-			latest[v.Spec.Key] = max(latest[v.Spec.Key], v.permit)
-		}
-	}
+	slices.SortStableFunc(s.undoing, func(a, b *Vertex) int { return cmp.Or(b.permit-a.permit, b.depth-a.depth) })
+	deepest, later := 0, map[string]bool{}
 	s.undosDue = 0
 	for _, v := range s.undoing {
-		v.undoWaits = v.depth < deepest || v.permit < latest[v.Spec.Key]
+		key := cmp.Or(v.Spec.Series, v.Spec.Key)
+		v.undoWaits = v.depth < deepest || later[key]
+		deepest, later[key] = max(deepest, v.depth), true
 		if !v.undoWaits {
 			s.undosDue++
 			s.touch(v)

@@ -19,7 +19,7 @@ type Job struct {
 	// Awaits is the nearest ancestor that would change, if any.
 	Awaits *Vertex
 
-	key string
+	keys [3]string
 }
 
 // Outcome is how a job ended.
@@ -68,14 +68,13 @@ func (s *Scheduler) Next(lane Lane, bulk bool) (Job, bool) {
 	if v == nil {
 		return Job{}, false
 	}
-	job := Job{Vertex: v, Causes: v.causes | v.active, Unnotified: v.unnotified, Undo: v.undo, HasListeners: v.hasListeners, key: v.Spec.Key}
+	job := Job{Vertex: v, Causes: v.causes | v.active, Unnotified: v.unnotified, Undo: v.undo, HasListeners: v.hasListeners, keys: s.occupy(v)}
 	job.Awaits, job.Last = v.parentOrigin(planned), int(v.failures) >= v.Spec.Retries
 	v.running, v.reportedBlocked = true, false
 	if !job.Undo {
 		v.polling, v.causes, v.active = v.causes == Poll, 0, job.Causes
 	}
 	s.running++
-	s.active[v.Name], s.active[job.key] = v, v
 	if v.rejected {
 		s.retryTogether(v)
 	}
@@ -157,12 +156,9 @@ func (s *Scheduler) endJob(job Job) {
 	v := job.Vertex
 	v.running, v.polling = false, false
 	s.running--
-	delete(s.active, v.Name)
-	delete(s.active, job.key)
 	s.release(v)
 	s.touch(v)
-	s.worklist = append(s.worklist, v.next...)
-	v.next = nil
+	s.vacate(job)
 }
 
 func (s *Scheduler) succeed(v *Vertex, result Result, now time.Time) {

@@ -1,5 +1,7 @@
 package sched
 
+import "cmp"
+
 // queue is first in, first out. Entries go stale, so whoever pops one checks it.
 type queue struct{ items []*Vertex }
 
@@ -65,15 +67,36 @@ func (s *Scheduler) dequeue(lane Lane, bulk bool) *Vertex {
 	return nil
 }
 
-// waitForSameKey parks v behind a job with its name or key, if there is one. Such a
-// job belongs to a vertex that a rewiring has removed or changed.
+func (v *Vertex) keys() [3]string {
+	return [3]string{v.Name, v.Spec.Key, cmp.Or(v.Spec.Series, v.Name)}
+}
+
+// occupant returns the vertex whose job has one of v's keys, if any.
+func (s *Scheduler) occupant(v *Vertex) *Vertex {
+	keys := v.keys()
+	return cmp.Or(s.active[keys[0]], s.active[keys[1]], s.active[keys[2]])
+}
+
+// waitForSameKey parks v behind such a job, and reports whether there is one.
 func (s *Scheduler) waitForSameKey(v *Vertex) bool {
-	other := s.active[v.Name]
-	if other == nil {
-		other = s.active[v.Spec.Key]
-	}
+	other := s.occupant(v)
 	if other != nil {
 		other.next = append(other.next, v)
 	}
 	return other != nil
+}
+
+func (s *Scheduler) occupy(v *Vertex) [3]string {
+	for _, key := range v.keys() {
+		s.active[key] = v
+	}
+	return v.keys()
+}
+
+func (s *Scheduler) vacate(job Job) {
+	for _, key := range job.keys {
+		delete(s.active, key)
+	}
+	s.worklist = append(s.worklist, job.Vertex.next...)
+	job.Vertex.next = nil
 }

@@ -6,20 +6,14 @@ package sched
 // none, since what that has done so far may be unverified.
 func (s *Scheduler) StartRestart(v *Vertex) (Job, bool) {
 	heldUp := v.parentsIn[broken] > 0 || v.hold == queuing || v.hold == waiting || v.hold == stalled
-	occupied := s.active[v.Name] != nil || s.active[v.Spec.Key] != nil
-	if !heldUp || occupied || !v.present || v.Spec.Skip || v.undo || v.parentsIn[busy] > 0 || s.stopped {
+	if !heldUp || s.occupant(v) != nil || !v.present || v.Spec.Skip || v.undo || v.parentsIn[busy] > 0 || s.stopped {
 		return Job{}, false
 	}
-	s.active[v.Name], s.active[v.Spec.Key] = v, v
-	return Job{Vertex: v, Causes: Drift, Restart: true, key: v.Spec.Key}, true
+	return Job{Vertex: v, Causes: Drift, Restart: true, keys: s.occupy(v)}, true
 }
 
 // EndRestart ends a job from [Scheduler.StartRestart].
 func (s *Scheduler) EndRestart(job Job) {
-	v := job.Vertex
-	delete(s.active, v.Name)
-	delete(s.active, job.key)
-	s.worklist = append(s.worklist, v.next...)
-	v.next = nil
+	s.vacate(job)
 	s.settle()
 }

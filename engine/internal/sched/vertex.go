@@ -61,10 +61,12 @@ const (
 // Spec is what the scheduler needs to know about a vertex.
 type Spec struct {
 	// Key names what the vertex manages. Two jobs with one key never overlap.
-	Key   string
-	Role  Role
-	Lane  Lane
-	Stage Stage
+	Key string
+	// Series, if set, also keeps jobs apart, so that their undos can go in the opposite order.
+	Series string
+	Role   Role
+	Lane   Lane
+	Stage  Stage
 	// Skip keeps the vertex from running. It still collects refreshes.
 	Skip bool
 	// Placeholder says that the vertex stands for others that are yet to come.
