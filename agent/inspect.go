@@ -5,29 +5,34 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/lang"
 )
 
-// Validate finds every error that can be found without the host's state, and
-// returns the program's graph. Variables with no value, data and outputs are unknown.
+// Validate is [session.Loader.Validate].
 func Validate(ctx context.Context, o Options) (*wiring.Wiring, error) {
-	l, err := newLoader(o)
+	loader := session.Loader{Source: o.source(o.kinds(nil))}
+	return loader.Validate(ctx)
+}
+
+// Outputs returns the outputs that the last apply or the running agent has stored.
+func Outputs(ctx context.Context, o Options) (map[string]session.Output, error) {
+	name, err := o.programName()
 	if err != nil {
 		return nil, err
 	}
-	evaluated, err := l.load(ctx, lang.Options{Partial: true})
+	dir, err := o.stateDir().Program(name, o.Path)
 	if err != nil {
 		return nil, err
 	}
-	wiring, err := wiring.Wire(evaluated.Graph().Vertices)
-	return wiring, annotated(evaluated, err)
+	return session.Outputs(ctx, dir)
 }
 
 // Evaluator answers expressions in the root module of a program.
 type Evaluator struct {
-	options   Options
+	single    *single
 	evaluated *lang.Program
 	// planned says that data and outputs have been read, and trouble what failed then.
 	planned bool
@@ -35,48 +40,50 @@ type Evaluator struct {
 }
 
 // NewEvaluator loads the program, which is empty if there is no path.
-func NewEvaluator(ctx context.Context, o Options) (*Evaluator, error) {
-	o.Emit = nil
-	o = o.join(purpose{dryRun: true}) // only the plan uses the member, and then closes it
-	l, err := newLoader(o)
-	if err != nil {
-		return nil, err
-	}
-	evaluated, err := l.load(ctx, lang.Options{Partial: true, Inspect: true})
-	return &Evaluator{options: o, evaluated: evaluated}, err
+func NewEvaluator(ctx context.Context, o Options) (e *Evaluator, err error) {
+	e = &Evaluator{}
+	o.Emit = e.noteTrouble
+	e.single = newSingle(o, command{dryRun: true}) // only the plan uses the store, and then closes it
+	e.evaluated, err = e.single.loader.Load(ctx, lang.Options{Partial: true, Inspect: true})
+	return e, err
 }
 
 // Eval returns an expression's value. The first one that needs data or outputs
 // has a silent plan read them, which runs guards but changes nothing.
-func (e *Evaluator) Eval(ctx context.Context, expression string) (Output, error) {
+func (e *Evaluator) Eval(ctx context.Context, expression string) (session.Output, error) {
 	value, problems := e.evaluated.Eval(expression)
 	if problems != nil {
-		return Output{}, problems
+		return session.Output{}, problems
 	}
-	output, err := encode(value)
-	if !errors.Is(err, errUnknown) {
+	output, err := session.Encode(value)
+	if !errors.Is(err, session.ErrUnknown) {
 		return output, err
 	}
 	if e.planned {
 		return output, cmp.Or(e.trouble, err)
 	}
 	e.planned = true
-	if err := e.plan(ctx); err != nil && !errors.Is(err, ErrFailed) {
-		return Output{}, err
+	if err := e.plan(ctx); err != nil && !errors.Is(err, session.ErrFailed) {
+		return session.Output{}, err
 	}
 	return e.Eval(ctx, expression)
 }
 
-func (e *Evaluator) plan(ctx context.Context) error {
-	o := e.options
-	o.Emit = func(ev event.Event) {
-		switch ev.Type {
-		case event.Failed:
-			e.trouble = errors.Join(e.trouble, errors.New(ev.Address+" failed: "+ev.Message))
-		case event.LoadFailed:
-			e.trouble = errors.Join(e.trouble, errors.New(ev.Diagnostics.Error()))
-		}
+func (e *Evaluator) noteTrouble(ev event.Event) {
+	switch ev.Type {
+	case event.Failed:
+		e.trouble = errors.Join(e.trouble, errors.New(ev.Address+" failed: "+ev.Message))
+	case event.LoadFailed:
+		e.trouble = errors.Join(e.trouble, errors.New(ev.Diagnostics.Error()))
 	}
-	_, err := once(ctx, o, e.evaluated.Name(), purpose{dryRun: true}, func(s *session) error { return s.install(e.evaluated) })
-	return errors.Join(err, o.member.close())
+}
+
+func (e *Evaluator) plan(ctx context.Context) error {
+	s := e.single
+	name := cmp.Or(s.Name, e.evaluated.Name())
+	dir, err := s.stateDir().Program(name, s.Path)
+	if err == nil {
+		_, err = s.run(ctx, dir, name, func(s *session.Session) error { return s.Install(e.evaluated, nil) })
+	}
+	return errors.Join(err, s.close())
 }

@@ -1,96 +1,119 @@
+// Package agent joins sessions, deployments and the fleet into what the commands do: plan,
+// apply, revert, run, and the questions about a program.
+//
+// An error that is a [spec.Diagnostics] is bad input, and nothing was changed.
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"slices"
 
+	"github.com/tend/tend/agent/internal/member"
+	"github.com/tend/tend/agent/session"
+	"github.com/tend/tend/agent/state"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/lang"
 )
 
-// ErrFailed says that the work ran to its end, and that events have told of what
-// failed on the way.
-var ErrFailed = errors.New("not everything converged")
+// command is what a session is for.
+type command struct {
+	name          string
+	watch, dryRun bool
+}
 
-var errInterrupted = errors.New("interrupted before everything had converged")
+func (c command) onCopy() bool { return c.dryRun && !c.watch }
+
+// single is a run that ends once it has converged.
+type single struct {
+	Options
+	command command
+	loader  *session.Loader
+	join    session.Join
+	close   func() error
+}
+
+// newSingle makes no member unless a store is named. The program may yet call for one.
+func newSingle(o Options, c command) *single {
+	s := &single{Options: o, command: c}
+	kinds := o.Kinds
+	if o.Fleet.Store.Endpoints != nil {
+		m := member.New(o.member(c))
+		kinds, s.join, s.close = o.kinds(m.Host), m.Joiner(o.cluster(c)), m.Close
+	} else {
+		lazy := &member.Lazy{Config: o.member(c), Cluster: o.cluster(c)}
+		s.join, s.close = lazy.Join, lazy.Close
+		if o.Fleet.Kinds != nil {
+			kinds = slices.Concat(kinds, lazy.Kinds(o.Fleet.Kinds))
+		}
+	}
+	s.loader = &session.Loader{Source: o.source(kinds)}
+	return s
+}
+
+func (s *single) run(ctx context.Context, dir state.Program, name string, begin func(*session.Session) error) (event.Summary, error) {
+	return session.New(s.session(s.command, s.loader.Kinds, s.join)).Once(ctx, dir, name, begin)
+}
 
 // Plan reports what [Apply] would do, and changes nothing.
 func Plan(ctx context.Context, o Options) (event.Summary, error) {
-	return loadAndConverge(ctx, o, purpose{command: "plan", dryRun: true})
+	return converge(ctx, o, command{name: "plan", dryRun: true})
 }
 
 // Apply converges the program once.
 func Apply(ctx context.Context, o Options) (event.Summary, error) {
-	return loadAndConverge(ctx, o, purpose{command: "apply"})
+	return converge(ctx, o, command{name: "apply"})
 }
 
-func loadAndConverge(ctx context.Context, o Options, p purpose) (_ event.Summary, err error) {
-	o = o.join(p)
-	defer func() { err = errors.Join(err, o.member.close()) }()
-	l, err := newLoader(o)
+func converge(ctx context.Context, o Options, c command) (_ event.Summary, err error) {
+	s := newSingle(o, c)
+	defer func() { err = errors.Join(err, s.close()) }()
+	evaluated, err := s.loader.Load(ctx, lang.Options{})
 	if err != nil {
 		return event.Summary{}, err
 	}
-	evaluated, err := l.load(ctx, lang.Options{})
+	name := cmp.Or(o.Name, evaluated.Name())
+	dir, err := session.Locate(ctx, o.stateDir(), name, o.Path, evaluated.Vertices, c.onCopy(), o.warn)
 	if err != nil {
 		return event.Summary{}, err
 	}
-	err = o.followMove(ctx, evaluated.Name(), evaluated.Vertices, p)
-	if err != nil {
-		return event.Summary{}, err
-	}
-	return once(ctx, o, evaluated.Name(), p, func(s *session) error { return s.install(evaluated) })
+	return s.run(ctx, dir, name, func(s *session.Session) error { return s.Install(evaluated, nil) })
 }
 
 // Revert undoes all that the program manages. It works from the journal, so it
 // needs no variables, and the program need not even exist any more.
 func Revert(ctx context.Context, o Options) (_ event.Summary, err error) {
-	p := purpose{command: "revert", dryRun: o.Noop, graphless: o.Targets != nil}
-	o = o.join(p)
-	defer func() { err = errors.Join(err, o.member.close()) }()
+	s := newSingle(o, command{name: "revert", dryRun: o.Noop})
+	defer func() { err = errors.Join(err, s.close()) }()
 	name, err := o.programName()
 	if err != nil {
 		return event.Summary{}, err
 	}
-	var current spec.Graph
-	if l, err := newLoader(o); err == nil {
-		if evaluated, err := l.load(ctx, lang.Options{Partial: true}); err == nil {
-			current = evaluated.Graph()
-		}
+	var current []*spec.Vertex
+	if evaluated, err := s.loader.Load(ctx, lang.Options{Partial: true}); err == nil {
+		current = evaluated.Graph().Vertices
 	}
-	err = o.followMove(ctx, name, func() []*spec.Vertex { return current.Vertices }, p)
-	if err == nil {
-		err = o.checkApplied(name)
+	dir, err := session.Locate(ctx, o.stateDir(), name, o.Path, func() []*spec.Vertex { return current }, o.Noop, o.warn)
+	if err == nil && dir.Missing() {
+		err = o.reportNoState()
 	}
 	if err != nil {
 		return event.Summary{}, err
 	}
-	summary, err := once(ctx, o, name, p, func(s *session) error {
-		if o.Targets == nil {
-			s.outputs.clear(s.program)
-		}
-		return s.cluster.Load(s.program, nil, func() error { return s.program.Revert(current.Vertices) })
-	})
+	summary, err := s.run(ctx, dir, name, func(s *session.Session) error { return s.Revert(current) })
 	if err == nil && summary.Held > 0 && !o.Noop {
 		err = errors.New(`what is held was not reverted: "tend unhold" lifts the holds`)
 	}
 	return summary, err
 }
 
-// checkApplied speaks up if a program has no state, since a revert that did nothing
-// for a mistyped path or a forgotten --name must not pass for done.
-func (o Options) checkApplied(name string) error {
-	dir, err := o.locate(name)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Lstat(string(dir)); !errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+// reportNoState speaks up, since a revert that did nothing for a mistyped path or
+// a forgotten --name must not pass for done.
+func (o Options) reportNoState() error {
 	const problem = "there is no state for %s, so nothing to revert: if it was applied, use the same path, --name and --state-dir"
 	if _, err := os.Stat(o.Path); err != nil {
 		return fmt.Errorf(problem, o.Path)
@@ -99,44 +122,14 @@ func (o Options) checkApplied(name string) error {
 	return nil
 }
 
-// programName returns the name in the tend block, if that decides about the state.
+// programName returns the name that picks the state, if there is one, without evaluating the program.
 func (o Options) programName() (string, error) {
 	if o.Name != "" {
-		return "", nil
+		return o.Name, nil
 	}
 	name, problems := lang.Name(o.Path)
 	if name == "" && problems != nil {
 		return "", problems // the name may stand in what could not be read
 	}
 	return name, nil
-}
-
-// once runs a session until the work that begin gives it has run out.
-func once(ctx context.Context, o Options, name string, p purpose, begin func(*session) error) (summary event.Summary, err error) {
-	s := newSession(o, p)
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.open(ctx, name, p); err != nil {
-		return summary, err
-	}
-	if err := begin(s); err != nil {
-		return summary, err
-	}
-	for troubled := false; ; {
-		select {
-		case <-ctx.Done():
-			return summary, errInterrupted
-		case <-s.program.OutputsReady():
-			outputs := s.program.TakeOutputs()
-			delta := s.evaluated.Update(outputs)
-			if err := s.update(delta, outputs); err != nil {
-				return summary, err
-			}
-			troubled = troubled || delta.Problems != nil
-		case summary = <-s.converged:
-			if troubled || summary.Failed+summary.Blocked > 0 {
-				return summary, ErrFailed
-			}
-			return summary, nil
-		}
-	}
 }

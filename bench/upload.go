@@ -6,7 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tend/tend/deploy/content"
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/resources"
 )
@@ -30,19 +31,19 @@ func (b *bench) upload() {
 	for i := range files {
 		writeSettings(dir, i, "")
 	}
-	repository := content.Repository{Store: b.startEtcd().store, Deployment: "bench"}
+	chunkStore := repository.Repository{Store: b.startEtcd().store, Deployment: "bench"}
 	b.table(fmt.Sprintf("Staging and uploading a deployment of %d files", files), "Revision", "Staging", "Upload", "Chunks", "Bytes", "Resources to change")
-	first, _ := b.uploadRevision("The first", repository, dir, stage.Staged{})
+	first, _ := b.uploadRevision("The first", chunkStore, dir, stage.Staged{})
 	writeSettings(dir, files/2, "one = more\n")
-	_, chunks := b.uploadRevision("With one more line", repository, dir, first)
+	_, chunks := b.uploadRevision("With one more line", chunkStore, dir, first)
 	b.target("A one-line change to a deployment", fmt.Sprint("chunks uploaded: ", chunks), "one chunk", chunks == 1)
 }
 
-func (b *bench) uploadRevision(name string, repository content.Repository, dir string, previous stage.Staged) (_ stage.Staged, chunks int) {
+func (b *bench) uploadRevision(name string, chunkStore repository.Repository, dir string, previous stage.Staged) (_ stage.Staged, chunks int) {
 	began := time.Now()
 	result := must(stage.Stage(b.ctx, stage.Options{Path: dir, Kinds: resources.All(), Previous: previous}))
 	steps, staging := stage.Steps(previous, result.Staged), time.Since(began)
-	upload := must(repository.Put(b.ctx, result.Manifest, result.Chunks))
+	upload := must(chunkStore.Put(b.ctx, result.Manifest, result.Chunks))
 	changes := len(stage.Addresses(steps, stage.Add)) + len(stage.Addresses(steps, stage.Modify))
 	b.row(name, duration(staging), duration(time.Since(began)-staging), upload.Chunks, thousands(upload.Bytes), changes)
 	return result.Staged, upload.Chunks

@@ -10,17 +10,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tend/tend/deploy/content"
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/etcd"
 )
 
-func (d *Draft) repository() content.Repository {
-	return content.Repository{Store: d.store, Deployment: d.Revision.Deployment}
+func (d *Draft) repository() repository.Repository {
+	return repository.Repository{Store: d.store, Deployment: d.Revision.Deployment}
 }
 
 // Begin stores the revision and its update, which is then the coordinator's. Of all
 // drafts that were made from one record, one begins.
-func (d *Draft) Begin(ctx context.Context) (upload content.Upload, err error) {
+func (d *Draft) Begin(ctx context.Context) (upload repository.Upload, err error) {
 	if _, _, _, err := d.supersede(ctx); err != nil {
 		return upload, err
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
@@ -61,7 +63,7 @@ func (d Deployment) collect(ctx context.Context, store *etcd.Store) error {
 			garbage = append(garbage, etcd.Delete(HistoryKey(d.Name, u.Revision)))
 		}
 	}
-	err = content.Repository{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
+	err = repository.Repository{Store: store, Deployment: d.Name}.Collect(ctx, func() (manifests []content.Manifest, err error) {
 		revisions, err := listRevisions(ctx, store, d.Name)
 		for _, r := range revisions {
 			if r.Number > d.Update.Revision || slices.Contains(kept, r.Number) { // it may have begun since

@@ -19,8 +19,8 @@ func Driver(ctx context.Context, store *etcd.Store) (string, error) {
 	return store.Leader(ctx, w, seat)
 }
 
-// Workshop is what a coordinator needs of the process that it runs in.
-type Workshop interface {
+// CoordinatorEnv is what a coordinator needs of the process that it runs in.
+type CoordinatorEnv interface {
 	// ClusterReport tells how a deployment's resources with cluster scope stand, and
 	// subscribes the reader to that.
 	ClusterReport(reader etcd.Reader, deployment string) Report
@@ -32,7 +32,7 @@ type Workshop interface {
 
 // Coordinate stands for the seat from which all updates are driven, until the context
 // ends. It bids only once there has been a deployment.
-func Coordinate(ctx context.Context, host *etcd.Host, workshop Workshop) {
+func Coordinate(ctx context.Context, host *etcd.Host, env CoordinatorEnv) {
 	w := etcd.NewWaiter()
 	defer w.Close()
 	for {
@@ -44,9 +44,9 @@ func Coordinate(ctx context.Context, host *etcd.Host, workshop Workshop) {
 	}
 	// A role that may not be elected leaves the work to others.
 	_ = host.Campaign(ctx, seat, "", func(term context.Context) {
-		workshop.SetDriving(true)
-		defer workshop.SetDriving(false)
-		(&coordinator{Host: host, workshop: workshop, waiter: etcd.NewWaiter(), spells: map[string]*spell{}}).run(term)
+		env.SetDriving(true)
+		defer env.SetDriving(false)
+		(&coordinator{Host: host, env: env, waiter: etcd.NewWaiter(), spells: map[string]*spell{}}).run(term)
 	})
 }
 
@@ -61,11 +61,11 @@ func MayCoordinate(ctx context.Context, host *etcd.Host) (bool, error) {
 
 type coordinator struct {
 	*etcd.Host
-	workshop Workshop
-	waiter   *etcd.Waiter
-	spells   map[string]*spell // by deployment
-	hooks    sync.WaitGroup
-	trouble  string
+	env     CoordinatorEnv
+	waiter  *etcd.Waiter
+	spells  map[string]*spell // by deployment
+	hooks   sync.WaitGroup
+	trouble string
 	// surveyed counts the hosts of the deployments in which the last round found only waiting to do.
 	surveyed int
 }
@@ -113,7 +113,7 @@ func (c *coordinator) driveAll(ctx context.Context) (due time.Time, err error) {
 
 // drive takes one step. Its write wakes the coordinator for the next.
 func (c *coordinator) drive(ctx context.Context, d Deployment, fleet fleet, assigned map[string]Assignment, o observation) (err error) {
-	o.epoch, o.cluster = c.EpochID(), c.workshop.ClusterReport(c.waiter, d.Name)
+	o.epoch, o.cluster = c.EpochID(), c.env.ClusterReport(c.waiter, d.Name)
 	o.hosts, err = fleet.sight(d)
 	if err != nil {
 		return err

@@ -92,6 +92,7 @@ func DraftDeploy(ctx context.Context, store *etcd.Store, r Request, program stag
 		attempt, _ := GetRevision(ctx, store, r.Name, before.Update.Revision) // without it, the inputs are asked for
 		program.Previous = attempt.Staged
 	}
+	program.CheckParent = func(name string) error { return etcd.CheckName("deployment", name) }
 	staged, err := stage.Stage(ctx, program)
 	if err != nil {
 		return nil, err

@@ -79,7 +79,7 @@ func (c *coordinator) runHook(ctx context.Context, d Deployment) error {
 	for {
 		revision, err := GetAbridged(ctx, c.Store, d.Name, u.Revision)
 		if err == nil {
-			err = c.workshop.RunHook(ctx, revision, u.Rollout.Workflow, u.Phase, env)
+			err = c.env.RunHook(ctx, revision, u.Rollout.Workflow, u.Phase, env)
 		}
 		if !etcd.IsUnavailable(err) || !w.Wait(ctx, time.Time{}, err) {
 			return err

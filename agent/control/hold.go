@@ -14,37 +14,37 @@ import (
 // Hold places a hold, in the place of any on the same target, and returns how many
 // resources it covers. By then it is in force wherever an agent runs. A hold on
 // everything needs no agent, and waits for the next.
-func (d Desk) Hold(ctx context.Context, h status.Hold) (placed status.Placed, covered int, err error) {
-	h.Source = d.source()
-	placed = status.Placed{Hold: h, Host: d.Host, Program: d.Program, By: d.By}
+func (c Client) Hold(ctx context.Context, h status.Hold) (placed status.Placed, covered int, err error) {
+	h.Source = c.source()
+	placed = status.Placed{Hold: h, Host: c.Host, Program: c.Program, By: c.By}
 	if h.Target == (status.Target{}) {
-		err = d.checkHost(ctx)
+		err = c.checkHost(ctx)
 	} else {
-		err = d.checkTarget(ctx, h.Target)
+		err = c.checkTarget(ctx, h.Target)
 	}
 	if err != nil {
 		return placed, 0, err
 	}
-	answers, err := d.change(ctx, &h.Target, func(list holds.List) holds.List {
-		return append(list.Without(func(old status.Placed) bool { return d.placed(old) && old.Target == h.Target }), placed)
+	answers, err := c.change(ctx, &h.Target, func(list holds.List) holds.List {
+		return append(list.Without(func(old status.Placed) bool { return c.placed(old) && old.Target == h.Target }), placed)
 	})
 	return placed, together(answers).Found, err
 }
 
-func (d Desk) checkHost(ctx context.Context) error {
-	if d.Host == "" {
+func (c Client) checkHost(ctx context.Context) error {
+	if c.Host == "" {
 		return nil
 	}
-	_, err := d.members(ctx)
+	_, err := c.members(ctx)
 	return err
 }
 
-func (d Desk) checkTarget(ctx context.Context, target status.Target) error {
+func (c Client) checkTarget(ctx context.Context, target status.Target) error {
 	if target.IsData() {
 		return fmt.Errorf("%s is a data source, which only reads: hold the resources that use it", target.Address)
 	}
-	d.Warn = func(string) {} // the change will say it again
-	answers, err := d.askRunning(ctx, status.Question{Find: &target})
+	c.Warn = func(string) {} // the change will say it again
+	answers, err := c.askRunning(ctx, status.Question{Find: &target})
 	if err != nil {
 		return err
 	}
@@ -60,36 +60,36 @@ type Lifting struct {
 
 // Lifting finds the holds on a target, or for everything all holds, and what would
 // change without them.
-func (d Desk) Lifting(ctx context.Context, target status.Target) (l Lifting, err error) {
-	list, err := d.read(ctx)
+func (c Client) Lifting(ctx context.Context, target status.Target) (l Lifting, err error) {
+	list, err := c.read(ctx)
 	if err != nil {
 		return l, err
 	}
 	all := target == status.Target{}
 	l.Lifted = list.Without(func(h status.Placed) bool {
 		if all {
-			return d.Host != "" && h.Host != d.Host || d.Program != "" && h.Program != d.Program
+			return c.Host != "" && h.Host != c.Host || c.Program != "" && h.Program != c.Program
 		}
-		return h.Target != target || !d.placed(h)
+		return h.Target != target || !c.placed(h)
 	})
 	if len(l.Lifted) == 0 {
-		return l, d.notHeld(ctx, target, list)
+		return l, c.notHeld(ctx, target, list)
 	}
 	var q status.Question
 	for _, h := range l.Lifted {
 		q.Lifting = append(q.Lifting, h.Hold)
 	}
-	if l.Hosts, err = d.ask(ctx, q); err != nil && d.Store != nil && !errors.Is(err, etcd.ErrDenied) {
-		d.Warn("what this overwrites cannot be shown: " + err.Error())
+	if l.Hosts, err = c.ask(ctx, q); err != nil && c.Store != nil && !errors.Is(err, etcd.ErrDenied) {
+		c.Warn("what this overwrites cannot be shown: " + err.Error())
 		return l, nil
 	}
 	return l, err
 }
 
 // Lift lifts just those holds, and so none that was placed since.
-func (d Desk) Lift(ctx context.Context, l Lifting) error {
-	d.Warn = func(string) {} // it has been said
-	_, err := d.change(ctx, nil, func(list holds.List) holds.List {
+func (c Client) Lift(ctx context.Context, l Lifting) error {
+	c.Warn = func(string) {} // it has been said
+	_, err := c.change(ctx, nil, func(list holds.List) holds.List {
 		for _, lifted := range l.Lifted {
 			list = list.Without(func(h status.Placed) bool { return h.Same(lifted.Hold) })
 		}
@@ -98,9 +98,9 @@ func (d Desk) Lift(ctx context.Context, l Lifting) error {
 	return err
 }
 
-func (d Desk) notHeld(ctx context.Context, target status.Target, list holds.List) error {
-	if d.Store == nil {
-		fleet, _ := holds.Read(d.StateDir, holds.Fleet) // only for the message
+func (c Client) notHeld(ctx context.Context, target status.Target, list holds.List) error {
+	if c.Store == nil {
+		fleet, _ := holds.Read(c.StateDir, holds.Fleet) // only for the message
 		list = append(list, fleet...)
 	}
 	var others []string
@@ -111,27 +111,27 @@ func (d Desk) notHeld(ctx context.Context, target status.Target, list holds.List
 		return fmt.Errorf("there is no such hold to lift from here. The holds are on: %s", strings.Join(others, "; "))
 	}
 	if target.Address != "" && !target.IsData() {
-		if err := d.checkTarget(ctx, target); err != nil {
+		if err := c.checkTarget(ctx, target); err != nil {
 			return err
 		}
 	}
 	return errors.New("nothing is held")
 }
 
-func (d Desk) placed(h status.Placed) bool { return h.Host == d.Host && h.Program == d.Program }
+func (c Client) placed(h status.Placed) bool { return h.Host == c.Host && h.Program == c.Program }
 
-func (d Desk) source() string {
-	if d.Store == nil {
+func (c Client) source() string {
+	if c.Store == nil {
 		return holds.Host
 	}
 	return holds.Fleet
 }
 
-func (d Desk) read(ctx context.Context) (holds.List, error) {
-	if d.Store == nil {
-		return holds.Read(d.StateDir, holds.Host)
+func (c Client) read(ctx context.Context) (holds.List, error) {
+	if c.Store == nil {
+		return holds.Read(c.StateDir, holds.Host)
 	}
-	snapshot, err := d.Store.List(ctx, etcd.HoldsKey)
+	snapshot, err := c.Store.List(ctx, etcd.HoldsKey)
 	if err != nil {
 		return nil, err
 	}
@@ -140,24 +140,24 @@ func (d Desk) read(ctx context.Context) (holds.List, error) {
 
 // change stores the holds, and then has the agents confirm them. A host of the fleet that
 // does not will find them when it is back.
-func (d Desk) change(ctx context.Context, find *status.Target, change func(holds.List) holds.List) ([]status.Answer, error) {
+func (c Client) change(ctx context.Context, find *status.Target, change func(holds.List) holds.List) ([]status.Answer, error) {
 	q := status.Question{Rehold: true, Find: find}
-	if d.Store == nil {
-		if err := holds.Update(d.StateDir, holds.Host, change); err != nil {
+	if c.Store == nil {
+		if err := holds.Update(c.StateDir, holds.Host, change); err != nil {
 			return nil, fmt.Errorf("the holds cannot be stored: %w", err)
 		}
-		answers, err := d.ask(ctx, q)
+		answers, err := c.ask(ctx, q)
 		if err != nil {
 			err = fmt.Errorf("the holds are stored, but may not be in force: %w", err)
 		}
 		return answers, err
 	}
-	if err := etcd.Update(ctx, d.Store, etcd.HoldsKey, func(list *holds.List) { *list = change(*list) }); err != nil {
+	if err := etcd.Update(ctx, c.Store, etcd.HoldsKey, func(list *holds.List) { *list = change(*list) }); err != nil {
 		return nil, needingAdmin(err)
 	}
-	answers, err := d.ask(ctx, q)
+	answers, err := c.ask(ctx, q)
 	if err != nil {
-		d.Warn("the holds are stored, but not yet in force: " + err.Error())
+		c.Warn("the holds are stored, but not yet in force: " + err.Error())
 	}
 	return answers, nil
 }

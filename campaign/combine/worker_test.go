@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/resources"
@@ -90,7 +91,7 @@ func (r request) run() answer {
 	})
 	if problems, ok := errors.AsType[spec.Diagnostics](err); ok {
 		emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Diagnostics: problems})
-	} else if err != nil && !errors.Is(err, agent.ErrFailed) {
+	} else if err != nil && !errors.Is(err, session.ErrFailed) {
 		emit(event.Event{Time: time.Now(), Type: event.Failed, Message: err.Error()})
 	}
 	for _, printer := range printers {

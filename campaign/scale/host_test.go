@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/etcd"
@@ -82,7 +84,7 @@ func (h *host) obey(ctx context.Context, reader etcd.Reader) error {
 func (h *host) fetch(ctx context.Context, order deploy.Order) error {
 	revision, err := deploy.GetAbridged(ctx, h.Store, deployment, order.Revision)
 	if err == nil {
-		err = h.chunks.Fetch(ctx, content.Repository{Store: h.Store, Deployment: deployment}, revision.Staged.Manifest)
+		err = h.chunks.Fetch(ctx, repository.Repository{Store: h.Store, Deployment: deployment}, revision.Staged.Manifest)
 	}
 	if err == nil {
 		h.revision.Store(int64(order.Revision))

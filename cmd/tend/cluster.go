@@ -16,7 +16,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/server"
@@ -228,7 +227,7 @@ func (c *cli) waitCommand() *cobra.Command {
 		Use: "wait", Short: "Exit with 0 once this host's agent has joined and converged", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, _ := interruptible(command.Context())
-			if err := agent.AwaitReady(ctx, c.options.StateDir, timeout); err != nil {
+			if err := c.stateDir().AwaitReady(ctx, timeout); err != nil {
 				return err
 			}
 			return c.done(map[string]string{"host": "ready"}, "This host has converged.")

@@ -27,7 +27,7 @@ func (c *cli) deployCommand() *cobra.Command {
 			o := c.options
 			program.Path, program.Kinds, program.Key = args[1], request.Kinds, store.SecretKey()
 			program.Environ, program.VarFiles, program.Vars = o.Environ, o.VarFiles, o.Vars
-			program.ModuleCache, program.UpgradeModules, program.Preview = o.ModuleCache(), o.UpgradeModules, f.preview
+			program.ModuleCache, program.UpgradeModules, program.Preview = c.stateDir().Modules(), o.UpgradeModules, f.preview
 			return deploy.DraftDeploy(ctx, store, request, program)
 		})
 	f.addRolloutFlags()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
@@ -114,10 +114,10 @@ func (c *cli) deploymentOutputsCommand() *cobra.Command {
 			if len(args) > 1 {
 				return c.printPublished(values, args[1])
 			}
-			known := map[string]agent.Output{}
+			known := map[string]session.Output{}
 			for name, value := range values {
 				if value.JSON != nil || value.Sensitive {
-					known[name] = agent.Output{Value: value.JSON, Sensitive: value.Sensitive}
+					known[name] = session.Output{Value: value.JSON, Sensitive: value.Sensitive}
 				}
 			}
 			return c.printOutputs(known)

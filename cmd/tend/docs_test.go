@@ -82,7 +82,7 @@ func checkProgram(t *testing.T, dir string) {
 	if _, err := agent.Validate(t.Context(), agent.Options{Path: dir, StateDir: t.TempDir(), Kinds: resources.All()}); err != nil {
 		t.Error(err)
 	}
-	if files, _ := agent.Format(dir, true); files != nil {
+	if files, _ := formatFiles(dir, true); files != nil {
 		t.Errorf("not formatted: %v", files)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/state"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/resource"
@@ -73,7 +74,7 @@ func must(err error) {
 // complete checks the shared flags, and fills in what the environment says.
 func (c *cli) complete() error {
 	o := &c.options
-	o.StateDir = cmp.Or(o.StateDir, os.Getenv("TEND_STATE_DIR"), agent.DefaultStateDir(os.Getenv))
+	o.StateDir = cmp.Or(o.StateDir, os.Getenv("TEND_STATE_DIR"), state.Default(os.Getenv))
 	o.HostName = cmp.Or(o.HostName, os.Getenv("TEND_HOST_NAME"))
 	o.Environ, o.Kinds, o.Labels = os.Environ(), resources.Kinds(), map[string]string{}
 	o.Fleet.Kinds = resources.FleetKinds
@@ -116,4 +117,10 @@ func (c *cli) programCommand(use, short string, run func(*cobra.Command, []strin
 			return run(command, args)
 		},
 	}
+}
+
+func (c *cli) stateDir() state.Dir { return state.Dir(c.options.StateDir) }
+
+func (c *cli) openStore(passive bool) *etcd.Store {
+	return agent.OpenStore(c.options.Fleet.Store, c.stateDir(), passive)
 }

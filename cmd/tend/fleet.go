@@ -109,7 +109,7 @@ func (c *cli) storeCommand(use, short string, args cobra.PositionalArgs, access 
 		Use: use, Short: short, Args: args, Annotations: map[string]string{asksOnly: "yes"},
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, _ := interruptible(command.Context())
-			store := agent.OpenStore(c.options, access == reading)
+			store := c.openStore(access == reading)
 			return errors.Join(run(ctx, store, args), store.Close())
 		},
 	})

@@ -18,9 +18,9 @@ import (
 const maxReason = 1000
 
 // targetCommand returns a command for an address or a path, or with --all for everything.
-func (c *cli) targetCommand(use, short, allUsage string, run func(context.Context, control.Desk, status.Target) error) *cobra.Command {
+func (c *cli) targetCommand(use, short, allUsage string, run func(context.Context, control.Client, status.Target) error) *cobra.Command {
 	var all bool
-	command := c.deskCommand(use, short, cobra.MaximumNArgs(1), func(ctx context.Context, d control.Desk, args []string) (err error) {
+	command := c.controlCommand(use, short, cobra.MaximumNArgs(1), func(ctx context.Context, d control.Client, args []string) (err error) {
 		var target status.Target
 		switch {
 		case all == (len(args) > 0):
@@ -41,7 +41,7 @@ func (c *cli) targetCommand(use, short, allUsage string, run func(context.Contex
 func (c *cli) holdCommand() *cobra.Command {
 	length, reason := span(time.Hour), ""
 	command := c.targetCommand("hold [ADDR]", "Keep a resource, a module or a managed path from being changed", "hold everything",
-		func(ctx context.Context, d control.Desk, target status.Target) error {
+		func(ctx context.Context, d control.Client, target status.Target) error {
 			if length == 0 {
 				return errors.New("--for must be above zero: every hold expires")
 			} else if len(reason) > maxReason {
@@ -64,7 +64,7 @@ func (c *cli) holdCommand() *cobra.Command {
 func (c *cli) unholdCommand() *cobra.Command {
 	var noop bool
 	command := c.targetCommand("unhold [ADDR]", "Show what a hold keeps back, and lift it", "lift all holds",
-		func(ctx context.Context, d control.Desk, target status.Target) error {
+		func(ctx context.Context, d control.Client, target status.Target) error {
 			lifting, err := d.Lifting(ctx, target)
 			if err == nil && !c.json {
 				err = terminal.Lifting(os.Stdout, lifting.Hosts)

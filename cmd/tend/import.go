@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
+	"github.com/tend/tend/lang/importer"
 	"github.com/tend/tend/resources"
 	"github.com/tend/tend/ui/terminal"
 )
@@ -18,11 +18,11 @@ func (c *cli) importCommand() *cobra.Command {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
 			}
-			return agent.Importable(resources.Kinds()), cobra.ShellCompDirectiveNoFileComp
+			return importer.Kinds(resources.Kinds()), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, _ := interruptible(command.Context())
-			block, err := agent.Import(ctx, c.options.Kinds, args[0], args[1], c.showSensitive)
+			block, err := importer.Import(ctx, c.options.Kinds, args[0], args[1], c.showSensitive)
 			if err != nil {
 				return err
 			}

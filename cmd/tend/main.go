@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/internal/secret"
@@ -84,7 +84,7 @@ func printError(err error) {
 			printError(part)
 		}
 	default:
-		if !errors.Is(err, agent.ErrFailed) {
+		if !errors.Is(err, session.ErrFailed) {
 			fmt.Fprintln(os.Stderr, "Error:", terminal.Text(bundle.HideTokens(secret.Process.Scrub(err.Error()))))
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tend/tend/agent"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
@@ -77,7 +76,7 @@ func (c *cli) startMonitoring(m monitoring, hasNoProgram bool, stops *closers) e
 	if m.ui != "" {
 		shown := page.Options{Title: facts.Gather(c.options.HostName, nil).Name, Programs: programs}
 		if c.options.Fleet.Store.Endpoints != nil {
-			shown.Store = agent.OpenStore(c.options, true)
+			shown.Store = c.openStore(true)
 			*stops = append(*stops, func() { _ = shown.Store.Close() }) // it has only read
 		}
 		server, err := c.servePage(m.ui, shown)

@@ -12,22 +12,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
 	"github.com/tend/tend/agent/control"
 	"github.com/tend/tend/engine/history"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/ui/terminal"
 )
 
-// deskCommand returns a command that sees or steers the agents of this host, or of a fleet.
-func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, control.Desk, []string) error) *cobra.Command {
+// controlCommand returns a command that sees or steers the agents of this host, or of a fleet.
+func (c *cli) controlCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, control.Client, []string) error) *cobra.Command {
 	var fleet bool
 	var host string
 	command := &cobra.Command{
 		Use: use, Short: short, Args: args, Annotations: map[string]string{asksOnly: "yes"},
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx, _ := interruptible(command.Context())
-			d := control.Desk{StateDir: c.options.StateDir, Host: host, Program: c.options.Name, Warn: warn}
+			d := control.Client{StateDir: c.stateDir(), Host: host, Program: c.options.Name, Warn: warn}
 			if command.Flags().Changed("host") && host == "" { // as from a shell variable that was not set
 				return errors.New("--host is empty")
 			}
@@ -36,7 +35,7 @@ func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func
 			} else if !fleet {
 				return run(ctx, d, args)
 			}
-			d.Store, d.By = agent.OpenStore(c.options, true), c.operator()
+			d.Store, d.By = c.openStore(true), c.operator()
 			return errors.Join(run(ctx, d, args), d.Store.Close())
 		},
 	}
@@ -50,7 +49,7 @@ func (c *cli) deskCommand(use, short string, args cobra.PositionalArgs, run func
 func (c *cli) meansFleet(ctx context.Context, command *cobra.Command, said bool) (bool, error) {
 	if !said {
 		named := c.cluster.path != "" || os.Getenv("TEND_CLUSTER") != ""
-		if !named && agent.Runs(ctx, c.options.StateDir) {
+		if !named && control.Runs(ctx, c.stateDir()) {
 			return false, nil
 		}
 		if b, err := c.findBundle(command); err != nil || b == nil || b.Holder().Role.IsHost() {
@@ -88,7 +87,7 @@ func (c *cli) show(value any, text func() error) error {
 
 func (c *cli) statusCommand() *cobra.Command {
 	var all bool
-	command := c.deskCommand("status", "Show what has converged, failed, waits or is held", cobra.NoArgs, func(ctx context.Context, d control.Desk, _ []string) error {
+	command := c.controlCommand("status", "Show what has converged, failed, waits or is held", cobra.NoArgs, func(ctx context.Context, d control.Client, _ []string) error {
 		if d.Store != nil && d.Host == "" {
 			fleet, err := d.Fleet(ctx)
 			if err != nil {
@@ -116,8 +115,8 @@ func failingIf(failed bool, err error) error {
 
 func (c *cli) whyCommand() *cobra.Command {
 	var limit int
-	command := c.deskCommand("why ADDR", "Show a resource's source, its last changes and what caused them", cobra.ExactArgs(1),
-		func(ctx context.Context, d control.Desk, args []string) error {
+	command := c.controlCommand("why ADDR", "Show a resource's source, its last changes and what caused them", cobra.ExactArgs(1),
+		func(ctx context.Context, d control.Client, args []string) error {
 			target, err := targetOf(args[0])
 			if err != nil {
 				return err
@@ -136,8 +135,8 @@ func (c *cli) whyCommand() *cobra.Command {
 
 func (c *cli) historyCommand() *cobra.Command {
 	var f history.Filter
-	command := c.deskCommand("history [ADDR]", "List what has changed, and what that overwrote", cobra.MaximumNArgs(1),
-		func(ctx context.Context, d control.Desk, args []string) (err error) {
+	command := c.controlCommand("history [ADDR]", "List what has changed, and what that overwrote", cobra.MaximumNArgs(1),
+		func(ctx context.Context, d control.Client, args []string) (err error) {
 			var target status.Target
 			if len(args) > 0 {
 				target, err = targetOf(args[0])
@@ -158,8 +157,8 @@ func (c *cli) historyCommand() *cobra.Command {
 	flags.Var((*moment)(&f.Until), "until", "list only up to this `TIME`")
 	flags.BoolVar(&f.Overwritten, "overwritten", false, "list only what overwrote somebody's content")
 	flags.IntVar(&f.Limit, "limit", 50, "list only the last `N`, or with 0 all")
-	command.AddCommand(c.deskCommand("recover ID [ITEM]", "Print the content that a change overwrote", cobra.RangeArgs(1, 2),
-		func(ctx context.Context, d control.Desk, args []string) error {
+	command.AddCommand(c.controlCommand("recover ID [ITEM]", "Print the content that a change overwrote", cobra.RangeArgs(1, 2),
+		func(ctx context.Context, d control.Client, args []string) error {
 			if args = append(args, ""); args[0] == "" {
 				return errors.New("ID is empty")
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/internal/suggest"
 	"github.com/tend/tend/ui/terminal"
@@ -90,16 +91,16 @@ func (c *cli) printAnswer(ctx context.Context, evaluator *agent.Evaluator, expre
 	return c.printValue(c.shown(output))
 }
 
-func (c *cli) hides(output agent.Output) bool { return output.Sensitive && !c.showSensitive }
+func (c *cli) hides(output session.Output) bool { return output.Sensitive && !c.showSensitive }
 
-func (c *cli) shown(output agent.Output) json.RawMessage {
+func (c *cli) shown(output session.Output) json.RawMessage {
 	if c.hides(output) {
 		return json.RawMessage(`"` + secret.Placeholder + `"`)
 	}
 	return output.Value
 }
 
-func (c *cli) printOutputs(outputs map[string]agent.Output) error {
+func (c *cli) printOutputs(outputs map[string]session.Output) error {
 	if c.raw {
 		return errors.New("--raw needs the NAME of one output")
 	}

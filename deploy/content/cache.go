@@ -22,22 +22,27 @@ func (c Cache) path(hash string) string { return filepath.Join(string(c), hash) 
 // read returns a chunk, if it is there and whole.
 func (c Cache) read(hash string) ([]byte, error) {
 	data, err := os.ReadFile(c.path(hash))
-	if err == nil && hashOf(data) != hash {
+	if err == nil && HashOf(data) != hash {
 		return nil, errors.Join(fmt.Errorf("%s is damaged", c.path(hash)), os.Remove(c.path(hash)))
 	}
 	return data, err
 }
 
+// Source has chunks. Get passes each of them on, once it is verified.
+type Source interface {
+	Get(ctx context.Context, hashes []string, take func(hash string, data []byte) error) error
+}
+
 // Fetch gets the chunks of a manifest that the cache lacks, durably. If it lacks
 // none, the store is not asked.
-func (c Cache) Fetch(ctx context.Context, from Repository, m Manifest) error {
+func (c Cache) Fetch(ctx context.Context, from Source, m Manifest) error {
 	if err := m.check(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(string(c), 0o700); err != nil {
 		return err
 	}
-	missing := slices.DeleteFunc(hashes(m), func(hash string) bool {
+	missing := slices.DeleteFunc(Hashes(m), func(hash string) bool {
 		_, err := c.read(hash)
 		return err == nil
 	})
@@ -45,7 +50,7 @@ func (c Cache) Fetch(ctx context.Context, from Repository, m Manifest) error {
 		return nil
 	}
 	// No rename is needed, since each read verifies.
-	err := from.get(ctx, missing, func(hash string, data []byte) error { return os.WriteFile(c.path(hash), data, 0o600) })
+	err := from.Get(ctx, missing, func(hash string, data []byte) error { return os.WriteFile(c.path(hash), data, 0o600) })
 	if err != nil {
 		return err
 	}
@@ -81,7 +86,7 @@ func (c Cache) Prune(keep ...Manifest) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	kept := hashes(keep...)
+	kept := Hashes(keep...)
 	for _, entry := range entries {
 		if _, found := slices.BinarySearch(kept, entry.Name()); !found && isHash(entry.Name()) {
 			err = errors.Join(err, os.Remove(c.path(entry.Name())))

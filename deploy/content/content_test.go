@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/etcdtest"
@@ -33,7 +35,7 @@ func wantError(t *testing.T, err error, want string) {
 // fixture is a repository in a real store, and one host.
 type fixture struct {
 	*testing.T
-	repository content.Repository
+	repository repository.Repository
 	chunks     content.Chunks
 	cache      content.Cache
 	tree       string
@@ -41,7 +43,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	return fixture{t, content.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "web"}, content.Chunks{}, content.Cache(t.TempDir()), t.TempDir()}
+	return fixture{t, repository.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "web"}, content.Chunks{}, content.Cache(t.TempDir()), t.TempDir()}
 }
 
 func (f fixture) file(path, text string) content.Entry {
@@ -49,7 +51,7 @@ func (f fixture) file(path, text string) content.Entry {
 }
 
 // put uploads, and ends the hold as the commit of a revision would.
-func (f fixture) put(m ...content.Entry) content.Upload {
+func (f fixture) put(m ...content.Entry) repository.Upload {
 	upload, err := f.repository.Put(f.Context(), m, f.chunks)
 	must(f.T, err)
 	f.commit(upload.Release)

@@ -1,5 +1,5 @@
-// Package content moves the files of a deployment: into the store as chunks that
-// are named by their hash, and from there into a tree on each host.
+// Package content cuts the files of a deployment into chunks that are named by their
+// hash, and makes a tree of those on each host. It knows nothing of the store.
 package content
 
 import (
@@ -45,8 +45,8 @@ func (m Manifest) Size() (size int64) {
 	return size
 }
 
-// hashes returns those of the chunks, each once and in order.
-func hashes(manifests ...Manifest) (all []string) {
+// Hashes returns those of the chunks, each once and in order.
+func Hashes(manifests ...Manifest) (all []string) {
 	for _, e := range slices.Concat(manifests...) {
 		all = append(all, e.Chunks...)
 	}
@@ -54,7 +54,8 @@ func hashes(manifests ...Manifest) (all []string) {
 	return slices.Compact(all)
 }
 
-func hashOf(data []byte) string {
+// HashOf returns the name of a chunk.
+func HashOf(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }

@@ -17,7 +17,7 @@ func (c Chunks) Add(path string, mode fs.FileMode, data []byte) Entry {
 	e := Entry{Path: path, Mode: mode.Perm(), Size: int64(len(data))}
 	for len(data) > 0 {
 		chunk := data[:cut(data)]
-		hash := hashOf(chunk)
+		hash := HashOf(chunk)
 		c[hash], e.Chunks, data = chunk, append(e.Chunks, hash), data[len(chunk):]
 	}
 	return e

@@ -14,7 +14,6 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
-	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/secret"
 	"github.com/tend/tend/lang"
 )
@@ -171,9 +170,6 @@ func describe(o lang.Outline, modules *modules) (Description, spec.Diagnostics) 
 			return d.paths.Replace(c.String())
 		}
 		d.Rollouts[name] = Rollout{r.Canary, r.Batch, r.Soak, r.Timeout, r.MaxFailures, r.Rollback, shown(r.Before), shown(r.After)}
-	}
-	if err := etcd.CheckName("deployment", d.Parent); err != nil && d.Parent != "" {
-		d.problems = append(d.problems, spec.Diagnostic{Summary: "Invalid parent", Detail: err.Error() + "."})
 	}
 	return d.Description, d.problems
 }

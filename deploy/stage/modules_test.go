@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tend/tend/deploy/repository"
+
 	"github.com/tend/tend/deploy/content"
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd/etcdtest"
@@ -18,16 +20,16 @@ func TestModulesFromGit(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	repository := write(t, "-- m/main.hcl --\n"+fileWith(`content = file("../version")`)+`output "v" { value = file.f.content }`+"\n-- unused --\n")
+	origin := write(t, "-- m/main.hcl --\n"+fileWith(`content = file("../version")`)+`output "v" { value = file.f.content }`+"\n-- unused --\n")
 	commit := func(version string) {
 		command := exec.Command("sh", "-ec", `printf $0 >version; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm $0; git tag $0`, version)
-		command.Dir, command.Env = repository, append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
+		command.Dir, command.Env = origin, append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
 	program := func(query string) string {
-		return block(`module "m"`, `source = "git::file://`+repository+`//m`+query+`"`) + `output "v" { value = module.m.v }`
+		return block(`module "m"`, `source = "git::file://`+origin+`//m`+query+`"`) + `output "v" { value = module.m.v }`
 	}
 	dir, cache := write(t, program("")), t.TempDir()
 	next := func(want string, o stage.Options) stage.Result {
@@ -53,9 +55,9 @@ func TestModulesFromGit(t *testing.T) {
 	}
 
 	// A host needs neither the repository nor the cache.
-	must(t, os.RemoveAll(repository))
+	must(t, os.RemoveAll(origin))
 	must(t, os.RemoveAll(cache))
-	stored, chunks, tree := content.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "d"}, content.Cache(t.TempDir()), t.TempDir()
+	stored, chunks, tree := repository.Repository{Store: etcdtest.Embedded(t).Store(), Deployment: "d"}, content.Cache(t.TempDir()), t.TempDir()
 	_, err := stored.Put(t.Context(), second.Manifest, second.Chunks)
 	must(t, err)
 	must(t, chunks.Fetch(t.Context(), stored, second.Manifest))

@@ -3,7 +3,7 @@
 // revisions.
 //
 // A command calls [Stage], prints [Steps], stores the chunks with
-// [content.Repository.Put] and then the [Staged] as JSON. A host calls [content.Cache.Fetch]
+// [repository.Repository.Put] and then the [Staged] as JSON. A host calls [content.Cache.Fetch]
 // and [content.Cache.Materialize] with its manifest, and loads what [Staged.Open] gives.
 package stage
 
@@ -13,6 +13,8 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+
+	"github.com/tend/tend/engine/spec"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -47,6 +49,8 @@ type Options struct {
 	// stays on the commits of the previous revision.
 	ModuleCache                 string
 	UpgradeModules, KeepModules bool
+	// CheckParent, if set, refuses a parent whose name no deployment can have.
+	CheckParent func(name string) error
 	// Preview leaves the lock file as it is.
 	Preview bool
 }
@@ -84,7 +88,7 @@ type Result struct {
 }
 
 // Stage compiles a program with facts, data and outputs unknown. It writes only to
-// the module cache and the lock file. Errors in the program are [engine.Diagnostics].
+// the module cache and the lock file. Errors in the program are [spec.Diagnostics].
 func Stage(ctx context.Context, o Options) (Result, error) {
 	if o.KeepModules && o.UpgradeModules {
 		return Result{}, errors.New("--keep-modules and --upgrade-modules exclude each other")
@@ -133,6 +137,11 @@ func (o Options) assemble(program *lang.Program, files *bundle, modules *modules
 	}
 	outline, problems := program.Outline(files, digestKey)
 	description, more := describe(outline, modules)
+	if description.Parent != "" && o.CheckParent != nil {
+		if err := o.CheckParent(description.Parent); err != nil {
+			more = append(more, spec.Diagnostic{Summary: "Invalid parent", Detail: err.Error() + "."})
+		}
+	}
 	if problems = slices.Concat(problems, program.Annotate(more)); problems != nil {
 		return r, files.explain(problems)
 	}

@@ -21,6 +21,14 @@ type Diagnostic struct {
 // Diagnostics is every error found in one pass.
 type Diagnostics []Diagnostic
 
+// DiagnosticsOf returns any error as diagnostics, and none for nil.
+func DiagnosticsOf(err error) Diagnostics {
+	if problems, ok := err.(Diagnostics); ok || err == nil {
+		return problems
+	}
+	return Diagnostics{{Summary: err.Error()}}
+}
+
 func (d Diagnostics) Error() string {
 	lines := make([]string, len(d))
 	for i, diagnostic := range d {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/agent"
+	"github.com/tend/tend/agent/session"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/internal/puppettest"
@@ -101,7 +102,7 @@ func (h *host) do(command func(context.Context, agent.Options) (event.Summary, e
 	h.t.Helper()
 	h.events = nil
 	summary, err := command(h.t.Context(), h.options)
-	if err != nil && !errors.Is(err, agent.ErrFailed) {
+	if err != nil && !errors.Is(err, session.ErrFailed) {
 		h.t.Fatal(err)
 	}
 	return summary

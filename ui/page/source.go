@@ -50,7 +50,7 @@ type hostPrograms struct {
 }
 
 func (h hostPrograms) ask(ctx context.Context, q status.Question) (status.Answer, error) {
-	return control.Desk{Store: h.store, Host: h.host}.Ask(ctx, q)
+	return control.Client{Store: h.store, Host: h.host}.Ask(ctx, q)
 }
 
 // revision leaves it to the view to tell why a host does not answer, and so keeps the way back.

@@ -32,8 +32,6 @@ type Options struct {
 	Part          Part
 	// Driving reports, for a [ClusterPart], whether this process drives the updates.
 	Driving func(etcd.Reader) bool
-	// InGroup reports whether this host is a member of an instance group.
-	InGroup func(ctx context.Context, reader etcd.Reader, group string) (bool, error)
 	// Broken reports whether the program has errors. [Cluster.Changed] tells of a change.
 	Broken func() bool
 	Warn   func(message string)
@@ -88,6 +86,7 @@ func New(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
+	c.setSources(c.sources)
 	return c, nil
 }
 

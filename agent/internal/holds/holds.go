@@ -11,9 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
+	"github.com/tend/tend/agent/state"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/internal/atomicfile"
@@ -25,9 +27,6 @@ const (
 	Host  = status.FromHost
 	Fleet = status.FromFleet
 )
-
-// DirName is their place in the state directory.
-const DirName = "holds"
 
 // List is the holds of one source.
 type List []status.Placed
@@ -48,11 +47,11 @@ func (l List) For(program status.Identity) (holds []engine.Hold) {
 	return holds
 }
 
-func file(stateDir, source string) string { return filepath.Join(stateDir, DirName, source+".json") }
+func file(dir state.Dir, source string) string { return filepath.Join(dir.Holds(), source+".json") }
 
 // Read needs no lock.
-func Read(stateDir, source string) (list List, err error) {
-	path := file(stateDir, source)
+func Read(dir state.Dir, source string) (list List, err error) {
+	path := file(dir, source)
 	var data []byte
 	if err = private.Check(filepath.Dir(path)); err == nil {
 		data, err = os.ReadFile(path)
@@ -69,27 +68,23 @@ func Read(stateDir, source string) (list List, err error) {
 }
 
 // Update changes a list durably, one process at a time.
-func Update(stateDir, source string, change func(List) List) (err error) {
-	path := file(stateDir, source)
-	if err := atomicfile.MkdirAll(filepath.Dir(path)); err != nil {
+func Update(dir state.Dir, source string, change func(List) List) (err error) {
+	if err := atomicfile.MkdirAll(dir.Holds()); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	lock := flock.New(dir.Holds(), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	list, err := Read(dir, source)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, syscall.Flock(int(dir.Fd()), syscall.LOCK_UN), dir.Close()) }()
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+	if err := atomicfile.Write(file(dir, source), change(list).encode()); err != nil {
 		return err
 	}
-	list, err := Read(stateDir, source)
-	if err != nil {
-		return err
-	}
-	if err := atomicfile.Write(path, change(list).encode()); err != nil {
-		return err
-	}
-	return dir.Sync()
+	return atomicfile.SyncName(file(dir, source))
 }
 
 // Equal reports whether two lists would be stored alike.

@@ -1,0 +1,120 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tend/tend/agent/internal/cluster"
+	"github.com/tend/tend/deploy"
+	"github.com/tend/tend/etcd"
+)
+
+// take changes over to a release. It returns only what is worth waiting out, and
+// refuses the release for any other error.
+func (w *worker) take(ctx context.Context, brief deploy.Brief, order deploy.Order) (err error) {
+	var revision deploy.Revision
+	if !order.Uninstall {
+		revision, err = w.fetch(ctx, order)
+	} else if w.installed != nil {
+		revision = w.installed.Stored // its files serve the reverts
+	}
+	if err == nil {
+		// Nothing that could take long lies between accepting and loading.
+		if err := w.accept(ctx, brief, order); err != nil {
+			return err
+		}
+		err = w.changeOver(ctx, order, revision)
+	}
+	if err != nil && !etcd.IsUnavailable(err) && ctx.Err() == nil {
+		w.refuse(order, err)
+		return nil
+	}
+	return err
+}
+
+func (w *worker) changeOver(ctx context.Context, order deploy.Order, revision deploy.Revision) error {
+	next := w.installed.Next(order, revision, w.established)
+	if !order.Uninstall {
+		next.Changeover.Former = w.files.keepFormer(w.installed)
+	} else if w.supervisor.part == cluster.HostPart {
+		w.supervisor.Member.StopServing(ctx, w.name)
+	}
+	follower := w.follower()
+	return w.load(ctx, next, func() { w.remember(follower.Take(order), next, true) })
+}
+
+// takeTurn lets the changes go that wait for one.
+func (w *worker) takeTurn(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	if err := w.accept(ctx, brief, order); err != nil {
+		return err
+	}
+	follower := w.follower()
+	w.refused, w.retry = deploy.Order{}, time.Time{}
+	w.remember(follower.Take(order), w.installed, false)
+	return nil
+}
+
+// accept comes before any change. The coordinator takes a host without this answer for untouched.
+func (w *worker) accept(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	follower := w.follower()
+	report := follower.Answer(order, deploy.Health{State: deploy.HostUpdating})
+	if w.supervisor.part == cluster.ClusterPart {
+		return w.tell(ctx, report)
+	}
+	return deploy.Accept(ctx, w.supervisor.Member.Host, w.waiter, brief, order, report)
+}
+
+// reschedule loads the release again, with the schedules that commands have added.
+func (w *worker) reschedule(ctx context.Context, order deploy.Order) {
+	next := *w.installed
+	next.Schedules = order.Schedules
+	follower := w.follower()
+	err := w.load(ctx, &next, func() { w.remember(follower, &next, false) })
+	if err != nil && ctx.Err() == nil {
+		w.refuse(order, err)
+	}
+}
+
+func (w *worker) fetch(ctx context.Context, order deploy.Order) (deploy.Revision, error) {
+	store := w.supervisor.Member.Store
+	revision, err := deploy.GetAbridged(ctx, store, w.name, order.Revision)
+	if err == nil && revision.ID != order.ID {
+		err = fmt.Errorf("the store's revision %d is not the one that its update stored", order.Revision)
+	}
+	if err == nil {
+		err = w.files.fetch(ctx, store, revision, w.present())
+	}
+	if doubt := store.Doubt(); doubt != nil {
+		return revision, doubt
+	}
+	return revision, err
+}
+
+// resume loads the cached release, if the engine has none.
+func (w *worker) resume(ctx context.Context) {
+	if w.loaded || w.installed == nil || w.installed.ID == w.refused.ID {
+		return
+	}
+	err := w.files.fetch(ctx, w.supervisor.Member.Store, w.installed.Stored, nil) // it asks only for what is damaged
+	if err == nil {
+		err = w.load(ctx, w.installed, func() {})
+	}
+	if err != nil && ctx.Err() == nil && w.refused.ID == "" {
+		follower := w.follower()
+		w.refuse(deploy.Order{Release: follower.Release, Tag: follower.Tag}, err)
+	}
+}
+
+// finalize notes what will not have to be done again.
+func (w *worker) finalize(order deploy.Order, state deploy.HostState) {
+	next, changed := w.installed.Settle(order, state)
+	if next.Final != w.installed.Final {
+		w.program.Load().ForgetRemoved()
+		w.establish(!order.Uninstall)
+		_ = w.files.chunks().Prune(next.Stored.Staged.Manifest) // what is left goes the next time
+	}
+	if changed {
+		w.remember(w.follower(), next, false)
+	}
+}

@@ -1,0 +1,286 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tend/tend/agent/internal/cluster"
+	"github.com/tend/tend/agent/session"
+	"github.com/tend/tend/deploy"
+	"github.com/tend/tend/engine"
+	"github.com/tend/tend/engine/event"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/etcd/outputs"
+)
+
+// refusalPause is how long a revision that could not be loaded waits for the next try.
+const refusalPause = 15 * time.Second
+
+// worker is one part of one deployment in this process. One goroutine follows its orders
+// and talks to the store, and another is its [session.Runner].
+type worker struct {
+	supervisor *supervisor
+	name       string
+	files      directory
+	waiter     *etcd.Waiter
+	// tried is closed once it has loaded what it could at its start.
+	tried    chan struct{}
+	progress progress
+	// program is set while the session is open, and report once it has one.
+	program atomic.Pointer[engine.Program]
+	report  atomic.Pointer[deploy.Report]
+	outputs atomic.Pointer[map[string]outputs.Value]
+
+	// The rest belongs to the goroutine that follows the orders.
+	runner *session.Runner
+	// id is that of its state.
+	id   string
+	stop func() error
+	// installed is the release that the host has, and loaded says that the engine has it too.
+	installed *deploy.Installed
+	loaded    bool
+	// untidy says that its files could not be put back.
+	untidy bool
+	// established is what the journal has under [establishedKey].
+	established bool
+	// refused is an order that could not be loaded, and retry when to try again.
+	refused deploy.Order
+	retry   time.Time
+	// epoch is the store's, as of the last order.
+	epoch string
+	// unpublished is the last reason why the outputs could not be published.
+	unpublished string
+}
+
+func newWorker(c *supervisor, name string) *worker {
+	return &worker{supervisor: c, name: name, files: directory(filepath.Join(c.root(), name)), waiter: etcd.NewWaiter(), tried: make(chan struct{})}
+}
+
+// run ends with the context, or once the host is rid of the deployment.
+func (w *worker) run(ctx context.Context) {
+	defer w.waiter.Close()
+	tried := sync.OnceFunc(func() { close(w.tried) })
+	done := false
+	for more := true; more; {
+		var err error
+		done, err = w.follow(ctx)
+		if done {
+			break
+		}
+		tried()
+		more = w.waiter.Wait(ctx, w.retry, err)
+	}
+	tried()
+	if err := w.close(ctx, done); err != nil && !etcd.IsUnavailable(err) && ctx.Err() == nil {
+		w.emit(event.Event{Time: time.Now(), Type: event.Warning, Message: err.Error()})
+	}
+}
+
+// follow takes one look at the store, and reports whether the worker is done.
+func (w *worker) follow(ctx context.Context) (done bool, err error) {
+	if !time.Now().Before(w.retry) {
+		w.refused, w.retry = deploy.Order{}, time.Time{}
+	}
+	var unopened error
+	if w.runner == nil {
+		unopened = w.open(ctx)
+	}
+	order, action, brief, err := w.decide(ctx)
+	switch {
+	case unopened != nil:
+		w.refuse(order, unopened)
+		if err != nil || action != deploy.Run {
+			return err == nil && action == deploy.Withdraw, unopened
+		}
+		return false, errors.Join(unopened, w.tellRefusal(ctx, order))
+	case err != nil:
+		w.resume(ctx)
+		w.observe()
+		return false, err
+	case action == deploy.Withdraw:
+		// A coordinator that is not the driver may still have a revert to finish.
+		return w.supervisor.part == cluster.HostPart || !w.loaded || w.progress.lastSummary() != nil, nil
+	case action == deploy.AwaitWave:
+		return false, w.tell(ctx, deploy.Follower{}.Report(deploy.Health{Waits: true}))
+	}
+	err = w.obey(ctx, brief, order)
+	w.resume(ctx)
+	if err != nil {
+		return false, err
+	}
+	return w.settle(ctx, order)
+}
+
+func (w *worker) decide(ctx context.Context) (order deploy.Order, action deploy.Action, brief deploy.Brief, err error) {
+	inbox, err := w.supervisor.read(ctx, w.waiter)
+	if err != nil {
+		return order, action, brief, err
+	}
+	follower := w.follower()
+	order, action, brief, err = inbox.Decide(w.name, follower)
+	w.epoch = brief.Epoch
+	return order, action, brief, err
+}
+
+// obey returns only what is worth waiting out.
+func (w *worker) obey(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+	var loaded *deploy.Installed
+	if w.loaded {
+		loaded = w.installed
+	}
+	switch w.follower().Step(order, w.refused, loaded) {
+	case deploy.TakeTurn:
+		return w.takeTurn(ctx, brief, order)
+	case deploy.TakeRelease:
+		return w.take(ctx, brief, order)
+	case deploy.Reschedule:
+		w.reschedule(ctx, order)
+	}
+	return nil
+}
+
+func (w *worker) follower() deploy.Follower {
+	follower, _ := w.progress.current()
+	return follower
+}
+
+// observe ends the turn if the program is well.
+func (w *worker) observe() (deploy.Follower, deploy.Health) {
+	before, health := w.progress.current()
+	if !w.loaded || !before.Changing && before.Deferred == nil {
+		return before, health
+	}
+	summary := w.progress.lastSummary()
+	held, reverts := w.program.Load().Withheld()
+	follower, health := w.progress.observe(summary, held, reverts)
+	if !reflect.DeepEqual(follower, before) {
+		w.remember(follower, w.installed, false)
+	}
+	return follower, health
+}
+
+// settle draws the consequences of how the program stands, and reports that.
+func (w *worker) settle(ctx context.Context, order deploy.Order) (done bool, err error) {
+	follower := w.follower()
+	if !follower.Has(order) || !w.loaded {
+		return false, w.tellRefusal(ctx, order)
+	}
+	if w.refused.ID != order.ID {
+		w.refused, w.retry = deploy.Order{}, time.Time{}
+		w.setRefusal("")
+	}
+	follower, health := w.observe()
+	report := follower.Report(health)
+	w.finalize(order, report.State)
+	if follower.IsDone(order) {
+		return true, nil
+	}
+	if err := w.publish(ctx, order, report.State); err != nil {
+		return false, err
+	}
+	return false, w.tell(ctx, w.installed.Report(report, order, w.established))
+}
+
+func (w *worker) tellRefusal(ctx context.Context, order deploy.Order) error {
+	follower, health := w.progress.current()
+	return w.tell(ctx, follower.Answer(order, deploy.Health{State: deploy.HostFailed, Detail: health.Detail}))
+}
+
+func (w *worker) tell(ctx context.Context, report deploy.Report) error {
+	report.Detail = phrase(report.Detail, w.files)
+	if w.supervisor.part == cluster.ClusterPart {
+		w.report.Store(&report)
+		w.supervisor.moved.Notify()
+		return nil
+	}
+	if program := w.program.Load(); program != nil {
+		// A restart must not resume a turn that the coordinator has seen end.
+		_ = program.Sync() // the engine warns of that, and a failure must still be told
+	}
+	return deploy.Tell(ctx, w.supervisor.Member.Host, w.waiter, w.name, report)
+}
+
+// refuse keeps what runs, and says once why.
+func (w *worker) refuse(order deploy.Order, err error) {
+	w.refused, w.retry = order, time.Now().Add(refusalPause)
+	if w.setRefusal(w.files.shorten(err.Error())) {
+		w.supervisor.Emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Deployment: w.label(), Diagnostics: spec.DiagnosticsOf(err)})
+	}
+	if !w.loaded {
+		w.setServing(false)
+	}
+	w.supervisor.waiter.Wake()
+}
+
+// setRefusal reports whether the reason is news.
+func (w *worker) setRefusal(reason string) bool {
+	isNews := w.progress.refuse(reason)
+	if isNews && w.runner != nil {
+		w.supervisor.waiter.Wake()
+		w.runner.SetRefusal(reason)
+	}
+	return isNews
+}
+
+func (w *worker) label() string {
+	if w.supervisor.part == cluster.ClusterPart {
+		return w.name + "/cluster"
+	}
+	return w.name
+}
+
+func (w *worker) emit(e event.Event) {
+	e.Deployment = w.label()
+	w.supervisor.Emit(e)
+	if e.Type == event.Converged && e.Summary.Failed+e.Summary.Blocked == 0 {
+		follower := w.follower()
+		w.setServing(!follower.Release.Uninstall)
+	}
+	if w.progress.note(e) {
+		w.wake()
+	}
+}
+
+func (w *worker) noteRecovery() {
+	if w.progress.recovered() {
+		w.wake()
+	}
+}
+
+func (w *worker) wake() {
+	w.waiter.Wake()
+	w.supervisor.waiter.Wake()
+}
+
+func (w *worker) setServing(serving bool) {
+	if w.supervisor.part == cluster.HostPart {
+		w.supervisor.Member.SetServing(w.name, serving)
+	}
+}
+
+// close ends the session. If the worker is done, only its journal stays.
+func (w *worker) close(ctx context.Context, done bool) (err error) {
+	if w.runner != nil {
+		if done {
+			w.forget()
+		}
+		w.program.Store(nil)
+		err = w.stop()
+	}
+	if !done {
+		return err
+	}
+	w.setServing(false)
+	if host := w.supervisor.Member.Host; w.supervisor.part == cluster.HostPart {
+		err = errors.Join(err, cmp.Or(deploy.Tell(ctx, host, w.waiter, w.name, deploy.Report{}), host.Retract(ctx, w.id), outputs.Publish(ctx, host, w.waiter, w.name, 0, nil)))
+	}
+	return errors.Join(err, os.RemoveAll(string(w.files)))
+}

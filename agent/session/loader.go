@@ -1,0 +1,126 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
+	"github.com/tend/tend/engine/wiring"
+	"github.com/tend/tend/internal/facts"
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/secret"
+	"github.com/tend/tend/lang"
+)
+
+// Source says where a program is, and what it is evaluated with.
+type Source struct {
+	// Path is one file, or a directory.
+	Path  string
+	Kinds []*resource.Kind
+	// Environ, VarFiles and Vars give values to variables, weakest first.
+	Environ, VarFiles, Vars []string
+	// HostName and Labels, and then the JSON in FactsFile, override the facts.
+	HostName  string
+	Labels    map[string]string
+	FactsFile string
+	// ModuleCache holds modules from git, and UpgradeModules moves their pins to their refs.
+	ModuleCache    string
+	UpgradeModules bool
+}
+
+// Loader loads one program, as often as it is edited.
+type Loader struct {
+	Source
+	// Staged is what a deployment's revision gives, and HidesFacts makes all but the name unknown.
+	Staged     lang.Options
+	HidesFacts bool
+	// host is nil until the facts have been gathered.
+	host func() cty.Value
+}
+
+func (l *Loader) gatherFacts() cty.Value { return factsValue(facts.Gather(l.HostName, l.Labels)) }
+
+// prepareFacts gathers nothing that the program does not ask for, but reads a file at once.
+func (l *Loader) prepareFacts() error {
+	if l.FactsFile == "" {
+		l.host = sync.OnceValue(l.gatherFacts)
+		return nil
+	}
+	data, err := os.ReadFile(l.FactsFile)
+	if err != nil {
+		return fmt.Errorf("reading the facts: %w", err)
+	}
+	given, err := facts.Parse(l.FactsFile, data, facts.Gather(l.HostName, l.Labels))
+	l.host = func() cty.Value { return factsValue(given) }
+	return err
+}
+
+func factsValue(f facts.Facts) cty.Value {
+	attributes := map[string]cty.Value{}
+	for _, field := range schema.Of(f).Fields {
+		attributes[field.Name] = field.Value(f)
+	}
+	return cty.ObjectVal(attributes)
+}
+
+func onlyName(host cty.Value) cty.Value {
+	attributes := host.AsValueMap()
+	for name, value := range attributes {
+		if name != "name" {
+			attributes[name] = cty.UnknownVal(value.Type())
+		}
+	}
+	return cty.ObjectVal(attributes)
+}
+
+// Load evaluates the program with the given options, to which it adds its own.
+func (l *Loader) Load(ctx context.Context, options lang.Options) (*lang.Program, error) {
+	if l.host == nil {
+		if err := l.prepareFacts(); err != nil {
+			return nil, err
+		}
+	}
+	options.IsComplete, options.Values, options.Extra, options.Fetch = l.Staged.IsComplete, l.Staged.Values, l.Staged.Extra, l.Staged.Fetch
+	options.Kinds, options.Host, options.Scrubber = l.Kinds, l.host, secret.Process
+	if l.HidesFacts {
+		options.Host = func() cty.Value { return onlyName(l.host()) }
+	}
+	options.Environ, options.VarFiles, options.Vars = l.Environ, l.VarFiles, l.Vars
+	options.ModuleCache, options.UpgradeModules = l.ModuleCache, l.UpgradeModules
+	l.UpgradeModules = false // an agent's reloads keep the pins
+	program, problems := lang.Load(ctx, l.Path, options)
+	if problems == nil {
+		return program, nil
+	}
+	if program != nil {
+		// One pass reports everything, so also what only the graph shows.
+		if _, err := wiring.Wire(program.Graph().Vertices); err != nil {
+			problems = program.Annotate(append(problems, spec.DiagnosticsOf(err)...))
+		}
+	}
+	return nil, problems
+}
+
+// Validate finds every error that can be found without the host's state, and
+// returns the program's graph. Variables with no value, data and outputs are unknown.
+func (l *Loader) Validate(ctx context.Context) (*wiring.Wiring, error) {
+	evaluated, err := l.Load(ctx, lang.Options{Partial: true})
+	if err != nil {
+		return nil, err
+	}
+	wired, err := wiring.Wire(evaluated.Graph().Vertices)
+	return wired, annotated(evaluated, err)
+}
+
+// annotated adds the source lines to an error from the engine.
+func annotated(program *lang.Program, err error) error {
+	if err == nil {
+		return nil
+	}
+	return program.Annotate(spec.DiagnosticsOf(err))
+}

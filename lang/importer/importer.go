@@ -1,0 +1,96 @@
+// Package importer writes the resource block that describes something as it is now.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/suggest"
+)
+
+// Block is the source of a resource that describes something as it is.
+type Block struct {
+	Address string `json:"address"`
+	HCL     string `json:"hcl"`
+	// Notes tell what was left out, and why.
+	Notes []string `json:"notes"`
+}
+
+// Kinds returns the names of the kinds that [Import] takes.
+func Kinds(kinds []*resource.Kind) (names []string) {
+	for _, kind := range kinds {
+		if _, ok := kind.New().(resource.Importer); ok {
+			names = append(names, kind.ID())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Import describes the thing of a kind that id names. What is probably secret is
+// left out, and so unmanaged, unless it is asked for.
+func Import(ctx context.Context, kinds []*resource.Kind, kindName, id string, withSecrets bool) (Block, error) {
+	if names := Kinds(kinds); !slices.Contains(names, kindName) {
+		return Block{}, fmt.Errorf("%q is not a kind that can be imported: those are %s.%s",
+			kindName, strings.Join(names, ", "), suggest.Sentence(kindName, slices.Values(names)))
+	}
+	if id == "" {
+		return Block{}, fmt.Errorf("the ID of the %s is empty", kindName)
+	}
+	kind := kinds[slices.IndexFunc(kinds, func(k *resource.Kind) bool { return k.ID() == kindName })]
+	if kind.Release != nil {
+		defer kind.Release()
+	}
+	r := kind.New()
+	schema.Of(r).SetDefaults(r)
+	found, err := r.(resource.Importer).Import(ctx, id)
+	if validator, ok := r.(resource.Validator); ok && err == nil {
+		err = validator.Validate()
+	}
+	var block Block
+	if err == nil {
+		block, err = writeBlock(kind, r, found, withSecrets)
+	}
+	if err != nil {
+		return Block{}, fmt.Errorf("the %s %q cannot be imported: %w", kindName, id, err)
+	}
+	return block, nil
+}
+
+func writeBlock(kind *resource.Kind, resource resource.Resource, found resource.Imported, withSecrets bool) (Block, error) {
+	label := blockLabel(found.Label)
+	block := Block{Address: kind.Name + "." + label, Notes: append([]string{}, found.Notes...)}
+	var short, long string // what takes many lines comes last
+	for _, field := range schema.Of(resource).Fields {
+		secret := slices.Contains(found.Sensitive, field.Name)
+		text, err := field.Source(resource, secret)
+		switch {
+		case text != "" && secret && !withSecrets:
+			block.Notes = append(block.Notes, field.Name+" is left out, since it may be secret: --show-sensitive includes it")
+		case err != nil:
+			return Block{}, err
+		case strings.Count(text, "\n") > 1:
+			long += "\n" + text
+		default:
+			short += text
+		}
+	}
+	block.HCL = string(hclwrite.Format(fmt.Appendf(nil, "resource %q %q {\n%s%s}\n", kind.Name, label, short, long)))
+	return block, nil
+}
+
+func blockLabel(suggestion string) string {
+	label := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9]+`).ReplaceAllString(suggestion, "_"), "_")
+	if label != "" && label[0] <= '9' {
+		label = "_" + label
+	}
+	return cmp.Or(label, "imported")
+}
