@@ -60,15 +60,7 @@ type revisionState struct {
 }
 
 // Pause starts no job until resume is called, which must come before [Program.Close].
-func (p *Program) Pause() (resume func()) {
-	set := func(paused bool) {
-		p.engine.mu.Lock()
-		defer p.engine.unlock()
-		p.paused = paused
-	}
-	set(true)
-	return func() { set(false) }
-}
+func (p *Program) Pause() (resume func()) { return p.engine.pause(&p.paused) }
 
 // startRevision follows [Program.noteLoad], and returns the nodes that must run for it.
 func (p *Program) startRevision(c *Changeover, now time.Time) (dirty []dirtyNode) {

@@ -69,7 +69,7 @@ func (r *run) runForCluster() error {
 	}
 	if leader.Term != nil {
 		if err = r.lead(leader); err != nil && leader.Term.Err() != nil && !r.touched {
-			err = wait(context.Cause(leader.Term).Error()) // and then it follows the next
+			err = clusterWait(context.Cause(leader.Term).Error()) // and then it follows the next
 		}
 		return err
 	}
@@ -143,7 +143,7 @@ func (r *run) awaitCoordinator(leader Leadership) error {
 	current := s.status.Arguments == s.arguments || r.reverting
 	// The driver of an update takes nothing for this revision's result but that.
 	if r.program.options.ClusterOnly && s.release != "" && s.status.Release != s.release && leader.Coordinator != "" {
-		return wait(fmt.Sprintf("the coordinator, %s, has yet to run it for this revision", leader.Coordinator))
+		return clusterWait(fmt.Sprintf("the coordinator, %s, has yet to run it for this revision", leader.Coordinator))
 	}
 	current = current && (!r.program.options.ClusterOnly || s.status.Release == s.release)
 	switch {
@@ -152,11 +152,11 @@ func (r *run) awaitCoordinator(leader Leadership) error {
 	case current && s.status.State == clusterConverged && !changed && !r.reverting && (!s.status.Unread || !r.vertex.WantOutputs):
 		return nil
 	case leader.Coordinator == "":
-		return wait("it has cluster scope, and no host that may coordinate it has been elected")
+		return clusterWait("it has cluster scope, and no host that may coordinate it has been elected")
 	case !current && s.status.State != "":
-		return wait(fmt.Sprintf("the coordinator, %s, has yet to run it with the arguments that it has here", leader.Coordinator))
+		return clusterWait(fmt.Sprintf("the coordinator, %s, has yet to run it with the arguments that it has here", leader.Coordinator))
 	}
-	return wait(fmt.Sprintf("the coordinator, %s, has yet to finish with it", leader.Coordinator))
+	return clusterWait(fmt.Sprintf("the coordinator, %s, has yet to finish with it", leader.Coordinator))
 }
 
 // lastSeenKey is where a host keeps the last change that it has told its listeners of.

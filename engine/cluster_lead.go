@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"time"
 
 	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/wait"
 )
 
 // lead is the job of a resource with cluster scope on its coordinator.
@@ -101,10 +101,8 @@ func (r *run) publishStatus(leader Leadership, failure error) error {
 		if err := r.journal.flush(); !isWait(err) || !r.touched {
 			return err
 		}
-		select {
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
-		case <-time.After(quietWait):
+		if err := wait.Sleep(r.ctx, quietWait); err != nil {
+			return err
 		}
 	}
 }

@@ -95,11 +95,13 @@ func (e *Engine) Watch(describe func(resource.Watch), changed func()) (stop func
 
 // Pause starts no job until resume is called, so that several programs can be loaded
 // before any takes the things of another for unclaimed.
-func (e *Engine) Pause() (resume func()) {
-	set := func(paused bool) {
+func (e *Engine) Pause() (resume func()) { return e.pause(&e.paused) }
+
+func (e *Engine) pause(paused *bool) (resume func()) {
+	set := func(to bool) {
 		e.mu.Lock()
 		defer e.unlock()
-		e.paused = paused
+		*paused = to
 	}
 	set(true)
 	return func() { set(false) }

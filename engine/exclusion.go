@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"context"
-
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 )
 
 // A scheduler keeps apart the jobs of one program that have one identity. This does it across
@@ -22,14 +21,10 @@ func (r *run) exclusively(work func() error) error {
 		if !taken {
 			break
 		}
-		r.Idle(func() {
-			select {
-			case <-other.(chan struct{}):
-			case <-r.ctx.Done():
-			}
-		})
-		if r.ctx.Err() != nil {
-			return context.Cause(r.ctx)
+		var err error
+		r.Idle(func() { err = wait.For(r.ctx, other.(chan struct{})) })
+		if err != nil {
+			return err
 		}
 	}
 	defer close(done)

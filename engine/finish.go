@@ -9,6 +9,7 @@ import (
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/wait"
 )
 
 // newRun gathers, under the engine's lock, all that a job needs without it.
@@ -173,10 +174,7 @@ func (r *run) publish(outcome sched.Outcome) bool {
 	n.published, n.hasPublished = values, true
 	p.outputs = append(p.outputs, spec.Output{Address: r.vertex.Address, Resource: r.vertex.Resource, Values: values})
 	p.publishers = append(p.publishers, n)
-	select {
-	case p.outputsReady <- struct{}{}:
-	default:
-	}
+	wait.Signal(p.outputsReady)
 	return true
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/internal/wait"
 )
 
 func (r *run) AwaitFormer(ctx context.Context, same func(former resource.Resource) bool) error {
@@ -19,11 +20,7 @@ func (r *run) AwaitFormer(ctx context.Context, same func(former resource.Resourc
 	r.withoutWorker(sched.Slow, func() {
 		defer r.pauseTimeout()()
 		for err == nil && len(r.formerRuns(same)) > 0 {
-			select {
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			case <-time.After(20 * time.Millisecond):
-			}
+			err = wait.Sleep(ctx, 20*time.Millisecond)
 		}
 	})
 	at := slices.IndexFunc(former, r.isRenamed)

@@ -7,16 +7,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/internal/wait"
 )
 
-const (
-	defaultHookTimeout = 10 * time.Minute
-	firstReadyInterval = 10 * time.Millisecond
-	lastReadyInterval  = time.Second
-)
+const defaultHookTimeout = 10 * time.Minute
 
 func (r *run) Require(ctx context.Context, argument string, command resource.Command) error {
 	r.Slow()
@@ -69,7 +68,8 @@ var errNotReady = errors.New("not ready")
 
 func (r *run) pollUntilReady(ctx context.Context) error {
 	var last error
-	for interval := firstReadyInterval; ctx.Err() == nil; interval = min(2*interval, lastReadyInterval) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	for ctx.Err() == nil {
 		err := r.Require(ctx, "ready_when", r.vertex.Lifecycle.ReadyWhen)
 		if err == nil {
 			return nil
@@ -80,12 +80,7 @@ func (r *run) pollUntilReady(ctx context.Context) error {
 		if r.isReplaced() {
 			return fmt.Errorf("not ready, and another revision has come: %w", last)
 		}
-		r.withoutWorker(sched.Slow, func() {
-			select {
-			case <-ctx.Done():
-			case <-time.After(interval):
-			}
-		})
+		r.withoutWorker(sched.Slow, func() { _ = wait.Sleep(ctx, pauses.NextBackOff()) }) // the loop ends then
 	}
 	return fmt.Errorf("%w (%w): %w", errNotReady, context.Cause(ctx), cmp.Or(last, errors.New("ready_when never ran")))
 }

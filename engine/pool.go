@@ -167,10 +167,8 @@ func (e *Engine) linger() {
 	e.mu.Lock()
 	idle := e.pool.nextIdle()
 	e.unlock()
-	timeout := time.NewTimer(maxLinger)
-	defer timeout.Stop()
 	select {
 	case <-idle:
-	case <-timeout.C:
+	case <-time.After(maxLinger):
 	}
 }

@@ -110,22 +110,17 @@ func (r *run) event() event.Event {
 	return e
 }
 
+// causeNames go from the cause that says most.
+var causeNames = []struct {
+	cause sched.Cause
+	name  string
+}{{sched.Refresh, "refresh"}, {sched.Edit, "edit"}, {sched.Start, "start"}, {sched.Drift, "drift"}, {sched.Retry, "retry"}, {sched.Poll, "poll"}, {sched.Input, "drift"}}
+
 func causeName(causes sched.Cause) string {
-	switch {
-	case causes&sched.Refresh != 0:
-		return "refresh"
-	case causes&sched.Edit != 0:
-		return "edit"
-	case causes&sched.Start != 0:
-		return "start"
-	case causes&sched.Drift != 0:
-		return "drift"
-	case causes&sched.Retry != 0:
-		return "retry"
-	case causes&sched.Poll != 0:
-		return "poll"
-	case causes&sched.Input != 0:
-		return "drift"
+	for _, known := range causeNames {
+		if causes&known.cause != 0 {
+			return known.name
+		}
 	}
 	return "edit"
 }

@@ -30,10 +30,11 @@ type waitError interface {
 	WaitUntil() time.Time
 }
 
-type wait string
+// clusterWait is a wait for a coordinator, which unlike a resource's own has no timeout in an agent.
+type clusterWait string
 
-func (w wait) Error() string        { return string(w) }
-func (w wait) WaitUntil() time.Time { return time.Time{} }
+func (w clusterWait) Error() string        { return string(w) }
+func (w clusterWait) WaitUntil() time.Time { return time.Time{} }
 
 func isWait(err error) bool {
 	_, ok := errors.AsType[waitError](err)

@@ -6,9 +6,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 	"github.com/tend/tend/internal/watch"
 )
 
@@ -62,26 +65,23 @@ func (w *nodeWatch) Go(source func(ctx context.Context, changed func()) error) {
 func (w *nodeWatch) Dir() string { return w.dir }
 
 func (w *nodeWatch) keepRunning(ctx context.Context, source func(context.Context, func()) error) {
-	const firstDelay, longestDelay = time.Second, 5 * time.Minute
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: 5 * time.Minute}
 	var warn sync.Once
-	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
+	for {
 		started := time.Now()
 		err := protect(func() error { return source(ctx, func() { w.fire(sched.Drift) }) })
-		if ctx.Err() != nil {
-			return
-		}
-		if time.Since(started) > delay {
-			delay = firstDelay
-		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			warn.Do(func() { w.node.warnOfWatch(err) })
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay):
-			w.fire(sched.Poll) // nobody watched in between
+		pause := pauses.NextBackOff()
+		if time.Since(started) > pause {
+			pauses.Reset()
+			pause = pauses.NextBackOff()
 		}
+		if wait.Sleep(ctx, pause) != nil {
+			return
+		}
+		w.fire(sched.Poll) // nobody watched in between
 	}
 }
 

@@ -39,17 +39,12 @@ const (
 
 // Validate checks the rules that types cannot.
 func (l *Lifecycle) Validate() error {
-	var problems []error
-	if l.Retry < 0 {
-		problems = append(problems, &resource.ArgumentError{Argument: "retry", Problem: "it cannot be negative"})
-	}
-	if l.Scope != resource.ClusterScope && (l.RunOn.Labels != nil || l.RunOn.Group != "") {
-		problems = append(problems, &resource.ArgumentError{Argument: "run_on", Problem: `it chooses a coordinator, and so needs scope = "cluster"`})
-	}
-	if l.Scope == resource.ClusterScope && !l.Verify.IsZero() {
-		problems = append(problems, &resource.ArgumentError{Argument: "verify", Problem: "it works only with the scope of a host: use ready_when"})
-	}
-	return errors.Join(problems...)
+	var problems resource.Problems
+	isCluster := l.Scope == resource.ClusterScope
+	problems.If(l.Retry < 0, "retry", "it cannot be negative")
+	problems.If(!isCluster && (l.RunOn.Labels != nil || l.RunOn.Group != ""), "run_on", `it chooses a coordinator, and so needs scope = "cluster"`)
+	problems.If(isCluster && !l.Verify.IsZero(), "verify", "it works only with the scope of a host: use ready_when")
+	return problems.Err()
 }
 
 // AwaitsReady tells whether work remains once a change is made.

@@ -108,11 +108,9 @@ func (w *Wiring) ReadSymlinks() Symlinks {
 			r.visit(s)
 		}
 	}()
-	timeout := time.NewTimer(readTimeout)
-	defer timeout.Stop()
 	select {
 	case <-done:
-	case <-timeout.C:
+	case <-time.After(readTimeout):
 	}
 	mu.Lock()
 	defer mu.Unlock()
