@@ -52,7 +52,7 @@ func TestProgramsThatHaveFoundFaults(t *testing.T) {
 
 func TestProgramsWithHostKindsThatHaveFoundFaults(t *testing.T) {
 	if !ranOnThrowawayHost(t) {
-		tryAll(t, hostKinds(t), []uint64{1, 39, 40, 44, 46, 62, 86, 181, 212, 235, 340, 344, 379, 419, 427, 440, 448, 586, 722, 730, 795, 811, 947, 1190, 1277, 1430, 1459, 1466, 1502, 1607, 2050, 2138, 2172, 2201, 2346, 2353, 3287})
+		tryAll(t, hostKinds(t), []uint64{1, 39, 40, 44, 46, 62, 86, 181, 212, 235, 340, 344, 379, 419, 427, 440, 448, 586, 722, 730, 795, 811, 947, 1190, 1277, 1430, 1459, 1466, 1502, 1607, 2050, 2138, 2172, 2201, 2346, 2353, 3169, 3287, 3369})
 	}
 }
 

@@ -120,6 +120,7 @@ func (c Client) Pipe(ctx context.Context, input, subcommand string, arguments ..
 // Filter runs a subcommand whose input and output are any number of lines.
 func (c Client) Filter(ctx context.Context, input []string, arguments ...string) (output []string, err error) {
 	command := c.command(arguments...)
+	command.Finishes = true // a git that is killed leaves its index locked for good
 	if len(input) > 0 {
 		command.Stdin = strings.Join(input, "\n") + "\n"
 	}

@@ -36,6 +36,8 @@ type Command struct {
 	Listed func(setDue func(time.Time))
 	// Check is for a command that changes nothing, so that no harm comes of its being cut short.
 	Check bool
+	// Finishes lets a command of [Lines] run to its end if tend dies, as those of [Run] do.
+	Finishes bool
 }
 
 // ExitError is wrapped by the error of [Lines] for a status other than 0.
@@ -72,7 +74,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 
 // Lines runs a long-lived command, and calls line for each line of its stdout: in
 // order, without the line ending, and never after returning. The command is killed
-// if tend dies, unless it is Nested and a [Register] lists it.
+// if tend dies, unless it Finishes, or is Nested and a [Register] lists it.
 //
 // It returns nil if the command exits with status 0, context.Cause(ctx) if ctx
 // ends first, and otherwise an error with the status and the tail of stderr.
@@ -83,7 +85,7 @@ func Lines(ctx context.Context, c Command, line func(string)) error {
 	defer runtime.UnlockOSThread()
 
 	stdout, stderr := lineWriter{emit: line}, tailBuffer{}
-	code, err := job{Command: c, stdout: &stdout, stderr: &stderr, tethered: true}.run(ctx)
+	code, err := job{Command: c, stdout: &stdout, stderr: &stderr, tethered: !c.Finishes}.run(ctx)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
