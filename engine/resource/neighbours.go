@@ -3,6 +3,8 @@ package resource
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 )
 
 // Neighbours answers questions about the other resources, in any program of the engine.
@@ -110,4 +112,32 @@ func (h Holder) Name() string {
 		return h.Address + " (" + h.Place.String() + ")"
 	}
 	return h.Address
+}
+
+// Holders are resources with claims on one thing.
+type Holders []Holder
+
+// Hold reports whether any of them claims a part, or may.
+func (all Holders) Hold(part string) bool {
+	return slices.ContainsFunc(all, func(h Holder) bool { return h.Holds(part) })
+}
+
+// WantState reports whether any of them wants that of [PartState].
+func (all Holders) WantState(state string) bool {
+	return slices.ContainsFunc(all, func(h Holder) bool {
+		wanted, _ := h.Want(PartState)
+		return wanted == state
+	})
+}
+
+// Declarations returns the other blocks of one kind that are in a program and claim a thing.
+func Declarations[R Resource](run Run, thing Thing) iter.Seq2[Holder, R] {
+	return func(yield func(Holder, R) bool) {
+		for _, h := range run.Neighbours().Holders(thing) {
+			other, ok := h.Resource.(R)
+			if ok && h.Status == Declared && !yield(h, other) {
+				return
+			}
+		}
+	}
 }

@@ -75,6 +75,15 @@ type State interface {
 	Kept() any
 }
 
+// RememberNow is [State.Remember] for a memo that must be durable before the run goes on.
+func RememberNow(run Run, memo any) error {
+	err := run.State().Remember(memo)
+	if err != nil {
+		return err
+	}
+	return run.State().Sync()
+}
+
 // Backups holds the originals. A thing has one for each of its parts, whoever changes it.
 type Backups interface {
 	// Originals returns what a [Reverter] must bring back, in the order of things and parts:
@@ -113,6 +122,12 @@ type Worker interface {
 	// Join is for [Batch]. It waits for the channel that join returns. A batch that is not
 	// urgent should first call linger, which returns once no more items are likely to come.
 	Join(join func(urgent bool, linger func()) (done <-chan struct{}))
+}
+
+// Idle is [Worker.Idle] for a wait that can fail.
+func Idle(run Run, wait func() error) (err error) {
+	run.Worker().Idle(func() { err = wait() })
+	return err
 }
 
 // Commands runs what the program names.

@@ -20,6 +20,14 @@ func Invalid(argument, format string, args ...any) error {
 	return &ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
 }
 
+// Blame makes an error, if there is one, that of an argument.
+func Blame(argument string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return Invalid(argument, "%v", err)
+}
+
 // Problems collects what a [Validator] finds wrong.
 type Problems []error
 

@@ -34,3 +34,12 @@ type Watch interface {
 	// Dir returns the directory of the module that holds the resource.
 	Dir() string
 }
+
+// Kept returns what was given to [Watch.Keep]. A single run watches nothing, and gets a new value.
+func Kept[T any](run Run) (value *T, watched bool) {
+	value, watched = run.State().Kept().(*T)
+	if !watched {
+		value = new(T)
+	}
+	return value, watched
+}

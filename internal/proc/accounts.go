@@ -50,6 +50,18 @@ func LookupHome(nameOrID string) (string, error) {
 	return user.home, err
 }
 
+// LikelyHome returns a local user's home, or where one that is yet to be made would
+// get it. It is for automatic edges, so it asks no directory service, which may hang.
+func LikelyHome(name string) string {
+	passwd, _ := os.ReadFile(users.file) // without it, the guess is all there is
+	_, entry, _ := strings.Cut("\n"+string(passwd), "\n"+name+":")
+	entry, _, _ = strings.Cut(entry, "\n")
+	if user, ok := parseRecord(name + ":" + entry); ok {
+		return user.home
+	}
+	return "/home/" + name
+}
+
 // LookupGroup returns the gid of a group. A numeric id needs no entry.
 func LookupGroup(nameOrID string) (gid int, err error) {
 	if id, ok := parseID(nameOrID); ok {
