@@ -91,14 +91,14 @@ func TestPasswordIsNeverShown(t *testing.T) {
 
 func TestRemovedAccountsComeBack(t *testing.T) {
 	onHost(t, func(o *operator) {
-		const look = "getent passwd web; getent shadow web | cut -d: -f2; id web; getent group team; cat /home/web/work"
+		const inspect = "getent passwd web; getent shadow web | cut -d: -f2; id web; getent group team; cat /home/web/work"
 		o.Sh(`groupadd team; useradd -m -p '$6$a$b' -c Web -G adm,team web; gpasswd -a daemon team; echo mine >/home/web/work`)
-		before := o.Says(look)
+		before := o.Says(inspect)
 		o.Write(block("user", "web", `state = "absent"`, `groups = ["team"]`) + block("group", "team", `state = "absent"`))
 		o.Apply("changed user.web .*the home /home/web stays", "changed group.team")
-		o.Expect(look, "mine")
+		o.Expect(inspect, "mine")
 		o.Revert("reverted", "reverted")
-		o.Expect(look, strings.Replace(before, "web,daemon", "daemon,web", 1))
+		o.Expect(inspect, strings.Replace(before, "web,daemon", "daemon,web", 1))
 	})
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/account/internal/keyfile"
 	"github.com/tend/tend/resources/file"
-	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -38,7 +37,7 @@ func (a *authorizedKey) key() publicKey {
 }
 
 func (a *authorizedKey) Validate() error {
-	var found admin.Problems
+	var found resource.Problems
 	key, ok := parseKey(a.text())
 	isControl := func(r rune) bool { return unicode.IsControl(r) && r != '\t' }
 	switch {
@@ -59,10 +58,8 @@ func (a *authorizedKey) Validate() error {
 	if found != nil || a.State == absent { // a line that sshd rejects can still be removed
 		return found.Err()
 	}
-	err := cmp.Or(key.decoded.check(), checkOptions(key.options))
-	found.If(err != nil, "key", "%v", err)
-	err = checkOptions(strings.Join(a.Options, ","))
-	found.If(err != nil, "options", "%v", err)
+	found.Add("key", cmp.Or(key.decoded.check(), checkOptions(key.options)))
+	found.Add("options", checkOptions(strings.Join(a.Options, ",")))
 	return found.Err()
 }
 
@@ -82,7 +79,7 @@ func (a *authorizedKey) likelyPath() string {
 	if a.Path != "" {
 		return a.Path
 	}
-	return path.Join(admin.LikelyHome(a.User), defaultKeyFile)
+	return path.Join(proc.LikelyHome(a.User), defaultKeyFile)
 }
 
 func (a *authorizedKey) Lines() file.Lines { return a.linesOf(a.likelyPath()) }
@@ -113,17 +110,19 @@ func (a *authorizedKey) Watch(w resource.Watch) {
 }
 
 func (a *authorizedKey) locate(run resource.Run) (keys keyfile.File, err error) {
-	if keys.UID, keys.GID, err = proc.LookupUser(a.User); err != nil {
+	keys.UID, keys.GID, err = proc.LookupUser(a.User)
+	if err != nil {
 		return keys, err
 	}
-	if keys.Path = a.Path; a.Path == "" {
+	keys.Path = a.Path
+	if a.Path == "" {
 		home, err := proc.LookupHome(a.User)
 		if err != nil {
 			return keys, err
 		}
 		keys.Path, keys.InHome = path.Join(home, defaultKeyFile), true
 	}
-	if w, ok := run.State().Kept().(*keyWatch); ok && w.path != keys.Path {
+	if w, watched := resource.Kept[keyWatch](run); watched && w.path != keys.Path {
 		w.path = keys.Path
 		w.Entry(keys.Path)
 	}
@@ -147,14 +146,15 @@ func (a *authorizedKey) CheckApply(ctx context.Context, run resource.Run) error 
 	}
 	l := a.linesOf(keys.Path)
 	added, err := l.WereAdded(run) // perhaps by a block that names the file another way
-	if err = cmp.Or(err, noteSighting(run, sighting{Existed: have != nil && !added})); err != nil {
+	if err = cmp.Or(err, rememberExistence(run, have != nil && !added)); err != nil {
 		return err
 	}
 	if run.Info().IsSensitive("options") {
 		l.Field = "options" // by which it is hidden
 	}
 	if found.Missing != keyfile.Nothing && a.State == present {
-		if l.Create, err = creationOf(keys, found.Missing); err != nil {
+		l.Create, err = creationOf(keys, found.Missing)
+		if err != nil {
 			return err
 		}
 	}
@@ -192,7 +192,8 @@ func explainRefusal(err error) error {
 
 func (a *authorizedKey) Revert(ctx context.Context, run resource.Run) (err error) {
 	l := a.linesOf(run.Neighbours().Path())
-	if l.Outlasts, err = wasThereBefore(run); err != nil {
+	l.Outlasts, err = wasThereBefore(run)
+	if err != nil {
 		return err
 	}
 	return explainRefusal(l.Revert(ctx, run))

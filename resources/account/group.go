@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
-	"github.com/tend/tend/resources/internal/admin"
 )
 
 type group struct {
@@ -34,7 +32,7 @@ type groupState struct {
 }
 
 func (g *group) Validate() error {
-	var found admin.Problems
+	var found resource.Problems
 	found.If(!isName(g.Name), "name", invalidName, g.Name)
 	found.If(!isID(g.GID), "gid", "an id runs from 0 to 4294967294")
 	found.If(g.Name == "root" && g.State == absent, "state", "the group root cannot be removed")
@@ -52,18 +50,20 @@ func (g *group) Claims() resource.Claims {
 	return claims
 }
 
-// asMade returns the block with what the others say of a new group.
-func (g *group) asMade(run resource.Run) *group {
-	joint := *g
-	for _, other := range makers[*group](run, g.thing()) {
-		joint.GID, joint.System = cmp.Or(joint.GID, other.arguments.GID), joint.System || other.arguments.System
+// merged returns the block with what the others say of a new group.
+func (g *group) merged(run resource.Run) *group {
+	merged := *g
+	for _, other := range resource.Declarations[*group](run, g.thing()) {
+		if other.State == present {
+			merged.GID, merged.System = cmp.Or(merged.GID, other.GID), merged.System || other.System
+		}
 	}
-	return &joint
+	return &merged
 }
 
 func (g *group) Watch(w resource.Watch) { w.Target(groupFile) }
 
-func (g *group) look(run resource.Run) (have groupState, err error) {
+func (g *group) inspect(run resource.Run) (have groupState, err error) {
 	groups, err := g.host.groups.Get()
 	if fields := groups[g.Name]; fields != nil {
 		have = groupState{Exists: true, GID: number(fields[2]), Members: members(fields)}
@@ -72,39 +72,21 @@ func (g *group) look(run resource.Run) (have groupState, err error) {
 	return have, err
 }
 
-func number(text string) *int {
-	if n, err := strconv.Atoi(text); err == nil {
-		return &n
-	}
-	return nil
-}
-
-func numeral(n *int) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.Itoa(*n)
-}
-
-func members(groupFields []string) []string {
-	return strings.FieldsFunc(groupFields[3], func(r rune) bool { return r == ',' })
-}
-
 func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
-	have, err := g.look(run)
+	have, err := g.inspect(run)
 	if err == nil {
-		err = noteSighting(run, sighting{Existed: have.Exists})
+		err = rememberExistence(run, have.Exists)
 	}
 	if err != nil {
 		return err
 	}
 	if !have.Exists {
-		g = g.asMade(run)
+		g = g.merged(run)
 	}
-	return g.reach(ctx, run, have, groupState{Exists: g.State == present, GID: g.GID})
+	return g.converge(ctx, run, have, groupState{Exists: g.State == present, GID: g.GID})
 }
 
-func (g *group) reach(ctx context.Context, run resource.Run, have, want groupState) error {
+func (g *group) converge(ctx context.Context, run resource.Run, have, want groupState) error {
 	change := resource.Change{Originals: []resource.Original{{State: have}}}
 	var options []string
 	if want.Exists && want.GID != nil && numeral(want.GID) != numeral(have.GID) {
@@ -129,40 +111,41 @@ func (g *group) reach(ctx context.Context, run resource.Run, have, want groupSta
 		return nil
 	}
 	change.Apply = func() error {
-		if err := g.host.perform(ctx, run, calls...); err != nil {
+		if err := g.host.runTools(ctx, run, calls...); err != nil {
 			return err
 		}
-		_, err := g.look(run)
+		_, err := g.inspect(run)
 		return err
 	}
 	return run.Change(change)
 }
 
 func (g *group) Revert(ctx context.Context, run resource.Run) error {
-	saved, err := run.Backups().Originals()
+	var was groupState
+	saved, err := resource.DecodeOriginals(run, &was)
 	if err != nil || len(saved) == 0 {
 		return err
 	}
-	var was groupState
-	have, lookErr := g.look(run)
+	have, lookErr := g.inspect(run)
 	stays, memoErr := wasThereBefore(run)
 	users, usersErr := g.host.passwd.Get()
-	if err := cmp.Or(saved[0].Decode(&was), lookErr, memoErr, usersErr); err != nil {
+	if err := cmp.Or(lookErr, memoErr, usersErr); err != nil {
 		return err
 	}
-	if was.Members = slices.DeleteFunc(was.Members, func(name string) bool { return users[name] == nil }); len(was.Members) == 0 {
+	was.Members = slices.DeleteFunc(was.Members, func(name string) bool { return users[name] == nil })
+	if len(was.Members) == 0 {
 		was.Members = nil
 	}
-	others := stayersOf(run, g.thing())
-	if others.hold(resource.PartState) && (others.hold("gid") || !was.Exists || !have.Exists) {
+	others := resource.Remaining(run, g.thing())
+	if others.Hold(resource.PartState) && (others.Hold("gid") || !was.Exists || !have.Exists) {
 		return nil // a group that tend made keeps its id, which files may have
 	}
 	if was.Exists || !have.Exists {
-		err = g.reach(ctx, run, have, was)
+		err = g.converge(ctx, run, have, was)
 		if err != nil {
 			return err
 		}
-		return forgetOriginals(run, everyPart)
+		return resource.ForgetReverted(run, saved)
 	}
 	if stays {
 		run.Note("the group stays, since it was there before tend")
@@ -173,7 +156,7 @@ func (g *group) Revert(ctx context.Context, run resource.Run) error {
 			return warnOrAwait(run, fmt.Sprintf("the group stays, since it is the primary group of %s", name))
 		}
 	}
-	return g.reach(ctx, run, have, was)
+	return g.converge(ctx, run, have, was)
 }
 
 // warnOrAwait reports what a revert must leave, unless an earlier one in a plan may clear the way.

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -49,6 +50,7 @@ func readTable(path string, columns int) (table, error) {
 	return parseTable(string(text), columns), nil
 }
 
+// parseTable keeps the fields as text: moby/sys/user reads a malformed id as root's, and has no shadow file.
 func parseTable(text string, columns int) table {
 	rows := table{}
 	for line := range strings.Lines(text) {
@@ -70,9 +72,9 @@ func tool(name string, options []string, account string) call {
 	return call{argv: append(append([]string{name}, options...), "--", account)}
 }
 
-// perform makes the calls in order. A tool may fail after it has written an account,
+// runTools makes the calls in order. A tool may fail after it has written an account,
 // so only the files can tell that nothing has changed.
-func (h *host) perform(ctx context.Context, run resource.Run, calls ...call) error {
+func (h *host) runTools(ctx context.Context, run resource.Run, calls ...call) error {
 	err := admin.NeedRoot("users and groups")
 	if err != nil {
 		return err
@@ -102,35 +104,10 @@ func accountFiles() (contents [3]string) {
 	return contents
 }
 
-const invalidName = "%q is not an account's name: that has at most 32 letters, digits and ._-, is no number, and does not start with - or ."
-
-func isName(name string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	return len(name) <= 32 && !isNumber(name) && strings.IndexAny(name, "-.$") != 0 &&
-		strings.Trim(strings.TrimSuffix(name, "$"), allowed) == ""
+func members(groupFields []string) []string {
+	return strings.FieldsFunc(groupFields[3], func(r rune) bool { return r == ',' })
 }
 
-// isNumber is also true of the empty text.
-func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
-
-func isID(id *int) bool { return id == nil || *id >= 0 && int64(*id) < math.MaxUint32 }
-
-// noteSighting remembers whether an account was there when tend first looked. Such
-// a one is not tend's to remove, even if tend has had to make it again.
-func noteSighting(run resource.Run, found sighting) error {
-	if known, err := run.State().Recall(new(sighting)); err != nil || known {
-		return err
-	}
-	return run.State().Remember(found)
-}
-
-type sighting struct {
-	Existed    bool     `json:"existed"`
-	Unfinished homeWork `json:"unfinished,omitzero"`
-}
-
-func wasThereBefore(run resource.Run) (bool, error) {
-	var found sighting
-	_, err := run.State().Recall(&found)
-	return found.Existed && !run.Cause().Undoing, err
+func (t table) hasID(id string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t)), func(fields []string) bool { return fields[2] == id })
 }

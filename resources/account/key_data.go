@@ -2,6 +2,7 @@ package account
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -27,13 +28,7 @@ var keyTypes = map[string]string{
 	"webauthn-sk-ecdsa-sha2-nistp256@openssh.com": "sk-ecdsa-sha2-nistp256@openssh.com",
 }
 
-func keyType(name string) string {
-	usual, ok := keyTypes[strings.ToLower(name)]
-	if ok {
-		return usual
-	}
-	return name
-}
+func keyType(name string) string { return cmp.Or(keyTypes[strings.ToLower(name)], name) }
 
 // keyData is a key's type and then its fields. Two spellings of one key have equal data.
 type keyData [][]byte

@@ -3,6 +3,7 @@ package account
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
@@ -49,7 +50,8 @@ func (p properties) with(changes properties) properties {
 func (p properties) diffs(have properties) (diffs []resource.Diff) {
 	for _, key := range p.keys() {
 		diff := resource.Diff{Before: have[key], After: p[key]}
-		if diff.Field, diff.Item, _ = strings.Cut(key, "/"); key == passwordField {
+		diff.Field, diff.Item, _ = strings.Cut(key, "/")
+		if key == passwordField {
 			diff.Before, diff.After = secret.Placeholder, secret.Placeholder
 		}
 		diffs = append(diffs, diff)
@@ -76,4 +78,18 @@ func (p properties) options(have properties) (options []string) {
 
 func (p properties) outputs() userOutputs {
 	return userOutputs{ID: number(p["uid"]), GroupID: number(p["group"]), HomeDir: new(p["home"])}
+}
+
+func number(text string) *int {
+	if n, err := strconv.Atoi(text); err == nil {
+		return &n
+	}
+	return nil
+}
+
+func numeral(n *int) string {
+	if n == nil {
+		return ""
+	}
+	return strconv.Itoa(*n)
 }

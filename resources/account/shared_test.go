@@ -62,16 +62,16 @@ func TestNewUserIsMadeWithTheArgumentsOfAll(t *testing.T) {
 
 func TestUserThatTendMadeGoesWithTheLastBlock(t *testing.T) {
 	onHost(t, func(o *operator) {
-		const look = describe + "; getent shadow web | cut -d: -f2"
+		const inspect = describe + "; getent shadow web | cut -d: -f2"
 		o.Sh("useradd -G audio web")
-		plain := o.Says(look)
+		plain := o.Says(inspect)
 		o.Sh("userdel web")
 		maker := share("user", "maker", `shell = "/bin/bash"`, `comment = "Web"`, `groups = ["adm"]`, `password_hash = "$6$a$b"`)
 		other := share("user", "other", `groups = ["audio"]`)
 		o.Write(maker).Apply("changed user.maker")
 		o.Write(maker + other).Apply("changed user.other")
 		o.Write(other).Apply("reverted user.maker")
-		o.Expect(look, plain)
+		o.Expect(inspect, plain)
 		o.Write(block("group", "adm")).Apply("reverted user.other state: present -> absent")
 		o.Expect("getent passwd web; getent group web", "")
 	})

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
-	"github.com/tend/tend/resources/internal/admin"
 )
 
 type user struct {
@@ -44,7 +43,7 @@ type userOutputs struct {
 }
 
 func (u *user) Validate() error {
-	var found admin.Problems
+	var found resource.Problems
 	found.If(!isName(u.Name), "name", invalidName, u.Name)
 	found.If(u.Name == "root" && u.State == absent, "state", "root cannot be removed")
 	found.If(!isID(u.UID), "uid", "an id runs from 0 to 4294967294")
@@ -107,38 +106,39 @@ func (u *user) goal(have properties) (properties, error) {
 	for _, name := range u.Groups {
 		// A new user's own group comes with it, and it is in that anyway.
 		own := name == u.Name && u.Group == "" && (have == nil || groups[name] != nil && groups[name][2] == have["group"])
-		if own {
+		switch {
+		case own:
 			delete(want, memberOf+name)
-		} else if want[memberOf+name] = member; err == nil && groups[name] == nil {
+		case err == nil && groups[name] == nil:
 			return nil, fmt.Errorf("group %q %w", name, proc.ErrNoAccount)
+		default:
+			want[memberOf+name] = member
 		}
 	}
 	return want, err
 }
 
 func (u *user) CheckApply(ctx context.Context, run resource.Run) error {
-	have, err := u.look(run, u.PasswordHash != nil && u.State == present)
+	have, err := u.inspect(run, u.PasswordHash != nil && u.State == present)
 	if err != nil {
 		return err
 	}
 	if u.State == present {
 		err = run.Neighbours().Await(resource.Group(u.Group)) // its id may change
 	}
-	if err == nil && u.State == present && have == nil {
+	isNew := u.State == present && have == nil
+	if err == nil && isNew {
 		err = run.Neighbours().Await(u.thing())
+	}
+	if err == nil && isNew {
+		u, err = u.merged(run)
 	}
 	if err != nil {
 		return err
 	}
-	if u.State == present && have == nil {
-		u, err = u.asMade(run)
-	}
-	var want properties
+	want, err := u.goal(have)
 	if err == nil {
-		want, err = u.goal(have)
-	}
-	if err == nil {
-		err = noteSighting(run, sighting{Existed: have != nil})
+		err = rememberExistence(run, have != nil)
 	}
 	if err == nil {
 		err = u.finishHome(ctx, run, have, want)
@@ -146,11 +146,11 @@ func (u *user) CheckApply(ctx context.Context, run resource.Run) error {
 	if err != nil {
 		return err
 	}
-	return u.reach(ctx, run, have, want)
+	return u.converge(ctx, run, have, want)
 }
 
-// look returns nil for a user who does not exist.
-func (u *user) look(run resource.Run, needsPassword bool) (properties, error) {
+// inspect returns nil for a user who does not exist.
+func (u *user) inspect(run resource.Run, needsPassword bool) (properties, error) {
 	users, usersErr := u.host.passwd.Get()
 	groups, groupsErr := u.host.groups.Get()
 	fields := users[u.Name]
@@ -166,7 +166,8 @@ func (u *user) look(run resource.Run, needsPassword bool) (properties, error) {
 	}
 	run.Output(have.outputs())
 	shadow, err := u.host.shadow.Get()
-	if have[passwordField] = fields[1]; shadow[u.Name] != nil {
+	have[passwordField] = fields[1]
+	if shadow[u.Name] != nil {
 		have[passwordField] = shadow[u.Name][1]
 	}
 	if !needsPassword && errors.Is(err, fs.ErrPermission) {

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
 	"github.com/tend/tend/engine/resource"
 )
 
-func (u *user) reach(ctx context.Context, run resource.Run, have, want properties) error {
+func (u *user) converge(ctx context.Context, run resource.Run, have, want properties) error {
 	changes := want.unlike(have)
 	if (have == nil) == (want == nil) && len(changes) == 0 {
 		return nil
@@ -42,7 +41,7 @@ func (u *user) reach(ctx context.Context, run resource.Run, have, want propertie
 	if hash, ok := changes[passwordField]; ok {
 		calls = append(calls, call{argv: []string{"chpasswd", "--encrypted"}, stdin: u.Name + ":" + hash + "\n"})
 	}
-	var memo sighting
+	var memo accountMemo
 	_, err = run.State().Recall(&memo)
 	if err != nil {
 		return err
@@ -50,11 +49,11 @@ func (u *user) reach(ctx context.Context, run resource.Run, have, want propertie
 	work := u.homeWork(have, changes)
 	owed := homeWork{Make: work.Make && u.leavesHome || memo.Unfinished.Make && have != nil}
 	work.Make = work.Make || owed.Make
-	change.Interim = []resource.Memo{{State: sighting{Existed: memo.Existed, Unfinished: work}}}
+	change.Interim = []resource.Memo{{State: accountMemo{Existed: memo.Existed, Unfinished: work}}}
 	change.Apply = func() error {
-		err := u.host.perform(ctx, run, calls...)
+		err := u.host.runTools(ctx, run, calls...)
 		if err == nil {
-			err = run.State().Remember(sighting{Existed: memo.Existed, Unfinished: owed})
+			err = run.State().Remember(accountMemo{Existed: memo.Existed, Unfinished: owed})
 		}
 		if err != nil {
 			return err
@@ -99,10 +98,6 @@ func (u *user) creation(want properties, groups table) (calls []call) {
 	return append(calls, tool("useradd", options, u.Name))
 }
 
-func (t table) hasID(id string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(t)), func(fields []string) bool { return fields[2] == id })
-}
-
 func noLogin() string {
 	for _, shell := range []string{"/usr/sbin/nologin", "/sbin/nologin"} {
 		if _, err := os.Stat(shell); err == nil {
@@ -113,7 +108,7 @@ func noLogin() string {
 }
 
 func (u *user) confirm(run resource.Run, want properties) error {
-	have, err := u.look(run, false)
+	have, err := u.inspect(run, false)
 	if missed := want.unlike(have); err == nil && len(missed) > 0 {
 		err = fmt.Errorf("%w: the tools reported success, and %s is not as it should be", resource.ErrNotConverging, missed.keys()[0])
 	}
@@ -133,7 +128,7 @@ func (u *user) afterRemoval(ctx context.Context, run resource.Run, had propertie
 		return err
 	}
 	if was != nil && was.User == nil && was.HadGroup || u.isWantedGroup(run) {
-		return u.host.perform(ctx, run, tool("groupadd", []string{"--gid=" + group[2]}, u.Name))
+		return u.host.runTools(ctx, run, tool("groupadd", []string{"--gid=" + group[2]}, u.Name))
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
-	"github.com/tend/tend/resources/internal/admin"
 )
 
 // exactPart is the claim that a user is in no further group.
@@ -39,7 +38,7 @@ func (u *user) parts() properties {
 }
 
 func (u *user) Claims() resource.Claims {
-	claims := resource.Claims{Removes: u.State == absent, Conflicts: groupDisputes}
+	claims := resource.Claims{Removes: u.State == absent, Conflicts: groupConflicts}
 	claims.Parts = []resource.Claim{{Thing: u.thing(), Part: resource.PartState, Want: u.State}}
 	parts := u.parts()
 	for _, part := range parts.keys() {
@@ -51,7 +50,7 @@ func (u *user) Claims() resource.Claims {
 	if u.State == absent || u.Name == "" {
 		return claims
 	}
-	home := path.Clean(cmp.Or(u.Home, admin.LikelyHome(u.Name)))
+	home := path.Clean(cmp.Or(u.Home, proc.LikelyHome(u.Name)))
 	claims.Makes = []resource.Thing{resource.Path(home)}
 	if u.Home != "" {
 		claims.Needs = append(claims.Needs, resource.Path(path.Dir(home)))
@@ -72,8 +71,8 @@ func (u *user) Dropped(later resource.Resource) resource.Resource {
 	return &user{Name: u.Name, State: present, Groups: groups}
 }
 
-// groupDisputes finds the memberships that another block's exact_groups rules out.
-func groupDisputes(holders []resource.Holder) (found []resource.Conflict) {
+// groupConflicts finds the memberships that another block's exact_groups rules out.
+func groupConflicts(holders []resource.Holder) (found []resource.Conflict) {
 	for i, first := range holders {
 		exact, ok := first.Resource.(*user)
 		if !ok || first.Unknown || !first.Holds(exactPart) {
@@ -94,23 +93,25 @@ func groupDisputes(holders []resource.Holder) (found []resource.Conflict) {
 	return found
 }
 
-// asMade returns the block with what the others say of a new user, which cannot be put right later.
-func (u *user) asMade(run resource.Run) (*user, error) {
-	joint := *u
-	for _, other := range makers[*user](run, u.thing()) {
-		theirs := other.arguments
-		if joint.Group == "" && theirs.Group != "" {
+// merged returns the block with what the others say of a new user, which cannot be put right later.
+func (u *user) merged(run resource.Run) (*user, error) {
+	merged := *u
+	for other, theirs := range resource.Declarations[*user](run, u.thing()) {
+		if theirs.State != present {
+			continue
+		}
+		if merged.Group == "" && theirs.Group != "" {
 			_, err := proc.LookupGroup(theirs.Group)
 			if err != nil {
 				return nil, fmt.Errorf("%s gives the user its primary group: %w", other.Name(), err)
 			}
 		}
-		joint.UID, joint.Group = cmp.Or(joint.UID, theirs.UID), cmp.Or(joint.Group, theirs.Group)
-		joint.Home, joint.CreateHome = cmp.Or(joint.Home, theirs.Home), cmp.Or(joint.CreateHome, theirs.CreateHome)
-		joint.System = joint.System || theirs.System
+		merged.UID, merged.Group = cmp.Or(merged.UID, theirs.UID), cmp.Or(merged.Group, theirs.Group)
+		merged.Home, merged.CreateHome = cmp.Or(merged.Home, theirs.Home), cmp.Or(merged.CreateHome, theirs.CreateHome)
+		merged.System = merged.System || theirs.System
 	}
-	joint.leavesHome = joint.Home != u.Home && isManagedAbove(run, joint.Home)
-	return &joint, nil
+	merged.leavesHome = merged.Home != u.Home && isManagedAbove(run, merged.Home)
+	return &merged, nil
 }
 
 func isManagedAbove(run resource.Run, home string) bool {

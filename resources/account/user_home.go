@@ -43,13 +43,13 @@ func (u *user) homeWork(have, changes properties) (work homeWork) {
 
 // finishHome does what an earlier change has left undone.
 func (u *user) finishHome(ctx context.Context, run resource.Run, have, want properties) error {
-	var memo sighting
+	var memo accountMemo
 	_, err := run.State().Recall(&memo)
 	if err != nil || memo.Unfinished == (homeWork{}) || have == nil || want == nil {
 		return err
 	}
-	joint, err := u.asMade(run)
-	if err != nil || joint.leavesHome {
+	merged, err := u.merged(run)
+	if err != nil || merged.leavesHome {
 		return err
 	}
 	home, owner := cmp.Or(want["home"], have["home"]), have["uid"]+":"+have["group"]
@@ -57,12 +57,12 @@ func (u *user) finishHome(ctx context.Context, run resource.Run, have, want prop
 	calls := memo.Unfinished.ownerChanges(home, have)
 	_, missing := os.Stat(home)
 	switch {
-	case memo.Unfinished.Make && missing != nil && joint.makesHome():
+	case memo.Unfinished.Make && missing != nil && merged.makesHome():
 		change.Diff = []resource.Diff{{Field: "home", Item: home, Before: absent, After: present}}
 		change.Apply = func() error { return u.makeHome(ctx, run, home, owner) }
 	case calls != nil:
 		change.Diff = []resource.Diff{{Field: "home", Item: home, Before: "with files of the former id", After: owner}}
-		change.Apply = func() error { return u.host.perform(ctx, run, calls...) }
+		change.Apply = func() error { return u.host.runTools(ctx, run, calls...) }
 	}
 	if change.Apply != nil {
 		err = run.Change(change)
@@ -70,7 +70,7 @@ func (u *user) finishHome(ctx context.Context, run resource.Run, have, want prop
 	if err != nil {
 		return err
 	}
-	return run.State().Remember(sighting{Existed: memo.Existed})
+	return run.State().Remember(accountMemo{Existed: memo.Existed})
 }
 
 // ownerChanges leaves a home alone that is not the user's, as usermod does.
@@ -108,7 +108,7 @@ func (u *user) makeHome(ctx context.Context, run resource.Run, home, owner strin
 	if errors.Is(err, fs.ErrNotExist) {
 		fill = tool("mkdir", nil, filled)
 	}
-	err = u.host.perform(ctx, run, fill, tool("chmod", []string{"700"}, filled), tool("chown", []string{"-hR", owner}, filled))
+	err = u.host.runTools(ctx, run, fill, tool("chmod", []string{"700"}, filled), tool("chown", []string{"-hR", owner}, filled))
 	if err == nil {
 		err = os.Rename(filled, home)
 	}

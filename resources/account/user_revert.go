@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
-	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
 
@@ -34,19 +33,19 @@ func (u *user) Revert(ctx context.Context, run resource.Run) error {
 	if err != nil || was == nil && len(want) == 0 {
 		return err
 	}
-	have, lookErr := u.look(run, false)
+	have, lookErr := u.inspect(run, false)
 	stays, memoErr := wasThereBefore(run)
 	err = cmp.Or(lookErr, memoErr)
 	if err != nil {
 		return err
 	}
 	made := was != nil && was.User == nil
-	others := stayersOf(run, u.thing())
+	others := resource.Remaining(run, u.thing())
 	switch {
-	case others.hold(resource.PartState):
+	case others.Hold(resource.PartState):
 		return u.revertParts(ctx, run, others, have, want, made && !stays)
 	case made && !stays:
-		err = u.reach(ctx, run, have, nil)
+		err = u.converge(ctx, run, have, nil)
 	case have != nil:
 		if made {
 			run.Note("the user stays, having been there before tend")
@@ -58,26 +57,26 @@ func (u *user) Revert(ctx context.Context, run resource.Run) error {
 	if err != nil {
 		return err
 	}
-	return forgetOriginals(run, everyPart)
+	return forgetOriginals(run, func(string) bool { return true })
 }
 
 // revertParts gives up what only this block holds of a user who stays.
-func (u *user) revertParts(ctx context.Context, run resource.Run, others stayers, have, want properties, made bool) error {
+func (u *user) revertParts(ctx context.Context, run resource.Run, others resource.Holders, have, want properties, made bool) error {
 	if have == nil {
 		return nil
 	}
 	released := func(part string) bool {
 		if strings.HasPrefix(part, memberOf) {
-			return (u.ExactGroups || run.Neighbours().Claimed(u.thing(), part)) && !others.hold(part) && !others.hold(exactPart)
+			return (u.ExactGroups || run.Neighbours().Claimed(u.thing(), part)) && !others.Hold(part) && !others.Hold(exactPart)
 		}
-		return run.Neighbours().Claimed(u.thing(), part) && !others.hold(part)
+		return run.Neighbours().Claimed(u.thing(), part) && !others.Hold(part)
 	}
 	if made {
-		unasked, err := u.unasked(ctx, run, others, released("shell"))
+		defaults, err := u.defaults(ctx, run, others, released("shell"))
 		if err != nil {
 			return err
 		}
-		want = want.with(unasked)
+		want = want.with(defaults)
 	}
 	maps.DeleteFunc(want, func(part, _ string) bool { return !released(part) })
 	err := u.restore(ctx, run, have, want)
@@ -87,8 +86,8 @@ func (u *user) revertParts(ctx context.Context, run resource.Run, others stayers
 	return forgetOriginals(run, released)
 }
 
-// unasked returns what a new user gets without this block, but for the ids and the home, which its files have.
-func (u *user) unasked(ctx context.Context, run resource.Run, others stayers, withShell bool) (properties, error) {
+// defaults returns what a new user gets without this block, but for the ids and the home, which its files have.
+func (u *user) defaults(ctx context.Context, run resource.Run, others resource.Holders, withShell bool) (properties, error) {
 	plain := properties{"comment": "", passwordField: "!", "shell": noLogin()}
 	for _, name := range u.Groups {
 		plain[memberOf+name] = ""
@@ -101,8 +100,8 @@ func (u *user) unasked(ctx context.Context, run resource.Run, others stayers, wi
 		return plain, nil
 	}
 	run.Worker().Slow()
-	defaults, err := admin.Run(ctx, proc.Command{Argv: []string{"useradd", "--defaults"}})
-	for line := range strings.Lines(defaults) {
+	settings, err := admin.Output(ctx, "useradd", "--defaults")
+	for line := range strings.Lines(settings) {
 		shell, ok := strings.CutPrefix(strings.TrimSpace(line), "SHELL=")
 		if ok {
 			plain["shell"] = shell
@@ -122,5 +121,14 @@ func (u *user) restore(ctx context.Context, run resource.Run, have, want propert
 			delete(want, memberOf+name)
 		}
 	}
-	return u.reach(ctx, run, have, want)
+	return u.converge(ctx, run, have, want)
+}
+
+// forgetOriginals drops the chosen ones of a user, whom others may go on holding.
+func forgetOriginals(run resource.Run, chosen func(part string) bool) error {
+	saved, err := run.Backups().Originals()
+	if err != nil {
+		return err
+	}
+	return resource.ForgetReverted(run, slices.DeleteFunc(saved, func(s resource.Saved) bool { return !chosen(s.Part) }))
 }

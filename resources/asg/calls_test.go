@@ -92,7 +92,7 @@ func BenchmarkCalls(b *testing.B) {
 	})
 	b.Run("poll", func(b *testing.B) {
 		r := fleet(b, groups)
-		r.pace.tick = time.Second / calmTicks
+		r.timing.tick = time.Second / idleTicks
 		r.whileRunning(func() {
 			named, calls := 0, 0
 			r.intercept(func(c simulator.Call) simulator.Fault {
@@ -108,7 +108,7 @@ func BenchmarkCalls(b *testing.B) {
 					return done
 				})
 			}
-			time.Sleep(r.pace.tick * calmTicks / 2) // for the last poll's other calls
+			time.Sleep(r.timing.tick * idleTicks / 2) // for the last poll's other calls
 			r.aws.Do(func() { b.ReportMetric(float64(calls)/float64(b.N), "calls/op") })
 		})
 	})

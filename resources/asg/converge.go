@@ -33,9 +33,9 @@ func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 	if err != nil {
 		return err
 	}
-	ctx, lose := context.WithCancelCause(ctx)
-	defer lose(nil)
-	l := &lock{job: j, key: cmp.Or(last.Lock, lockTagPrefix+rand.Text()), lose: lose}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	l := &lock{job: j, key: cmp.Or(last.Lock, lockTagPrefix+rand.Text()), cancel: cancel}
 	err = j.converge(ctx, have, last, l)
 	outdated, overtaken := errors.AsType[outdatedPlan](err)
 	if overtaken {
@@ -49,8 +49,8 @@ func (j *job) ensurePresent(ctx context.Context, have *snapshot) error {
 }
 
 func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) error {
-	dying, refreshed := have.dying(), j.run.Cause().Refreshed
-	if dying {
+	deleting, refreshed := have.deleting(), j.run.Cause().Refreshed
+	if deleting {
 		have = &snapshot{}
 	}
 	p, err := j.compare(have)
@@ -75,26 +75,26 @@ func (j *job) converge(ctx context.Context, have *snapshot, last memo, l *lock) 
 		p.originals = []resource.Original{{Part: existencePart, State: existence{Token: token}}}
 	}
 	return j.run.Change(resource.Change{Diff: p.diffs, Originals: p.originals, Apply: func() error {
-		if err := errors.Join(j.run.State().Remember(memo{Waiting: true, Lock: l.key}), j.run.State().Sync()); err != nil {
+		if err := resource.RememberNow(j.run, memo{Waiting: true, Lock: l.key}); err != nil {
 			return resource.Untouched(err)
 		}
 		err := j.idle(func() (err error) {
 			err = l.takeFor(ctx, p)
 			if err == nil {
-				have, err = p.apply(ctx, token, dying)
+				have, err = p.apply(ctx, token, deleting)
 			}
 			return err
 		})
 		if err != nil && !errors.Is(err, resource.ErrNotConverging) {
-			return errors.Join(j.verdict(err), j.run.State().Remember(memo{Waiting: j.wrote || last.Waiting, Lock: l.key}))
+			return errors.Join(j.markUntouched(err), j.run.State().Remember(memo{Waiting: j.wrote || last.Waiting, Lock: l.key}))
 		}
 		return errors.Join(err, j.run.State().Remember(memo{}), j.publish(ctx, have))
 	}})
 }
 
 // apply carries the plan out, and returns the group as it then is.
-func (p *plan) apply(ctx context.Context, token string, dying bool) (*snapshot, error) {
-	if dying {
+func (p *plan) apply(ctx context.Context, token string, deleting bool) (*snapshot, error) {
+	if deleting {
 		if err := p.awaitDeletion(ctx); err != nil {
 			return nil, err
 		}
@@ -127,9 +127,9 @@ func (p *plan) apply(ctx context.Context, token string, dying bool) (*snapshot, 
 // confirm reads until the group shows what was written, or should long have, and
 // returns what is left to do.
 func (p *plan) confirm(ctx context.Context, shows func(rest *plan) bool) (rest *plan, err error) {
-	err = p.await(ctx, min(p.pace.lag, p.WaitTimeout), func() (string, error) {
+	err = p.await(ctx, min(p.timing.lag, p.WaitTimeout), func() (string, error) {
 		now, err := p.readAll(ctx)
-		if err != nil || !now.exists || now.dying() {
+		if err != nil || !now.exists || now.deleting() {
 			return "the group is not there", err
 		}
 		if rest, err = p.compare(now); err != nil || !shows(rest) {
@@ -170,7 +170,7 @@ func (p *plan) outcome(ctx context.Context) (*snapshot, error) {
 
 func (p *plan) create(ctx context.Context, token string) error {
 	u := p.update
-	tags := []types.Tag{p.apiTag(birthTag, &tag{Value: token})}
+	tags := []types.Tag{p.apiTag(createdTag, &tag{Value: token})}
 	for key, t := range p.want.Tags {
 		tags = append(tags, p.apiTag(key, t))
 	}
@@ -188,7 +188,7 @@ func (p *plan) create(ctx context.Context, token string) error {
 	}
 	// The token tells whether an earlier try made it, and the reply was lost.
 	now, err := p.confirm(ctx, func(*plan) bool { return true })
-	if err == nil && now.have.tag(birthTag) != token {
+	if err == nil && now.have.tag(createdTag) != token {
 		return errTaken
 	}
 	return err

@@ -33,7 +33,7 @@ var (
 // settings describes the group, but for its instances and tend's own tags.
 func (r *rig) settings() string {
 	g := r.web()
-	tags := where(g.Tags, func(t simulator.Tag) bool { return t.Key != birthTag })
+	tags := where(g.Tags, func(t simulator.Tag) bool { return t.Key != createdTag })
 	return fmt.Sprintln(g.MinSize, g.MaxSize, g.DesiredCapacity, g.LaunchTemplate, g.MixedInstancesPolicy != nil, g.VPCZoneIdentifier, g.PlacementGroup,
 		g.HealthCheckType, g.HealthCheckGracePeriod, g.DefaultCooldown, g.MaxInstanceLifetime, g.TerminationPolicies, g.NewInstancesProtectedFromScaleIn,
 		g.EnabledMetrics, g.LoadBalancerNames, g.TargetGroupARNs, g.SuspendedProcesses, tags, g.Topics)
@@ -158,16 +158,16 @@ func TestAFileFollowsTheGroup(t *testing.T) {
 }
 
 func TestAMovingGroupIsPolledMoreOften(t *testing.T) {
-	calm, moving := &watch{}, &watch{}
-	moving.hurry.Store(true)
+	calm, isChanging := &watch{}, &watch{}
+	isChanging.changing.Store(true)
 	var order string
-	p := poller{polls: map[*watch]func(){calm: func() { order += "c" }, moving: func() { order += "m" }}}
-	for tick := 1; tick <= 2*calmTicks; tick++ {
+	p := poller{polls: map[*watch]func(){calm: func() { order += "c" }, isChanging: func() { order += "m" }}}
+	for tick := 1; tick <= 2*idleTicks; tick++ {
 		for _, poll := range p.due(tick) {
 			poll()
 		}
 	}
-	if strings.Count(order, "c") != 2 || strings.Count(order, "m") != 2*calmTicks {
+	if strings.Count(order, "c") != 2 || strings.Count(order, "m") != 2*idleTicks {
 		t.Errorf("the polls were %s", order)
 	}
 }
@@ -177,7 +177,8 @@ func TestOutputsSurviveTheJournal(t *testing.T) {
 	data, err := schema.Marshal(&stored)
 	must(err)
 	var back outputs
-	if must(schema.Unmarshal(data, &back)); fmt.Sprint(back) != fmt.Sprint(stored) {
+	must(schema.Unmarshal(data, &back))
+	if fmt.Sprint(back) != fmt.Sprint(stored) {
 		t.Errorf("%s became %v", data, back)
 	}
 }

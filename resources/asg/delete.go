@@ -45,7 +45,7 @@ func (j *job) ensureAbsent(ctx context.Context, have *snapshot) error {
 		Originals: []resource.Original{{Part: existencePart, State: existence{Existed: true, Token: token}}},
 		Apply: func() error {
 			if err := j.idle(func() error { return j.delete(ctx, have) }); err != nil {
-				return j.verdict(err)
+				return j.markUntouched(err)
 			}
 			return j.publish(ctx, &snapshot{})
 		},
@@ -55,7 +55,7 @@ func (j *job) ensureAbsent(ctx context.Context, have *snapshot) error {
 // checkDeletion keeps a group from being emptied if it could then not be deleted.
 func (j *job) checkDeletion(have *snapshot) error {
 	switch protection := have.DeletionProtection; {
-	case have.dying():
+	case have.deleting():
 	case protection == types.DeletionProtectionPreventAllDeletion, protection == types.DeletionProtectionPreventForceDeletion && j.ForceDelete:
 		return fmt.Errorf("the group's deletion protection is %s", protection)
 	case j.ForceDelete:
@@ -80,8 +80,8 @@ func checkRetained(have *snapshot) error {
 }
 
 func (j *job) delete(ctx context.Context, have *snapshot) error {
-	steps := []step{func(ctx context.Context) error { return j.resize(ctx, sizes{}) }, j.awaitEmpty, j.silence, j.remove}
-	if have.dying() {
+	steps := []step{func(ctx context.Context) error { return j.resize(ctx, sizes{}) }, j.awaitEmpty, j.deleteNotifications, j.remove}
+	if have.deleting() {
 		steps = nil
 	} else if j.ForceDelete {
 		steps = []step{j.remove}
@@ -94,7 +94,7 @@ func (j *job) delete(ctx context.Context, have *snapshot) error {
 
 // awaitEmpty also lifts the protection from instances, which may still be launching with it.
 func (j *job) awaitEmpty(ctx context.Context) error {
-	tell := j.teller("instances")
+	progress := j.reporter("instances")
 	return j.withCause(ctx, j.await(ctx, j.WaitTimeout, func() (string, error) {
 		now, err := j.read(ctx)
 		err = cmp.Or(err, checkRetained(now))
@@ -107,7 +107,7 @@ func (j *job) awaitEmpty(ctx context.Context) error {
 		}
 		first := now.Instances[0]
 		missing := fmt.Sprintf("%d left\n%s is %s", len(now.Instances), idOf(first), first.LifecycleState)
-		tell("terminating", 0, missing)
+		progress("terminating", 0, missing)
 		return "the group is not empty: " + missing, nil
 	}))
 }
@@ -121,12 +121,12 @@ func (j *job) unprotect(ctx context.Context, ids []string) error {
 	return err
 }
 
-// silence removes the notifications. They end with the group in any case, so a
+// deleteNotifications removes the notifications. They end with the group in any case, so a
 // failure to list them is no reason to leave it standing empty.
-func (j *job) silence(ctx context.Context) error {
-	glance, cancel := context.WithTimeout(ctx, j.pace.glance)
+func (j *job) deleteNotifications(ctx context.Context) error {
+	optionalRead, cancel := context.WithTimeout(ctx, j.timing.optionalRead)
 	defer cancel()
-	topics, _ := j.region.Topics(glance, j.Name)
+	topics, _ := j.region.Topics(optionalRead, j.Name)
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
 		if err := j.notify(ctx, topic, nil); err != nil {
 			return err

@@ -139,7 +139,7 @@ func TestWhatAWSRefuses(t *testing.T) {
 	})
 	t.Run("to do what it says it did", func(t *testing.T) {
 		r := serving(t)
-		r.pace.lag = 20 * time.Millisecond
+		r.timing.lag = 20 * time.Millisecond
 		r.intercept(func(simulator.Call) simulator.Fault {
 			r.web().DefaultCooldown = 300
 			return simulator.Fault{}

@@ -2,7 +2,6 @@ package asg
 
 import (
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -97,33 +96,4 @@ func (m *mixedInstances) policy(template *types.LaunchTemplateSpecification) *ty
 		OnDemandPercentageAboveBaseCapacity: number(m.OnDemandPercent),
 		SpotAllocationStrategy:              m.SpotStrategy, SpotInstancePools: number(m.SpotPools), SpotMaxPrice: m.SpotMaxPrice,
 	}}
-}
-
-func number(n *int) *int32 {
-	if n == nil {
-		return nil
-	}
-	return aws.Int32(int32(*n))
-}
-
-func seconds(d *time.Duration) *int32 {
-	if d == nil {
-		return nil
-	}
-	return aws.Int32(int32(*d / time.Second))
-}
-
-func unlessEmpty(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
-}
-
-// or returns what p points to, or else the fallback.
-func or[T any](p *T, fallback T) T {
-	if p == nil {
-		return fallback
-	}
-	return *p
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -42,14 +41,15 @@ func (g *group) Import(ctx context.Context, id string) (resource.Imported, error
 
 func (g *group) readToImport(ctx context.Context) (have *snapshot, err error) {
 	j := &job{group: g, want: &goal{Topics: cloud.Topics{}}}
-	if j.region, err = g.pool.Open(ctx, g.access()); err != nil {
+	j.region, err = g.pool.Open(ctx, g.access())
+	if err != nil {
 		return nil, err
 	}
 	g.Region = j.region.Name
 	switch have, err = j.readAll(ctx); {
 	case err != nil:
 		return nil, err
-	case !have.exists || have.dying():
+	case !have.exists || have.deleting():
 		return nil, fmt.Errorf("there is no such group in %s", g.Region)
 	case have.tag(rollTag) != "":
 		return nil, errors.New("a roll has its sizes raised: let that finish first")
@@ -123,25 +123,4 @@ func (g *group) importLaunch(have launch) bool {
 		g.MixedInstances.InstanceTypes = append(g.MixedInstances.InstanceTypes, *override.InstanceType)
 	}
 	return true
-}
-
-func asInt(n *int32) *int {
-	if n == nil {
-		return nil
-	}
-	return new(int(*n))
-}
-
-func asDuration(seconds *int32) *time.Duration {
-	if seconds == nil {
-		return nil
-	}
-	return new(time.Duration(*seconds) * time.Second)
-}
-
-func setOrNil(list []string) []string {
-	if len(list) == 0 {
-		return nil
-	}
-	return set(list)
 }

@@ -19,7 +19,7 @@ func TestImportLeavesNothingToPlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t)
 			r.declare(sized(1, 4, 2), version("2"), c.arguments).apply()
-			block, err := importer.Import(t.Context(), kindsAt(r.pace), "asg", r.aws.Name+":web", false)
+			block, err := importer.Import(t.Context(), kindsAt(r.timing), "asg", r.aws.Name+":web", false)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -28,7 +28,7 @@ func TestImportLeavesNothingToPlan(t *testing.T) {
 			r.write("main.hcl", block.HCL)
 			r.equal("changes planned", r.do(agent.Plan).Planned, 0)
 
-			if _, err = importer.Import(t.Context(), kindsAt(r.pace), "asg", r.aws.Name+":nope", false); err == nil {
+			if _, err = importer.Import(t.Context(), kindsAt(r.timing), "asg", r.aws.Name+":nope", false); err == nil {
 				t.Fatal("a missing group was imported")
 			}
 			r.contains(err.Error(), "there is no such group in "+r.aws.Name)

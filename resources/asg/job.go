@@ -36,7 +36,8 @@ func (g *group) work(ctx context.Context, run resource.Run, want *goal, act func
 	j := &job{group: g, want: want, run: run, started: time.Now()}
 	var have *snapshot
 	err := j.idle(func() (err error) {
-		if j.region, err = g.pool.Open(ctx, g.access()); err == nil {
+		j.region, err = g.pool.Open(ctx, g.access())
+		if err == nil {
 			have, err = j.readAll(ctx)
 		}
 		return err
@@ -51,10 +52,7 @@ func (g *group) work(ctx context.Context, run resource.Run, want *goal, act func
 }
 
 // idle talks to AWS without holding a worker, so that any number of groups can share a read.
-func (j *job) idle(talk func() error) (err error) {
-	j.run.Worker().Idle(func() { err = talk() })
-	return err
-}
+func (j *job) idle(call func() error) error { return resource.Idle(j.run, call) }
 
 func (j *job) read(ctx context.Context) (*snapshot, error) {
 	found, err := j.region.Group(ctx, j.Name)
@@ -87,15 +85,16 @@ func (j *job) do(ctx context.Context, steps ...step) error {
 	for _, write := range steps {
 		err := write(ctx)
 		refused := cloud.Denied(err) || cloud.Is(err, "ValidationError", "LimitExceeded") || errors.Is(err, errTaken)
-		if j.wrote = j.wrote || !refused; err != nil {
+		j.wrote = j.wrote || !refused
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// verdict tells the engine if a failed change has left the group as it was.
-func (j *job) verdict(err error) error {
+// markUntouched tells the engine if a failed change has left the group as it was.
+func (j *job) markUntouched(err error) error {
 	if !j.wrote {
 		return resource.Untouched(err)
 	}

@@ -15,40 +15,40 @@ import (
 //go:embed asg.md
 var doc string
 
-// pace says how often AWS is asked.
-type pace struct {
+// timing says how often AWS is asked.
+type timing struct {
 	// A wait looks again after a tenth of the time that it has taken, within these bounds.
-	soonest, latest time.Duration
+	minPoll, maxPoll time.Duration
 	// lag is how long a read may take to show a write.
 	lag time.Duration
-	// glance is how long a read may take that the work can do without.
-	glance     time.Duration
-	firstRetry time.Duration
-	// An agent checks a group that is on the move at every tick, and the others at every sixth.
+	// optionalRead is how long a read may take that the work can do without.
+	optionalRead time.Duration
+	firstRetry   time.Duration
+	// An agent checks a group that is changing at every tick, and the others at every sixth.
 	tick time.Duration
-	// A lock is written anew at each renewal. Without that its holder stops after grip, and
-	// others take it after lease.
-	renewal, grip, lease time.Duration
+	// A lock is written anew every renewPeriod. Without that its holder stops after
+	// renewDeadline, and others take it after lease.
+	renewPeriod, renewDeadline, lease time.Duration
 }
 
-var usualPace = pace{
-	soonest: 100 * time.Millisecond, latest: 5 * time.Second,
-	lag: 15 * time.Second, glance: 3 * time.Second, firstRetry: 200 * time.Millisecond, tick: 5 * time.Second,
-	renewal: 15 * time.Second, grip: 2 * time.Minute, lease: 3 * time.Minute,
+var defaultTiming = timing{
+	minPoll: 100 * time.Millisecond, maxPoll: 5 * time.Second,
+	lag: 15 * time.Second, optionalRead: 3 * time.Second, firstRetry: 200 * time.Millisecond, tick: 5 * time.Second,
+	renewPeriod: 15 * time.Second, renewDeadline: 2 * time.Minute, lease: 3 * time.Minute,
 }
 
 // helpers is what all groups share.
 type helpers struct {
-	pace   pace
+	timing timing
 	pool   cloud.Pool
 	poller poller
 }
 
 // Kinds returns asg.
-func Kinds() []*resource.Kind { return kindsAt(usualPace) }
+func Kinds() []*resource.Kind { return kindsAt(defaultTiming) }
 
-func kindsAt(p pace) []*resource.Kind {
-	shared := &helpers{pace: p, pool: cloud.Pool{FirstRetry: p.firstRetry}, poller: poller{interval: p.tick}}
+func kindsAt(p timing) []*resource.Kind {
+	shared := &helpers{timing: p, pool: cloud.Pool{FirstRetry: p.firstRetry}, poller: poller{interval: p.tick}}
 	return []*resource.Kind{{
 		Name: "asg", Doc: doc, Outputs: outputs{}, Cluster: true, NeverPrune: true,
 		New:     func() resource.Resource { return &group{helpers: shared} },

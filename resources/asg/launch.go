@@ -141,7 +141,8 @@ func compareMixed(want, have launch) []resource.Diff {
 func mixedDiff[T any](item string, want, have *T) resource.Diff {
 	diff := resource.Diff{Field: "mixed_instances_policy", Item: item}
 	if want != nil {
-		if diff.After = plain(*want); have != nil {
+		diff.After = plain(*want)
+		if have != nil {
 			diff.Before = plain(*have)
 		}
 	}
@@ -162,7 +163,8 @@ func (l launch) instanceTypes() string {
 func (j *job) resolve(ctx context.Context, s *specification) (id, version string, err error) {
 	id, name := aws.ToString(s.LaunchTemplateId), aws.ToString(s.LaunchTemplateName)
 	template, ok, err := j.region.Template(ctx, id, name)
-	switch version = versionOf(s); {
+	version = versionOf(s)
+	switch {
 	case err != nil:
 		return "", "", err
 	case !ok:

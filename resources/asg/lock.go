@@ -13,7 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tend/tend/resources/asg/internal/cloud"
+	"github.com/tend/tend/internal/wait"
 )
 
 // lock keeps two tends from rolling one group at once. AWS has no conditional write, so each
@@ -24,8 +24,8 @@ type lock struct {
 	*job
 	key  string
 	held bool
-	// lose ends the work.
-	lose         context.CancelCauseFunc
+	// cancel ends the work.
+	cancel       context.CancelCauseFunc
 	stopRenewing func()
 }
 
@@ -42,7 +42,7 @@ func (s *snapshot) locks() map[string]string {
 	return locks
 }
 
-func (l *lock) rivals(s *snapshot) map[string]string {
+func (l *lock) otherLocks(s *snapshot) map[string]string {
 	locks := s.locks()
 	delete(locks, l.key)
 	return locks
@@ -51,35 +51,35 @@ func (l *lock) rivals(s *snapshot) map[string]string {
 // acquire returns the group as it is under the lock, and whether another tend was in the way.
 func (l *lock) acquire(ctx context.Context, now *snapshot) (_ *snapshot, contended bool, err error) {
 	for {
-		if len(l.rivals(now)) > 0 {
+		if len(l.otherLocks(now)) > 0 {
 			contended = true
-			err = l.awaitRivals(ctx)
+			err = l.awaitOtherLocks(ctx)
 		}
 		asked := time.Now()
 		if err == nil {
-			now, err = l.bid(ctx)
+			now, err = l.writeAndConfirm(ctx)
 		}
 		if err != nil {
 			return nil, false, err
 		}
-		if len(l.rivals(now)) == 0 {
+		if len(l.otherLocks(now)) == 0 {
 			l.hold(ctx, asked)
 			return now, contended, nil
 		}
 		// The pause settles a tie.
-		err = errors.Join(l.remove(ctx, l.key), cloud.Pause(ctx, mathrand.N(l.pace.latest)))
+		err = errors.Join(l.remove(ctx, l.key), wait.Sleep(ctx, mathrand.N(l.timing.maxPoll)))
 		if err != nil {
 			return nil, false, err
 		}
 	}
 }
 
-func (l *lock) bid(ctx context.Context) (now *snapshot, err error) {
+func (l *lock) writeAndConfirm(ctx context.Context) (now *snapshot, err error) {
 	value, err := l.write(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = l.await(ctx, l.pace.grip, func() (string, error) {
+	err = l.await(ctx, l.timing.renewDeadline, func() (string, error) {
 		now, err = l.readAll(ctx)
 		if err != nil || now.tag(l.key) == value {
 			return "", err
@@ -98,29 +98,29 @@ func (l *lock) remove(ctx context.Context, keys ...string) error {
 	return l.deleteTags(ctx, each(keys, func(key string) types.Tag { return l.apiTag(key, nil) }))
 }
 
-// awaitRivals waits until the others' tags have gone, or removes them once they stand still.
-func (l *lock) awaitRivals(ctx context.Context) error {
-	const asLongAsTheyWork = time.Duration(1<<63 - 1)
-	tell := l.teller("lock")
+// awaitOtherLocks waits until the others' tags have gone, or removes them once they stand still.
+func (l *lock) awaitOtherLocks(ctx context.Context) error {
+	const noLimit = time.Duration(1<<63 - 1)
+	progress := l.reporter("lock")
 	var seen map[string]string
 	var since time.Time
-	return l.await(ctx, asLongAsTheyWork, func() (string, error) {
+	return l.await(ctx, noLimit, func() (string, error) {
 		asked := time.Now()
 		now, err := l.read(ctx)
 		if err != nil {
 			return "", err
 		}
-		rivals := l.rivals(now)
+		otherLocks := l.otherLocks(now)
 		switch {
-		case len(rivals) == 0:
+		case len(otherLocks) == 0:
 			return "", nil
-		case !maps.Equal(rivals, seen):
-			seen, since = rivals, time.Now()
-		case asked.Sub(since) >= l.pace.lease:
-			return "", l.remove(ctx, slices.Collect(maps.Keys(rivals))...)
+		case !maps.Equal(otherLocks, seen):
+			seen, since = otherLocks, time.Now()
+		case asked.Sub(since) >= l.timing.lease:
+			return "", l.remove(ctx, slices.Collect(maps.Keys(otherLocks))...)
 		}
 		const busy = "another tend is rolling the group"
-		tell("waiting", 0, busy)
+		progress("waiting", 0, busy)
 		return busy, nil
 	})
 }
@@ -128,14 +128,14 @@ func (l *lock) awaitRivals(ctx context.Context) error {
 // hold renews the tag, and ends the work well before others would take it for dead.
 func (l *lock) hold(ctx context.Context, written time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
-	expiry := time.AfterFunc(l.pace.grip-time.Since(written), func() { l.lose(errLockLost) })
+	expiry := time.AfterFunc(l.timing.renewDeadline-time.Since(written), func() { l.cancel(errLockLost) })
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for cloud.Pause(ctx, l.pace.renewal) == nil {
+		for wait.Sleep(ctx, l.timing.renewPeriod) == nil {
 			asked := time.Now()
 			_, err := l.write(ctx)
 			if err == nil {
-				expiry.Reset(l.pace.grip - time.Since(asked))
+				expiry.Reset(l.timing.renewDeadline - time.Since(asked))
 			}
 		}
 	})

@@ -14,7 +14,7 @@ func TestTendsThatStartTogetherRollOnce(t *testing.T) {
 	for _, stale := range []int{0, 4} {
 		t.Run(fmt.Sprint("stale by ", stale), func(t *testing.T) {
 			r := serving(t)
-			r.aws.Stale, r.pace.lease, r.pace.renewal = stale, time.Hour, 20*time.Millisecond
+			r.aws.Stale, r.timing.lease, r.timing.renewPeriod = stale, time.Hour, 20*time.Millisecond
 			r.aws.Settle()
 			r.declare(version("2"), inTwos)
 			r.aws.Do(func() { r.aws.Calls = nil })
@@ -40,7 +40,7 @@ func TestTendsThatStartTogetherRollOnce(t *testing.T) {
 
 func TestAKilledTendNeedNotWaitForItsOwnLock(t *testing.T) {
 	r := serving(t)
-	r.pace.lease = time.Hour
+	r.timing.lease = time.Hour
 	r.declare(version("2"), inTwos).kill(atSecondDrain())
 	r.apply()
 	r.expectUnharmed("1..3=3 [2 2 2]")
@@ -48,6 +48,6 @@ func TestAKilledTendNeedNotWaitForItsOwnLock(t *testing.T) {
 
 func TestARollStopsWithoutItsLock(t *testing.T) {
 	r := serving(t)
-	r.aws.Delay, r.pace.grip = 1<<20, 200*time.Millisecond
+	r.aws.Delay, r.timing.renewDeadline = 1<<20, 200*time.Millisecond
 	r.declare(version("2"), inTwos).fails(agent.Apply, "lock could not be renewed")
 }

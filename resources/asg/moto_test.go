@@ -62,7 +62,8 @@ func (m *moto) ask(service, version, query string) string {
 	must(err)
 	defer func() { must(response.Body.Close()) }()
 	reply, err := io.ReadAll(response.Body)
-	if must(err); response.StatusCode != http.StatusOK {
+	must(err)
+	if response.StatusCode != http.StatusOK {
 		m.Fatalf("%s: %s", query, reply)
 	}
 	return string(reply)
@@ -115,7 +116,7 @@ func TestAgainstMoto(t *testing.T) {
 	m.converge(sized(0, 5, 3), version("$Latest"), `tags = { team = "c" }; purge_tags = true; suspended_processes = []; load_balancers = ["front"]`, "target_group_arns = "+list(targets[1:]))
 	now = m.describe()
 	m.contains(now, "<MinSize>0<", "$Latest", "front", targets[1])
-	m.equal("tags", set(values("Key", now)), []string{"team", birthTag})
+	m.equal("tags", set(values("Key", now)), []string{"team", createdTag})
 	m.equal("what should have gone", regexp.MustCompile("AZRebalance|/blue/").FindString(now), "")
 
 	m.converge(absent, "force_delete = true")

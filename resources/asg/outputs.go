@@ -6,6 +6,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/tend/tend/engine/resource"
 )
 
 type outputs struct {
@@ -23,13 +25,10 @@ type instance struct {
 	Version        string `tend:"version" json:"version"`
 }
 
-// publish sets the outputs, and tells the watch whether the group is on the move.
+// publish sets the outputs, and tells the watch whether the group is changing.
 func (j *job) publish(ctx context.Context, have *snapshot) error {
-	w, watched := j.run.State().Kept().(*watch)
-	if !watched {
-		w = &watch{}
-	}
-	w.hurry.Store(have.moving())
+	w, _ := resource.Kept[watch](j.run)
+	w.changing.Store(have.isChanging())
 	if !j.run.Info().WantsOutputs {
 		return nil
 	}
@@ -59,13 +58,14 @@ func (j *job) learnAddresses(ctx context.Context, w *watch, instances []types.In
 		w.addresses[idOf(i)] = known[idOf(i)]
 	}
 	unknown := func(i types.Instance) bool { return w.addresses[idOf(i)] == "" }
-	err := j.await(ctx, j.pace.lag, func() (string, error) {
+	err := j.await(ctx, j.timing.lag, func() (string, error) {
 		ids := each(where(instances, unknown), idOf)
 		machines, err := j.region.Machines(ctx, ids)
 		missing := ""
 		for _, i := range where(instances, unknown) {
 			machine, found := machines[idOf(i)]
-			if w.addresses[idOf(i)] = machine.Address; !found && isHealthy(i) {
+			w.addresses[idOf(i)] = machine.Address
+			if !found && isHealthy(i) {
 				missing = "EC2 does not know " + idOf(i)
 			}
 		}

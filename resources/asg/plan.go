@@ -43,7 +43,8 @@ type step func(context.Context) error
 func (j *job) compare(have *snapshot) (*plan, error) {
 	p := &plan{job: j, have: have}
 	var err error
-	if p.unfinished, err = parseRecord(have.tag(rollTag)); err != nil {
+	p.unfinished, err = parseRecord(have.tag(rollTag))
+	if err != nil {
 		return nil, err
 	}
 	p.compareSizes()
@@ -79,7 +80,7 @@ func setting[T comparable](p *plan, argument, field string, want *T, have T, sho
 
 func plain[T any](value T) string { return fmt.Sprint(value) }
 
-func duration(seconds int32) string { return (time.Duration(seconds) * time.Second).String() }
+func duration(seconds int32) string { return fromSeconds(seconds).String() }
 
 func commaSet(list string) string {
 	return strings.Join(set(strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })), ", ")

@@ -84,8 +84,8 @@ func (p *plan) checkBalancers(ctx context.Context) error {
 	return nil
 }
 
-// obstacle returns the first of the processes that will be suspended, if any is.
-func (p *plan) obstacle(processes ...string) string {
+// firstSuspended returns the first of the processes that will be suspended, if any is.
+func (p *plan) firstSuspended(processes ...string) string {
 	suspended := managed(p.want.Suspended, p.have.suspended())
 	if len(p.balancers()) > 0 {
 		processes = append(processes, "AddToLoadBalancer")
@@ -106,7 +106,7 @@ func (p *plan) checkRoll(ctx context.Context) error {
 	if p.want.rolling.byAWS() {
 		needed = append(needed, "InstanceRefresh")
 	}
-	if process := p.obstacle(needed...); process != "" {
+	if process := p.firstSuspended(needed...); process != "" {
 		return fmt.Errorf("rolling_replace: instances cannot be replaced while the process %s is suspended", process)
 	}
 	if p.want.rolling.byAWS() {
@@ -121,9 +121,9 @@ func (p *plan) checkRoll(ctx context.Context) error {
 		return errors.New(`rolling_replace: the instances of this group have weights, which takes the strategy "instance_refresh"`)
 	}
 	// A roll checks health for itself at each step, so it can do without this answer.
-	glance, cancel := context.WithTimeout(ctx, p.pace.glance)
+	optionalRead, cancel := context.WithTimeout(ctx, p.timing.optionalRead)
 	defer cancel()
-	if refresh, err := p.region.Refresh(glance, p.Name, ""); err == nil && isUnderWay(refresh) {
+	if refresh, err := p.region.Refresh(optionalRead, p.Name, ""); err == nil && isUnderWay(refresh) {
 		return errors.New("rolling_replace: AWS is running an instance refresh of this group, which must end first")
 	}
 	return ctx.Err()

@@ -59,7 +59,7 @@ func (p *plan) warmup() time.Duration {
 	if seconds < 0 {
 		seconds = or(p.want.HealthCheckGracePeriod, aws.ToInt32(p.have.HealthCheckGracePeriod))
 	}
-	return time.Duration(seconds) * time.Second
+	return fromSeconds(seconds)
 }
 
 func (p *plan) startRefresh(ctx context.Context) (id string, err error) {
@@ -91,7 +91,7 @@ func (o onceOnly) IsErrorRetryable(err error) bool {
 // follow waits for a refresh, or for no id the latest, to succeed. The timeout
 // starts again whenever it gets further.
 func (p *plan) follow(ctx context.Context, id string) error {
-	tell := p.teller("instance refresh")
+	progress := p.reporter("instance refresh")
 	var now *types.InstanceRefresh
 	for reached := int32(-1); now == nil || isUnderWay(now); reached = aws.ToInt32(now.PercentageComplete) {
 		err := p.await(ctx, p.WaitTimeout+p.warmup(), func() (missing string, err error) {
@@ -99,7 +99,8 @@ func (p *plan) follow(ctx context.Context, id string) error {
 				return "AWS does not show the instance refresh", err
 			}
 			percent, reason := aws.ToInt32(now.PercentageComplete), aws.ToString(now.StatusReason)
-			if tell(string(now.Status), int(percent), reason); isUnderWay(now) && percent <= reached {
+			progress(string(now.Status), int(percent), reason)
+			if isUnderWay(now) && percent <= reached {
 				return fmt.Sprintf("the instance refresh, which AWS goes on with, stands at %d%%. %s", percent, reason), nil
 			}
 			return "", nil

@@ -17,7 +17,7 @@ const existencePart = "existence"
 
 type existence struct {
 	Existed bool `json:"existed"`
-	// Token is the value of [birthTag] on any group that this resource creates. The
+	// Token is the value of [createdTag] on any group that this resource creates. The
 	// name alone proves nothing: someone may have put another group in its place.
 	Token string `json:"token"`
 }
@@ -64,11 +64,11 @@ func (g *group) Revert(ctx context.Context, run resource.Run) error {
 			return fmt.Errorf("cannot tell whether another resource manages the group %q now: %w", g.Name, err)
 		case declared:
 			run.Warn("the group %q is still declared, with another region, profile or role: it stays as it is, and no revert will delete it", g.Name)
-		case was.Token != "" && have.tag(birthTag) == was.Token:
+		case was.Token != "" && have.tag(createdTag) == was.Token:
 			return j.ensureAbsent(ctx, have)
 		case was.Existed:
 			run.Warn("tend has deleted the group %q, or begun to, and cannot bring it back", g.Name)
-		case !have.exists || have.dying():
+		case !have.exists || have.deleting():
 		case was.Token != "":
 			run.Warn("the group %q is not the one that tend created, so it stays", g.Name)
 		default:

@@ -28,9 +28,9 @@ const (
 // server is the one endpoint of all tests. Each has a region of its own in it.
 var server simulator.Server
 
-var quickPace = pace{
-	soonest: time.Millisecond, latest: 20 * time.Millisecond, lag: time.Minute, glance: time.Minute, firstRetry: time.Millisecond, tick: 10 * time.Millisecond,
-	renewal: time.Hour, grip: time.Hour, lease: time.Millisecond, // a tend that was killed is soon taken for dead
+var quickTiming = timing{
+	minPoll: time.Millisecond, maxPoll: 20 * time.Millisecond, lag: time.Minute, optionalRead: time.Minute, firstRetry: time.Millisecond, tick: 10 * time.Millisecond,
+	renewPeriod: time.Hour, renewDeadline: time.Hour, lease: time.Millisecond, // a tend that was killed is soon taken for dead
 }
 
 // TestMain leaves the SDK nothing of this machine's, and nowhere to go but loopback.
@@ -63,14 +63,14 @@ type rig struct {
 	testing.TB
 	aws        *simulator.Region
 	dir, state string
-	pace       pace
+	timing     timing
 
 	mu     sync.Mutex
 	events []event.Event
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{TB: t, aws: server.NewRegion(), dir: t.TempDir(), state: t.TempDir(), pace: quickPace}
+	r := &rig{TB: t, aws: server.NewRegion(), dir: t.TempDir(), state: t.TempDir(), timing: quickTiming}
 	r.aws.Delay = 2
 	r.aws.AddTemplate("web", 2)
 	for _, name := range []string{"front", blue, green} {
@@ -110,7 +110,7 @@ func (r *rig) forget() { r.state = r.TempDir() }
 
 func (r *rig) options() agent.Options {
 	return agent.Options{
-		Path: r.dir, StateDir: r.state, Kinds: slices.Concat(kindsAt(r.pace), file.Kinds(), value.Kinds()),
+		Path: r.dir, StateDir: r.state, Kinds: slices.Concat(kindsAt(r.timing), file.Kinds(), value.Kinds()),
 		Emit: func(e event.Event) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -239,7 +239,8 @@ func (r *rig) whileRunning(steps func()) {
 	ended := make(chan error)
 	go func() { ended <- agent.Run(ctx, r.options(), nil) }()
 	defer func() {
-		if stop(); <-ended != nil {
+		stop()
+		if <-ended != nil {
 			r.Error("the agent failed")
 		}
 	}()

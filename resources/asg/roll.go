@@ -34,7 +34,7 @@ type roll struct {
 func (p *plan) replace(ctx context.Context, later *plan) error {
 	surges := p.surges()
 	if surges {
-		err := p.addLatecomers(ctx, later.have)
+		err := p.addLateLaunches(ctx, later.have)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (p *plan) replace(ctx context.Context, later *plan) error {
 		r := &roll{plan: p, base: record{sizes: p.sizes, cutoff: p.cutoff, began: p.began}, batch: int32(or(p.want.rolling, rolling{BatchSize: 1}).BatchSize)}
 		// Either read may be too stale to show the record.
 		r.base.surge = max(or(p.unfinished, record{}).surge, or(later.unfinished, record{}).surge)
-		if err := r.carryOut(ctx, later.have, surges); err != nil {
+		if err := r.execute(ctx, later.have, surges); err != nil {
 			return err
 		}
 	}
@@ -53,8 +53,8 @@ func (p *plan) replace(ctx context.Context, later *plan) error {
 	return nil
 }
 
-// addLatecomers adds the instances that AWS has launched the old way between the plan and the update.
-func (p *plan) addLatecomers(ctx context.Context, now *snapshot) error {
+// addLateLaunches adds the instances that AWS has launched the old way between the plan and the update.
+func (p *plan) addLateLaunches(ctx context.Context, now *snapshot) error {
 	late := slices.DeleteFunc(now.members(), among(each(p.have.Instances, idOf)))
 	if len(late) == 0 {
 		return nil
@@ -66,7 +66,7 @@ func (p *plan) addLatecomers(ctx context.Context, now *snapshot) error {
 	return err
 }
 
-func (r *roll) carryOut(ctx context.Context, now *snapshot, surges bool) error {
+func (r *roll) execute(ctx context.Context, now *snapshot, surges bool) error {
 	r.level = max(now.sizes().desired, int32(len(now.members())))
 	r.adopt(now.sizes().desired - r.base.sizes.desired - r.base.surge)
 	r.base.surge = max(r.base.surge, min(r.batch, int32(len(r.old))))
@@ -89,8 +89,8 @@ func (r *roll) carryOut(ctx context.Context, now *snapshot, surges bool) error {
 	if ctx.Err() != nil {
 		return err // whoever comes next finishes it
 	}
-	if trouble := r.retreat(ctx); trouble != nil {
-		return fmt.Errorf("the roll stopped: %w\nthe next run must restore the sizes: %w", err, cloud.Explain(trouble))
+	if abortErr := r.abort(ctx); abortErr != nil {
+		return fmt.Errorf("the roll stopped: %w\nthe next run must restore the sizes: %w", err, cloud.Explain(abortErr))
 	}
 	return fmt.Errorf("the roll stopped, with the sizes restored and the remaining old instances serving: %w", err)
 }
@@ -111,9 +111,9 @@ func (r *roll) adopt(added int32) bool {
 func (r *roll) replaceAll(ctx context.Context, left int) error {
 	total, size := left, int(r.batch)
 	for number := 1; left > 0; number++ {
-		tell := r.teller(fmt.Sprintf("batch %d of %d", number, number+(left-1)/size))
+		progress := r.reporter(fmt.Sprintf("batch %d of %d", number, number+(left-1)/size))
 		percent := func() int { return 100 * (total - left) / total }
-		report := func(status, detail string) { tell(status, percent(), detail) }
+		report := func(status, detail string) { progress(status, percent(), detail) }
 		batch, rest, err := r.replaceBatch(ctx, min(size, left), report)
 		if err != nil {
 			return err
@@ -174,23 +174,25 @@ func (r *roll) awaitView(ctx context.Context, check func(*snapshot) (missing str
 func (r *roll) awaitNew(ctx context.Context, report func(missing string)) (ids []string, err error) {
 	var desired int32
 	err = r.awaitView(ctx, func(now *snapshot) (string, error) {
-		if desired = now.sizes().desired; desired < r.level {
+		desired = now.sizes().desired
+		if desired < r.level {
 			return fmt.Sprintf("the desired capacity is %d, and not %d", desired, r.level), nil
 		}
-		ill, err := examine(ctx, now.members(), r.balancers())
+		health, err := checkHealth(ctx, now.members(), r.balancers())
 		if err != nil {
 			return "", err
 		}
 		old := where(now.members(), among(r.old))
-		ids = each(slices.Concat(slices.DeleteFunc(slices.Clone(old), ill.serves), where(old, ill.serves)), idOf)
-		missing := ill.shortfall(slices.DeleteFunc(now.members(), among(r.old)), desired-int32(len(old)))
+		ids = each(slices.Concat(slices.DeleteFunc(slices.Clone(old), health.serves), where(old, health.serves)), idOf)
+		missing := health.shortfall(slices.DeleteFunc(now.members(), among(r.old)), desired-int32(len(old)))
 		if missing != "" {
 			report(missing)
 		}
 		return missing, nil
 	})
 	added := desired - r.level // also if the wait has failed: the load is still there
-	if r.level = max(r.level, desired); r.adopt(added) {
+	r.level = max(r.level, desired)
+	if r.adopt(added) {
 		err = errors.Join(err, r.writeRecord(ctx))
 	}
 	return ids, r.withCause(ctx, err)

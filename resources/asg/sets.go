@@ -37,7 +37,8 @@ func (p *plan) compareSet(argument, field string, want, have []string) (add, rem
 	if want == nil {
 		return nil, nil
 	}
-	if add, remove = without(want, have), without(have, want); len(add)+len(remove) > 0 {
+	add, remove = without(want, have), without(have, want)
+	if len(add)+len(remove) > 0 {
 		diff := resource.Diff{Field: argument, Before: strings.Join(set(have), ", "), After: strings.Join(set(want), ", ")}
 		p.differ(diff, field, fragment{field: set(have)})
 	}
@@ -86,7 +87,7 @@ func (p *plan) compareBalancers() {
 	})...)
 }
 
-// unlessDetached forgives the refusal that a repeated detach gets.
+// unlessDetached ignores the refusal that a repeated detach gets.
 func unlessDetached(err error) error {
 	if cloud.Says(err, "not part of") {
 		return nil

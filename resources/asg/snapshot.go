@@ -25,8 +25,8 @@ func (s *snapshot) sizes() sizes {
 	return sizes{aws.ToInt32(s.MinSize), aws.ToInt32(s.MaxSize), aws.ToInt32(s.DesiredCapacity)}
 }
 
-// dying reports whether the group is being deleted, which is all that Status is set for.
-func (s *snapshot) dying() bool { return aws.ToString(s.Status) != "" }
+// deleting reports whether the group is being deleted, which is all that Status is set for.
+func (s *snapshot) deleting() bool { return aws.ToString(s.Status) != "" }
 
 func (s *snapshot) tags() map[string]*tag {
 	tags := map[string]*tag{}
@@ -56,10 +56,10 @@ func (s *snapshot) staying() []types.Instance {
 	return staying
 }
 
-// moving reports whether AWS is still at work on the group.
-func (s *snapshot) moving() bool {
+// isChanging reports whether AWS is still at work on the group.
+func (s *snapshot) isChanging() bool {
 	members := s.members()
-	return s.dying() || len(where(members, isHealthy)) < len(members) || capacity(members) != s.sizes().desired
+	return s.deleting() || len(where(members, isHealthy)) < len(members) || capacity(members) != s.sizes().desired
 }
 
 func idOf(i types.Instance) string { return aws.ToString(i.InstanceId) }
@@ -90,27 +90,4 @@ func capacity(instances []types.Instance) (total int32) {
 
 func among(ids []string) func(types.Instance) bool {
 	return func(i types.Instance) bool { return slices.Contains(ids, idOf(i)) }
-}
-
-func where[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(element T) bool { return !keep(element) })
-}
-
-func each[T, U any](list []T, convert func(T) U) []U {
-	converted := make([]U, len(list))
-	for i, element := range list {
-		converted[i] = convert(element)
-	}
-	return converted
-}
-
-// set returns the strings sorted and without repeats, and never nil.
-func set(list []string) []string {
-	sorted := append([]string{}, list...)
-	slices.Sort(sorted)
-	return slices.Compact(sorted)
-}
-
-func without(list, unwanted []string) []string {
-	return where(set(list), func(element string) bool { return !slices.Contains(unwanted, element) })
 }

@@ -70,19 +70,19 @@ func (p *plan) addedByRoll(ctx context.Context, members []types.Instance) ([]typ
 	}), err
 }
 
-// shed ends the instances beyond the desired capacity, as far as the plan allows.
+// terminateSurplus ends the instances beyond the desired capacity, as far as the plan allows.
 // AWS drains those that serve before it ends them.
-func (r *roll) shed(ctx context.Context) error {
+func (r *roll) terminateSurplus(ctx context.Context) error {
 	var members, surplus []types.Instance
 	err := r.awaitView(ctx, func(now *snapshot) (string, error) {
 		members = now.members()
-		ill, err := examine(ctx, members, r.balancers())
-		surplus = r.surplusOf(members, ill)
+		health, err := checkHealth(ctx, members, r.balancers())
+		surplus = r.surplusOf(members, health)
 		staying := slices.DeleteFunc(slices.Clone(members), among(each(surplus, idOf)))
-		if err != nil || !slices.ContainsFunc(surplus, ill.serves) {
+		if err != nil || !slices.ContainsFunc(surplus, health.serves) {
 			return "", err
 		}
-		return ill.shortfall(staying, r.base.sizes.desired), nil // some may just have come back into a balancer
+		return health.shortfall(staying, r.base.sizes.desired), nil // some may just have come back into a balancer
 	})
 	if err != nil && !errors.Is(err, errTimeout) || len(surplus) == 0 {
 		return err
@@ -95,14 +95,14 @@ func (r *roll) shed(ctx context.Context) error {
 }
 
 // surplusOf prefers instances that serve nobody, and among equals the new ones.
-func (r *roll) surplusOf(members []types.Instance, ill ailments) []types.Instance {
+func (r *roll) surplusOf(members []types.Instance, health unhealthyReasons) []types.Instance {
 	isOld := among(r.old)
 	kept := without(each(r.have.staying(), idOf), slices.Concat(r.old, r.spare))
 	// A protected old one outlasts a roll that has failed, unless AWS would take a kept one for it.
 	exposed := slices.ContainsFunc(where(members, among(kept)), func(i types.Instance) bool { return !isProtected(i) })
 	choices := where(members, func(i types.Instance) bool { return !among(kept)(i) && (exposed || !isOld(i) || !isProtected(i)) })
-	worth := func(i types.Instance) (points int) {
-		if ill.serves(i) {
+	rank := func(i types.Instance) (points int) {
+		if health.serves(i) {
 			points += 2
 		}
 		if isOld(i) {
@@ -110,6 +110,6 @@ func (r *roll) surplusOf(members []types.Instance, ill ailments) []types.Instanc
 		}
 		return points
 	}
-	slices.SortStableFunc(choices, func(a, b types.Instance) int { return worth(a) - worth(b) })
+	slices.SortStableFunc(choices, func(a, b types.Instance) int { return rank(a) - rank(b) })
 	return choices[:max(0, min(len(choices), len(members)-int(r.base.sizes.desired)))]
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// birthTag holds the token from the journal of the tend that created the group.
-	birthTag = "tend:created"
+	// createdTag holds the token from the journal of the tend that created the group.
+	createdTag = "tend:created"
 	// rollTag holds a [record] for as long as a roll has the sizes raised.
 	rollTag = "tend:roll"
 	// lockTagPrefix begins the tag of each [lock].

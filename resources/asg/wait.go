@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 	"github.com/tend/tend/resources/asg/internal/cloud"
 )
 
@@ -30,7 +31,7 @@ func (j *job) await(ctx context.Context, limit time.Duration, missing func() (st
 		if taken >= limit {
 			return fmt.Errorf("%w after %s: %s", errTimeout, limit, what)
 		}
-		if err := cloud.Pause(ctx, min(max(taken/10, j.pace.soonest), j.pace.latest, limit-taken)); err != nil {
+		if err := wait.Sleep(ctx, min(max(taken/10, j.timing.minPoll), j.timing.maxPoll, limit-taken)); err != nil {
 			return err
 		}
 	}
@@ -38,7 +39,7 @@ func (j *job) await(ctx context.Context, limit time.Duration, missing func() (st
 
 // awaitGone waits until a read shows that instances have left, or are leaving.
 func (j *job) awaitGone(ctx context.Context, ids []string) error {
-	return j.await(ctx, min(j.pace.lag, j.WaitTimeout), func() (string, error) {
+	return j.await(ctx, min(j.timing.lag, j.WaitTimeout), func() (string, error) {
 		now, err := j.read(ctx)
 		if left := where(now.staying(), among(ids)); len(left) > 0 {
 			return idOf(left[0]) + " is still in the group", err
@@ -47,14 +48,14 @@ func (j *job) awaitGone(ctx context.Context, ids []string) error {
 	})
 }
 
-// ailments says, by id, why instances do not serve. One that serves has no entry.
-type ailments map[string]string
+// unhealthyReasons says, by id, why instances do not serve. One that serves has no entry.
+type unhealthyReasons map[string]string
 
-func (a ailments) serves(i types.Instance) bool { return a[idOf(i)] == "" }
+func (a unhealthyReasons) serves(i types.Instance) bool { return a[idOf(i)] == "" }
 
-// examine asks the group and the balancers about instances.
-func examine(ctx context.Context, instances []types.Instance, balancers []cloud.Balancer) (ailments, error) {
-	found := ailments{}
+// checkHealth asks the group and the balancers about instances.
+func checkHealth(ctx context.Context, instances []types.Instance, balancers []cloud.Balancer) (unhealthyReasons, error) {
+	found := unhealthyReasons{}
 	for _, i := range instances {
 		if !isHealthy(i) {
 			found[idOf(i)] = fmt.Sprintf("is %s and %s", i.LifecycleState, aws.ToString(i.HealthStatus))
@@ -75,7 +76,7 @@ func examine(ctx context.Context, instances []types.Instance, balancers []cloud.
 }
 
 // shortfall describes how far instances are from a capacity that serves, or is empty.
-func (a ailments) shortfall(instances []types.Instance, want int32) string {
+func (a unhealthyReasons) shortfall(instances []types.Instance, want int32) string {
 	const maxShown = 3
 	have := capacity(where(instances, a.serves))
 	if have >= want {
@@ -91,7 +92,7 @@ func (a ailments) shortfall(instances []types.Instance, want int32) string {
 }
 
 // waits reports whether health is to be awaited. With launches suspended it might never come.
-func (p *plan) waits() bool { return p.Wait && p.obstacle("Launch") == "" }
+func (p *plan) waits() bool { return p.Wait && p.firstSuspended("Launch") == "" }
 
 // target follows a scaling policy, if the capacity is left to that.
 func (p *plan) target(now *snapshot) int32 {
@@ -102,7 +103,7 @@ func (p *plan) awaitInstances(ctx context.Context) error {
 	if !p.waits() {
 		return nil
 	}
-	tell := p.teller("instances")
+	progress := p.reporter("instances")
 	return p.withCause(ctx, p.await(ctx, p.WaitTimeout, func() (string, error) {
 		now, err := p.read(ctx)
 		if err != nil || !now.exists {
@@ -113,17 +114,17 @@ func (p *plan) awaitInstances(ctx context.Context) error {
 		if want > 0 && capacity(where(members, isHealthy)) >= want {
 			balancers = p.balancers() // a call each, so not before they can matter
 		}
-		ill, err := examine(ctx, members, balancers)
-		missing := ill.shortfall(members, want)
+		health, err := checkHealth(ctx, members, balancers)
+		missing := health.shortfall(members, want)
 		if err == nil && missing != "" {
-			tell("waiting", 0, missing)
+			progress("waiting", 0, missing)
 		}
 		return missing, err
 	}))
 }
 
-// teller returns a function that reports the first line of each new state of an item.
-func (j *job) teller(item string) func(status string, percent int, detail string) {
+// reporter returns a function that reports the first line of each new state of an item.
+func (j *job) reporter(item string) func(status string, percent int, detail string) {
 	var last resource.Step
 	return func(status string, percent int, detail string) {
 		detail, _, _ = strings.Cut(detail, "\n")

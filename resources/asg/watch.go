@@ -8,12 +8,12 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// calmTicks is the number of ticks between two checks of a group at rest.
-const calmTicks = 6
+// idleTicks is the number of ticks between two checks of a group at rest.
+const idleTicks = 6
 
 // watch is what an agent keeps of a group between its checks.
 type watch struct {
-	hurry     atomic.Bool
+	changing  atomic.Bool
 	addresses map[string]string
 }
 
@@ -44,7 +44,8 @@ func (p *poller) subscribe(w *watch, poll func()) (cancel func()) {
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if delete(p.polls, w); len(p.polls) == 0 {
+		delete(p.polls, w)
+		if len(p.polls) == 0 {
 			close(p.stop)
 		}
 	})
@@ -69,7 +70,7 @@ func (p *poller) due(tick int) (polls []func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for w, poll := range p.polls {
-		if tick%calmTicks == 0 || w.hurry.Load() {
+		if tick%idleTicks == 0 || w.changing.Load() {
 			polls = append(polls, poll)
 		}
 	}

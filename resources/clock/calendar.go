@@ -2,7 +2,6 @@ package clock
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -22,17 +21,13 @@ func validateSchedule(interval *time.Duration, expression, zone string) error {
 		_, err := newCalendar(expression, zone)
 		return err
 	case expression != "":
-		return invalid("cron", "only one of interval and cron can be set")
+		return resource.Invalid("cron", "only one of interval and cron can be set")
 	case zone != "":
-		return invalid("time_zone", "it goes with cron, not with interval")
+		return resource.Invalid("time_zone", "it goes with cron, not with interval")
 	case *interval < shortestInterval:
-		return invalid("interval", "it must be at least %s", shortestInterval)
+		return resource.Invalid("interval", "it must be at least %s", shortestInterval)
 	}
 	return nil
-}
-
-func invalid(argument, format string, args ...any) error {
-	return &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
 }
 
 // calendar is a cron expression in a time zone.
@@ -53,25 +48,25 @@ func loadZone(name string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, invalid("time_zone", `%q is not a time zone of this host's tzdata package, such as "UTC" or "Europe/Berlin"`, name)
+		return nil, resource.Invalid("time_zone", `%q is not a time zone of this host's tzdata package, such as "UTC" or "Europe/Berlin"`, name)
 	}
 	return zone, nil
 }
 
 func parseCron(expression string) (*cron.SpecSchedule, error) {
 	if strings.Contains(expression, "TZ=") {
-		return nil, invalid("cron", "the time zone goes in time_zone")
+		return nil, resource.Invalid("cron", "the time zone goes in time_zone")
 	}
 	schedule, err := cron.ParseStandard(withSundayAsZero(expression))
 	if err != nil {
-		return nil, invalid("cron", `%q is not a schedule such as "30 2 * * sun" or "@daily": %v`, expression, err)
+		return nil, resource.Invalid("cron", `%q is not a schedule such as "30 2 * * sun" or "@daily": %v`, expression, err)
 	}
 	spec, ok := schedule.(*cron.SpecSchedule)
 	if !ok {
-		return nil, invalid("cron", "in place of @every, use interval")
+		return nil, resource.Invalid("cron", "in place of @every, use interval")
 	}
 	if spec.Next(time.Unix(0, 0).UTC()).IsZero() {
-		return nil, invalid("cron", "%q names a time that never comes", expression)
+		return nil, resource.Invalid("cron", "%q names a time that never comes", expression)
 	}
 	return spec, nil
 }
@@ -95,11 +90,11 @@ func withSundayAsZero(expression string) string {
 
 // next returns the first moment after the given one, or zero if there is none.
 //
-// It searches one stretch of constant offset at a time. Left to itself, the
+// It searches one period of constant offset at a time. Left to itself, the
 // library would skip a time that summer time skips and repeat one that it repeats.
 func (c calendar) next(after time.Time) time.Time {
 	for at := after; ; {
-		start, end, offset := c.stretchAt(at)
+		start, end, offset := c.periodAt(at)
 		from := after
 		if resume := c.resumeAt(start); after.Before(start) || after.Before(resume) {
 			from = resume
@@ -116,9 +111,9 @@ func (c calendar) next(after time.Time) time.Time {
 	}
 }
 
-// stretchAt returns the bounds, either of which may be zero, within which the
+// periodAt returns the bounds, either of which may be zero, within which the
 // zone has the offset that it has at t.
-func (c calendar) stretchAt(t time.Time) (start, end time.Time, offset int) {
+func (c calendar) periodAt(t time.Time) (start, end time.Time, offset int) {
 	t = t.In(c.zone)
 	if start, end = t.ZoneBounds(); !end.IsZero() && !end.After(t) {
 		end = t.Add(24 * time.Hour) // ZoneBounds may end a leap year a day early
@@ -127,9 +122,9 @@ func (c calendar) stretchAt(t time.Time) (start, end time.Time, offset int) {
 	return start, end, offset
 }
 
-// resumeAt returns where the search goes on in a stretch. A schedule for every
+// resumeAt returns where the search goes on in a period. A schedule for every
 // hour follows real time. Any other goes on from the last time of day that the
-// stretch before has shown, so that each time of day comes once.
+// period before has shown, so that each time of day comes once.
 func (c calendar) resumeAt(start time.Time) time.Time {
 	const everyHour = 1<<24 - 1
 	last := start.Add(-time.Second)

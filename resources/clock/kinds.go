@@ -20,7 +20,7 @@ func Kinds() []*resource.Kind {
 	shared := &clock{source: time.Now}
 	return []*resource.Kind{
 		{Name: "timer", Doc: timerDoc, New: func() resource.Resource { return &timer{clock: shared} }},
-		{Name: "clock", Doc: readingDoc, Outputs: face{}, Data: true, New: func() resource.Resource { return &reading{clock: shared} }},
+		{Name: "clock", Doc: readingDoc, Outputs: outputs{}, Data: true, New: func() resource.Resource { return &reading{clock: shared} }},
 	}
 }
 
@@ -34,7 +34,7 @@ func (c *clock) watch(w resource.Watch) {
 }
 
 func wakeAt(run resource.Run, due time.Time) {
-	if a, watched := run.State().Kept().(*alarm); watched && !due.IsZero() {
+	if a, watched := resource.Kept[alarm](run); watched && !due.IsZero() {
 		a.set(due)
 	}
 }

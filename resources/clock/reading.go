@@ -18,7 +18,7 @@ type reading struct {
 	clock *clock
 }
 
-type face struct {
+type outputs struct {
 	Time   *string `tend:"time" doc:"With interval: when the present one began, in RFC 3339 and UTC."`
 	Unix   *int64  `tend:"unix" doc:"With interval: the same in seconds since 1970."`
 	Active *bool   `tend:"active" doc:"With cron: whether a window is open."`
@@ -31,9 +31,9 @@ func (r *reading) Validate() error {
 	err := validateSchedule(r.Interval, r.Cron, r.TimeZone)
 	switch {
 	case r.Interval != nil && r.Cron == "" && r.Duration != 0:
-		return errors.Join(err, invalid("duration", "it goes with cron, not with interval"))
+		return errors.Join(err, resource.Invalid("duration", "it goes with cron, not with interval"))
 	case r.Interval == nil && r.Cron != "" && r.Duration == 0:
-		return errors.Join(err, invalid("cron", `it needs a duration, such as "2h", for which each window stays open`))
+		return errors.Join(err, resource.Invalid("cron", `it needs a duration, such as "2h", for which each window stays open`))
 	}
 	return err
 }
@@ -51,24 +51,25 @@ func (r *reading) CheckApply(_ context.Context, run resource.Run) error {
 }
 
 // at returns the outputs at a time, and how long they hold.
-func (r *reading) at(now time.Time) (shown face, until time.Time, err error) {
+func (r *reading) at(now time.Time) (shown outputs, until time.Time, err error) {
 	if r.Interval != nil {
 		began := now.Add(-time.Duration(now.UnixNano()) % *r.Interval).UTC()
-		return face{Time: stamp(began), Unix: new(began.Unix())}, began.Add(*r.Interval), nil
+		return outputs{Time: stamp(began), Unix: new(began.Unix())}, began.Add(*r.Interval), nil
 	}
 	c, err := newCalendar(r.Cron, r.TimeZone)
 	if err != nil {
-		return face{}, now, err
+		return outputs{}, now, err
 	}
 	start, next := c.next(now.Add(-r.Duration)), c.next(now)
 	if next.IsZero() {
-		return face{}, now, errors.New("no window opens in the next five years")
+		return outputs{}, now, errors.New("no window opens in the next five years")
 	}
 	end := start.Add(r.Duration)
-	if until = next; end.Before(next) {
+	until = next
+	if end.Before(next) {
 		until = end
 	}
-	return face{Active: new(!start.After(now)), Start: stamp(start), End: stamp(end), Next: stamp(next)}, until, nil
+	return outputs{Active: new(!start.After(now)), Start: stamp(start), End: stamp(end), Next: stamp(next)}, until, nil
 }
 
 func stamp(t time.Time) *string { return new(t.Format(time.RFC3339Nano)) }

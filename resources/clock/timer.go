@@ -53,7 +53,7 @@ func (t *timer) CheckApply(_ context.Context, run resource.Run) error {
 	wakeAt(run, next(tick))
 	return run.Change(resource.Change{
 		Diff:  []resource.Diff{{Field: "tick", After: due.Format(time.RFC3339)}},
-		Apply: func() error { return t.remember(run, tick) },
+		Apply: func() error { return run.State().Remember(t.memo(tick)) },
 	})
 }
 
@@ -78,12 +78,9 @@ func (t *timer) lastTick(run resource.Run, now time.Time) (time.Time, error) {
 	if known && !setBack && past.Cron == t.Cron && past.TimeZone == t.TimeZone {
 		return past.Last, nil
 	}
-	if err := t.remember(run, now); err != nil {
-		return now, err
-	}
-	return now, run.State().Sync()
+	return now, resource.RememberNow(run, t.memo(now))
 }
 
-func (t *timer) remember(run resource.Run, last time.Time) error {
-	return run.State().Remember(memo{Last: last.UTC(), Cron: t.Cron, TimeZone: t.TimeZone})
+func (t *timer) memo(last time.Time) memo {
+	return memo{Last: last.UTC(), Cron: t.Cron, TimeZone: t.TimeZone}
 }

@@ -30,9 +30,7 @@ type exec struct {
 
 func (e *exec) setting() setting { return setting{cwd: e.Cwd, env: e.Env, user: e.User} }
 
-func (e *exec) Validate() error {
-	return errors.Join(e.setting().validate(), validateExitCodes(e.ExitCodes))
-}
+func (e *exec) Validate() error { return e.setting().validate(e.ExitCodes).Err() }
 
 func (e *exec) Claims() resource.Claims {
 	claims := e.setting().claims()
@@ -91,7 +89,7 @@ func (e *exec) apply(ctx context.Context, run resource.Run, past memo) error {
 	if neverStarted(err) {
 		return resource.Untouched(err)
 	}
-	failure := judge(run, result, err, e.ExitCodes)
+	failure := failureOf(run, result, err, e.ExitCodes)
 	past.Last = &outcome{Stdout: result.Stdout, Stderr: result.Stderr, ExitCode: result.ExitCode, Cut: result.Truncated}
 	run.Output(past.outputs())
 	past.warnIfCut(run)
@@ -109,10 +107,7 @@ func (e *exec) recordSuccess(run resource.Run, past memo) error {
 		return run.State().Remember(past)
 	}
 	past.addSuccess(e.OncePer)
-	if err := run.State().Remember(past); err != nil {
-		return err
-	}
-	return run.State().Sync() // or a kill could make it twice
+	return resource.RememberNow(run, past) // or a kill could make it twice
 }
 
 func (e *exec) Revert(ctx context.Context, run resource.Run) error {
@@ -131,7 +126,7 @@ func (e *exec) Revert(ctx context.Context, run resource.Run) error {
 
 func (e *exec) undo(ctx context.Context, run resource.Run) error {
 	result, err := e.setting().run(ctx, run.Commands().Dir(), e.RevertCommand, "")
-	failure := blame("revert_command", judge(run, result, err, nil))
+	failure := inArgument("revert_command", failureOf(run, result, err, nil))
 	if neverStarted(err) {
 		return resource.Untouched(failure)
 	}

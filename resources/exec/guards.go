@@ -14,12 +14,13 @@ import (
 
 // isDue reports whether the command must run on this check.
 func (e *exec) isDue(ctx context.Context, run resource.Run, past memo) (bool, error) {
-	prompted := run.Cause().Refreshed || run.Cause().WatchFired
+	cause := run.Cause()
+	triggered := cause.Refreshed || cause.WatchFired
 	switch {
-	case e.RefreshOnly && !prompted, past.hasSucceeded(e.OncePer):
+	case e.RefreshOnly && !triggered, past.hasSucceeded(e.OncePer):
 		return false, nil
 	case !e.RefreshOnly && !e.isGuarded():
-		return prompted || run.Cause().Started, nil
+		return triggered || cause.Started, nil
 	}
 	return e.hostAllows(ctx, run)
 }
@@ -36,7 +37,7 @@ func (e *exec) hostAllows(ctx context.Context, run resource.Run) (bool, error) {
 			return false, err
 		}
 		if there, err := exists(e.Creates); err != nil || there {
-			return false, blame("creates", err)
+			return false, inArgument("creates", err)
 		}
 	}
 	for _, guard := range []struct {
@@ -49,7 +50,7 @@ func (e *exec) hostAllows(ctx context.Context, run resource.Run) (bool, error) {
 		}
 		result, err := e.setting().check(ctx, run.Info().Dir, guard.command)
 		if err != nil {
-			return false, blame(guard.argument, judge(run, result, err, nil))
+			return false, inArgument(guard.argument, failureOf(run, result, err, nil))
 		}
 		if (result.ExitCode == 0) != guard.mustSucceed {
 			return false, run.Neighbours().AwaitAncestors()

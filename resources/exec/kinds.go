@@ -13,11 +13,11 @@ import (
 func Kinds() []*resource.Kind {
 	return []*resource.Kind{
 		{
-			Name: "exec", Doc: execDoc, Outputs: lastRun{}, Slow: true, Runs: resource.UserCommands, Timeout: time.Hour,
+			Name: "exec", Doc: execDoc, Outputs: execOutputs{}, Slow: true, Runs: resource.UserCommands, Timeout: time.Hour,
 			New: func() resource.Resource { return &exec{} },
 		},
 		{
-			Name: "exec", Doc: queryDoc, Outputs: answer{}, Data: true, Slow: true, Runs: resource.UserCommands, Poll: time.Minute,
+			Name: "exec", Doc: queryDoc, Outputs: queryOutputs{}, Data: true, Slow: true, Runs: resource.UserCommands, Poll: time.Minute,
 			New: func() resource.Resource { return &query{} },
 		},
 	}

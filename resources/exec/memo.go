@@ -31,17 +31,17 @@ type outcome struct {
 	Cut      bool   `json:"cut,omitempty"`
 }
 
-type lastRun struct {
+type execOutputs struct {
 	Stdout   *string `tend:"stdout" doc:"The first MiB of the last run's standard output, or null before the first run."`
 	Stderr   *string `tend:"stderr" doc:"The same of its standard error."`
 	ExitCode *int    `tend:"exit_code" doc:"The last run's exit status, -1 if it was killed, or null before the first run."`
 }
 
-func (m memo) outputs() lastRun {
+func (m memo) outputs() execOutputs {
 	if m.Last == nil {
-		return lastRun{}
+		return execOutputs{}
 	}
-	return lastRun{Stdout: new(string(m.Last.Stdout)), Stderr: new(string(m.Last.Stderr)), ExitCode: new(m.Last.ExitCode)}
+	return execOutputs{Stdout: new(string(m.Last.Stdout)), Stderr: new(string(m.Last.Stderr)), ExitCode: new(m.Last.ExitCode)}
 }
 
 func (m memo) warnIfCut(run resource.Run) {
@@ -88,4 +88,18 @@ func (t hashedText) MarshalJSON() ([]byte, error) { return json.Marshal(hash(str
 
 func (c hashedCommand) MarshalJSON() ([]byte, error) {
 	return json.Marshal(map[string]string{"sha256": hash(strings.Join(c.Args(), "\x00"))})
+}
+
+// Restore implements [resource.Restorer]. The values of once_per that have run stay so.
+func (*exec) Restore(now, former []byte) ([]byte, error) {
+	var restored, present memo
+	err := json.Unmarshal(former, &restored)
+	if err == nil && now != nil {
+		err = json.Unmarshal(now, &present)
+	}
+	if err != nil {
+		return nil, err
+	}
+	present.Last = restored.Last
+	return json.Marshal(present)
 }

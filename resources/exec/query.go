@@ -24,7 +24,7 @@ type query struct {
 	Stream       bool              `tend:"watch" doc:"Keep the command running, and take the latest line that it printed for stdout."`
 }
 
-type answer struct {
+type queryOutputs struct {
 	Stdout   string `tend:"stdout" doc:"All of the standard output, or with watch its latest line without the line end."`
 	Stderr   string `tend:"stderr" doc:"All of the standard error. It is empty with watch."`
 	ExitCode int    `tend:"exit_code" doc:"The exit status. It is 0 with watch."`
@@ -35,21 +35,13 @@ var errTooMuchOutput = errors.New("the command printed more than the limit of 1 
 func (q *query) setting() setting { return setting{cwd: q.Cwd, env: q.Env, user: q.User} }
 
 func (q *query) Validate() error {
-	problems := []error{q.setting().validate(), validateExitCodes(q.ExitCodes)}
-	for _, argument := range []struct {
-		name  string
-		isSet bool
-	}{
-		{"exit_codes", q.ExitCodes != nil},
-		{"poll", q.Poll != nil},
-		{"watch_paths", q.WatchPaths != nil},
-		{"watch_command", !q.WatchCommand.IsZero()},
-	} {
-		if q.Stream && argument.isSet {
-			problems = append(problems, invalid(argument.name, "it has no use with watch = true, where the command keeps running"))
-		}
-	}
-	return errors.Join(problems...)
+	const useless = "it has no use with watch = true, where the command keeps running"
+	p := q.setting().validate(q.ExitCodes)
+	p.If(q.Stream && q.ExitCodes != nil, "exit_codes", useless)
+	p.If(q.Stream && q.Poll != nil, "poll", useless)
+	p.If(q.Stream && q.WatchPaths != nil, "watch_paths", useless)
+	p.If(q.Stream && !q.WatchCommand.IsZero(), "watch_command", useless)
+	return p.Err()
 }
 
 func (q *query) Claims() resource.Claims { return q.setting().claims() }
@@ -75,9 +67,9 @@ func (q *query) CheckApply(ctx context.Context, run resource.Run) error {
 		return q.readStream(ctx, run)
 	}
 	result, err := q.setting().run(ctx, run.Info().Dir, q.Command, q.Stdin)
-	read := answer{Stdout: string(result.Stdout), Stderr: string(result.Stderr), ExitCode: result.ExitCode}
+	read := queryOutputs{Stdout: string(result.Stdout), Stderr: string(result.Stderr), ExitCode: result.ExitCode}
 	result.Stdout = nil // it is the value, which may be a secret, so no error quotes it
-	if err := judge(run, result, err, q.ExitCodes); err != nil {
+	if err := failureOf(run, result, err, q.ExitCodes); err != nil {
 		return err
 	}
 	if result.Truncated {

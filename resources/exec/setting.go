@@ -20,16 +20,17 @@ type setting struct {
 	env       map[string]string
 }
 
-func (s setting) validate() error {
-	var problems []error
+func (s setting) validate(exitCodes []int) (p resource.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		if name == "" || strings.ContainsAny(name, "=\x00") {
-			problems = append(problems, invalid("env", "%q cannot name a variable: a name is not empty and holds no = or NUL", name))
-		} else if strings.ContainsRune(s.env[name], 0) {
-			problems = append(problems, invalid("env", "the value of %s holds a NUL character", name))
-		}
+		badName := name == "" || strings.ContainsAny(name, "=\x00")
+		p.If(badName, "env", "%q cannot name a variable: a name is not empty and holds no = or NUL", name)
+		p.If(!badName && strings.ContainsRune(s.env[name], 0), "env", "the value of %s holds a NUL character", name)
 	}
-	return errors.Join(problems...)
+	p.If(exitCodes != nil && len(exitCodes) == 0, "exit_codes", "it is empty, so the command could never succeed")
+	if i := slices.IndexFunc(exitCodes, func(code int) bool { return code < 0 || code > 255 }); i >= 0 {
+		p.If(true, "exit_codes", "%d is not an exit status: those run from 0 to 255", exitCodes[i])
+	}
+	return p
 }
 
 func (s setting) claims() resource.Claims {
@@ -44,7 +45,7 @@ func (s setting) watch(w resource.Watch, paths []string, command resource.Comman
 		return
 	}
 	w.Go(func(ctx context.Context, changed func()) error {
-		return blame("watch_command", proc.Lines(ctx, s.process(ctx, w.Dir(), command, ""), func(string) { changed() }))
+		return inArgument("watch_command", proc.Lines(ctx, s.process(ctx, w.Dir(), command, ""), func(string) { changed() }))
 	})
 }
 
@@ -79,8 +80,8 @@ func neverStarted(err error) bool {
 	return refused || errors.Is(err, proc.ErrNoAccount)
 }
 
-// judge returns the failure of a command, if any, with the end of its output.
-func judge(run resource.Run, result proc.Result, err error, exitCodes []int) error {
+// failureOf returns the failure of a command, if any, with the end of its output.
+func failureOf(run resource.Run, result proc.Result, err error, exitCodes []int) error {
 	if exitCodes == nil {
 		exitCodes = []int{0}
 	}
@@ -93,24 +94,8 @@ func judge(run resource.Run, result proc.Result, err error, exitCodes []int) err
 	return fmt.Errorf("%w%s", err, run.Commands().Quote(result.Stdout, result.Stderr))
 }
 
-func validateExitCodes(codes []int) error {
-	if codes != nil && len(codes) == 0 {
-		return invalid("exit_codes", "it is empty, so the command could never succeed")
-	}
-	for _, code := range codes {
-		if code < 0 || code > 255 {
-			return invalid("exit_codes", "%d is not an exit status: those run from 0 to 255", code)
-		}
-	}
-	return nil
-}
-
-func invalid(argument, format string, args ...any) error {
-	return &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)}
-}
-
-// blame says which argument an error, if there is one, came from.
-func blame(argument string, err error) error {
+// inArgument says which argument an error, if there is one, came from.
+func inArgument(argument string, err error) error {
 	if err == nil {
 		return nil
 	}

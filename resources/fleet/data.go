@@ -30,9 +30,9 @@ func (l *lookup) Validate() error {
 	case (l.Key == nil) == (l.Prefix == nil):
 		return errors.New("set exactly one of key and prefix")
 	case l.Key != nil:
-		return blame("key", etcd.CheckKey(*l.Key))
+		return resource.Blame("key", etcd.CheckKey(*l.Key))
 	case *l.Prefix != "":
-		return blame("prefix", etcd.CheckKey(*l.Prefix))
+		return resource.Blame("prefix", etcd.CheckKey(*l.Prefix))
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (h *hosts) Validate() error {
 	if h.Serving == nil {
 		return nil
 	}
-	return blame("serving", etcd.CheckName("deployment", *h.Serving))
+	return resource.Blame("serving", etcd.CheckName("deployment", *h.Serving))
 }
 
 func (h *hosts) CheckApply(ctx context.Context, run resource.Run) error {

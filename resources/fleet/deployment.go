@@ -27,7 +27,9 @@ type deploymentOutputs struct {
 	Revision int       `tend:"revision" doc:"The revision that they are of."`
 }
 
-func (d *deployment) Validate() error { return blame("name", etcd.CheckName("deployment", d.Name)) }
+func (d *deployment) Validate() error {
+	return resource.Blame("name", etcd.CheckName("deployment", d.Name))
+}
 
 func (d *deployment) CheckApply(ctx context.Context, run resource.Run) error {
 	members, err := d.host.Members(ctx, run.Worker())
@@ -39,7 +41,8 @@ func (d *deployment) CheckApply(ctx context.Context, run resource.Run) error {
 		return err
 	}
 	var key *seal.Key
-	if run.Info().IsSensitive("sensitive") { // or else a secret would go on unmarked
+	sensitive := run.Info().IsSensitive("sensitive")
+	if sensitive { // or else a secret would go on unmarked
 		key = d.host.SecretKey()
 	}
 	published := outputs.Of(snapshot, members, d.Name, key)
@@ -49,18 +52,20 @@ func (d *deployment) CheckApply(ctx context.Context, run resource.Run) error {
 	for _, name := range slices.Sorted(maps.Keys(published.Values)) {
 		if value := published.Values[name]; value.JSON == nil && !value.Sensitive {
 			return resource.Wait("no host of the deployment %s knows its output %q yet", d.Name, name)
-		} else if value.JSON == nil && run.Info().IsSensitive("sensitive") {
+		} else if value.JSON == nil && sensitive {
 			return resource.Wait("the output %q of the deployment %s is sensitive, and is unknown or needs the fleet's secret key on both hosts", name, d.Name)
 		}
 	}
 	result, hosts := deploymentOutputs{Revision: published.Revision}, map[string]cty.Value{}
 	for host, values := range published.Hosts {
-		if hosts[host], err = object(values); err != nil {
+		hosts[host], err = object(values)
+		if err != nil {
 			return fmt.Errorf("the outputs of %s on %s: %w", d.Name, host, err)
 		}
 	}
 	result.Hosts = cty.ObjectVal(hosts)
-	if result.Outputs, err = object(published.Values); err == nil {
+	result.Outputs, err = object(published.Values)
+	if err == nil {
 		run.Output(result)
 	}
 	return err

@@ -33,11 +33,3 @@ func Kinds(host *etcd.Host) []*resource.Kind {
 }
 
 func keyClaim(key string) resource.Thing { return resource.Thing{Space: "key", Name: key} }
-
-// blame makes an error, if there is one, that of an argument.
-func blame(argument string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &resource.ArgumentError{Argument: argument, Problem: err.Error()}
-}

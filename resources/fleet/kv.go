@@ -27,15 +27,15 @@ type original struct {
 }
 
 func (k *kv) Validate() error {
-	return errors.Join(blame("key", etcd.CheckKey(k.Key)), blame("value", etcd.CheckValue(k.Key, k.Value)))
+	return errors.Join(resource.Blame("key", etcd.CheckKey(k.Key)), resource.Blame("value", etcd.CheckValue(k.Key, k.Value)))
 }
 
 func (k *kv) Claims() resource.Claims {
 	return resource.Claims{Owns: []resource.Thing{keyClaim(k.Key)}}
 }
 
-// standing is the key as one writer finds it.
-type standing struct {
+// keyState is the key as one writer finds it.
+type keyState struct {
 	writer string
 	own    *etcd.Value
 	// ahead are the values that prevail over its own, or would.
@@ -43,8 +43,9 @@ type standing struct {
 	stale error
 }
 
-func (k *kv) look(ctx context.Context, run resource.Run) (s standing, err error) {
-	if s.writer = k.host.Name(); run.Info().Scope == resource.ClusterScope {
+func (k *kv) read(ctx context.Context, run resource.Run) (s keyState, err error) {
+	s.writer = k.host.Name()
+	if run.Info().Scope == resource.ClusterScope {
 		s.writer = etcd.Coordinator
 	}
 	if err := k.host.Admitted(ctx, run.Worker()); err != nil {
@@ -58,13 +59,14 @@ func (k *kv) look(ctx context.Context, run resource.Run) (s standing, err error)
 }
 
 func (k *kv) CheckApply(ctx context.Context, run resource.Run) error {
+	info := run.Info()
 	switch {
-	case run.Info().IsSensitive("key") || run.Info().IsSensitive("value"):
+	case info.IsSensitive("key") || info.IsSensitive("value"):
 		return errors.New("a shared value cannot be sensitive, since every host can read it")
-	case k.Ephemeral && run.Info().Scope == resource.ClusterScope:
+	case k.Ephemeral && info.Scope == resource.ClusterScope:
 		return errors.New("ephemeral: a value with cluster scope has no host to go with")
 	}
-	s, err := k.look(ctx, run)
+	s, err := k.read(ctx, run)
 	write := etcd.Write{Key: etcd.ValueKey(s.writer, k.Key), Value: append([]byte{}, k.Value...)}
 	if err == nil && k.Ephemeral {
 		write.Lease, err = k.host.Lease(ctx, run.Worker())
@@ -72,29 +74,29 @@ func (k *kv) CheckApply(ctx context.Context, run resource.Run) error {
 	if err != nil {
 		return err
 	}
-	ousted, conflict := k.oust(ctx, run, s)
-	if s.own != nil && string(s.own.Value) == k.Value && (s.own.Lease != 0) == k.Ephemeral && ousted == nil {
-		if s.own.Lease != write.Lease && !run.Info().Dry { // like a heartbeat, this changes nothing that anyone reads
+	replaced, conflict := k.toReplace(ctx, run, s)
+	if s.own != nil && string(s.own.Value) == k.Value && (s.own.Lease != 0) == k.Ephemeral && replaced == nil {
+		if s.own.Lease != write.Lease && !info.Dry { // like a heartbeat, this changes nothing that anyone reads
 			run.Worker().Idle(func() { _, err = k.host.Commit(ctx, nil, write) })
 		}
 		return cmp.Or(err, conflict)
 	}
 	before, writes := s.own, []etcd.Write{write}
-	for _, v := range slices.Backward(ousted) {
+	for _, v := range slices.Backward(replaced) {
 		before, writes = &v, append(writes, etcd.Delete(v.Entry.Key))
 	}
 	change := resource.Change{Diff: k.diff(before), Originals: []resource.Original{{State: originalOf(before)}}}
-	if err := k.commit(ctx, run, s, change, writes); errors.Is(err, etcd.ErrDenied) && ousted != nil {
-		return fmt.Errorf("the key %q has another value from %s, which this host may not replace: %w", k.Key, writerName(ousted[0].Writer), err)
+	if err := k.commit(ctx, run, s, change, writes); errors.Is(err, etcd.ErrDenied) && replaced != nil {
+		return fmt.Errorf("the key %q has another value from %s, which this host may not replace: %w", k.Key, writerName(replaced[0].Writer), err)
 	} else if err != nil {
 		return err
 	}
 	return conflict
 }
 
-// oust returns the other values that are in the way. Those of a live host stay, or
+// toReplace returns the other values that are in the way. Those of a live host stay, or
 // the two would never stop.
-func (k *kv) oust(ctx context.Context, run resource.Run, s standing) (ousted []etcd.Value, conflict error) {
+func (k *kv) toReplace(ctx context.Context, run resource.Run, s keyState) (replaced []etcd.Value, conflict error) {
 	for _, v := range s.ahead {
 		if string(v.Value) == k.Value {
 			break
@@ -108,9 +110,9 @@ func (k *kv) oust(ctx context.Context, run resource.Run, s standing) (ousted []e
 				return nil, fmt.Errorf("the key %q has another value from %s, which had it first", k.Key, writerName(v.Writer))
 			}
 		}
-		ousted = append(ousted, v)
+		replaced = append(replaced, v)
 	}
-	return ousted, nil
+	return replaced, nil
 }
 
 func writerName(writer string) string {
@@ -145,7 +147,7 @@ func valueDiff(before, after string) resource.Diff {
 	return resource.Diff{Field: "value", Before: before, After: after, Text: slices.Contains([]byte(before+after), '\n')}
 }
 
-func (k *kv) commit(ctx context.Context, run resource.Run, s standing, change resource.Change, writes []etcd.Write) error {
+func (k *kv) commit(ctx context.Context, run resource.Run, s keyState, change resource.Change, writes []etcd.Write) error {
 	change.Apply = func() (err error) {
 		if err = s.stale; err == nil {
 			run.Worker().Idle(func() { _, err = k.host.Commit(ctx, nil, writes...) })
@@ -156,27 +158,28 @@ func (k *kv) commit(ctx context.Context, run resource.Run, s standing, change re
 }
 
 func (k *kv) Revert(ctx context.Context, run resource.Run) error {
-	saved, err := run.Backups().Originals()
+	var was original
+	saved, err := resource.DecodeOriginals(run, &was)
 	if err != nil || len(saved) == 0 {
 		return err
 	}
-	var was original
-	s, err := k.look(ctx, run)
-	if err = errors.Join(err, saved[0].Decode(&was)); err != nil || s.own == nil {
+	s, err := k.read(ctx, run)
+	if err != nil || s.own == nil {
 		return err
 	}
 	writes := []etcd.Write{etcd.Delete(s.own.Entry.Key)}
 	change := resource.Change{Diff: []resource.Diff{{Field: "state", Before: "present", After: "absent"}}}
 	if was.Writer != "" {
 		restore := etcd.Write{Key: etcd.ValueKey(was.Writer, k.Key), Value: append([]byte{}, was.Value...)}
-		if change.Diff = []resource.Diff{valueDiff(string(s.own.Value), was.Value)}; was.Writer == s.writer {
+		change.Diff = []resource.Diff{valueDiff(string(s.own.Value), was.Value)}
+		if was.Writer == s.writer {
 			writes = nil
 		}
 		writes = append(writes, restore)
 	}
 	err = k.commit(ctx, run, s, change, writes)
-	if err != nil || run.Cause().Undoing {
+	if err != nil {
 		return err
 	}
-	return run.Backups().Forget(saved[0]) // a block like this one has nothing left to revert
+	return resource.ForgetReverted(run, saved)
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -30,19 +29,19 @@ func (w *waitFor) Validate() error {
 	case w.Key != "" && (w.Hosts != nil || w.Program != ""):
 		return errors.New("hosts and program go with resource, and not with key")
 	case w.Key != "":
-		return blame("key", etcd.CheckKey(w.Key))
+		return resource.Blame("key", etcd.CheckKey(w.Key))
 	case w.Value != nil:
 		return errors.New("value goes with key, and not with resource")
 	case w.Hosts == nil:
 		return errors.New("resource needs hosts")
 	case !strings.Contains(w.Resource, "."):
-		return blame("resource", fmt.Errorf("%q is no address, such as \"service.db\"", w.Resource))
+		return resource.Invalid("resource", `%q is no address, such as "service.db"`, w.Resource)
 	}
-	var problems []error
+	var p resource.Problems
 	for _, host := range w.Hosts {
-		problems = append(problems, blame("hosts", etcd.CheckName("host", host)))
+		p.Add("hosts", etcd.CheckName("host", host))
 	}
-	return errors.Join(problems...)
+	return p.Err()
 }
 
 func (w *waitFor) CheckApply(ctx context.Context, run resource.Run) error {

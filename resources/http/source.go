@@ -4,8 +4,6 @@ package http
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tend/tend/engine/resource"
@@ -42,12 +40,9 @@ type outputs struct {
 }
 
 func (s *source) Validate() error {
-	err := web.Request{URL: s.URL, Headers: s.Headers}.Validate("request_headers")
-	if s.MaxSize < 1 || s.MaxSize > largestMaxSize {
-		problem := fmt.Sprintf("it must be from 1 to %d bytes, which is 64 MiB", largestMaxSize)
-		err = errors.Join(err, &resource.ArgumentError{Argument: "max_size", Problem: problem})
-	}
-	return err
+	p := resource.Problems{web.Request{URL: s.URL, Headers: s.Headers}.Validate("request_headers")}
+	p.If(s.MaxSize < 1 || s.MaxSize > largestMaxSize, "max_size", "it must be from 1 to %d bytes, which is 64 MiB", largestMaxSize)
+	return p.Err()
 }
 
 func (s *source) Claims() resource.Claims {
@@ -65,10 +60,7 @@ func (s *source) Watch(w resource.Watch) {
 }
 
 func (s *source) CheckApply(ctx context.Context, run resource.Run) error {
-	last, watched := run.State().Kept().(*document)
-	if !watched {
-		last = &document{}
-	}
+	last, _ := resource.Kept[document](run)
 	latest, err := s.fetch(ctx, *last)
 	if err != nil {
 		return err

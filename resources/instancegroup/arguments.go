@@ -1,11 +1,10 @@
 package instancegroup
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
 )
 
@@ -23,26 +22,18 @@ type group struct {
 }
 
 func (g *group) Validate() error {
-	problems := []error{checkName("name", "group", g.Name)}
-	refuse := func(argument, format string, args ...any) {
-		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
-	}
+	var p resource.Problems
+	p.Add("name", etcd.CheckName("group", g.Name))
 	for _, host := range g.Hosts {
-		problems = append(problems, checkName("hosts", "host", host))
+		p.Add("hosts", etcd.CheckName("host", host))
 	}
-	if g.Minimum < 0 {
-		refuse("minimum", "it cannot be negative")
-	}
-	if g.Percentage < 0 || g.Percentage > 100 {
-		refuse("percentage", "it must be from 0 to 100, and is %d", g.Percentage)
-	}
+	p.If(g.Minimum < 0, "minimum", "it cannot be negative")
+	p.If(g.Percentage < 0 || g.Percentage > 100, "percentage", "it must be from 0 to 100, and is %d", g.Percentage)
 	if g.Controller != "" {
-		problems = append(problems, checkName("controller", "group", g.Controller))
-		if g.Controller == g.Name {
-			refuse("controller", "a group cannot be its own controller, which would be a cycle")
-		}
+		p.Add("controller", etcd.CheckName("group", g.Controller))
+		p.If(g.Controller == g.Name, "controller", "a group cannot be its own controller, which would be a cycle")
 	}
-	return errors.Join(problems...)
+	return p.Err()
 }
 
 // Claims does not say that an absent group is removed, as those who read it must

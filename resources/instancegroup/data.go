@@ -20,7 +20,7 @@ type reading struct {
 	Capacity int      `tend:"capacity" doc:"The sum of the capacities of the members that are live and not cordoned."`
 }
 
-func (s *source) Validate() error { return checkName("name", "group", s.Name) }
+func (s *source) Validate() error { return resource.Blame("name", etcd.CheckName("group", s.Name)) }
 
 // Claims puts the reading after the resource that declares the group.
 func (s *source) Claims() resource.Claims {

@@ -2,7 +2,7 @@ package instancegroup
 
 import (
 	"encoding/json"
-	"strconv"
+	"slices"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd/groups"
@@ -27,35 +27,22 @@ func fieldsOf(g groups.Group) []field {
 	}
 	return []field{
 		{"state", state},
-		{"hosts", collection(spec.Hosts)},
-		{"minimum", number(spec.Minimum)},
-		{"percentage", number(spec.Percentage)},
-		{"labels", collection(spec.Labels)},
-		{"rebalance", flag(spec.Rebalance)},
+		{"hosts", shown(spec.Hosts)},
+		{"minimum", shown(spec.Minimum)},
+		{"percentage", shown(spec.Percentage)},
+		{"labels", shown(spec.Labels)},
+		{"rebalance", shown(spec.Rebalance)},
 		{"controller", spec.Controller},
-		{"members", collection(g.Members)},
-		{"capacity", number(g.Capacity)},
+		{"members", shown(g.Members)},
+		{"capacity", shown(g.Capacity)},
 	}
 }
 
-func collection[T []string | map[string]string](elements T) string {
-	if len(elements) == 0 {
+// shown is empty for an argument that is not set.
+func shown[T []string | map[string]string | int | bool](value T) string {
+	text, _ := json.Marshal(value) // these always encode
+	if slices.Contains([]string{"null", "[]", "{}", "0", "false"}, string(text)) {
 		return ""
 	}
-	text, _ := json.Marshal(elements) // strings always encode
 	return string(text)
-}
-
-func flag(set bool) string {
-	if set {
-		return "true"
-	}
-	return ""
-}
-
-func number(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }

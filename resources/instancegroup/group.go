@@ -17,8 +17,12 @@ type outputs struct {
 func outputsOf(g groups.Group) outputs { return outputs{append([]string{}, g.Members...), g.Capacity} }
 
 func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
-	if err := refuseSecrets(run, "name", "hosts", "minimum", "percentage", "labels", "rebalance", "controller"); err != nil {
-		return err
+	var secrets resource.Problems
+	for _, argument := range []string{"name", "hosts", "minimum", "percentage", "labels", "rebalance", "controller"} {
+		secrets.If(run.Info().IsSensitive(argument), argument, "it is sensitive, and every host can read the store")
+	}
+	if secrets != nil {
+		return secrets.Err()
 	}
 	if err := g.host.Admitted(ctx, run.Worker()); err != nil {
 		return err
@@ -41,7 +45,7 @@ func (g *group) CheckApply(ctx context.Context, run resource.Run) error {
 		}
 	}
 	run.Output(outputsOf(have))
-	return g.judge(run, have)
+	return g.reportProblems(run, have)
 }
 
 // checkOthers looks at the groups declared beside this one, of which the store may
@@ -73,9 +77,9 @@ func (g *group) checkOthers(ctx context.Context, run resource.Run) error {
 
 // declare returns the group as it then is, or in a plan would be.
 func (g *group) declare(ctx context.Context, run resource.Run, spec *groups.Spec) (groups.Group, error) {
-	run.Worker().Idle(g.turn.Lock)
+	run.Worker().Idle(g.assigning.Lock)
 	d, err := groups.Declare(ctx, g.host.Store, g.Name, spec)
-	g.turn.Unlock()
+	g.assigning.Unlock()
 	if err != nil {
 		return groups.Group{}, err
 	}
@@ -83,8 +87,8 @@ func (g *group) declare(ctx context.Context, run resource.Run, spec *groups.Spec
 		err = run.Change(resource.Change{
 			Diff: diff, Originals: []resource.Original{{State: d.Before().Spec}}, Outputs: outputsOf(d.After()),
 			Apply: func() error {
-				run.Worker().Idle(g.turn.Lock)
-				defer g.turn.Unlock()
+				run.Worker().Idle(g.assigning.Lock)
+				defer g.assigning.Unlock()
 				return d.Commit(ctx)
 			},
 		})
@@ -106,8 +110,8 @@ func (g *group) warningOf(have groups.Group) string {
 	return ""
 }
 
-// judge reports what is amiss with a group that is as declared.
-func (g *group) judge(run resource.Run, have groups.Group) error {
+// reportProblems reports what is amiss with a group that is as declared.
+func (g *group) reportProblems(run resource.Run, have groups.Group) error {
 	warning := g.warningOf(have)
 	if last, _ := g.warned.Swap(g.Name, warning); warning != "" && last != warning {
 		run.Warn("%s", warning)
@@ -122,12 +126,9 @@ func (g *group) judge(run resource.Run, have groups.Group) error {
 }
 
 func (g *group) Revert(ctx context.Context, run resource.Run) error {
-	originals, err := run.Backups().Originals()
-	if err != nil || len(originals) == 0 {
-		return err
-	}
 	var spec *groups.Spec
-	if err := originals[0].Decode(&spec); err != nil {
+	saved, err := resource.DecodeOriginals(run, &spec)
+	if err != nil || len(saved) == 0 {
 		return err
 	}
 	_, err = g.declare(ctx, run, spec)

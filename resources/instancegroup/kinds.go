@@ -3,7 +3,6 @@ package instancegroup
 
 import (
 	_ "embed"
-	"errors"
 	"sync"
 
 	"github.com/tend/tend/engine/resource"
@@ -29,26 +28,10 @@ func Kinds(host *etcd.Host) []*resource.Kind {
 // shared is what the groups of one process have in common.
 type shared struct {
 	host *etcd.Host
-	// turn keeps them from all assigning at once, when only one can win.
-	turn sync.Mutex
+	// assigning keeps them from all assigning at once, when only one can win.
+	assigning sync.Mutex
 	// warned has the last warning of each, which any change of members would repeat.
 	warned sync.Map
 }
 
 func claim(name string) resource.Thing { return resource.Thing{Space: "instance group", Name: name} }
-
-func checkName(argument, what, name string) error {
-	if err := etcd.CheckName(what, name); err != nil {
-		return &resource.ArgumentError{Argument: argument, Problem: err.Error()}
-	}
-	return nil
-}
-
-func refuseSecrets(run resource.Run, arguments ...string) (err error) {
-	for _, argument := range arguments {
-		if run.Info().IsSensitive(argument) {
-			err = errors.Join(err, &resource.ArgumentError{Argument: argument, Problem: "it is sensitive, and every host can read the store"})
-		}
-	}
-	return err
-}

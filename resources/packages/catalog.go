@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -129,9 +130,7 @@ func whileAny[T any](items []T, contextOf func(T) context.Context) (context.Cont
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		for _, item := range items {
-			select {
-			case <-contextOf(item).Done():
-			case <-ctx.Done():
+			if wait.For(ctx, contextOf(item).Done()) != nil {
 				return
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// The parts of a package, besides [engine.PartState].
+// The parts of a package, besides [resource.PartState].
 const (
 	versionPart = "version"
 	holdPart    = "hold"
@@ -67,18 +67,14 @@ func (r *packageSet) Claims() resource.Claims {
 	return claims
 }
 
-// joined gives a goal that moves files the version and the hold of the other blocks, so that
+// merged gives a goal that moves files the version and the hold of the other blocks, so that
 // none has to downgrade what this one installs, and their hold is no obstacle.
-func (c *convergence) joined(g goal) goal {
+func (c *convergence) merged(g goal) goal {
 	have := c.db.Get(g.name)
 	if c.reverting || !g.installs() || g.stateIsMet(have) {
 		return g
 	}
-	for _, h := range c.run.Neighbours().Holders(claim(g.written)) {
-		other, ok := h.Resource.(*packageSet)
-		if !ok || h.Status != resource.Declared {
-			continue
-		}
+	for _, other := range resource.Declarations[*packageSet](c.run, claim(g.written)) {
 		g.version = cmp.Or(g.version, other.Version)
 		if g.hold == nil && other.Hold != nil && have.Held {
 			g.hold = other.Hold
@@ -98,26 +94,12 @@ func (c *convergence) providedBy(name string) (virtuals []string) {
 	return virtuals
 }
 
-// stayers are the holders whose parts a revert must leave.
-type stayers []resource.Holder
-
-// stayersOf includes the holders of a virtual name that only this package meets. It finds
-// none for an undo, which takes back all of one change.
-func (c *convergence) stayersOf(name string) stayers {
-	all := c.run.Neighbours().Holders(claim(name))
+// remaining is [resource.Remaining] with the holders of a virtual name that only this package meets.
+func (c *convergence) remaining(name string) resource.Holders {
+	all := resource.Remaining(c.run, claim(name))
 	for _, virtual := range c.providedBy(name) {
-		all = append(all, slices.DeleteFunc(c.run.Neighbours().Holders(claim(virtual)), func(h resource.Holder) bool { return !stayers{h}.want(present) })...)
+		holders := resource.Remaining(c.run, claim(virtual))
+		all = append(all, slices.DeleteFunc(holders, func(h resource.Holder) bool { return !resource.Holders{h}.WantState(present) })...)
 	}
-	return slices.DeleteFunc(all, func(h resource.Holder) bool { return !h.Stays() || c.run.Cause().Undoing })
-}
-
-func (all stayers) hold(part string) bool {
-	return slices.ContainsFunc(all, func(h resource.Holder) bool { return h.Holds(part) })
-}
-
-func (all stayers) want(state string) bool {
-	return slices.ContainsFunc(all, func(h resource.Holder) bool {
-		wanted, _ := h.Want(resource.PartState)
-		return wanted == state
-	})
+	return all
 }

@@ -19,8 +19,8 @@ type convergence struct {
 	ctx       context.Context
 	run       resource.Run
 	reverting bool
-	// tidy has the dependencies that came with what a revert removes.
-	tidy []string
+	// autoremove has the dependencies that came with what a revert removes.
+	autoremove []string
 
 	db       *manager.Database
 	resolved []goal
@@ -37,24 +37,27 @@ func (r *packageSet) begin(ctx context.Context, run resource.Run) (c *convergenc
 	return c, err
 }
 
-func (c *convergence) reach(goals []goal) (err error) {
-	if c.db, err = c.settledDatabase(goals); err != nil {
+func (c *convergence) converge(goals []goal) (err error) {
+	c.db, err = c.settledDatabase(goals)
+	if err != nil {
 		return err
 	}
 	for i, g := range goals {
-		goals[i] = c.joined(g)
+		goals[i] = c.merged(g)
 	}
 	order := &order{ctx: c.ctx}
-	if c.resolved = goals; !c.allMet(goals) {
+	c.resolved = goals
+	if !c.allMet(goals) {
 		defer c.host.queue.expect(order)()
 		if err := c.plan(goals); err != nil {
 			return admin.Explain(c.run, err)
 		}
 	}
-	if err := c.noteSightings(); err != nil {
+	if err := c.rememberFound(); err != nil {
 		return err
 	}
-	if c.run.Output(c.outputs(nil)); c.steps != nil {
+	c.run.Output(c.outputs(nil))
+	if c.steps != nil {
 		err = c.change(order)
 	}
 	return errors.Join(append(c.problems, err)...)
@@ -70,7 +73,8 @@ func (c *convergence) allMet(goals []goal) bool {
 // settledDatabase does not take the middle of somebody's upgrade for drift. It also
 // waits out a removal, so that no dependent starts a service that is being removed.
 func (c *convergence) settledDatabase(goals []goal) (_ *manager.Database, err error) {
-	if c.db, err = c.host.database.Get(); err != nil || c.run.Info().Dry {
+	c.db, err = c.host.database.Get()
+	if err != nil || c.run.Info().Dry {
 		return c.db, err
 	}
 	unsettled := func(g goal) bool { return !g.isMet(c.db.Get(g.name)) || c.db.Get(g.name).Leaving }
@@ -81,7 +85,8 @@ func (c *convergence) settledDatabase(goals []goal) (_ *manager.Database, err er
 		return c.host.database.Get() // whoever held it may have finished since the read
 	}
 	c.run.Report(resource.Step{Status: "waiting", Detail: "another process holds the package manager's lock"})
-	if c.run.Worker().Idle(func() { err = manager.AwaitLocks(c.ctx, c.host.layout.Locks) }); err != nil {
+	err = resource.Idle(c.run, func() error { return manager.AwaitLocks(c.ctx, c.host.layout.Locks) })
+	if err != nil {
 		return nil, err
 	}
 	return c.host.database.Get()
@@ -110,7 +115,7 @@ func (c *convergence) plan(goals []goal) error {
 			c.fail(err)
 		}
 	}
-	return c.foresee()
+	return c.findDisplaced()
 }
 
 func (c *convergence) planGoal(g goal, q *query) error {
@@ -176,10 +181,11 @@ func (c *convergence) apply(o *order) (err error) {
 	if err := admin.NeedRoot("packages"); err != nil {
 		return err
 	}
-	o.steps, o.wanted, o.tidy = c.steps, c.wanted, c.tidy
+	o.steps, o.wanted, o.autoremove = c.steps, c.wanted, c.autoremove
 	c.run.Report(resource.Step{Status: "running", Detail: "the package manager"})
 	c.run.Worker().Idle(func() { c.host.queue.place(o) })
-	if c.db, err = c.host.database.Get(); err != nil {
+	c.db, err = c.host.database.Get()
+	if err != nil {
 		return err
 	}
 	c.run.Output(c.outputs(nil))
@@ -196,7 +202,8 @@ func (c *convergence) apply(o *order) (err error) {
 			failures = append(failures, admin.Explain(c.run, fmt.Errorf("%s: %w", s.name, s.err)))
 		}
 	}
-	if err = errors.Join(append(failures, c.noteOutcome(o))...); !touched {
+	err = errors.Join(append(failures, c.rememberOutcome(o))...)
+	if !touched {
 		if err == nil && c.reverting {
 			err = errAllRefused
 		}

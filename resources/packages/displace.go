@@ -81,8 +81,8 @@ func unasked(db *manager.Database, request manager.Request, removals []string) (
 	return names
 }
 
-// foresee finds what the steps displace. The transaction will remove nothing else.
-func (c *convergence) foresee() error {
+// findDisplaced finds what the steps displace. The transaction will remove nothing else.
+func (c *convergence) findDisplaced() error {
 	s := &simulation{ctx: c.ctx, db: c.db}
 	s.steps = slices.DeleteFunc(slices.Clone(c.steps), func(s *step) bool { return !s.movesFiles() })
 	if len(s.steps) == 0 || c.reverting && c.returning == nil {

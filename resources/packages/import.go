@@ -22,7 +22,8 @@ func (r *packageSet) Import(_ context.Context, name string) (resource.Imported, 
 		return found, err
 	}
 	have := database.Get(name)
-	if r.Name = name; have.Held {
+	r.Name = name
+	if have.Held {
 		r.Version, r.Hold = have.Version, &have.Held
 	}
 	switch providers := database.Providers(name); {

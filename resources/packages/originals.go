@@ -9,7 +9,7 @@ import (
 )
 
 // A package keeps its originals, whichever block has it. Each is a [manager.Package]: one
-// under [engine.PartState] for its files, one under [holdPart], and one for each other
+// under [resource.PartState] for its files, one under [holdPart], and one for each other
 // package that was removed for its sake, under displacedPart and that one's name.
 const displacedPart = "displaced "
 
@@ -39,7 +39,7 @@ func (s *step) originals() (originals []resource.Original) {
 	return originals
 }
 
-func (c *convergence) noteSightings() error {
+func (c *convergence) rememberFound() error {
 	if c.reverting {
 		return nil
 	}
@@ -56,19 +56,19 @@ func (c *convergence) noteSightings() error {
 	return nil
 }
 
-func (c *convergence) noteOutcome(o *order) (err error) {
+func (c *convergence) rememberOutcome(o *order) (err error) {
 	if c.reverting {
 		return nil
 	}
 	for _, s := range c.steps {
-		err = errors.Join(err, c.noteStep(s, o.brought))
+		err = errors.Join(err, c.rememberStep(s, o.brought))
 	}
 	return err
 }
 
-// noteStep also drops the originals of a step that failed and changed nothing,
+// rememberStep also drops the originals of a step that failed and changed nothing,
 // or a revert would remove what somebody then installs by hand.
-func (c *convergence) noteStep(s *step, brought []string) error {
+func (c *convergence) rememberStep(s *step, brought []string) error {
 	m, err := c.recall(s.name)
 	saved, listErr := c.run.Backups().OriginalsOf(claim(s.name))
 	err = errors.Join(err, listErr)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
@@ -66,7 +67,7 @@ func (r *packageSet) Dropped(later resource.Resource) resource.Resource {
 func (r *packageSet) removes() bool { return r.State == absent || r.State == purged }
 
 func (r *packageSet) Validate() error {
-	var found admin.Problems
+	var found resource.Problems
 	found.If(r.Name == "" && r.Names == nil, "name", "one of name and names must be set")
 	found.If(r.Name != "" && r.Names != nil, "names", "only one of name and names may be set")
 	const invalid = "%q is not a package name: that is made of letters, digits and +-._, with an optional :architecture"
@@ -119,13 +120,10 @@ func (r *packageSet) Watch(w resource.Watch) {
 		w.Children(source)
 	}
 	w.Go(func(ctx context.Context, changed func()) error {
-		for ticks := time.Tick(min(latestInterval, max(r.MaxAge, retryPause))); ; changed() {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-ticks:
-			}
+		for wait.Sleep(ctx, min(latestInterval, max(r.MaxAge, retryPause))) == nil {
+			changed()
 		}
+		return nil
 	})
 }
 
@@ -138,7 +136,7 @@ func (r *packageSet) CheckApply(ctx context.Context, run resource.Run) error {
 	if err != nil {
 		return err
 	}
-	return c.reach(goals)
+	return c.converge(goals)
 }
 
 func (c *convergence) goals() ([]goal, error) {
@@ -154,7 +152,7 @@ func (c *convergence) goals() ([]goal, error) {
 		return nil, err
 	}
 	if _, err := os.Stat(r.Source); err != nil {
-		return nil, &resource.ArgumentError{Argument: "source", Problem: err.Error()}
+		return nil, resource.Blame("source", err)
 	}
 	run.Worker().Slow()
 	name, version, err := c.host.manager.Inspect(c.ctx, r.Source)
@@ -162,14 +160,15 @@ func (c *convergence) goals() ([]goal, error) {
 		return nil, admin.Explain(run, fmt.Errorf("%s cannot be read as a package: %w", r.Source, err))
 	}
 	if bare, _, _ := strings.Cut(name, ":"); r.Name != bare && r.Name != name {
-		return nil, &resource.ArgumentError{Argument: "source", Problem: r.Source + " holds the package " + name + ", not " + r.Name}
+		return nil, resource.Invalid("source", "%s holds the package %s, not %s", r.Source, name, r.Name)
 	}
 	goals[0].name, goals[0].version, goals[0].file = name, version, r.Source
 	return goals, nil
 }
 
 func (r *packageSet) options(g goal) (o manager.Options) {
-	if o.Purge = g.state == purged; r.Recommends != nil {
+	o.Purge = g.state == purged
+	if r.Recommends != nil {
 		o.Recommends = strconv.FormatBool(*r.Recommends)
 	}
 	return o

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // gatherTime bounds the wait for a resource that is on its way to the queue. It is
@@ -18,8 +20,8 @@ type order struct {
 	steps []*step
 	// wanted lists the packages that must not be removed.
 	wanted func() []string
-	// tidy lists dependencies to remove if nothing needs them afterwards.
-	tidy []string
+	// autoremove lists dependencies to remove if nothing needs them afterwards.
+	autoremove []string
 
 	done    chan struct{}
 	notes   []string
@@ -27,7 +29,7 @@ type order struct {
 }
 
 // queue runs one transaction at a time, with all the orders that are ready. Unlike
-// an [engine.Batch] it knows who is yet to come, and waits for them.
+// an [resource.Batch] it knows who is yet to come, and waits for them.
 type queue struct {
 	commit func([]*order)
 
@@ -64,18 +66,15 @@ func (q *queue) place(o *order) {
 	o.done = make(chan struct{})
 	q.mu.Lock()
 	q.waiting = append(q.waiting, o)
-	if q.arrive(o); !q.draining {
+	q.arrive(o)
+	if !q.draining {
 		q.draining = true
 		go q.drain()
 	}
 	q.mu.Unlock()
 
-	select {
-	case <-o.done:
-	case <-o.ctx.Done():
-		if !q.withdraw(o) {
-			<-o.done // dpkg is not cut short while others wait for it
-		}
+	if wait.For(o.ctx, o.done) != nil && !q.withdraw(o) {
+		<-o.done // dpkg is not cut short while others wait for it
 	}
 }
 
@@ -113,13 +112,10 @@ func (q *queue) gather() (orders []*order) {
 	q.mu.Lock()
 	coming := slices.Collect(maps.Values(q.coming))
 	q.mu.Unlock()
-	patience, cancel := context.WithTimeout(context.Background(), gatherTime)
+	timeout, cancel := context.WithTimeout(context.Background(), gatherTime)
 	defer cancel()
 	for _, arrived := range coming {
-		select {
-		case <-arrived:
-		case <-patience.Done():
-		}
+		_ = wait.For(timeout, arrived) // one that is late goes with the next transaction
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -11,16 +11,16 @@ import (
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
-// reversal gathers what a revert brings back.
-type reversal struct {
+// revertPlan gathers what a revert brings back.
+type revertPlan struct {
 	*convergence
 	goals map[string]goal
-	// spent are the originals that have no use afterwards.
-	spent []resource.Saved
-	// ousted are the packages that were removed for the sake of one that goes, and
-	// barred those that were for one that stays.
-	ousted map[string]manager.Package
-	barred map[string]bool
+	// reverted are the originals that have no use afterwards.
+	reverted []resource.Saved
+	// toRestore are the packages that were removed for the sake of one that goes, and
+	// blocked those that were for one that stays.
+	toRestore map[string]manager.Package
+	blocked   map[string]bool
 	// lost are those of which no original was kept.
 	lost []string
 }
@@ -36,15 +36,15 @@ func (r *packageSet) Revert(ctx context.Context, run resource.Run) error {
 		return err
 	}
 	saved, err := c.originals()
-	v := &reversal{convergence: c, goals: map[string]goal{}, ousted: map[string]manager.Package{}, barred: map[string]bool{}}
+	v := &revertPlan{convergence: c, goals: map[string]goal{}, toRestore: map[string]manager.Package{}, blocked: map[string]bool{}}
 	for i := 0; err == nil && i < len(saved); i++ {
 		err = v.consider(saved[i])
 	}
 	if err != nil || len(saved) == 0 {
 		return err
 	}
-	v.addOusted()
-	err = c.reach(slices.SortedFunc(maps.Values(v.goals), func(a, b goal) int { return strings.Compare(a.name, b.name) }))
+	v.addRestored()
+	err = c.converge(slices.SortedFunc(maps.Values(v.goals), func(a, b goal) int { return strings.Compare(a.name, b.name) }))
 	if err != nil {
 		return err
 	}
@@ -68,60 +68,60 @@ func (c *convergence) originals() ([]resource.Saved, error) {
 }
 
 // consider takes the originals in their order, so that a package's state follows its hold.
-func (v *reversal) consider(saved resource.Saved) error {
+func (v *revertPlan) consider(saved resource.Saved) error {
 	var was manager.Package
 	m, err := v.recall(saved.Of.Name)
 	err = errors.Join(err, saved.Decode(&was))
 	if err != nil {
 		return err
 	}
-	others := v.stayersOf(saved.Of.Name)
-	stays := others.hold(resource.PartState)
+	others := v.remaining(saved.Of.Name)
+	stays := others.Hold(resource.PartState)
 	released := func(part string) bool {
-		return !stays || v.run.Neighbours().Claimed(saved.Of, part) && !others.hold(part)
+		return !stays || v.run.Neighbours().Claimed(saved.Of, part) && !others.Hold(part)
 	}
 	g := v.goals[was.Name]
 	g.name = was.Name
 	switch {
 	case strings.HasPrefix(saved.Part, displacedPart) && stays:
-		v.barred[was.Name] = true
+		v.blocked[was.Name] = true
 		return nil
 	case strings.HasPrefix(saved.Part, displacedPart):
-		v.ousted[was.Name] = was
+		v.toRestore[was.Name] = was
 	case saved.Part == holdPart && released(holdPart):
 		g.hold = &was.Held
 		v.goals[g.name] = g
 	case saved.Part == resource.PartState && !stays:
 		v.goals[g.name] = v.restored(g, was, m)
-		v.tidy, v.lost = union(v.tidy, m.Brought), union(v.lost, m.Displaced)
-	case saved.Part == resource.PartState && released(versionPart) && was.Status == manager.Installed && others.want(present):
+		v.autoremove, v.lost = union(v.autoremove, m.Brought), union(v.lost, m.Displaced)
+	case saved.Part == resource.PartState && released(versionPart) && was.Status == manager.Installed && others.WantState(present):
 		g = v.restored(g, was, m)
-		if others.hold(holdPart) {
+		if others.Hold(holdPart) {
 			g.hold = new(v.db.Get(g.name).Held)
 		}
 		v.goals[g.name] = g
 	default:
 		return nil
 	}
-	v.spent = append(v.spent, saved)
+	v.reverted = append(v.reverted, saved)
 	return nil
 }
 
-// addOusted leaves a package that has an original of its own to that.
-func (v *reversal) addOusted() {
-	for _, name := range slices.Sorted(maps.Keys(v.ousted)) {
-		if v.barred[name] || v.goals[name].state == absent || v.db.Get(name).Present() || v.stayersOf(name).want(absent) {
+// addRestored leaves a package that has an original of its own to that.
+func (v *revertPlan) addRestored() {
+	for _, name := range slices.Sorted(maps.Keys(v.toRestore)) {
+		if v.blocked[name] || v.goals[name].state == absent || v.db.Get(name).Present() || v.remaining(name).WantState(absent) {
 			continue
 		}
 		v.returning = append(v.returning, name)
 		if v.goals[name].state == "" {
-			v.goals[name] = v.restored(goal{name: name}, v.ousted[name], memo{})
+			v.goals[name] = v.restored(goal{name: name}, v.toRestore[name], memo{})
 		}
 	}
 }
 
 // restored never purges: that may destroy data which the package has made since.
-func (v *reversal) restored(g goal, was manager.Package, m memo) goal {
+func (v *revertPlan) restored(g goal, was manager.Package, m memo) goal {
 	switch {
 	case was.Status == manager.Installed && v.db.Get(was.Name).Older != "":
 		v.run.Note("the versions of %s stay side by side, since one may be the running kernel", was.Name)
@@ -142,13 +142,10 @@ func (v *reversal) restored(g goal, was manager.Package, m memo) goal {
 	return g
 }
 
-func (v *reversal) finish() (err error) {
+func (v *revertPlan) finish() error {
 	missing := slices.DeleteFunc(v.lost, func(name string) bool { return v.db.Get(name).Present() })
 	if len(missing) > 0 {
 		v.run.Warn("the transaction also removed %s, which a revert does not bring back", strings.Join(missing, ", "))
 	}
-	for i := 0; err == nil && i < len(v.spent) && !v.run.Cause().Undoing; i++ {
-		err = v.run.Backups().Forget(v.spent[i])
-	}
-	return err
+	return resource.ForgetReverted(v.run, v.reverted)
 }

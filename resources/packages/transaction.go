@@ -37,9 +37,9 @@ func (h *host) transact(orders []*order) {
 	// Any resource's view will do, since each lists the others and itself.
 	t := &transaction{host: h, ctx: ctx, wanted: sync.OnceValue(orders[0].wanted)}
 	var steps []*step
-	var tidy []string
+	var autoremove []string
 	for _, o := range orders {
-		steps, tidy = append(steps, o.steps...), append(tidy, o.tidy...)
+		steps, autoremove = append(steps, o.steps...), append(autoremove, o.autoremove...)
 	}
 	if err := cmp.Or(manager.AwaitLocks(ctx, h.layout.Locks), t.reread()); err != nil {
 		failAll(steps, err)
@@ -47,7 +47,7 @@ func (h *host) transact(orders []*order) {
 	}
 	before := t.db
 	t.take(steps)
-	t.removeUnneeded(tidy)
+	t.removeUnneeded(autoremove)
 
 	asked := func(p manager.Package) bool {
 		return slices.ContainsFunc(steps, func(s *step) bool { return s.name == p.Name })
@@ -79,7 +79,7 @@ func failAll(steps []*step, err error) {
 func (t *transaction) take(steps []*step) {
 	if t.db.Interrupted {
 		t.notes = append(t.notes, "dpkg had been interrupted")
-		t.mend()
+		t.repair()
 	}
 	moving := t.unmet(steps)
 	failAll(moving, t.hold(t.ctx, moving, func(*step) bool { return false }))
@@ -96,10 +96,10 @@ func (t *transaction) take(steps []*step) {
 	failAll(holding, t.hold(ctx, holding, func(s *step) bool { return s.err == nil && *s.hold || s.err != nil && s.have.Held }))
 }
 
-// mend goes on after a failure, which may be that of a package that is about to be
+// repair goes on after a failure, which may be that of a package that is about to be
 // replaced or removed. If it matters, apt will meet it again and say so.
-func (t *transaction) mend() {
-	_ = t.manager.Mend(t.ctx, t.db)
+func (t *transaction) repair() {
+	_ = t.manager.Repair(t.ctx, t.db)
 	_ = t.reread()
 }
 

@@ -33,7 +33,7 @@ func upgrade(u resource.Upgrade) error {
 	first := map[string]*formerBlock{}
 	for _, b := range blocks {
 		for name := range b.Found {
-			if first[name] == nil || b.lateness(name) < first[name].lateness(name) {
+			if first[name] == nil || b.rank(name) < first[name].rank(name) {
 				first[name] = b
 			}
 		}
@@ -69,17 +69,17 @@ func formerBlocks(u resource.Upgrade) (blocks []*formerBlock, err error) {
 	return blocks, errors.Join(err, listErr)
 }
 
-// lateness is least for the block that had a name first: one that it has left, or else
+// rank is least for the block that had a name first: one that it has left, or else
 // one that did not find it there.
-func (b *formerBlock) lateness(name string) (rank int) {
+func (b *formerBlock) rank(name string) (n int) {
 	r, ok := b.Resource.(*packageSet)
 	if ok && slices.ContainsFunc(r.names(), func(listed string) bool { return claim(listed) == claim(name) }) {
-		rank += 2
+		n += 2
 	}
 	if b.Found[name] {
-		rank++
+		n++
 	}
-	return rank
+	return n
 }
 
 func (b *formerBlock) moveOriginals(u resource.Upgrade, first map[string]*formerBlock) (err error) {

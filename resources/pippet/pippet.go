@@ -2,11 +2,11 @@ package pippet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/resources/internal/puppetcmd"
 	"github.com/tend/tend/resources/pippet/internal/receiver"
 )
 
@@ -28,22 +28,11 @@ type memo struct {
 }
 
 func (p *pippet) Validate() error {
-	var problems []error
-	blame := func(argument, format string, args ...any) {
-		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: fmt.Sprintf(format, args...)})
-	}
-	if p.Type == "" {
-		blame("type", "it cannot be empty")
-	}
-	if p.Title == "" {
-		blame("title", "it cannot be empty")
-	}
-	for _, dir := range p.ModulePath {
-		if strings.ContainsAny(dir, ":$") {
-			blame("modulepath", `Puppet cannot take %q: list each directory on its own, with no ":" or "$"`, dir)
-		}
-	}
-	return errors.Join(problems...)
+	var found resource.Problems
+	found.If(p.Type == "", "type", "it cannot be empty")
+	found.If(p.Title == "", "title", "it cannot be empty")
+	puppetcmd.ValidateModulePath(&found, p.ModulePath)
+	return found.Err()
 }
 
 const typeCharacters = "abcdefghijklmnopqrstuvwxyz0123456789_:"
@@ -57,12 +46,7 @@ func (p *pippet) CheckApply(ctx context.Context, run resource.Run) error {
 			return err
 		}
 	}
-	return p.converge(ctx, run, "params", p.Params, func() error {
-		if err := run.State().Remember(memo{Changed: true}); err != nil {
-			return err
-		}
-		return run.State().Sync()
-	})
+	return p.converge(ctx, run, "params", p.Params, func() error { return resource.RememberNow(run, memo{Changed: true}) })
 }
 
 func (p *pippet) Revert(ctx context.Context, run resource.Run) error {
@@ -74,13 +58,14 @@ func (p *pippet) Revert(ctx context.Context, run resource.Run) error {
 	switch {
 	case run.Cause().Undoing:
 		run.Warn("what Puppet changed stays, since Puppet keeps no previous state")
+		return nil
 	case p.RevertParams == nil:
 		run.Warn("what Puppet changed cannot be undone, since there are no revert_params")
 	default:
 		defer p.pool.Hold(p.ModulePath)()
 		err = p.converge(ctx, run, "revert_params", *p.RevertParams, func() error { return nil })
 	}
-	if err != nil || run.Cause().Undoing {
+	if err != nil {
 		return err
 	}
 	return run.State().Remember(memo{}) // a block like this one has nothing left to revert

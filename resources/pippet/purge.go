@@ -69,15 +69,15 @@ func spareManaged(run resource.Run, all []receiver.Change) (changes []receiver.C
 // isOthers reports whether what a purge or a recursion has found is another resource's, lies
 // in a directory that is, or would take such a thing with it.
 func isOthers(run resource.Run, c receiver.Change) (bool, error) {
-	thing, goes := thingOf(c.Name), c.After == "absent"
-	if run.Neighbours().Managed(thing) {
+	others, thing, goes := run.Neighbours(), thingOf(c.Name), c.After == "absent"
+	if others.Managed(thing) {
 		return true, nil
 	}
-	contents, err := run.Neighbours().Contents()
+	contents, err := others.Contents()
 	if err != nil {
 		return false, err
 	}
-	if contents.Has(thing) || goes && (contents.HasBelow(thing) || c.Before == "directory" && run.Neighbours().HeldBelow(thing, resource.Spared)) {
+	if contents.Has(thing) || goes && (contents.HasBelow(thing) || c.Before == "directory" && others.HeldBelow(thing, resource.Spared)) {
 		return true, nil
 	}
 	if !thing.IsPath() {
@@ -90,7 +90,7 @@ func isOthers(run resource.Run, c receiver.Change) (bool, error) {
 			_, isTree := h.Want(resource.PartTree)
 			return h.Active() && isTree && goes
 		}
-		if within && (run.Neighbours().Managed(above) || contents.Has(above)) || slices.ContainsFunc(run.Neighbours().Holders(above), fills) {
+		if within && (others.Managed(above) || contents.Has(above)) || slices.ContainsFunc(others.Holders(above), fills) {
 			return true, nil
 		}
 	}

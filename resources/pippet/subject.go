@@ -67,7 +67,8 @@ func (p *pippet) Claims() resource.Claims {
 		}
 	}
 	need(pathClaim, p.ModulePath...)
-	switch given := p.Params.texts; p.typeName() {
+	given := p.Params.texts
+	switch p.typeName() {
 	case "file":
 		need(pathClaim, append(given("source"), filepath.Dir(filepath.Clean(p.name())))...)
 		need(resource.User, given("owner")...)
@@ -98,7 +99,8 @@ func (p *pippet) Watch(w resource.Watch) {
 		}
 	}
 	watch(w.Tree, p.WatchPaths...)
-	switch given := p.Params.texts; p.typeName() {
+	given := p.Params.texts
+	switch p.typeName() {
 	case "file":
 		how := w.Target
 		if recurse := fmt.Sprint(p.Params.Values["recurse"]); recurse == "true" || recurse == "remote" {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/resources/puppetnode/internal/node"
+	"github.com/tend/tend/resources/internal/puppetcmd"
+	"github.com/tend/tend/resources/puppetnode/internal/puppetrun"
 )
 
 // longestManifest bounds what the store holds once for each host.
@@ -43,43 +44,34 @@ type outputs struct {
 }
 
 func (n *puppetNode) Validate() error {
-	var problems []error
-	refuse := func(wrong bool, argument, problem string) {
-		if wrong {
-			problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
-		}
-	}
+	var p resource.Problems
 	if (n.Manifest == nil) == (n.Server == nil) {
-		problems = append(problems, errors.New("set exactly one of manifest and server"))
+		p = append(p, errors.New("set exactly one of manifest and server"))
 	} else if n.Manifest != nil {
 		text := *n.Manifest
-		refuse(strings.TrimSpace(text) == "", "manifest", "it cannot be empty")
-		refuse(len(text) > longestManifest, "manifest", "it is longer than 1 MiB: move code into modules")
-		refuse(strings.HasSuffix(text, ".pp") && !strings.ContainsAny(text, " \n"), "manifest", "it takes Puppet code, and not a path: use file()")
+		p.If(strings.TrimSpace(text) == "", "manifest", "it cannot be empty")
+		p.If(len(text) > longestManifest, "manifest", "it is longer than 1 MiB: move code into modules")
+		p.If(strings.HasSuffix(text, ".pp") && !strings.ContainsAny(text, " \n"), "manifest", "it takes Puppet code, and not a path: use file()")
 	} else {
-		refuse(*n.Server == "" || strings.ContainsAny(*n.Server, "$/, \t\r\n"), "server", "it must be HOST or HOST:PORT")
-		refuse(len(n.ModulePath) > 0, "modulepath", "it goes with manifest: a server has its own")
+		p.If(*n.Server == "" || strings.ContainsAny(*n.Server, "$/, \t\r\n"), "server", "it must be HOST or HOST:PORT")
+		p.If(len(n.ModulePath) > 0, "modulepath", "it goes with manifest: a server has its own")
 	}
 	for _, host := range n.Hosts {
-		if err := etcd.CheckName("host", host); err != nil {
-			refuse(true, "hosts", err.Error())
-		}
+		p.Add("hosts", etcd.CheckName("host", host))
 	}
-	for _, dir := range n.ModulePath {
-		refuse(strings.ContainsAny(dir, ":$"), "modulepath", fmt.Sprintf(`Puppet cannot take %q: list each directory on its own, with no ":" or "$"`, dir))
-	}
-	refuse(strings.ContainsAny(n.Environment, "$/ \t\r\n"), "environment", "it must be a name, such as \"production\"")
-	refuse(n.Interval != nil && *n.Interval <= 0, "interval", "it must be more than zero")
-	refuse(n.Timeout <= 0, "timeout", "it must be more than zero")
-	refuse(n.BusyTimeout < 0, "busy_timeout", "it cannot be negative")
-	refuse(n.Retries < 0, "retries", "it cannot be negative")
-	refuse(n.BatchSize < 1, "batch_size", "it must be at least 1")
-	refuse(n.MaxFailures < 0, "max_failures", "it cannot be negative")
-	return errors.Join(problems...)
+	puppetcmd.ValidateModulePath(&p, n.ModulePath)
+	p.If(strings.ContainsAny(n.Environment, "$/ \t\r\n"), "environment", "it must be a name, such as \"production\"")
+	p.If(n.Interval != nil && *n.Interval <= 0, "interval", "it must be more than zero")
+	p.If(n.Timeout <= 0, "timeout", "it must be more than zero")
+	p.If(n.BusyTimeout < 0, "busy_timeout", "it cannot be negative")
+	p.If(n.Retries < 0, "retries", "it cannot be negative")
+	p.If(n.BatchSize < 1, "batch_size", "it must be at least 1")
+	p.If(n.MaxFailures < 0, "max_failures", "it cannot be negative")
+	return p.Err()
 }
 
-func (n *puppetNode) request(run resource.Run) node.Request {
-	r := node.Request{
+func (n *puppetNode) request(run resource.Run) puppetrun.Request {
+	r := puppetrun.Request{
 		Environment: n.Environment, ModulePath: n.ModulePath, BusyTimeout: n.BusyTimeout,
 		Secret: slices.ContainsFunc([]string{"manifest", "server", "environment", "modulepath"}, run.Info().IsSensitive),
 	}
@@ -93,7 +85,7 @@ func (n *puppetNode) request(run resource.Run) node.Request {
 
 // digest stands for what is run, and not for where or how. It leaves out the module's
 // directory, which may differ between coordinators.
-func digest(r node.Request, dir string) string {
+func digest(r puppetrun.Request, dir string) string {
 	text := fmt.Sprintf("%q %q %q %q", r.Manifest, r.Server, r.Environment, r.ModulePath)
 	if len(dir) > 1 {
 		text = strings.ReplaceAll(text, dir, ".")

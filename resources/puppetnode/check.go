@@ -10,44 +10,44 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/resources/puppetnode/internal/node"
-	"github.com/tend/tend/resources/puppetnode/internal/round"
+	"github.com/tend/tend/resources/puppetnode/internal/job"
+	"github.com/tend/tend/resources/puppetnode/internal/puppetrun"
 )
 
-// check is one look at the resource, and the rounds that follow from it.
+// check is one look at the resource, and the jobs that follow from it.
 type check struct {
 	*puppetNode
 	run     resource.Run
 	waiter  *etcd.Waiter
-	nodes   round.Nodes
+	nodes   job.Nodes
 	isLocal bool
 	hosts   []string // sorted
-	asked   node.Request
+	asked   puppetrun.Request
 
 	memo memo
 	// states has what this check has learnt of the hosts.
-	states map[string]round.State
+	states map[string]job.State
 }
 
 func (n *puppetNode) newCheck(run resource.Run) (*check, error) {
 	c := &check{
-		puppetNode: n, run: run, waiter: etcd.NewWaiter(), nodes: round.Fleet{Store: n.host.Store},
+		puppetNode: n, run: run, waiter: etcd.NewWaiter(), nodes: job.Fleet{Store: n.host.Store},
 		isLocal: n.host.Embedded() || run.Info().Scope == resource.HostScope,
 		hosts:   slices.Compact(slices.Sorted(slices.Values(n.Hosts))),
 	}
 	if c.isLocal {
-		c.nodes = &round.Local{Name: n.host.Name(), Program: n.program}
+		c.nodes = &job.Local{Name: n.host.Name(), Program: n.program}
 		if n.Hosts == nil {
 			c.hosts = []string{n.host.Name()}
 		}
 	}
-	c.memo.Status = map[string]round.Status{}
+	c.memo.Status = map[string]job.Status{}
 	_, err := run.State().Recall(&c.memo)
 	return c, err
 }
 
 func (c *check) close() {
-	if local, ok := c.nodes.(*round.Local); ok {
+	if local, ok := c.nodes.(*job.Local); ok {
 		local.Close()
 	}
 	c.waiter.Close()
@@ -68,24 +68,25 @@ func (n *puppetNode) CheckApply(ctx context.Context, run resource.Run) error {
 	if err := c.converge(ctx); err != nil {
 		return err
 	}
-	return c.conclude(ctx)
+	return c.summarize(ctx)
 }
 
 func (c *check) converge(ctx context.Context) (err error) {
 	c.memo.keepOnly(c.hosts)
-	if r := c.memo.Respite; r.Process != c.process() || !time.Now().Before(r.Until) || len(r.Hosts) > c.MaxFailures {
-		c.memo.Respite = respite{}
+	if r := c.memo.Cooldown; r.Process != c.process() || !time.Now().Before(r.Until) || len(r.Hosts) > c.MaxFailures {
+		c.memo.Cooldown = cooldown{}
 	}
 	before, wanted := c.memo, digest(c.asked, c.run.Info().Dir)
-	inherited := before.Round
+	inherited := before.Job
 	resumes := inherited != nil && !c.isLocal && time.Now().Before(inherited.Deadline)
-	isPaid := !before.Owed && (!c.run.Cause().Refreshed || resumes && inherited.Refresh == c.handover().RefreshMark())
-	if next := c.nextInterval(); before.Digest != wanted || !isPaid || !next.IsZero() && !time.Now().Before(next) {
-		c.memo, resumes = memo{Digest: wanted, Status: map[string]round.Status{}}, false
+	isCurrent := !before.Owed && (!c.run.Cause().Refreshed || resumes && inherited.Refresh == c.handover().RefreshMark())
+	if next := c.nextInterval(); before.Digest != wanted || !isCurrent || !next.IsZero() && !time.Now().Before(next) {
+		c.memo, resumes = memo{Digest: wanted, Status: map[string]job.Status{}}, false
 	}
 	due := c.memo.due(c.hosts)
 	if len(due) > 0 {
-		if c.run.Worker().Idle(func() { c.states, err = c.nodes.Absent(ctx, c.waiter, due) }); err != nil {
+		c.run.Worker().Idle(func() { c.states, err = c.nodes.Absent(ctx, c.waiter, due) })
+		if err != nil {
 			return err
 		}
 	}
@@ -101,23 +102,24 @@ func (c *check) converge(ctx context.Context) (err error) {
 	}
 	return c.run.Change(resource.Change{Diff: diffs, Apply: func() error {
 		if inherited != nil && !resumes {
-			if err := c.seeOut(ctx, inherited); err != nil {
+			if err := c.awaitOutdated(ctx, inherited); err != nil {
 				return err
 			}
 		}
-		return c.runRound(ctx)
+		return c.runJob(ctx)
 	}})
 }
 
-// finish notes the verdicts of a round.
-func (c *check) finish(states map[string]round.State) {
+// finish notes the outcomes of a job.
+func (c *check) finish(states map[string]job.State) {
 	c.states = maps.Clone(states)
-	if c.memo.record(states); c.memo.Ran.IsZero() {
+	c.memo.record(states)
+	if c.memo.Ran.IsZero() {
 		c.memo.Ran = time.Now().UTC()
 	}
 }
 
-// nextInterval is zero if there is none, or the round for all hosts has yet to end.
+// nextInterval is zero if there is none, or the job for all hosts has yet to end.
 func (c *check) nextInterval() time.Time {
 	if c.Interval == nil || c.memo.Ran.IsZero() {
 		return time.Time{}
@@ -133,12 +135,12 @@ func (n *puppetNode) Revert(ctx context.Context, run resource.Run) error {
 		return err
 	}
 	run.Warn("what Puppet changed cannot be undone")
-	if c.memo.Round == nil || c.isLocal {
+	if c.memo.Job == nil || c.isLocal {
 		return nil
 	}
 	return run.Change(resource.Change{
 		Diff:  []resource.Diff{{Field: "hosts", Before: "runs under way", After: "stopped"}},
-		Apply: func() error { return c.newRound(c.memo.Round, nil).Withdraw(ctx) },
+		Apply: func() error { return c.newJob(c.memo.Job, nil).Withdraw(ctx) },
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources/puppetnode/internal/node"
+	"github.com/tend/tend/resources/puppetnode/internal/puppetrun"
 )
 
 func TestSuccessorFollowsARefresh(t *testing.T) {
@@ -107,7 +108,7 @@ func TestAgentIsRestartedDuringARun(t *testing.T) {
 	s.expectRuns("a=2")
 }
 
-func TestVerdictOutlastsAnOutage(t *testing.T) {
+func TestOutcomeOutlastsAnOutage(t *testing.T) {
 	s := fleetOf(t, "a")
 	s.program(untilGo+"; echo >ended", `hosts = ["a"]`).coordinate("one")
 	s.awaitRuns("a=1")
@@ -121,7 +122,7 @@ func TestVerdictOutlastsAnOutage(t *testing.T) {
 
 func TestOrphansAreNotRunAndAreSwept(t *testing.T) {
 	s := fleetOf(t, "a")
-	orphan := node.Request{Attempt: 1, Deadline: time.Now().Add(-2 * time.Hour), Timeout: time.Hour, Manifest: "echo >>runs"}
+	orphan := node.Request{Attempt: 1, Deadline: time.Now().Add(-2 * time.Hour), Timeout: time.Hour, Request: puppetrun.Request{Manifest: "echo >>runs"}}
 	if _, err := s.store.Commit(t.Context(), nil, etcd.Put(node.RequestKey("a", "old"), orphan)); err != nil {
 		t.Fatal(err)
 	}

@@ -43,7 +43,8 @@ func alone(t *testing.T) *site {
 	s.use(s.stub("me"))
 	emit := s.Emit
 	s.Emit = func(e event.Event) {
-		if emit(e); e.Type == event.Progressed {
+		emit(e)
+		if e.Type == event.Progressed {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			fmt.Fprintf(&s.steps, "%s %s %d %s\n", e.Step.Item, e.Step.Status, e.Step.Percent, e.Step.Detail)

@@ -22,7 +22,8 @@ func TestNodeAgainstPuppetserver(t *testing.T) {
 	  retries     = 0
 	  refresh_on  = [value.release]
 	}`, puppettest.Server) + extras)
-	if s.Apply(changed, release); p.Read("made") != "staging" {
+	s.Apply(changed, release)
+	if p.Read("made") != "staging" {
 		t.Fatalf("it holds %q", p.Read("made"))
 	}
 	s.Apply()
@@ -30,7 +31,8 @@ func TestNodeAgainstPuppetserver(t *testing.T) {
 	master.Write(site, "fail('no such role')")
 	p.Write("made", "drift")
 	s.Vars = []string{"release=2"}
-	if s.Apply(failed+".* / a: error: .*no such role", release); p.Read("made") != "drift" {
+	s.Apply(failed+".* / a: error: .*no such role", release)
+	if p.Read("made") != "drift" {
 		t.Error("the cached catalog was applied")
 	}
 	s.awaitCleanStore()

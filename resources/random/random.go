@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -61,18 +60,13 @@ type memo struct {
 }
 
 func (r *random) Validate() error {
-	var problems []error
-	check := func(wrong bool, argument, problem string) {
-		if wrong {
-			problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
-		}
-	}
-	check(r.Length < 1 || r.Length > maxLength, "length", fmt.Sprintf("it must be from 1 to %d", maxLength))
-	check(r.Type == typeBytes && r.Special, "special", "it is for a password, not for bytes")
-	check(r.Type == typeBytes && r.Characters != nil, "characters", "it is for a password, not for bytes")
-	check(r.Special && r.Characters != nil, "special", "it has no use beside characters, which names them all")
-	check(len(r.alphabet()) < 2, "characters", "it must hold at least two different characters")
-	return errors.Join(problems...)
+	var p resource.Problems
+	p.If(r.Length < 1 || r.Length > maxLength, "length", "it must be from 1 to %d", maxLength)
+	p.If(r.Type == typeBytes && r.Special, "special", "it is for a password, not for bytes")
+	p.If(r.Type == typeBytes && r.Characters != nil, "characters", "it is for a password, not for bytes")
+	p.If(r.Special && r.Characters != nil, "special", "it has no use beside characters, which names them all")
+	p.If(len(r.alphabet()) < 2, "characters", "it must hold at least two different characters")
+	return p.Err()
 }
 
 func (r *random) CheckApply(_ context.Context, run resource.Run) error {
@@ -117,7 +111,7 @@ func (r *random) CheckApply(_ context.Context, run resource.Run) error {
 // has its arguments stored, by which the engine knows it again after a rename.
 func (*random) Revert(context.Context, resource.Run) error { return nil }
 
-// Restore implements [engine.Restorer].
+// Restore implements [resource.Restorer].
 func (*random) Restore(_, former []byte) ([]byte, error) { return former, nil }
 
 // recipe hashes all that a secret was made for. Were its form ever to change,

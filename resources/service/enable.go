@@ -12,18 +12,18 @@ func flagDiff(field string, after bool) resource.Diff {
 	return resource.Diff{Field: field, Before: strconv.FormatBool(!after), After: strconv.FormatBool(after)}
 }
 
-func (v *visit) unmask(want goal) error {
-	if !is(want.Masked, false) || !v.unit.Masked() {
+func (c *check) unmask(want goal) error {
+	if !is(want.Masked, false) || !c.unit.Masked() {
 		return nil
 	}
-	return v.edit(systemd.Unmask, flagDiff("masked", false))
+	return c.edit(systemd.Unmask, flagDiff("masked", false))
 }
 
-func (v *visit) mask(want goal) error {
-	if !is(want.Masked, true) || v.unit.FileState == "masked" {
+func (c *check) mask(want goal) error {
+	if !is(want.Masked, true) || c.unit.FileState == "masked" {
 		return nil
 	}
-	return v.edit(systemd.Mask, flagDiff("masked", true))
+	return c.edit(systemd.Mask, flagDiff("masked", true))
 }
 
 // enablement is nil for a unit that has no links to make or remove.
@@ -37,45 +37,45 @@ func enablement(unit systemd.Unit) *bool {
 	return nil
 }
 
-func (v *visit) enable(want goal) error {
+func (c *check) enable(want goal) error {
 	if want.Enabled == nil {
 		return nil
 	}
-	if enablement(v.unit) == nil {
-		return v.checkFixed(*want.Enabled)
+	if enablement(c.unit) == nil {
+		return c.checkFixed(*want.Enabled)
 	}
 	edit, wanted := systemd.Disable, systemd.Disabled
 	if *want.Enabled {
 		edit, wanted = systemd.Enable, systemd.Enabled
 	}
-	if v.unit.Enablement == wanted {
+	if c.unit.Enablement == wanted {
 		return nil
 	}
-	err := v.edit(edit, flagDiff("enabled", *want.Enabled))
-	if err == nil && !v.run.Info().Dry && is(enablement(v.unit), true) != *want.Enabled {
-		err = fmt.Errorf("%w: systemd still calls %s %s", resource.ErrNotConverging, v.name, v.unit.FileState)
+	err := c.edit(edit, flagDiff("enabled", *want.Enabled))
+	if err == nil && !c.dry && is(enablement(c.unit), true) != *want.Enabled {
+		err = fmt.Errorf("%w: systemd still calls %s %s", resource.ErrNotConverging, c.name, c.unit.FileState)
 	}
 	return err
 }
 
 // checkFixed judges a unit that cannot be enabled or disabled as systemctl does, which
 // lets a static one pass: a socket, a device or another unit may start that.
-func (v *visit) checkFixed(enabled bool) error {
+func (c *check) checkFixed(enabled bool) error {
 	switch {
-	case v.run.Cause().Reverting || v.run.Cause().Undoing || v.unit.Outdated || v.unit.LoadState != "loaded":
-	case v.unit.Enablement == systemd.AlwaysWanted && !enabled:
-		return fmt.Errorf("%s is generated, so it cannot be disabled: change what it is generated from, or mask it", v.name)
-	case v.unit.Enablement == systemd.NeverWanted && enabled:
-		return fmt.Errorf("%s is %s, so it cannot be enabled, and does not start at boot", v.name, v.unit.FileState)
-	case v.unit.Enablement == systemd.NoInstall && v.run.Cause().Started:
-		v.run.Warn("enabled has no effect, since %s is %s", v.name, v.unit.FileState)
+	case c.cause.Reverting || c.cause.Undoing || c.unit.Outdated || c.unit.LoadState != "loaded":
+	case c.unit.Enablement == systemd.AlwaysWanted && !enabled:
+		return fmt.Errorf("%s is generated, so it cannot be disabled: change what it is generated from, or mask it", c.name)
+	case c.unit.Enablement == systemd.NeverWanted && enabled:
+		return fmt.Errorf("%s is %s, so it cannot be enabled, and does not start at boot", c.name, c.unit.FileState)
+	case c.unit.Enablement == systemd.NoInstall && c.cause.Started:
+		c.run.Warn("enabled has no effect, since %s is %s", c.name, c.unit.FileState)
 	}
 	return nil
 }
 
 // edit keeps the links as they are, since enable and mask would bring back only the usual ones.
-func (v *visit) edit(edit systemd.Edit, diff resource.Diff) error {
-	now, err := v.current()
+func (c *check) edit(edit systemd.Edit, diff resource.Diff) error {
+	now, err := c.current()
 	if err != nil {
 		return err
 	}
@@ -83,15 +83,15 @@ func (v *visit) edit(edit systemd.Edit, diff resource.Diff) error {
 	if diff.Field == "enabled" {
 		was = goal{Enabled: now.Enabled, Links: now.Links}
 	}
-	return v.change(diff, []resource.Original{{Part: diff.Field, State: was}}, func() error {
-		return v.manager.Edit(v.ctx, edit, v.unit)
+	return c.change(diff, []resource.Original{{Part: diff.Field, State: was}}, func() error {
+		return c.manager.Edit(c.ctx, edit, c.unit)
 	})
 }
 
 // current describes the unit such that a revert can bring it back.
-func (v *visit) current() (goal, error) {
-	now := goal{State: stateOf(v.unit), Enabled: enablement(v.unit), Masked: new(v.unit.FileState == "masked")}
-	links, err := v.manager.Links(v.ctx, v.unit)
+func (c *check) current() (goal, error) {
+	now := goal{State: stateOf(c.unit), Enabled: enablement(c.unit), Masked: new(c.unit.FileState == "masked")}
+	links, err := c.manager.Links(c.ctx, c.unit)
 	for _, link := range links {
 		if link.IsMask() {
 			now.Masks = append(now.Masks, link)
@@ -102,19 +102,19 @@ func (v *visit) current() (goal, error) {
 	return now, err
 }
 
-func (v *visit) relink(want goal) error { return v.restore("enabled", want.Links) }
+func (c *check) relink(want goal) error { return c.restore("enabled", want.Links) }
 
-func (v *visit) remask(want goal) error {
-	if v.run.Info().Dry && is(want.Masked, true) && v.unit.FileState != "masked" {
+func (c *check) remask(want goal) error {
+	if c.dry && is(want.Masked, true) && c.unit.FileState != "masked" {
 		return nil // the plan has the mask already
 	}
-	return v.restore("masked", want.Masks)
+	return c.restore("masked", want.Masks)
 }
 
-func (v *visit) restore(field string, links []systemd.Link) error {
+func (c *check) restore(field string, links []systemd.Link) error {
 	for _, link := range systemd.Missing(links) {
-		err := v.change(resource.Diff{Field: field, Item: link.Path, After: link.Target}, nil, func() error {
-			return v.manager.Restore(v.ctx, []systemd.Link{link})
+		err := c.change(resource.Diff{Field: field, Item: link.Path, After: link.Target}, nil, func() error {
+			return c.manager.Restore(c.ctx, []systemd.Link{link})
 		})
 		if err != nil {
 			return err

@@ -21,12 +21,12 @@ type goal struct {
 
 func is(flag *bool, value bool) bool { return flag != nil && *flag == value }
 
-// reach takes the steps in an order in which each is possible.
-func (v *visit) reach(want goal) error {
-	return v.take(want, v.load, v.checkUsable, v.noteSighting, v.unmask, v.enable, v.activate, v.mask)
+// converge takes the steps in an order in which each is possible.
+func (c *check) converge(want goal) error {
+	return c.runSteps(want, c.load, c.checkUsable, c.rememberFirstState, c.unmask, c.enable, c.activate, c.mask)
 }
 
-func (v *visit) take(want goal, steps ...func(goal) error) error {
+func (c *check) runSteps(want goal, steps ...func(goal) error) error {
 	for _, step := range steps {
 		if err := step(want); err != nil {
 			return err
@@ -35,56 +35,56 @@ func (v *visit) take(want goal, steps ...func(goal) error) error {
 	return nil
 }
 
-func (v *visit) load(goal) error {
-	if !v.unit.Outdated {
+func (c *check) load(goal) error {
+	if !c.unit.Outdated {
 		return nil
 	}
-	return v.change(resource.Diff{Field: "unit", Before: "changed on disk", After: "loaded by daemon-reload"}, nil, func() error {
-		return v.manager.ReloadFor(v.ctx, v.name)
+	return c.change(resource.Diff{Field: "unit", Before: "changed on disk", After: "loaded by daemon-reload"}, nil, func() error {
+		return c.manager.ReloadFor(c.ctx, c.name)
 	})
 }
 
-func (v *visit) checkUsable(want goal) error {
+func (c *check) checkUsable(want goal) error {
 	needed := want.State == running || is(want.Enabled, true)
 	switch {
-	case v.unit.Masked() && needed && want.Masked == nil:
-		return fmt.Errorf("%s is masked: set masked = false to undo that", v.name)
-	case v.unit.Masked(), v.unit.LoadState == "loaded", v.unit.Outdated && v.run.Info().Dry:
+	case c.unit.Masked() && needed && want.Masked == nil:
+		return fmt.Errorf("%s is masked: set masked = false to undo that", c.name)
+	case c.unit.Masked(), c.unit.LoadState == "loaded", c.unit.Outdated && c.dry:
 		return nil
-	case v.unit.LoadState != "not-found" && needed:
-		return fmt.Errorf("%s cannot be loaded: %s%s", v.name, v.unit.LoadError, v.run.Commands().Quote([]byte(v.manager.Log(v.ctx, v.name)), nil))
+	case c.unit.LoadState != "not-found" && needed:
+		return fmt.Errorf("%s cannot be loaded: %s%s", c.name, c.unit.LoadError, c.run.Commands().Quote([]byte(c.manager.Log(c.ctx, c.name)), nil))
 	case needed:
-		return fmt.Errorf("unknown unit %s: systemd has no file for it", v.name)
-	case v.unit.LoadState == "not-found" && v.run.Cause().Started && !is(want.Masked, true):
-		if err := v.run.Neighbours().AwaitAncestors(); err != nil {
+		return fmt.Errorf("unknown unit %s: systemd has no file for it", c.name)
+	case c.unit.LoadState == "not-found" && c.cause.Started && !is(want.Masked, true):
+		if err := c.run.Neighbours().AwaitAncestors(); err != nil {
 			return err
 		}
-		v.run.Warn("there is no unit %s", v.name)
+		c.run.Warn("there is no unit %s", c.name)
 	}
 	return nil
 }
 
 // activate refreshes only a unit that was running already: one that it starts is fresh.
-func (v *visit) activate(want goal) error {
+func (c *check) activate(want goal) error {
 	if want.State == running || want.State == "" && want.refresh != "" {
-		if err := v.settle(); err != nil {
+		if err := c.awaitJobs(); err != nil {
 			return err
 		}
 	}
-	diff := resource.Diff{Field: "state", Before: stateOf(v.unit), After: want.State}
-	original := resource.Original{Part: "state", State: goal{State: stateOf(v.unit)}}
-	if v.unit.State() == "failed" {
+	diff := resource.Diff{Field: "state", Before: stateOf(c.unit), After: want.State}
+	original := resource.Original{Part: "state", State: goal{State: stateOf(c.unit)}}
+	if c.unit.State() == "failed" {
 		diff.Before = "failed"
 	}
 	switch {
-	case want.State == stopped && !v.unit.Stopped():
+	case want.State == stopped && !c.unit.Stopped():
 		diff.Before = running
-		return v.job(systemd.Stop, diff, original)
-	case want.State == running && !v.unit.Running():
-		return v.job(systemd.Start, diff, original)
-	case want.State != stopped && want.refresh != "" && v.unit.Running():
+		return c.job(systemd.Stop, diff, original)
+	case want.State == running && !c.unit.Running():
+		return c.job(systemd.Start, diff, original)
+	case want.State != stopped && want.refresh != "" && c.unit.Running():
 		diff.After = string(want.refresh) + "ed"
-		return v.job(want.refresh, diff)
+		return c.job(want.refresh, diff)
 	}
 	return nil
 }

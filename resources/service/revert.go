@@ -8,29 +8,29 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-type sighting struct {
+type memo struct {
 	goal
 	// Aliases has the unit that the name stood for, if that was another.
 	Aliases map[string]string `json:"aliases,omitempty"`
 }
 
-// noteSighting remembers the unit as tend first found it. That, and not the state
+// rememberFirstState remembers the unit as tend first found it. That, and not the state
 // before a repair, is what a revert brings back: a service that was running
 // before tend must not be stopped because it has crashed once since.
-func (v *visit) noteSighting(goal) error {
-	known, err := v.run.State().Recall(new(sighting))
+func (c *check) rememberFirstState(goal) error {
+	known, err := c.run.State().Recall(new(memo))
 	if err != nil || known {
 		return err
 	}
-	var found sighting
-	found.goal, err = v.current()
+	var found memo
+	found.goal, err = c.current()
 	if err != nil {
 		return err
 	}
-	if v.unit.Name != v.name {
-		found.Aliases = map[string]string{v.name: v.unit.Name}
+	if c.unit.Name != c.name {
+		found.Aliases = map[string]string{c.name: c.unit.Name}
 	}
-	return v.run.State().Remember(found)
+	return c.run.State().Remember(found)
 }
 
 func (s *service) Revert(ctx context.Context, run resource.Run) error {
@@ -42,40 +42,38 @@ func (s *service) Revert(ctx context.Context, run resource.Run) error {
 	if err == nil {
 		err = s.restore(ctx, run, want)
 	}
-	for i := 0; err == nil && i < len(saved) && !run.Cause().Undoing; i++ {
-		err = run.Backups().Forget(saved[i])
+	if err != nil {
+		return err
 	}
-	return err
+	return resource.ForgetReverted(run, saved)
 }
 
 // released returns the originals to bring back: while others hold the unit, those of the
 // properties that only this block has.
 func (s *service) released(run resource.Run) ([]resource.Saved, error) {
 	saved, err := run.Backups().Originals()
-	for _, h := range run.Neighbours().Holders(s.claim()) {
-		if h.Stays() && !run.Cause().Undoing {
-			saved = slices.DeleteFunc(saved, func(o resource.Saved) bool { return h.Holds(o.Part) || !run.Neighbours().Claimed(s.claim(), o.Part) })
-		}
-	}
-	return saved, err
+	others := resource.Remaining(run, s.claim())
+	return slices.DeleteFunc(saved, func(o resource.Saved) bool {
+		return len(others) > 0 && (others.Hold(o.Part) || !run.Neighbours().Claimed(s.claim(), o.Part))
+	}), err
 }
 
 func (s *service) restore(ctx context.Context, run resource.Run, want goal) error {
-	v, err := s.visit(ctx, run)
+	c, err := s.newCheck(ctx, run)
 	if err != nil {
 		return err
 	}
-	if err := v.load(want); err != nil {
+	if err := c.load(want); err != nil {
 		return err
 	}
-	if v.unit.LoadState != "loaded" && !is(want.Masked, false) && (want.State == running || is(want.Enabled, true)) {
-		run.Warn("%s is %s now, so it cannot be started or enabled again", v.name, v.unit.LoadState)
+	if c.unit.LoadState != "loaded" && !is(want.Masked, false) && (want.State == running || is(want.Enabled, true)) {
+		run.Warn("%s is %s now, so it cannot be started or enabled again", c.name, c.unit.LoadState)
 		want.State, want.Enabled = "", nil
 	}
-	if v.unit.LoadState == "not-found" {
+	if c.unit.LoadState == "not-found" {
 		want.Links = nil
 	}
-	return v.take(want, v.unmask, v.enable, v.relink, v.activate, v.mask, v.remask)
+	return c.runSteps(want, c.unmask, c.enable, c.relink, c.activate, c.mask, c.remask)
 }
 
 // formerState has only the properties that tend has changed.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
-	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/service/internal/systemd"
 )
 
@@ -44,13 +43,13 @@ func (s *service) isUsers() bool { return s.Manager == "user" || s.User != "" }
 
 func (s *service) Validate() error {
 	const allowed = `abcdefghijklmnopqrstuvwxyz0123456789:-_.\@`
-	var found admin.Problems
-	unit, masked := s.unit(), s.Masked != nil && *s.Masked
+	var found resource.Problems
+	unit, masked := s.unit(), is(s.Masked, true)
 	found.If(strings.Trim(strings.ToLower(unit), allowed) != "" || strings.IndexAny(unit, ".@") <= 0 || len(unit) > 255,
 		"name", `%q is not a unit's name: that is made of at most 255 letters, digits and :-_.\@`, s.Name)
 	found.If(strings.HasSuffix(unit, "@"+path.Ext(unit)), "name", "%s is a template: name an instance after the @", unit)
 	found.If(masked && s.State == running, "masked", "a masked unit cannot run")
-	found.If(masked && s.Enabled != nil && *s.Enabled, "masked", "a masked unit cannot be enabled")
+	found.If(masked && is(s.Enabled, true), "masked", "a masked unit cannot be enabled")
 	found.If(s.Manager == "system" && s.User != "", "user", `it cannot be set when manager is "system"`)
 	return found.Err()
 }
@@ -62,7 +61,7 @@ func (s *service) unitDirs() []string {
 	}
 	home := os.Getenv("HOME")
 	if s.User != "" {
-		home = admin.LikelyHome(s.User)
+		home = proc.LikelyHome(s.User)
 	}
 	return []string{path.Join("/", home, ".config/systemd/user"), "/etc/systemd/user", "/usr/lib/systemd/user"}
 }
@@ -108,10 +107,12 @@ func (s *service) needsUnit() bool { return s.State == running || is(s.Enabled, 
 
 // isUnmaskedByAnother spares a block from failing because it runs before that one.
 func (s *service) isUnmaskedByAnother(run resource.Run) bool {
-	return slices.ContainsFunc(run.Neighbours().Holders(s.claim()), func(h resource.Holder) bool {
-		other, ok := h.Resource.(*service)
-		return ok && h.Status == resource.Declared && is(other.Masked, false)
-	})
+	for _, other := range resource.Declarations[*service](run, s.claim()) {
+		if is(other.Masked, false) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *service) Claims() (claims resource.Claims) {
@@ -127,8 +128,8 @@ func (s *service) Claims() (claims resource.Claims) {
 	return claims
 }
 
-func (s *service) visit(ctx context.Context, run resource.Run) (*visit, error) {
-	v := &visit{ctx: ctx, run: run, name: s.unit()}
+func (s *service) newCheck(ctx context.Context, run resource.Run) (*check, error) {
+	c := &check{ctx: ctx, run: run, cause: run.Cause(), dry: run.Info().Dry, name: s.unit()}
 	uid := systemd.System
 	if s.User != "" {
 		var err error
@@ -138,34 +139,34 @@ func (s *service) visit(ctx context.Context, run resource.Run) (*visit, error) {
 	} else if s.isUsers() {
 		uid = os.Geteuid()
 	}
-	v.manager, v.needsRoot = s.managers.Of(uid), uid == systemd.System
-	v.vigil, _ = run.State().Kept().(*vigil)
-	var found sighting
+	c.manager, c.needsRoot = s.managers.Of(uid), uid == systemd.System
+	c.watchState, _ = run.State().Kept().(*watchState)
+	var found memo
 	_, err := run.State().Recall(&found)
 	if err != nil {
 		return nil, err
 	}
-	v.unit.Name = found.Aliases[v.name]
-	return v, v.look()
+	c.unit.Name = found.Aliases[c.name]
+	return c, c.inspect()
 }
 
 func (s *service) CheckApply(ctx context.Context, run resource.Run) error {
-	v, err := s.visit(ctx, run)
+	c, err := s.newCheck(ctx, run)
 	if err != nil {
 		return err
 	}
 	want := goal{State: s.State, Enabled: s.Enabled, Masked: s.Masked}
-	if v.unit.Masked() && s.needsUnit() && s.isUnmaskedByAnother(run) {
+	if c.unit.Masked() && s.needsUnit() && s.isUnmaskedByAnother(run) {
 		want.Masked = new(false)
 	}
-	if want.refresh = systemd.Job(s.OnRefresh); run.Cause().ReloadSuffices {
+	if cause := run.Cause(); cause.ReloadSuffices {
 		want.refresh = systemd.Reload
-	} else if !run.Cause().Refreshed {
-		want.refresh = ""
+	} else if cause.Refreshed {
+		want.refresh = systemd.Job(s.OnRefresh)
 	}
-	err = v.reach(want)
-	if v.vigil != nil && s.State == running && v.unit.Running() {
-		v.vigil.upheld = s
+	err = c.converge(want)
+	if c.watchState != nil && s.State == running && c.unit.Running() {
+		c.watchState.lastRunning = s
 	}
 	return err
 }

@@ -13,44 +13,44 @@ func (s *service) Watch(w resource.Watch) {
 		w.Target(file)
 		w.Children(file + ".d")
 	}
-	w.Keep(&vigil{watch: w})
+	w.Keep(&watchState{watch: w})
 }
 
-// vigil is what an agent keeps between checks.
-type vigil struct {
+// watchState is what an agent keeps between checks.
+type watchState struct {
 	watch resource.Watch
 	// manager and unit are what it listens to. They are known only after a look,
 	// since the user may be new and the name an alias.
 	manager *systemd.Manager
 	unit    string
-	// upheld is the resource as of the last check that found or left it running as asked.
-	upheld        *service
+	// lastRunning is the resource as of the last check that found or left it running as asked.
+	lastRunning   *service
 	seesRunlevels bool
 }
 
-func (v *vigil) watchRunlevels() {
-	if v.seesRunlevels {
+func (w *watchState) watchRunlevels() {
+	if w.seesRunlevels {
 		return
 	}
-	v.seesRunlevels = true
+	w.seesRunlevels = true
 	for _, level := range "S2345" {
-		v.watch.Children("/etc/rc" + string(level) + ".d")
+		w.watch.Children("/etc/rc" + string(level) + ".d")
 	}
 }
 
 // Restart starts a unit again that has crashed and should be running. An edit that
 // has yet to be checked may have put another in its place.
 func (s *service) Restart(ctx context.Context, run resource.Run) error {
-	kept, _ := run.State().Kept().(*vigil)
-	if kept == nil || kept.upheld == nil || s.State != running || kept.upheld.claim() != s.claim() {
+	kept, _ := resource.Kept[watchState](run)
+	if kept.lastRunning == nil || s.State != running || kept.lastRunning.claim() != s.claim() {
 		return nil
 	}
-	v, err := s.visit(ctx, run)
+	c, err := s.newCheck(ctx, run)
 	if err == nil {
-		err = v.settle()
+		err = c.awaitJobs()
 	}
-	if err != nil || v.unit.Running() || v.unit.State() == "inactive" {
+	if err != nil || c.unit.Running() || c.unit.State() == "inactive" {
 		return err // a clean stop may be the doing of what blocks it, such as a migration
 	}
-	return v.job(systemd.Start, resource.Diff{Field: "state", Before: stopped, After: running})
+	return c.job(systemd.Start, resource.Diff{Field: "state", Before: stopped, After: running})
 }

@@ -42,7 +42,8 @@ func (s *Snapshot[T]) Get() (value T, err error) {
 	}
 	if !slices.Equal(stamps, s.stamps) {
 		s.stamps = nil
-		if s.value, err = s.Read(); err == nil && settled {
+		s.value, err = s.Read()
+		if err == nil && settled {
 			s.stamps = stamps
 		}
 	}

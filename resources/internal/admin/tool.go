@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tend/tend/engine/resource"
@@ -39,15 +40,15 @@ func Run(ctx context.Context, command proc.Command) (string, error) {
 	return string(result.Stdout), err
 }
 
+// Output is [Run] for a tool that needs only its arguments.
+func Output(ctx context.Context, argv ...string) (string, error) {
+	return Run(ctx, proc.Command{Argv: argv})
+}
+
 // Said reports whether the error is of a tool that printed one of the phrases.
 func Said(err error, phrases ...string) bool {
 	failure, ok := errors.AsType[*Failure](err)
-	for i := 0; ok && i < len(phrases); i++ {
-		if strings.Contains(string(failure.Stderr), phrases[i]) {
-			return true
-		}
-	}
-	return false
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(string(failure.Stderr), phrase) })
 }
 
 // Explain adds to an error what the tool behind it printed, if there is one.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 )
 
@@ -16,6 +17,13 @@ const OfficialDir = "/opt/puppetlabs/bin"
 func Command(argv ...string) proc.Command {
 	path := strings.TrimPrefix(os.Getenv("PATH")+":"+OfficialDir, ":")
 	return proc.Command{Argv: argv, Dir: "/", Env: map[string]string{"PATH": path}, Nested: true}
+}
+
+// ValidateModulePath blames the directories that Puppet would split or expand.
+func ValidateModulePath(p *resource.Problems, dirs []string) {
+	for _, dir := range dirs {
+		p.If(strings.ContainsAny(dir, ":$"), "modulepath", `Puppet cannot take %q: list each directory on its own, with no ":" or "$"`, dir)
+	}
 }
 
 // Printed keeps the last lines of standard output that were not meant for tend. Puppet

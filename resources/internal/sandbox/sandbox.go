@@ -60,7 +60,7 @@ func only(t *testing.T) string {
 	return "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 }
 
-// quoted keeps the inner test's verdicts from being read as the outer one's.
+// quoted keeps the inner test's results from being read as the outer one's.
 func quoted(text string) string {
 	return "| " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n| ")
 }

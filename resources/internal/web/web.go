@@ -15,6 +15,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/publicsuffix"
@@ -154,4 +155,15 @@ func (r Request) setHeaders(request *http.Request, via []*http.Request) {
 	}
 	request.Host = request.Header.Get("Host")
 	r.Amend(request)
+}
+
+// SettledModified returns Last-Modified only if that second was over when the
+// server answered. Otherwise another change within it would never be seen.
+func SettledModified(header http.Header) string {
+	modified, modifiedErr := http.ParseTime(header.Get("Last-Modified"))
+	answered, dateErr := http.ParseTime(header.Get("Date"))
+	if modifiedErr != nil || dateErr != nil || answered.Sub(modified) < time.Second {
+		return ""
+	}
+	return header.Get("Last-Modified")
 }

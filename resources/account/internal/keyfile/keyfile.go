@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 
 	"golang.org/x/sys/unix"
@@ -42,7 +41,7 @@ type Content struct {
 }
 
 // Read returns no error for a file that is not there.
-func (f File) Read() (Content, error) {
+func (f File) Read() (c Content, err error) {
 	dir, err := openDir(path.Dir(f.Path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Content{Missing: TheDirectory}, nil
@@ -50,11 +49,8 @@ func (f File) Read() (Content, error) {
 		return Content{}, err
 	}
 	defer func() { _ = dir.Close() }()
-	return f.readIn(dir)
-}
 
-func (f File) readIn(dir *os.File) (c Content, err error) {
-	file, err := openAt(dir, path.Base(f.Path), unix.O_RDONLY, 0)
+	file, err := openAt(dir, path.Base(f.Path), unix.O_RDONLY)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Content{Missing: TheFile}, nil
@@ -73,7 +69,8 @@ func (f File) readIn(dir *os.File) (c Content, err error) {
 		return c, fmt.Errorf("%s is a hard link, so it may be some other file", f.Path)
 	}
 	text, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if c.Text = string(text); len(text) > maxSize {
+	c.Text = string(text)
+	if len(text) > maxSize {
 		err = fmt.Errorf("%s is larger than the limit of 16 MiB", f.Path)
 	}
 	return c, err

@@ -31,14 +31,15 @@ func walk(from *os.File, names []string, linksLeft int) (*os.File, error) {
 	}
 	defer func() { _ = from.Close() }()
 	next, target, err := step(from, cmp.Or(names[0], "."))
-	switch names = names[1:]; {
+	names = names[1:]
+	switch {
 	case err != nil || target == "":
 	case linksLeft == 0:
 		err = &fs.PathError{Op: "open", Path: from.Name(), Err: unix.ELOOP}
 	case path.IsAbs(target):
 		next, err = os.OpenFile("/", unix.O_PATH, 0)
 	default:
-		next, err = openAt(from, ".", unix.O_PATH, 0)
+		next, err = openAt(from, ".", unix.O_PATH)
 	}
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func walk(from *os.File, names []string, linksLeft int) (*os.File, error) {
 
 // step returns either the directory of that name or the target of a trusted link.
 func step(dir *os.File, name string) (next *os.File, target string, err error) {
-	if next, err = openAt(dir, name, unix.O_PATH, 0); err != nil {
+	if next, err = openAt(dir, name, unix.O_PATH); err != nil {
 		return nil, "", err
 	}
 	entry, err := stat(next)
@@ -76,9 +77,9 @@ func step(dir *os.File, name string) (next *os.File, target string, err error) {
 func isTrusted(uid uint32) bool { return uid == 0 || int(uid) == os.Geteuid() }
 
 // openAt never follows a link, and never waits for a FIFO.
-func openAt(dir *os.File, name string, flags int, mode uint32) (*os.File, error) {
+func openAt(dir *os.File, name string, flags int) (*os.File, error) {
 	full := path.Join(dir.Name(), name)
-	fd, err := unix.Openat(int(dir.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, mode)
+	fd, err := unix.Openat(int(dir.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: full, Err: err}
 	}

@@ -32,21 +32,13 @@ func (r *Region) Template(ctx context.Context, id, name string) (template Templa
 
 // readTemplates lists them all: asked for by id, one that is missing would fail the others.
 func (r *Region) readTemplates(ctx context.Context, _ []string) (map[string]Template, error) {
-	type reply struct {
-		Templates []Template `xml:"launchTemplates>item"`
-		Next      string     `xml:"nextToken"`
-	}
 	found := map[string]Template{}
-	for query := (url.Values{"MaxResults": {"200"}}); ; {
-		page, err := call[reply](ctx, r.ec2, "DescribeLaunchTemplates", query)
-		for _, template := range page.Templates {
+	err := r.ec2.eachPage(ctx, "DescribeLaunchTemplates", url.Values{"MaxResults": {"200"}}, func(p page) {
+		for _, template := range p.Templates {
 			found["id "+template.ID], found["name "+template.Name] = template, template
 		}
-		if err != nil || page.Next == "" {
-			return found, err
-		}
-		query.Set("NextToken", page.Next)
-	}
+	})
+	return found, err
 }
 
 // Machine is what EC2 knows of an instance, and Auto Scaling does not.
@@ -66,26 +58,19 @@ func (r *Region) Machines(ctx context.Context, ids []string) (map[string]Machine
 }
 
 func (r *Region) readMachines(ctx context.Context, ids []string) (map[string]Machine, error) {
-	type reply struct {
-		Machines []Machine `xml:"reservationSet>item>instancesSet>item"`
-		Next     string    `xml:"nextToken"`
-	}
 	found := map[string]Machine{}
 	for some := range slices.Chunk(ids, maxFilterValues) {
 		query := url.Values{"MaxResults": {"1000"}, "Filter.1.Name": {"instance-id"}}
 		for i, id := range some {
 			query.Set(fmt.Sprint("Filter.1.Value.", i+1), id)
 		}
-		for more := true; more; {
-			page, err := call[reply](ctx, r.ec2, "DescribeInstances", query)
-			if err != nil {
-				return nil, err
-			}
-			for _, machine := range page.Machines {
+		err := r.ec2.eachPage(ctx, "DescribeInstances", query, func(p page) {
+			for _, machine := range p.Machines {
 				found[machine.ID] = machine
 			}
-			query.Set("NextToken", page.Next)
-			more = page.Next != ""
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return found, nil
@@ -93,12 +78,9 @@ func (r *Region) readMachines(ctx context.Context, ids []string) (map[string]Mac
 
 // Zones returns the region's availability zones, without local and carrier zones.
 func (r *Region) Zones(ctx context.Context) ([]string, error) {
-	type reply struct {
-		Names []string `xml:"availabilityZoneInfo>item>zoneName"`
-	}
-	zones, err := call[reply](ctx, r.ec2, "DescribeAvailabilityZones", url.Values{
+	zones, err := r.ec2.call(ctx, "DescribeAvailabilityZones", url.Values{
 		"Filter.1.Name": {"zone-type"}, "Filter.1.Value.1": {"availability-zone"},
 		"Filter.2.Name": {"state"}, "Filter.2.Value.1": {"available"},
 	})
-	return zones.Names, err
+	return zones.Zones, err
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // ec2Client makes EC2's query calls with the SDK's credentials, signer, endpoint
@@ -65,7 +67,8 @@ func configuredEndpoint(ctx context.Context, cfg aws.Config) string {
 			if ignore && !decided {
 				return general
 			}
-			if decided = decided || found; own == "" {
+			decided = decided || found
+			if own == "" {
 				own, _, _ = s.GetServiceBaseEndpoint(ctx, "EC2")
 			}
 		}
@@ -73,12 +76,31 @@ func configuredEndpoint(ctx context.Context, cfg aws.Config) string {
 	return cmp.Or(own, general)
 }
 
+// page is the reply to any of the three reads.
+type page struct {
+	Templates []Template `xml:"launchTemplates>item"`
+	Machines  []Machine  `xml:"reservationSet>item>instancesSet>item"`
+	Zones     []string   `xml:"availabilityZoneInfo>item>zoneName"`
+	Next      string     `xml:"nextToken"`
+}
+
+func (c *ec2Client) eachPage(ctx context.Context, action string, query url.Values, read func(page)) error {
+	for {
+		reply, err := c.call(ctx, action, query)
+		read(reply)
+		if err != nil || reply.Next == "" {
+			return err
+		}
+		query.Set("NextToken", reply.Next)
+	}
+}
+
 // call makes a request, with retries, and returns the decoded reply.
-func call[Reply any](ctx context.Context, c *ec2Client, action string, query url.Values) (Reply, error) {
+func (c *ec2Client) call(ctx context.Context, action string, query url.Values) (page, error) {
 	query.Set("Action", action)
 	query.Set("Version", "2016-11-15")
 	for attempt := 1; ; attempt++ {
-		var reply Reply
+		var reply page
 		body, err := c.post(ctx, query.Encode())
 		if err == nil {
 			err = xml.Unmarshal(body, &reply)
@@ -88,7 +110,7 @@ func call[Reply any](ctx context.Context, c *ec2Client, action string, query url
 		}
 		if attempt < c.retryer.MaxAttempts() && c.retryer.IsErrorRetryable(err) {
 			delay, _ := c.retryer.RetryDelay(attempt, err) // ours has no error to give
-			if err = Pause(ctx, delay); err == nil {
+			if err = wait.Sleep(ctx, delay); err == nil {
 				continue
 			}
 		}

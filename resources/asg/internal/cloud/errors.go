@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -26,7 +25,8 @@ func newRetryer(first time.Duration) aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = maxAttempts
 		o.RateLimiter = ratelimit.None // its quota would turn the throttling of many groups into failures
-		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(passes))
+		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(isTransient))
+		// The SDK asks for the pause by the number of the attempt, which a stateful backoff cannot answer.
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 			longest := min(first<<min(max(attempt-1, 0), maxAttempts), first*maxGrowth)
 			return longest - rand.N(longest/2+1), nil
@@ -34,8 +34,8 @@ func newRetryer(first time.Duration) aws.Retryer {
 	})
 }
 
-// passes knows the refusals that end by themselves.
-func passes(err error) aws.Ternary {
+// isTransient knows the refusals that end by themselves.
+func isTransient(err error) aws.Ternary {
 	if Is(err, "ScalingActivityInProgress", "ResourceInUse", "InstanceRefreshInProgress") || Says(err, "instance profile") {
 		return aws.TrueTernary
 	}
@@ -70,13 +70,13 @@ func Explain(err error) error {
 	if !called || !answered {
 		return err
 	}
-	verdict := "AWS refused "
+	prefix := "AWS refused "
 	if Denied(err) {
-		verdict = "access denied to "
+		prefix = "access denied to "
 	} else if BadKeys(err) {
-		verdict = "AWS does not accept the credentials for "
+		prefix = "AWS does not accept the credentials for "
 	}
-	plain := fmt.Sprintf("%s%s: %s (%s)", verdict, call.OperationName, answer.ErrorMessage(), answer.ErrorCode())
+	plain := fmt.Sprintf("%s%s: %s (%s)", prefix, call.OperationName, answer.ErrorMessage(), answer.ErrorCode())
 	return explained{err, strings.Replace(err.Error(), call.Error(), plain, 1)}
 }
 
@@ -87,12 +87,3 @@ type explained struct {
 
 func (e explained) Error() string { return e.text }
 func (e explained) Unwrap() error { return e.cause }
-
-// Pause waits, unless the context ends.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}

@@ -78,7 +78,8 @@ func (p *Pool) Close() {
 	p.mu.Unlock()
 	for _, a := range attempts {
 		a.cancel()
-		if <-a.done; a.region != nil {
+		<-a.done
+		if a.region != nil {
 			a.region.http.CloseIdleConnections()
 		}
 	}

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +12,23 @@ import (
 
 // pageSize is the most that Auto Scaling returns at once, and the most names that it takes.
 const pageSize = 100
+
+type paginator[Page any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*autoscaling.Options)) (*Page, error)
+}
+
+// collect reads pages until it has enough items, or there are no more.
+func collect[Page, T any](ctx context.Context, pages paginator[Page], enough int, items func(*Page) []T) (all []T, err error) {
+	for len(all) < enough && pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
 
 // Group returns a group, which must not be modified, or nil if there is none.
 func (r *Region) Group(ctx context.Context, name string) (*types.AutoScalingGroup, error) {
@@ -23,14 +41,14 @@ func (r *Region) readGroups(ctx context.Context, names []string) (map[string]*ty
 	for some := range slices.Chunk(names, pageSize) {
 		pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(r.Scaling,
 			&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: some, MaxRecords: aws.Int32(pageSize)})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, err
-			}
-			for _, group := range page.AutoScalingGroups {
-				found[aws.ToString(group.AutoScalingGroupName)] = &group
-			}
+		groups, err := collect(ctx, pages, math.MaxInt, func(p *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
+			return p.AutoScalingGroups
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, group := range groups {
+			found[aws.ToString(group.AutoScalingGroupName)] = &group
 		}
 	}
 	return found, nil
@@ -50,18 +68,18 @@ func (r *Region) readTopics(ctx context.Context, groups []string) (map[string]To
 	for some := range slices.Chunk(groups, pageSize/2) {
 		pages := autoscaling.NewDescribeNotificationConfigurationsPaginator(r.Scaling,
 			&autoscaling.DescribeNotificationConfigurationsInput{AutoScalingGroupNames: some, MaxRecords: aws.Int32(pageSize)})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, err
+		entries, err := collect(ctx, pages, math.MaxInt, func(p *autoscaling.DescribeNotificationConfigurationsOutput) []types.NotificationConfiguration {
+			return p.NotificationConfigurations
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			group, topic := aws.ToString(entry.AutoScalingGroupName), aws.ToString(entry.TopicARN)
+			if found[group] == nil {
+				found[group] = Topics{}
 			}
-			for _, entry := range page.NotificationConfigurations {
-				group, topic := aws.ToString(entry.AutoScalingGroupName), aws.ToString(entry.TopicARN)
-				if found[group] == nil {
-					found[group] = Topics{}
-				}
-				found[group][topic] = append(found[group][topic], aws.ToString(entry.NotificationType))
-			}
+			found[group][topic] = append(found[group][topic], aws.ToString(entry.NotificationType))
 		}
 	}
 	return found, nil
@@ -71,41 +89,23 @@ func (r *Region) readTopics(ctx context.Context, groups []string) (map[string]To
 func (r *Region) HasConfiguration(ctx context.Context, name string) (bool, error) {
 	pages := autoscaling.NewDescribeLaunchConfigurationsPaginator(r.Scaling,
 		&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
-	for pages.HasMorePages() {
-		if page, err := pages.NextPage(ctx); err != nil || len(page.LaunchConfigurations) > 0 {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	found, err := collect(ctx, pages, 1, func(p *autoscaling.DescribeLaunchConfigurationsOutput) []types.LaunchConfiguration {
+		return p.LaunchConfigurations
+	})
+	return len(found) > 0, err
 }
 
 // WarmPool returns the instances in a group's warm pool.
 func (r *Region) WarmPool(ctx context.Context, group string) (instances []types.Instance, err error) {
 	pages := autoscaling.NewDescribeWarmPoolPaginator(r.Scaling, &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &group})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		instances = append(instances, page.Instances...)
-	}
-	return instances, nil
+	return collect(ctx, pages, math.MaxInt, func(p *autoscaling.DescribeWarmPoolOutput) []types.Instance { return p.Instances })
 }
 
 // Activities returns the latest of what a group has done, newest first.
 func (r *Region) Activities(ctx context.Context, group string) ([]types.Activity, error) {
 	pages := autoscaling.NewDescribeScalingActivitiesPaginator(r.Scaling,
 		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if len(page.Activities) > 0 {
-			return page.Activities, nil
-		}
-	}
-	return nil, nil
+	return collect(ctx, pages, 1, func(p *autoscaling.DescribeScalingActivitiesOutput) []types.Activity { return p.Activities })
 }
 
 // Refresh returns the instance refresh with the id, or for no id the group's latest.
@@ -115,14 +115,12 @@ func (r *Region) Refresh(ctx context.Context, group, id string) (*types.Instance
 	if id != "" {
 		input.InstanceRefreshIds = []string{id}
 	}
-	for pages := autoscaling.NewDescribeInstanceRefreshesPaginator(r.Scaling, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if len(page.InstanceRefreshes) > 0 {
-			return &page.InstanceRefreshes[0], nil
-		}
+	pages := autoscaling.NewDescribeInstanceRefreshesPaginator(r.Scaling, input)
+	found, err := collect(ctx, pages, 1, func(p *autoscaling.DescribeInstanceRefreshesOutput) []types.InstanceRefresh {
+		return p.InstanceRefreshes
+	})
+	if len(found) == 0 {
+		return nil, err
 	}
-	return nil, nil
+	return &found[0], nil
 }

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// A round starts once nobody has joined it for lull, or has been open for maxLulls of those.
+// A batch starts once nobody has joined it for quietTime, or has been open for maxQuietTimes of those.
 const (
-	lull     = 2 * time.Millisecond
-	maxLulls = 50
+	quietTime     = 2 * time.Millisecond
+	maxQuietTimes = 50
 )
 
 // shared turns reads that come together into one. Each caller gets the result of
@@ -20,11 +20,11 @@ type shared[V any] struct {
 	read func(ctx context.Context, keys []string) (map[string]V, error)
 
 	mu      sync.Mutex
-	next    *round[V]
+	next    *batch[V]
 	reading bool
 }
 
-type round[V any] struct {
+type batch[V any] struct {
 	keys    map[string]bool
 	waiting int
 	ctx     context.Context // ends when nobody waits any more
@@ -47,11 +47,11 @@ func (s *shared[V]) get(ctx context.Context, keys ...string) (map[string]V, erro
 	}
 }
 
-func (s *shared[V]) join(keys []string) *round[V] {
+func (s *shared[V]) join(keys []string) *batch[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next == nil || s.next.waiting == 0 {
-		s.next = &round[V]{keys: map[string]bool{}, done: make(chan struct{})}
+		s.next = &batch[V]{keys: map[string]bool{}, done: make(chan struct{})}
 		s.next.ctx, s.next.cancel = context.WithCancel(context.Background())
 	}
 	s.next.waiting++
@@ -65,10 +65,11 @@ func (s *shared[V]) join(keys []string) *round[V] {
 	return s.next
 }
 
-func (s *shared[V]) leave(r *round[V]) {
+func (s *shared[V]) leave(r *batch[V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r.waiting--; r.waiting == 0 {
+	r.waiting--
+	if r.waiting == 0 {
 		r.cancel()
 	}
 }
@@ -80,14 +81,14 @@ func (s *shared[V]) serve() {
 	}
 }
 
-// take closes the next round to newcomers and returns it, or nil to end the serving.
-func (s *shared[V]) take() *round[V] {
+// take closes the next batch to newcomers and returns it, or nil to end the serving.
+func (s *shared[V]) take() *batch[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for lulls, seen := 0, 0; s.next != nil && s.next.waiting > seen && lulls < maxLulls; lulls++ {
+	for waits, seen := 0, 0; s.next != nil && s.next.waiting > seen && waits < maxQuietTimes; waits++ {
 		seen = s.next.waiting
 		s.mu.Unlock()
-		time.Sleep(lull)
+		time.Sleep(quietTime)
 		s.mu.Lock()
 	}
 	r := s.next

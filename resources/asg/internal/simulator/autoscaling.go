@@ -125,7 +125,8 @@ func (r *Region) attach(g *Group, attached *[]string, names []string, attach boo
 	case attach && slices.ContainsFunc(names, func(name string) bool { return r.Balancers[name] == nil }):
 		return invalid("Provided Load Balancers may not be valid")
 	}
-	if *attached = minus(*attached, names); attach {
+	*attached = minus(*attached, names)
+	if attach {
 		*attached = union(*attached, names)
 	}
 	for _, i := range g.Live() {

@@ -40,7 +40,8 @@ func (r *Region) evolve(g *Group) {
 	g.Instances = slices.DeleteFunc(g.Instances, func(i *Instance) bool { return i.LifecycleState == "Terminating" && r.passed(i.since) })
 	for _, i := range g.Live() {
 		if i.LifecycleState == "Pending" && r.passed(i.since) {
-			if i.LifecycleState = "InService"; g.runs("AddToLoadBalancer") {
+			i.LifecycleState = "InService"
+			if g.runs("AddToLoadBalancer") {
 				r.register(g.balancers(), i)
 			}
 		}

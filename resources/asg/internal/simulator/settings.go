@@ -46,7 +46,8 @@ func (r *Region) update(group *Group, f form) Fault {
 	if zones := f.list("AvailabilityZones", ""); zones != nil {
 		g.AvailabilityZones = zones
 	}
-	if g.VPCZoneIdentifier = f.text("VPCZoneIdentifier", g.VPCZoneIdentifier); f.Get("VPCZoneIdentifier") != "" {
+	g.VPCZoneIdentifier = f.text("VPCZoneIdentifier", g.VPCZoneIdentifier)
+	if f.Get("VPCZoneIdentifier") != "" {
 		if !strings.HasPrefix(g.VPCZoneIdentifier, "subnet-") {
 			return invalid("The subnet ID '%s' does not exist", g.VPCZoneIdentifier)
 		}

@@ -70,9 +70,5 @@ func change(ctx context.Context, locks []string, stdin string, argv ...string) e
 
 func packageLocks() []string { return []string{frontendLock, databaseLock, archivesLock} }
 
-func ask(ctx context.Context, argv ...string) (string, error) {
-	return admin.Run(ctx, proc.Command{Argv: argv})
-}
-
 // literally keeps apt from taking an unknown name for a regular expression.
 const literally = "--option=APT::Cmd::Pattern-Only=true"

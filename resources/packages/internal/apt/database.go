@@ -53,7 +53,8 @@ func parseStatus(entries []manager.Package, text string) []manager.Package {
 			continue
 		}
 		field, value, _ := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); field == "Package" {
+		value = strings.TrimSpace(value)
+		if field == "Package" {
 			entries = append(entries, manager.Package{Name: value})
 		} else if len(entries) > 0 {
 			set(&entries[len(entries)-1], field, value)
@@ -75,11 +76,11 @@ func set(p *manager.Package, field, value string) {
 		p.Leaving = strings.HasPrefix(value, "deinstall ") || strings.HasPrefix(value, "purge ")
 		switch state := value[strings.LastIndexByte(value, ' ')+1:]; {
 		case state == "half-installed" || strings.Contains(value, "reinstreq"):
-			p.Status, p.Torn = manager.Broken, true
+			p.Status, p.NeedsReinstall = manager.Broken, true
 		case state == "unpacked" || state == "half-configured":
 			p.Status = manager.Broken
 		case state == "config-files":
-			p.Status = manager.Leftovers
+			p.Status = manager.ConfigFiles
 		case state != "not-installed":
 			p.Status = manager.Installed
 		}

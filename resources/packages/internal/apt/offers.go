@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -13,7 +14,7 @@ func (Apt) Offers(ctx context.Context, _ *manager.Database, names []string) (map
 	const most = 500 // so that the answer is not cut
 	offers := map[string]manager.Offer{}
 	for some := range slices.Chunk(names, most) {
-		policy, err := ask(ctx, append([]string{"apt-cache", literally, "policy", "--"}, some...)...)
+		policy, err := admin.Output(ctx, append([]string{"apt-cache", literally, "policy", "--"}, some...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -30,7 +31,7 @@ func (Apt) Offers(ctx context.Context, _ *manager.Database, names []string) (map
 	}
 	for name, offer := range offers {
 		if offer.Candidate == "" {
-			details, err := ask(ctx, "apt-cache", literally, "showpkg", "--", name)
+			details, err := admin.Output(ctx, "apt-cache", literally, "showpkg", "--", name)
 			if err != nil {
 				return nil, err
 			}
@@ -76,7 +77,7 @@ func parseProviders(text string) (names []string) {
 
 // Inspect returns the name, with its architecture, and the version of a .deb file.
 func (Apt) Inspect(ctx context.Context, path string) (name, version string, err error) {
-	text, err := ask(ctx, "dpkg-deb", "--show", "--showformat=${Package}:${Architecture} ${Version}", "--", path)
+	text, err := admin.Output(ctx, "dpkg-deb", "--show", "--showformat=${Package}:${Architecture} ${Version}", "--", path)
 	if err != nil {
 		return "", "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tend/tend/resources/internal/admin"
 	"github.com/tend/tend/resources/packages/internal/manager"
 )
 
@@ -40,7 +41,7 @@ func (Apt) Unneeded(ctx context.Context) ([]string, error) {
 }
 
 func removals(ctx context.Context, argv ...string) (names []string, err error) {
-	text, err := ask(ctx, argv...)
+	text, err := admin.Output(ctx, argv...)
 	for line := range strings.Lines(text) {
 		if words := strings.Fields(line); len(words) > 1 && (words[0] == "Remv" || words[0] == "Purg") {
 			names = append(names, words[1])
@@ -54,11 +55,11 @@ func (Apt) Perform(ctx context.Context, r manager.Request) error {
 	return change(ctx, packageLocks(), "", argv(r, "--assume-yes")...)
 }
 
-// Mend configures what is unpacked, and installs again what is torn.
-func (Apt) Mend(ctx context.Context, db *manager.Database) error {
+// Repair configures what is unpacked, and installs again what is torn.
+func (Apt) Repair(ctx context.Context, db *manager.Database) error {
 	err := change(ctx, packageLocks(), "", "dpkg", "--force-confdef", "--force-confold", "--configure", "--pending")
 	var again manager.Request
-	for _, name := range db.Select(func(p manager.Package) bool { return p.Torn && !p.Leaving }) {
+	for _, name := range db.Select(func(p manager.Package) bool { return p.NeedsReinstall && !p.Leaving }) {
 		again.Install = append(again.Install, manager.Target{Name: name})
 	}
 	if err == nil && again.Install == nil {

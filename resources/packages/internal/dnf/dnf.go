@@ -33,13 +33,9 @@ func Find() (d DNF, ok bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), rpmTimeout)
 	defer cancel()
-	text, err := ask(ctx, "rpm", "--eval", "%{_arch} %{_dbpath}")
+	text, err := admin.Output(ctx, "rpm", "--eval", "%{_arch} %{_dbpath}")
 	d.native, d.databaseDir, _ = strings.Cut(strings.TrimSpace(text), " ")
 	return d, err == nil
-}
-
-func ask(ctx context.Context, argv ...string) (string, error) {
-	return admin.Run(ctx, proc.Command{Argv: argv})
 }
 
 // Layout leaves out SQLite's log, which even a reader touches.
@@ -98,14 +94,14 @@ func readLocks() (map[string]bool, error) {
 
 // Inspect reads an .rpm file.
 func (DNF) Inspect(ctx context.Context, path string) (name, version string, err error) {
-	text, err := ask(ctx, "rpm", "--query", "--package", "--noglob", "--nomanifest", "--queryformat=%{name}:%{arch} %{evr}", "--", path)
+	text, err := admin.Output(ctx, "rpm", "--query", "--package", "--noglob", "--nomanifest", "--queryformat=%{name}:%{arch} %{evr}", "--", path)
 	name, version, _ = strings.Cut(text, " ")
 	return name, strings.TrimPrefix(version, "0:"), err
 }
 
 // Refresh leaves it to the host's settings whether a dead repository is an error.
 func (DNF) Refresh(ctx context.Context) error {
-	_, err := ask(ctx, "dnf", "--quiet", "--assumeyes", "makecache", "--refresh")
+	_, err := admin.Output(ctx, "dnf", "--quiet", "--assumeyes", "makecache", "--refresh")
 	return err
 }
 
@@ -115,9 +111,9 @@ func (DNF) Hold(ctx context.Context, packages []manager.Package, held bool) erro
 	for _, p := range packages {
 		argv = append(argv, p.Bare())
 	}
-	_, err := ask(ctx, argv...)
+	_, err := admin.Output(ctx, argv...)
 	return err
 }
 
-// Mend has nothing to do, since rpm records no half-done state.
-func (DNF) Mend(context.Context, *manager.Database) error { return nil }
+// Repair has nothing to do, since rpm records no half-done state.
+func (DNF) Repair(context.Context, *manager.Database) error { return nil }

@@ -13,7 +13,7 @@ import (
 // query returns the versions of each package that matches, by name:architecture. It
 // never downloads, so before the first refresh there are none.
 func query(ctx context.Context, arguments ...string) (map[string][]string, error) {
-	text, err := ask(ctx, append([]string{"dnf", "--quiet", "--cacheonly", "repoquery", "--queryformat=%{name}:%{arch} %{evr}"}, arguments...)...)
+	text, err := admin.Output(ctx, append([]string{"dnf", "--quiet", "--cacheonly", "repoquery", "--queryformat=%{name}:%{arch} %{evr}"}, arguments...)...)
 	if admin.Said(err, "Cache-only enabled but no cache") {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func followPriorities(ctx context.Context, db *manager.Database, offers map[stri
 	if specs == nil {
 		return nil
 	}
-	text, err := ask(ctx, append([]string{"dnf", "--quiet", "--cacheonly", "--color=never", "list", "--available", "--"}, specs...)...)
+	text, err := admin.Output(ctx, append([]string{"dnf", "--quiet", "--cacheonly", "--color=never", "list", "--available", "--"}, specs...)...)
 	if err != nil && !admin.Said(err, "No matching Packages") {
 		return err
 	}

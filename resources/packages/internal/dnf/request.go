@@ -47,7 +47,7 @@ func (DNF) Removals(ctx context.Context, r manager.Request) (names []string, err
 		if r.Remove != nil { // they will be out of the way by then
 			argv = slices.Insert(argv, 1, "--allowerasing")
 		}
-		table, err := ask(ctx, argv...)
+		table, err := admin.Output(ctx, argv...)
 		if err != nil && !admin.Said(err, "Operation aborted") {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func removedIn(table string) (names []string) {
 // Perform carries the request out.
 func (DNF) Perform(ctx context.Context, r manager.Request) error {
 	for _, argv := range commands(r, "--assumeyes") {
-		if _, err := ask(ctx, argv...); err != nil {
+		if _, err := admin.Output(ctx, argv...); err != nil {
 			return err
 		}
 	}

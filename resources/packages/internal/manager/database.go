@@ -10,10 +10,10 @@ type Status string
 
 // The statuses.
 const (
-	Gone      Status = ""
-	Leftovers Status = "configuration files"
-	Broken    Status = "half installed"
-	Installed Status = "installed"
+	Gone        Status = ""
+	ConfigFiles Status = "configuration files"
+	Broken      Status = "half installed"
+	Installed   Status = "installed"
 )
 
 // Package is an entry of the database.
@@ -29,8 +29,8 @@ type Package struct {
 	Older string `json:"-"`
 	// Provides has names between commas, each perhaps followed by a blank and a version.
 	Provides string `json:"-"`
-	// Torn says that some of its files are missing, and Leaving that it is selected for removal.
-	Torn, Leaving bool `json:"-"`
+	// NeedsReinstall says that some of its files are missing, and Leaving that it is selected for removal.
+	NeedsReinstall, Leaving bool `json:"-"`
 }
 
 // Present reports whether more than configuration is on the host.

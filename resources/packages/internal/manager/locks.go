@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 const lockInterval = 50 * time.Millisecond
@@ -15,6 +17,7 @@ const lockInterval = 50 * time.Millisecond
 // Locked reports whether some process holds one of the locks.
 func Locked(paths []string) bool { return slices.ContainsFunc(paths, isLocked) }
 
+// isLocked only asks, and of the fcntl locks that dpkg and rpm use, which gofrs/flock cannot see.
 func isLocked(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
@@ -37,10 +40,9 @@ func AwaitLocks(ctx context.Context, paths []string) error {
 
 // Pause waits before another look at a lock.
 func Pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return errors.Join(context.Cause(ctx), errors.New("another process still holds the package manager's lock"))
-	case <-time.After(lockInterval):
-		return nil
+	err := wait.Sleep(ctx, lockInterval)
+	if err != nil {
+		return errors.Join(err, errors.New("another process still holds the package manager's lock"))
 	}
+	return nil
 }

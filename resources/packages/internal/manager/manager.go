@@ -24,8 +24,8 @@ type Manager interface {
 	Unneeded(ctx context.Context) ([]string, error)
 	// Hold puts packages on hold, or releases them.
 	Hold(ctx context.Context, packages []Package, held bool) error
-	// Mend finishes what an interrupted run has left. It removes no package.
-	Mend(ctx context.Context, db *Database) error
+	// Repair finishes what an interrupted run has left. It removes no package.
+	Repair(ctx context.Context, db *Database) error
 }
 
 // Layout holds absolute paths.

@@ -44,7 +44,8 @@ func (c *call) await() {
 func (c *call) setTurn(hasTurn bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.hasTurn = hasTurn; c.ctx.Err() != nil {
+	c.hasTurn = hasTurn
+	if c.ctx.Err() != nil {
 		c.giveUp()
 	}
 	return !c.finished

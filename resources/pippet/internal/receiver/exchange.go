@@ -10,8 +10,8 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// round is one batch in the receiver's hands.
-type round struct {
+// sentBatch is one batch in the receiver's hands.
+type sentBatch struct {
 	process *process
 	calls   []*call // by id; nil once answered
 	open    int
@@ -30,7 +30,7 @@ func exchange(p *process, batch []*call) (left []*call, usable bool) {
 		requests[id] = numberedRequest{id, c.request}
 	}
 	go p.send(requests) // more than a pipe holds, and a receiver that hangs reads nothing
-	r := &round{process: p, calls: batch, open: len(batch), current: between}
+	r := &sentBatch{process: p, calls: batch, open: len(batch), current: between}
 	for usable = true; usable && r.open > 0; {
 		usable = r.step()
 	}
@@ -38,8 +38,8 @@ func exchange(p *process, batch []*call) (left []*call, usable bool) {
 }
 
 // step waits for one message, and reports whether more can follow.
-func (r *round) step() bool {
-	c, begun := r.answerable(), r.current != between
+func (r *sentBatch) step() bool {
+	c, begun := r.awaited(), r.current != between
 	var overdue <-chan time.Time
 	var due time.Time
 	if c.limit > 0 {
@@ -53,7 +53,7 @@ func (r *round) step() bool {
 	var err error
 	select {
 	case m := <-r.process.messages:
-		return r.hear(m)
+		return r.handle(m)
 	case <-overdue:
 		err = fmt.Errorf("timed out after %s, so Puppet was stopped", c.limit.Round(100*time.Millisecond))
 	case <-cancelled:
@@ -73,21 +73,21 @@ func (r *round) step() bool {
 	return false
 }
 
-// answerable returns the call whose turn it is. Between turns, the time is that
+// awaited returns the call whose turn it is. Between turns, the time is that
 // of the call that can wait longest.
-func (r *round) answerable() (patient *call) {
+func (r *sentBatch) awaited() (longest *call) {
 	if r.current != between {
 		return r.calls[r.current]
 	}
 	for _, c := range r.calls {
-		if c != nil && (patient == nil || patient.limit != 0 && (c.limit == 0 || c.limit > patient.limit)) {
-			patient = c
+		if c != nil && (longest == nil || longest.limit != 0 && (c.limit == 0 || c.limit > longest.limit)) {
+			longest = c
 		}
 	}
-	return patient
+	return longest
 }
 
-func (r *round) hear(m message) bool {
+func (r *sentBatch) handle(m message) bool {
 	if m.Stale {
 		return false
 	}
@@ -109,7 +109,7 @@ func (r *round) hear(m message) bool {
 	return true
 }
 
-func (r *round) begin(id int) {
+func (r *sentBatch) begin(id int) {
 	if r.current != between {
 		r.calls[r.current].setTurn(false) // it was put off, to be tried alone
 	}
@@ -119,12 +119,13 @@ func (r *round) begin(id int) {
 	if c.request.Noop {
 		return
 	}
-	if r.process.send(wanted); !wanted {
+	r.process.send(wanted)
+	if !wanted {
 		r.drop(id)
 	}
 }
 
-func (r *round) drop(id int) {
+func (r *sentBatch) drop(id int) {
 	r.calls[id], r.current, r.changes = nil, between, nil
 	r.open--
 }

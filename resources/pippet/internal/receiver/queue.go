@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/internal/wait"
 )
 
 const (
@@ -63,10 +64,7 @@ func (q *queue) update(change func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	change()
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	wait.Signal(q.wake)
 }
 
 func (q *queue) take() (batch []*call, abandoned bool) {
@@ -85,16 +83,17 @@ func (q *queue) serve(ctx context.Context) {
 		if batch, abandoned := q.take(); len(batch) > 0 {
 			q.send(ctx, batch)
 		} else {
-			q.rest(ctx, abandoned)
+			q.awaitWork(ctx, abandoned)
 		}
 	}
 }
 
-func (q *queue) rest(ctx context.Context, abandoned bool) {
+func (q *queue) awaitWork(ctx context.Context, abandoned bool) {
 	var ended <-chan struct{}
 	var unwanted <-chan time.Time
 	if q.process != nil {
-		if ended = q.process.ended; abandoned {
+		ended = q.process.ended
+		if abandoned {
 			unwanted = time.After(linger)
 		}
 	}
@@ -111,7 +110,8 @@ func (q *queue) rest(ctx context.Context, abandoned bool) {
 func (q *queue) send(ctx context.Context, batch []*call) {
 	if q.process == nil {
 		var err error
-		if q.process, err = start(ctx, q.program, q.modulepath); err != nil {
+		q.process, err = start(ctx, q.program, q.modulepath)
+		if err != nil {
 			for _, c := range batch {
 				c.finish(Result{}, resource.Untouched(fmt.Errorf("starting Puppet: %w", err)))
 			}

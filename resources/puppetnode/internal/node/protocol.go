@@ -1,7 +1,7 @@
 // Package node is a host's side of puppet_node: what it is asked, what it answers,
 // and the duty that turns the one into the other.
 //
-// A request lives from its start to the end of its round, and a result for as long
+// A request lives from its start to the end of its job, and a result for as long
 // as its request. Together they are all that a new coordinator needs to go on.
 package node
 
@@ -26,34 +26,28 @@ const Work = "puppet-runs"
 const clockSlack = time.Hour
 
 // RequestKey is where a coordinator asks a host to run. To delete it stops the run.
-func RequestKey(host, round string) string { return etcd.WorkSpace + host + etcd.PuppetFolder + round }
+func RequestKey(host, jobID string) string { return etcd.WorkSpace + host + etcd.PuppetFolder + jobID }
 
 // ResultKey is where the host answers.
-func ResultKey(host, round string) string {
-	return etcd.ReportsSpace + host + etcd.PuppetFolder + round
+func ResultKey(host, jobID string) string {
+	return etcd.ReportsSpace + host + etcd.PuppetFolder + jobID
 }
 
 // SplitRequestKey is the reverse of [RequestKey], and refuses the key of other work.
-func SplitRequestKey(key string) (host, round string, ok bool) {
-	host, round, ok = strings.Cut(strings.TrimPrefix(key, etcd.WorkSpace), etcd.PuppetFolder)
-	return host, round, ok && !strings.Contains(host, "/")
+func SplitRequestKey(key string) (host, jobID string, ok bool) {
+	host, jobID, ok = strings.Cut(strings.TrimPrefix(key, etcd.WorkSpace), etcd.PuppetFolder)
+	return host, jobID, ok && !strings.Contains(host, "/")
 }
 
-// Request asks for one run. Its round and its attempt are the run's id.
+// Request asks for one run. Its job and its attempt are the run's id.
 type Request struct {
 	// Attempt counts from 1.
 	Attempt int `json:"attempt"`
-	// Deadline is the round's. A run is held to Timeout, which needs no common clock.
+	// Deadline is the job's. A run is held to Timeout, which needs no common clock.
 	Deadline time.Time     `json:"deadline"`
 	Timeout  time.Duration `json:"timeout"`
 
-	Manifest    string        `json:"manifest,omitempty"`
-	Server      string        `json:"server,omitempty"`
-	Environment string        `json:"environment,omitempty"`
-	ModulePath  []string      `json:"modulepath,omitempty"`
-	BusyTimeout time.Duration `json:"busy_timeout"`
-	// Secret keeps Puppet's words out of the result, which every host can read.
-	Secret bool `json:"secret,omitempty"`
+	puppetrun.Request
 	// Sealed, if set, holds the whole request, and only its times and its attempt are beside it.
 	Sealed []byte `json:"sealed,omitempty"`
 }
@@ -65,7 +59,7 @@ func (r Request) Seal(key *seal.Key) (Request, error) {
 	}
 	plain, _ := json.Marshal(r) // plain fields
 	sealed, err := key.Seal(plain)
-	return Request{Attempt: r.Attempt, Deadline: r.Deadline, Timeout: r.Timeout, Secret: true, Sealed: sealed}, err
+	return Request{Attempt: r.Attempt, Deadline: r.Deadline, Timeout: r.Timeout, Request: puppetrun.Request{Secret: true}, Sealed: sealed}, err
 }
 
 func (r Request) open(key *seal.Key) (opened Request, err error) {
@@ -87,31 +81,29 @@ type Result struct {
 	Attempt int `json:"attempt"`
 	// Runner is the process that has taken the request.
 	Runner string `json:"runner,omitempty"`
-	// Percent is nil until Puppet has started, and Verdict until it has ended.
+	// Percent is nil until Puppet has started, and Outcome until it has ended.
 	Percent *int               `json:"percent,omitempty"`
-	Verdict *puppetrun.Verdict `json:"verdict,omitempty"`
+	Outcome *puppetrun.Outcome `json:"verdict,omitempty"`
 }
 
 // Run carries the request out on this host.
-func (r Request) Run(ctx context.Context, program string, progress func(percent int)) *puppetrun.Verdict {
+func (r Request) Run(ctx context.Context, program string, progress func(percent int)) *puppetrun.Outcome {
 	if r.Expired() {
 		return failure("the request expired at %s: if that is not in the past, set this host's clock", r.Deadline.UTC().Format(time.RFC3339))
 	}
 	ctx, cancel := context.WithTimeoutCause(proc.WithDue(ctx, time.Now().Add(r.Timeout)), r.Timeout, ErrTimedOut)
 	defer cancel()
-	verdict, err := puppetrun.Run(ctx, puppetrun.Request{
-		Manifest: r.Manifest, Server: r.Server, Environment: r.Environment, ModulePath: r.ModulePath,
-		BusyTimeout: r.BusyTimeout, Secret: r.Secret, Progress: progress, Program: program,
-	})
+	r.Program, r.Progress = program, progress
+	outcome, err := puppetrun.Run(ctx, r.Request)
 	if err != nil {
 		return failure("the run was stopped: %v", err)
 	}
-	return &verdict
+	return &outcome
 }
 
-// ErrTimedOut is why a run is stopped at the end of its round's time.
+// ErrTimedOut is why a run is stopped at the end of its job's time.
 var ErrTimedOut = errors.New("the timeout was reached")
 
-func failure(format string, args ...any) *puppetrun.Verdict {
-	return &puppetrun.Verdict{Status: puppetrun.Error, Message: fmt.Sprintf(format, args...)}
+func failure(format string, args ...any) *puppetrun.Outcome {
+	return &puppetrun.Outcome{Status: puppetrun.Error, Message: fmt.Sprintf(format, args...)}
 }

@@ -3,11 +3,14 @@ package node
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tend/tend/etcd"
+	"github.com/tend/tend/internal/proc"
 )
 
 // siblingPoll is how often to ask whether another process with this host's name,
@@ -22,7 +25,7 @@ type server struct {
 	program string
 	self    string
 	waiter  *etcd.Waiter
-	jobs    map[string]*job // by round
+	runs    map[string]*activeRun // by job
 	again   time.Time
 }
 
@@ -31,33 +34,33 @@ func Serve(ctx context.Context, host *etcd.Host, program string) {
 	if !slices.Contains(host.Registration().Accepts, Work) {
 		return
 	}
-	s := &server{host: host, program: program, self: thisProcess(), waiter: etcd.NewWaiter(), jobs: map[string]*job{}}
+	s := &server{host: host, program: program, self: proc.Identify(os.Getpid()), waiter: etcd.NewWaiter(), runs: map[string]*activeRun{}}
 	defer s.waiter.Close()
-	var trouble string
+	var warned string
 	for more := true; more; {
 		s.again = time.Time{}
 		err := s.step(ctx)
-		if isTrouble(ctx, err) && err.Error() != trouble {
-			trouble = err.Error()
+		if needsWarning(ctx, err) && err.Error() != warned {
+			warned = err.Error()
 			host.Warn("this host cannot take Puppet runs: %v", err)
 		}
 		more = s.waiter.Wait(ctx, s.again, err)
 	}
-	for _, j := range s.jobs {
-		<-j.ended
+	for _, r := range s.runs {
+		<-r.ended
 	}
 }
 
-// isTrouble is false for what passes by itself, or is told elsewhere.
-func isTrouble(ctx context.Context, err error) bool {
+// needsWarning is false for what passes by itself, or is told elsewhere.
+func needsWarning(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !etcd.IsUnavailable(err) && !errors.Is(err, etcd.ErrConflict) && !errors.Is(err, etcd.ErrNameTaken)
 }
 
 // step leaves the runs alone while the store is away or in doubt.
 func (s *server) step(ctx context.Context) error {
-	for round, j := range s.jobs { // before the reading, which then has their last word
-		if j.hasEnded() {
-			delete(s.jobs, round)
+	for jobID, r := range s.runs { // before the reading, which then has their last results
+		if r.hasEnded() {
+			delete(s.runs, jobID)
 		}
 	}
 	if err := s.host.Admitted(ctx, s.waiter); err != nil {
@@ -69,20 +72,20 @@ func (s *server) step(ctx context.Context) error {
 	if err := errors.Join(unread, err, requests.Stale, results.Stale); err != nil {
 		return err
 	}
-	for round, j := range s.jobs {
-		if requests.Get(asking+round) == nil {
-			j.stop(errWithdrawn)
+	for jobID, r := range s.runs {
+		if requests.Get(asking+jobID) == nil {
+			r.stop(errWithdrawn)
 		}
 	}
 	for _, result := range results.Entries {
-		if round := strings.TrimPrefix(result.Key, answering); requests.Get(asking+round) == nil && s.jobs[round] == nil {
-			_, failed := s.host.Commit(ctx, []etcd.Condition{etcd.Unchanged(asking+round, 0)}, etcd.Delete(result.Key))
+		if jobID := strings.TrimPrefix(result.Key, answering); requests.Get(asking+jobID) == nil && s.runs[jobID] == nil {
+			_, failed := s.host.Commit(ctx, []etcd.Condition{etcd.Unchanged(asking+jobID, 0)}, etcd.Delete(result.Key))
 			err = errors.Join(err, failed)
 		}
 	}
 	for _, request := range requests.Entries {
-		if round := strings.TrimPrefix(request.Key, asking); s.jobs[round] == nil {
-			err = errors.Join(err, s.answer(ctx, round, request, results.Get(answering+round)))
+		if jobID := strings.TrimPrefix(request.Key, asking); s.runs[jobID] == nil {
+			err = errors.Join(err, s.answer(ctx, jobID, request, results.Get(answering+jobID)))
 		}
 	}
 	return err
@@ -90,12 +93,12 @@ func (s *server) step(ctx context.Context) error {
 
 // answer deals with a request that this process is not running. A run begins only
 // once its result has been claimed in the store, so none begins twice.
-func (s *server) answer(ctx context.Context, round string, asked, answered *etcd.Entry) error {
+func (s *server) answer(ctx context.Context, jobID string, asked, answered *etcd.Entry) error {
 	request, err := etcd.Decode[Request](asked)
 	if err != nil {
 		return err
 	}
-	key := ResultKey(s.host.Name(), round)
+	key := ResultKey(s.host.Name(), jobID)
 	write := func(result Result) error {
 		unchanged := []etcd.Condition{etcd.Unchanged(asked.Key, asked.Modified), etcd.Unchanged(key, answered.Revision())}
 		_, err := s.host.Commit(ctx, unchanged, etcd.Put(key, result))
@@ -105,14 +108,22 @@ func (s *server) answer(ctx context.Context, round string, asked, answered *etcd
 	case result.Attempt < request.Attempt:
 		result = Result{Attempt: request.Attempt, Runner: s.self}
 		if err = write(result); err == nil {
-			s.jobs[round] = s.start(ctx, key, request, result)
+			s.runs[jobID] = s.start(ctx, key, request, result)
 		}
-	case result.Verdict != nil:
+	case result.Outcome != nil:
 	case result.Runner != s.self && isAlive(result.Runner):
 		s.again = time.Now().Add(siblingPoll)
 	default:
-		result.Verdict = failure("the run was lost, as the host's agent ended without a verdict")
+		result.Outcome = failure("the run was lost, as the host's agent ended without a verdict")
 		err = write(result)
 	}
 	return err
+}
+
+// isAlive is needed as agents with one state directory share a host's name, so a run that
+// one of them is not running may be another's.
+func isAlive(process string) bool {
+	field, _, _ := strings.Cut(process, " ")
+	pid, err := strconv.Atoi(field)
+	return err == nil && proc.Identify(pid) == process
 }

@@ -44,7 +44,7 @@ func FuzzFiles(f *testing.F) {
 			t.Fatalf("as a lock it gives %+v", v)
 		}
 		r, err := readReport(path)
-		v := judge(evidence{report: r, reportErr: err, log: &runLog{dir: "/run"}})
+		v := outcomeOf(observations{report: r, reportErr: err, log: &runLog{dir: "/run"}})
 		if ready := v.Status == Ready; ready != (v.Message == "") || ready && (err != nil || v.Failed > 0 || !r.Completed) {
 			t.Fatalf("%+v is judged %+v", r, v)
 		}

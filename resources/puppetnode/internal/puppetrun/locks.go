@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/tend/tend/internal/private"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/puppetcmd"
 )
@@ -46,34 +45,33 @@ func findLocks(ctx context.Context, program string) (locks, error) {
 
 // whileFree calls run unless Puppet is disabled or busy. Meanwhile it holds a lock of
 // tend's own, which has no gap while Puppet starts, and cannot go stale.
-func (l locks) whileFree(run func() Verdict) Verdict {
-	if verdict, disabled := l.isDisabled(); disabled {
-		return verdict
+func (l locks) whileFree(run func() Outcome) Outcome {
+	if outcome, disabled := l.isDisabled(); disabled {
+		return outcome
 	}
 	dir := filepath.Dir(l.running)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return failure(err)
 	}
-	own, err := os.OpenFile(filepath.Join(dir, "tend_run.lock"), os.O_CREATE|os.O_RDWR|unix.O_NOFOLLOW, 0o600)
+	own := private.Lock(filepath.Join(dir, "tend_run.lock"))
+	locked, err := own.TryLock()
 	if err != nil {
-		return failure(err)
+		return failure(fmt.Errorf("locking %s: %w", own.Path(), err))
+	}
+	if !locked {
+		return Outcome{Status: Hung, Message: "Puppet is already running for tend"}
 	}
 	defer func() { _ = own.Close() }() // nothing was written
-	if err := unix.Flock(int(own.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return Verdict{Status: Hung, Message: "Puppet is already running for tend"}
-	} else if err != nil {
-		return failure(&os.PathError{Op: "flock", Path: own.Name(), Err: err})
-	}
 	if pid := l.dropIfStale(); pid != 0 {
-		return Verdict{Status: Hung, Message: fmt.Sprintf("Puppet is already running as process %d", pid)}
+		return Outcome{Status: Hung, Message: fmt.Sprintf("Puppet is already running as process %d", pid)}
 	}
 	return run()
 }
 
-func (l locks) isDisabled() (Verdict, bool) {
+func (l locks) isDisabled() (Outcome, bool) {
 	text, err := os.ReadFile(l.disabled)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Verdict{}, false
+		return Outcome{}, false
 	} else if err != nil {
 		return failure(err), true
 	}
@@ -81,7 +79,7 @@ func (l locks) isDisabled() (Verdict, bool) {
 		Message string `json:"disabled_message"`
 	}
 	_ = json.Unmarshal(text, &lock) // any file there disables Puppet
-	return Verdict{Status: Disabled, Message: cmp.Or(lock.Message, "reason not specified")}, true
+	return Outcome{Status: Disabled, Message: cmp.Or(lock.Message, "reason not specified")}, true
 }
 
 // dropIfStale returns the Puppet that holds the run lock. If there is none, it

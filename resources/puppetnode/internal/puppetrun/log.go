@@ -51,20 +51,21 @@ func (l *runLog) read(line string) {
 		if entry.Source != "Puppet" {
 			entry.Message = entry.Source + ": " + entry.Message
 		}
-		if text := l.tidy(entry.Message); len(l.errors) < mostMessages && !slices.Contains(l.errors, text) {
+		if text := l.clean(entry.Message); len(l.errors) < mostMessages && !slices.Contains(l.errors, text) {
 			l.errors = append(l.errors, text)
 		}
 	}
 }
 
 func (l *runLog) report(percent int) {
-	if l.percent = percent; l.progress != nil {
+	l.percent = percent
+	if l.progress != nil {
 		l.progress(percent)
 	}
 }
 
-// tidy bounds a message, and takes the run's temporary directory out of it.
-func (l *runLog) tidy(text string) string {
+// clean bounds a message, and takes the run's temporary directory out of it.
+func (l *runLog) clean(text string) string {
 	text = strings.TrimSpace(strings.ReplaceAll(text, l.dir+"/", ""))
 	if len(text) > longestMessage {
 		text = text[:longestMessage] + "..."

@@ -1,4 +1,4 @@
-// Package puppetrun drives one whole Puppet run on this host to a verdict.
+// Package puppetrun drives one whole Puppet run on this host to an outcome.
 package puppetrun
 
 import (
@@ -13,33 +13,34 @@ import (
 	"time"
 
 	"github.com/tend/tend/internal/proc"
+	"github.com/tend/tend/internal/wait"
 	"github.com/tend/tend/resources/internal/puppetcmd"
 )
 
-// Request describes a run. Exactly one of Manifest and Server is set.
+// Request describes a run. Exactly one of Manifest and Server is set. It goes through the store.
 type Request struct {
 	// Manifest is the text for `puppet apply`.
-	Manifest string
+	Manifest string `json:"manifest,omitempty"`
 	// Server is the HOST or HOST:PORT for `puppet agent`.
-	Server      string
-	Environment string
+	Server      string `json:"server,omitempty"`
+	Environment string `json:"environment,omitempty"`
 	// ModulePath is searched before Puppet's basemodulepath. A server has its own.
-	ModulePath []string
+	ModulePath []string `json:"modulepath,omitempty"`
 	// BusyTimeout is how long to wait for a Puppet that is already running.
-	BusyTimeout time.Duration
-	// Secret keeps all that Puppet says out of the verdict, since it may quote the request.
-	Secret bool
+	BusyTimeout time.Duration `json:"busy_timeout"`
+	// Secret keeps all that Puppet says out of the outcome, since it may quote the request.
+	Secret bool `json:"secret,omitempty"`
 	// Progress, if set, gets 0 once Puppet is started, and then rising percentages
 	// below 100. It must not block, and is not called after Run has returned.
-	Progress func(percent int)
+	Progress func(percent int) `json:"-"`
 	// Program is Puppet. The default is the one on PATH.
-	Program string
+	Program string `json:"-"`
 }
 
 // Run waits for its turn, runs Puppet and judges the run. When ctx ends it stops
 // Puppet with the commands that it is running. Only then is there an error, the
-// context's cause, and no verdict.
-func Run(ctx context.Context, r Request) (Verdict, error) {
+// context's cause, and no outcome.
+func Run(ctx context.Context, r Request) (Outcome, error) {
 	r.Program = cmp.Or(r.Program, "puppet")
 	if err := r.validate(); err != nil {
 		return failure(err), nil
@@ -66,30 +67,29 @@ func (r Request) validate() error {
 	return nil
 }
 
-func (r Request) runUnder(ctx context.Context, l locks) (Verdict, error) {
+func (r Request) runUnder(ctx context.Context, l locks) (Outcome, error) {
 	deadline := time.Now().Add(r.BusyTimeout)
 	for {
-		verdict := l.whileFree(func() Verdict { return r.attempt(ctx, l) })
+		outcome := l.whileFree(func() Outcome { return r.attempt(ctx, l) })
 		if ctx.Err() != nil {
-			return Verdict{}, context.Cause(ctx)
+			return Outcome{}, context.Cause(ctx)
 		}
-		if verdict.Status != Hung {
-			return verdict, nil
+		if outcome.Status != Hung {
+			return outcome, nil
 		}
 		if !time.Now().Before(deadline) {
-			verdict.Message += fmt.Sprintf(", and did not end within %s", r.BusyTimeout)
-			return verdict, nil
+			outcome.Message += fmt.Sprintf(", and did not end within %s", r.BusyTimeout)
+			return outcome, nil
 		}
-		select {
-		case <-ctx.Done():
-			return Verdict{}, context.Cause(ctx)
-		case <-time.After(lockPoll):
+		err := wait.Sleep(ctx, lockPoll)
+		if err != nil {
+			return Outcome{}, err
 		}
 	}
 }
 
 // attempt starts Puppet once. The report is in a new directory, so it is this run's.
-func (r Request) attempt(ctx context.Context, l locks) Verdict {
+func (r Request) attempt(ctx context.Context, l locks) Outcome {
 	// It is the lock holder's, who thus clears away the manifest that a kill has left.
 	dir := filepath.Join(filepath.Dir(l.running), "tend_run")
 	err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
@@ -107,20 +107,20 @@ func (r Request) attempt(ctx context.Context, l locks) Verdict {
 	l.dropIfStale()
 
 	if log.foundLocked || r.Manifest != "" && exitStatus(ended) == lockTaken {
-		return Verdict{Status: Hung, Message: "Puppet is already running"}
+		return Outcome{Status: Hung, Message: "Puppet is already running"}
 	}
 	rep, err := readReport(filepath.Join(dir, reportName))
-	if verdict, disabled := l.isDisabled(); disabled && err != nil {
-		return verdict
+	if outcome, disabled := l.isDisabled(); disabled && err != nil {
+		return outcome
 	}
 	if err != nil {
 		ended = log.printed.Explain(ended)
 	}
-	verdict := judge(evidence{ended: ended, report: rep, reportErr: err, log: log, environment: r.Environment})
+	outcome := outcomeOf(observations{ended: ended, report: rep, reportErr: err, log: log, environment: r.Environment})
 	if r.Secret {
-		return verdict.withoutQuotes()
+		return outcome.withoutQuotes()
 	}
-	return verdict.scrubbed()
+	return outcome.scrubbed()
 }
 
 const (

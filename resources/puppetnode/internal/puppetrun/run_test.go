@@ -29,12 +29,12 @@ func (h host) locks() locks {
 }
 
 // try is Run, less the start of Puppet that finds the locks.
-func (h host) try(ctx context.Context, r Request) (Verdict, error) {
+func (h host) try(ctx context.Context, r Request) (Outcome, error) {
 	r.Program, r.Manifest = h.Program, strings.ReplaceAll(r.Manifest, "DIR", h.Dir)
 	return r.runUnder(ctx, h.locks())
 }
 
-func (h host) expect(r Request, status Status, parts ...string) Verdict {
+func (h host) expect(r Request, status Status, parts ...string) Outcome {
 	h.t.Helper()
 	v, err := h.try(h.t.Context(), r)
 	if err != nil {
@@ -44,7 +44,7 @@ func (h host) expect(r Request, status Status, parts ...string) Verdict {
 	return v
 }
 
-func expect(t *testing.T, v Verdict, status Status, parts ...string) {
+func expect(t *testing.T, v Outcome, status Status, parts ...string) {
 	t.Helper()
 	if v.Status != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(fmt.Sprint(v), part) }) {
 		t.Fatalf("got %+v, want %s with %q", v, status, parts)
@@ -95,7 +95,8 @@ func TestFailedRestart(t *testing.T) {
 func TestNoopWithDrift(t *testing.T) {
 	h := newHost(t)
 	h.Configure("noop = true")
-	if h.expect(Request{Manifest: makesFile}, Error, "noop"); h.Read("made") != "" {
+	h.expect(Request{Manifest: makesFile}, Error, "noop")
+	if h.Read("made") != "" {
 		t.Error("the noop setting was overridden")
 	}
 }
@@ -188,23 +189,24 @@ func TestBadRequests(t *testing.T) {
 	} {
 		r.Program = "no-puppet"
 		v, err := Run(t.Context(), r)
-		if expect(t, v, Error, want); err != nil {
+		expect(t, v, Error, want)
+		if err != nil {
 			t.Error(err)
 		}
 	}
 }
 
 func TestGoodExitStatusAloneIsNoSuccess(t *testing.T) {
-	for want, spoil := range map[string]func(*evidence){
-		"no report":      func(e *evidence) { e.report, e.reportErr = readReport(t.TempDir() + "/none") },
-		"not completed":  func(e *evidence) { e.report.Completed = false },
-		"cached catalog": func(e *evidence) { e.report.CachedCatalog = "on_failure" },
-		`is "failed"`:    func(e *evidence) { e.report.Status = "failed" },
-		`not "staging"`:  func(e *evidence) { e.environment = "staging" },
+	for want, spoil := range map[string]func(*observations){
+		"no report":      func(e *observations) { e.report, e.reportErr = readReport(t.TempDir() + "/none") },
+		"not completed":  func(e *observations) { e.report.Completed = false },
+		"cached catalog": func(e *observations) { e.report.CachedCatalog = "on_failure" },
+		`is "failed"`:    func(e *observations) { e.report.Status = "failed" },
+		`not "staging"`:  func(e *observations) { e.environment = "staging" },
 	} {
-		e := evidence{log: &runLog{dir: "/none"}, report: report{Transaction: "1", Status: "changed", Completed: true, CachedCatalog: "not_used"}}
-		expect(t, judge(e), Ready)
+		e := observations{log: &runLog{dir: "/none"}, report: report{Transaction: "1", Status: "changed", Completed: true, CachedCatalog: "not_used"}}
+		expect(t, outcomeOf(e), Ready)
 		spoil(&e)
-		expect(t, judge(e), Error, want)
+		expect(t, outcomeOf(e), Error, want)
 	}
 }

@@ -24,20 +24,23 @@ func TestAgainstPuppetserver(t *testing.T) {
 
 	site("production", makesFile)
 	v, err := Run(t.Context(), request)
-	if expect(t, v, Ready); err != nil || v.Changed != 1 || h.Read("made") != "yes" {
+	expect(t, v, Ready)
+	if err != nil || v.Changed != 1 || h.Read("made") != "yes" {
 		t.Fatalf("got %+v, %v", v, err)
 	}
 
 	site("production", `fail('no such role')`)
 	h.Write("made", "drift")
-	if h.expect(request, Error, "no such role"); h.Read("made") != "drift" {
+	h.expect(request, Error, "no such role")
+	if h.Read("made") != "drift" {
 		t.Error("the cached catalog was applied")
 	}
 	expect(t, h.plainOnetime(), Error, "cached catalog")
 
 	site("production", "")
 	site("staging", `file { 'DIR/made': content => $environment } exec { '/bin/false': }`)
-	if h.expect(Request{Server: server, Environment: "staging"}, Error, "Exec[/bin/false]"); h.Read("made") != "staging" {
+	h.expect(Request{Server: server, Environment: "staging"}, Error, "Exec[/bin/false]")
+	if h.Read("made") != "staging" {
 		t.Errorf("it holds %q", h.Read("made"))
 	}
 	h.expect(Request{Server: server, Environment: "nowhere"}, Error, "nowhere")
@@ -47,7 +50,7 @@ func TestAgainstPuppetserver(t *testing.T) {
 }
 
 // plainOnetime judges a run that falls back on the cached catalog, and looks fine.
-func (h host) plainOnetime() Verdict {
+func (h host) plainOnetime() Outcome {
 	ended := proc.Lines(h.t.Context(), proc.Command{Argv: []string{
 		h.Program, "agent", "--onetime", "--no-daemonize", "--detailed-exitcodes", "--no-use_cached_catalog",
 		"--server_list=" + server, "--lastrunreport", h.Path("plain.yaml"),
@@ -56,5 +59,5 @@ func (h host) plainOnetime() Verdict {
 		h.t.Fatalf("got %v, want the status 2", ended)
 	}
 	r, err := readReport(h.Path("plain.yaml"))
-	return judge(evidence{ended: ended, report: r, reportErr: err, log: &runLog{dir: os.DevNull}})
+	return outcomeOf(observations{ended: ended, report: r, reportErr: err, log: &runLog{dir: os.DevNull}})
 }

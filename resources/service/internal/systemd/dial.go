@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/godbus/dbus/v5"
 	"golang.org/x/sys/unix"
 )
@@ -68,7 +69,7 @@ func dialSocket(ctx context.Context, path string, owner int) (*dbus.Conn, error)
 		bus, err = dbus.NewConn(socket, dbus.WithSignalHandler(dbus.NewSequentialSignalHandler()))
 	}
 	if err == nil {
-		if err = greet(ctx, bus, owner != System); err != nil {
+		if err = handshake(ctx, bus, owner != System); err != nil {
 			_ = bus.Close()
 		}
 	}
@@ -92,7 +93,7 @@ func checkPeer(socket *net.UnixConn, owner int) error {
 	return err
 }
 
-func greet(ctx context.Context, bus *dbus.Conn, direct bool) error {
+func handshake(ctx context.Context, bus *dbus.Conn, direct bool) error {
 	if err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}); err != nil {
 		return err
 	}
@@ -101,10 +102,12 @@ func greet(ctx context.Context, bus *dbus.Conn, direct bool) error {
 	}
 	// systemd leaves a message unread that it receives with the end of the handshake,
 	// until another one comes.
-	for patience := 2 * time.Millisecond; ; patience = min(2*patience, time.Second) {
-		attempt, cancel := context.WithTimeout(ctx, patience)
+	timeouts := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	for {
+		attempt, cancel := context.WithTimeout(ctx, timeouts.NextBackOff())
 		err := bus.Object(destination, managerPath).CallWithContext(attempt, "org.freedesktop.DBus.Peer.Ping", 0).Err
-		if cancel(); ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+		cancel()
+		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	unitfile "github.com/coreos/go-systemd/v22/unit"
 
-	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
 
@@ -31,7 +30,7 @@ const (
 )
 
 // findEnablement is told of the units that led here by Also=, which may form a circle.
-func (l *link) findEnablement(ctx context.Context, u *Unit, files, seen []string) (err error) {
+func (c *connection) findEnablement(ctx context.Context, u *Unit, files, seen []string) (err error) {
 	switch {
 	case u.FileState == "enabled":
 		u.Enablement = Enabled
@@ -40,12 +39,12 @@ func (l *link) findEnablement(ctx context.Context, u *Unit, files, seen []string
 	case u.FileState == "disabled", strings.HasPrefix(u.FileState, "linked"):
 		u.Enablement = Disabled
 	case u.FileState == "indirect":
-		return l.followAlso(ctx, u, files, append(seen, u.Name))
+		return c.followAlso(ctx, u, files, append(seen, u.Name))
 	case u.InitScript:
 		u.Enablement, err = scriptEnablement(ctx, u.Name)
 	case u.FileState == "generated", u.FileState == "transient":
 		u.Enablement = NeverWanted
-		if u.FileState == "generated" && l.isWanted(u.Name) {
+		if u.FileState == "generated" && c.isWanted(u.Name) {
 			u.Enablement = AlwaysWanted
 		}
 	}
@@ -54,7 +53,7 @@ func (l *link) findEnablement(ctx context.Context, u *Unit, files, seen []string
 
 // followAlso judges an indirect unit by the units that enabling it enables. One with
 // rules of its own is called indirect only because of a link under another name.
-func (l *link) followAlso(ctx context.Context, u *Unit, files, seen []string) error {
+func (c *connection) followAlso(ctx context.Context, u *Unit, files, seen []string) error {
 	also, hasRules := readInstall(files)
 	if hasRules {
 		u.Enablement = Disabled
@@ -65,7 +64,7 @@ func (l *link) followAlso(ctx context.Context, u *Unit, files, seen []string) er
 		if slices.Contains(seen, name) {
 			continue
 		}
-		other, err := l.inspect(ctx, name, seen)
+		other, err := c.inspect(ctx, name, seen)
 		if err != nil {
 			return err
 		}
@@ -106,8 +105,8 @@ func expand(text, unit string) string {
 	return strings.NewReplacer("%n", unit, "%N", stem, "%p", prefix, "%i", instance, "%j", last).Replace(text)
 }
 
-func (l *link) isWanted(name string) bool {
-	return slices.ContainsFunc(l.searchPath, func(dir string) bool {
+func (c *connection) isWanted(name string) bool {
+	return slices.ContainsFunc(c.searchPath, func(dir string) bool {
 		return slices.ContainsFunc(linksBelow(dir), func(link Link) bool {
 			return filepath.Base(link.Path) == name && filepath.Dir(link.Path) != dir
 		})
@@ -128,5 +127,5 @@ func scriptEnablement(ctx context.Context, name string) (Enablement, error) {
 }
 
 func systemctl(ctx context.Context, verb, name string) (string, error) {
-	return admin.Run(ctx, proc.Command{Argv: []string{"systemctl", "--no-ask-password", verb, "--", name}})
+	return admin.Output(ctx, "systemctl", "--no-ask-password", verb, "--", name)
 }

@@ -22,7 +22,7 @@ const (
 func (m *Manager) Edit(ctx context.Context, edit Edit, unit Unit) error {
 	m.files.Lock()
 	defer m.files.Unlock()
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,29 +31,29 @@ func (m *Manager) Edit(ctx context.Context, edit Edit, unit Unit) error {
 	case unit.InitScript && (edit == Enable || edit == Disable):
 		_, err = systemctl(ctx, string(edit), unit.Name)
 	case edit == Enable:
-		_, _, err = l.EnableUnitFilesContext(ctx, names, false, false)
+		_, _, err = c.EnableUnitFilesContext(ctx, names, false, false)
 	case edit == Disable:
-		err = m.disable(ctx, l, names)
+		err = m.disable(ctx, c, names)
 	case edit == Mask:
-		_, err = l.MaskUnitFilesContext(ctx, names, false, false)
+		_, err = c.MaskUnitFilesContext(ctx, names, false, false)
 	case edit == Unmask:
-		_, forNow := l.UnmaskUnitFilesContext(ctx, names, true)
-		_, err = l.UnmaskUnitFilesContext(ctx, names, false)
+		_, forNow := c.UnmaskUnitFilesContext(ctx, names, true)
+		_, err = c.UnmaskUnitFilesContext(ctx, names, false)
 		err = cmp.Or(forNow, err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot %s %s: %w", edit, unit.Name, err)
 	}
-	return l.reload(ctx)
+	return c.reload(ctx)
 }
 
 // disable puts back the links by which units have their files, which systemd removes too.
-func (m *Manager) disable(ctx context.Context, l *link, names []string) error {
-	files := l.unitFileLinks()
+func (m *Manager) disable(ctx context.Context, c *connection, names []string) error {
+	files := c.unitFileLinks()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute) // a stop halfway would lose the unit
 	defer cancel()
 	for _, forNow := range []bool{true, false} {
-		_, err := l.DisableUnitFilesContext(ctx, names, forNow)
+		_, err := c.DisableUnitFilesContext(ctx, names, forNow)
 		err = cmp.Or(m.makeLinks(ctx, files), err)
 		if err != nil {
 			return err
@@ -70,15 +70,15 @@ func (m *Manager) ReloadFor(ctx context.Context, name string) error {
 	if unit, err := m.inspect(ctx, name); err != nil || !unit.Outdated {
 		return err
 	}
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
-	return l.reload(ctx)
+	return c.reload(ctx)
 }
 
-func (l *link) reload(ctx context.Context) error {
-	if err := l.ReloadContext(ctx); err != nil {
+func (c *connection) reload(ctx context.Context) error {
+	if err := c.ReloadContext(ctx); err != nil {
 		return fmt.Errorf("daemon-reload: %w", err)
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/internal/admin"
 )
 
@@ -27,12 +26,12 @@ var ErrJobFailed = errors.New("failed")
 
 // Do runs a job to its end.
 func (m *Manager) Do(ctx context.Context, job Job, name string) error {
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
 	queue := map[Job]func(context.Context, string, string, chan<- string) (int, error){
-		Start: l.StartUnitContext, Stop: l.StopUnitContext, Restart: l.RestartUnitContext, Reload: l.ReloadOrRestartUnitContext,
+		Start: c.StartUnitContext, Stop: c.StopUnitContext, Restart: c.RestartUnitContext, Reload: c.ReloadOrRestartUnitContext,
 	}[job]
 	results := make(chan string, 1)
 	if _, err := queue(ctx, name, "replace", results); err != nil {
@@ -46,7 +45,7 @@ func (m *Manager) Do(ctx context.Context, job Job, name string) error {
 		return fmt.Errorf("the %s of %s %w%s", job, name, ErrJobFailed, map[string]string{
 			"canceled": ": another job replaced it", "timeout": ": it timed out", "dependency": ": a unit that it requires has failed",
 		}[result])
-	case <-l.bus.Context().Done():
+	case <-c.bus.Context().Done():
 		return fmt.Errorf("systemd hung up during the %s of %s", job, name)
 	case <-ctx.Done():
 		return fmt.Errorf("the %s of %s goes on: %w", job, name, context.Cause(ctx))
@@ -55,29 +54,29 @@ func (m *Manager) Do(ctx context.Context, job Job, name string) error {
 
 // IsOwn reports whether this process belongs to the unit.
 func (m *Manager) IsOwn(ctx context.Context, name string) bool {
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return false
 	}
-	path, err := l.GetUnitByPID(ctx, uint32(os.Getpid()))
+	path, err := c.GetUnitByPID(ctx, uint32(os.Getpid()))
 	return err == nil && path == unitPath(name)
 }
 
 // Queue asks for a job, and does not wait for it.
 func (m *Manager) Queue(ctx context.Context, job Job, name string) error {
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
 	method := map[Job]string{Start: "StartUnit", Stop: "StopUnit", Restart: "RestartUnit", Reload: "ReloadOrRestartUnit"}[job]
-	return l.call(ctx, method, name, "replace").Err
+	return c.call(ctx, method, name, "replace").Err
 }
 
-// Forgive resets the count of a unit's starts, so that systemd's limit on them
+// ResetFailed resets the count of a unit's starts, so that systemd's limit on them
 // does not refuse the next.
-func (m *Manager) Forgive(ctx context.Context, name string) {
-	if l, err := m.connect(ctx); err == nil {
-		_ = l.ResetFailedUnitContext(ctx, name) // one that is not loaded has no count
+func (m *Manager) ResetFailed(ctx context.Context, name string) {
+	if c, err := m.connect(ctx); err == nil {
+		_ = c.ResetFailedUnitContext(ctx, name) // one that is not loaded has no count
 	}
 }
 
@@ -89,7 +88,7 @@ func (m *Manager) Log(ctx context.Context, name string) string {
 	} else {
 		argv = append(argv, "_SYSTEMD_USER_UNIT="+name, uid, "+", "USER_UNIT="+name, uid)
 	}
-	_, _ = admin.Run(ctx, proc.Command{Argv: []string{"journalctl", "--sync"}}) // only root may
-	text, _ := admin.Run(ctx, proc.Command{Argv: argv})
+	_, _ = admin.Output(ctx, "journalctl", "--sync") // only root may
+	text, _ := admin.Output(ctx, argv...)
 	return text
 }

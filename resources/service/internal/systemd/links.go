@@ -50,8 +50,8 @@ func linksBelow(dir string) (links []Link) {
 
 // ownLinks returns those in the two directories that systemctl writes to, one for good
 // and one until the next boot. The search path has a ".control" beside each.
-func (l *link) ownLinks() (links []Link) {
-	for _, control := range l.searchPath {
+func (c *connection) ownLinks() (links []Link) {
+	for _, control := range c.searchPath {
 		dir, ok := strings.CutSuffix(control, ".control")
 		if ok {
 			links = append(links, linksBelow(dir)...)
@@ -62,10 +62,10 @@ func (l *link) ownLinks() (links []Link) {
 
 // unitFileLinks has one link for each file. Enabling a unit that is linked until the next
 // boot gives it a second, for good, which is a part of being enabled.
-func (l *link) unitFileLinks() []Link {
+func (c *connection) unitFileLinks() []Link {
 	byFile := map[Link]Link{}
-	for _, link := range l.ownLinks() {
-		if link.isUnitFile(l.searchPath) {
+	for _, link := range c.ownLinks() {
+		if link.isUnitFile(c.searchPath) {
 			byFile[Link{filepath.Base(link.Path), link.Target}] = link
 		}
 	}
@@ -74,12 +74,12 @@ func (l *link) unitFileLinks() []Link {
 
 // Links returns those that enable, name or mask a unit.
 func (m *Manager) Links(ctx context.Context, unit Unit) ([]Link, error) {
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	names := append([]string{unit.Name}, unit.Also...)
-	return slices.DeleteFunc(l.ownLinks(), func(link Link) bool {
+	return slices.DeleteFunc(c.ownLinks(), func(link Link) bool {
 		return !slices.Contains(names, filepath.Base(link.Path)) && !slices.Contains(names, filepath.Base(link.Target))
 	}), nil
 }
@@ -96,14 +96,14 @@ func Missing(links []Link) []Link {
 func (m *Manager) Restore(ctx context.Context, links []Link) error {
 	m.files.Lock()
 	defer m.files.Unlock()
-	l, err := m.connect(ctx)
+	c, err := m.connect(ctx)
 	if err == nil {
 		err = m.makeLinks(ctx, links)
 	}
 	if err != nil {
 		return err
 	}
-	return l.reload(ctx)
+	return c.reload(ctx)
 }
 
 // makeLinks acts as the manager's user, who controls the directories.

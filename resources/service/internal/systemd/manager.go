@@ -11,6 +11,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 // System stands for the system's manager where a user's id is expected.
@@ -44,8 +46,8 @@ func (ms *Managers) Close() {
 	defer ms.mu.Unlock()
 	for _, m := range ms.all {
 		m.mu.Lock()
-		if m.link != nil {
-			m.link.Close()
+		if m.conn != nil {
+			m.conn.Close()
 		}
 		m.mu.Unlock()
 		m.relays.Wait()
@@ -63,64 +65,63 @@ type Manager struct {
 	files sync.RWMutex
 
 	mu   sync.Mutex
-	link *link
+	conn *connection
 }
 
-// link is a connection. Beside what the library offers, it has the bus itself.
-type link struct {
+// connection has, beside what the library offers, the bus itself.
+type connection struct {
 	*sd.Conn
 	bus *dbus.Conn
 	// searchPath lists the directories of unit files, the strongest first.
 	searchPath []string
 }
 
-func (l *link) call(ctx context.Context, method string, arguments ...any) *dbus.Call {
-	return l.bus.Object(destination, managerPath).CallWithContext(ctx, managerInterface+"."+method, 0, arguments...)
+func (c *connection) call(ctx context.Context, method string, arguments ...any) *dbus.Call {
+	return c.bus.Object(destination, managerPath).CallWithContext(ctx, managerInterface+"."+method, 0, arguments...)
 }
 
-// connect returns the link, and makes a new one if the manager has hung up, as it
+// connect returns the connection, and makes a new one if the manager has hung up, as it
 // does when it is upgraded.
-func (m *Manager) connect(ctx context.Context) (*link, error) {
+func (m *Manager) connect(ctx context.Context) (*connection, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	deadline := time.Now()
-	if m.link != nil && m.link.Connected() {
-		return m.link, nil
-	} else if m.link != nil {
-		m.link.Close()
+	if m.conn != nil && m.conn.Connected() {
+		return m.conn, nil
+	} else if m.conn != nil {
+		m.conn.Close()
 		deadline = deadline.Add(reexecTime)
 	}
 	for {
 		var err error
-		if m.link, err = m.open(ctx); err == nil || time.Now().After(deadline) {
-			return m.link, err
+		m.conn, err = m.open(ctx)
+		if err == nil || time.Now().After(deadline) {
+			return m.conn, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(err, context.Cause(ctx))
-		case <-time.After(50 * time.Millisecond):
+		if cause := wait.Sleep(ctx, 50*time.Millisecond); cause != nil {
+			return nil, errors.Join(err, cause)
 		}
 	}
 }
 
-func (m *Manager) open(ctx context.Context) (*link, error) {
-	l := &link{}
+func (m *Manager) open(ctx context.Context) (*connection, error) {
+	c := &connection{}
 	var err error
 	// The library dials twice, and the second is the one that gets the signals.
-	l.Conn, err = sd.NewConnection(func() (bus *dbus.Conn, err error) {
-		l.bus, err = dial(ctx, m.uid)
-		return l.bus, err
+	c.Conn, err = sd.NewConnection(func() (bus *dbus.Conn, err error) {
+		c.bus, err = dial(ctx, m.uid)
+		return c.bus, err
 	})
 	if err != nil {
 		return nil, err
 	}
 	signals := make(chan *dbus.Signal, 64)
-	l.bus.Signal(signals)
-	search := l.bus.Object(destination, managerPath).CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, managerInterface, "UnitPath")
-	if err := cmp.Or(search.Store(&l.searchPath), subscribe(ctx, l)); err != nil {
-		l.Close()
+	c.bus.Signal(signals)
+	search := c.bus.Object(destination, managerPath).CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, managerInterface, "UnitPath")
+	if err := cmp.Or(search.Store(&c.searchPath), subscribe(ctx, c)); err != nil {
+		c.Close()
 		return nil, fmt.Errorf("subscribing to systemd's signals: %w", err)
 	}
 	m.relays.Go(func() { m.listeners.relay(signals) })
-	return l, nil
+	return c, nil
 }

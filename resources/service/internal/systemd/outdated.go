@@ -11,8 +11,8 @@ import (
 // directories that it has seen. These find what that misses.
 
 // hasNewFile reports whether a file now overrides the one that the unit was loaded from.
-func (l *link) hasNewFile(name, loaded string) bool {
-	for _, dir := range l.searchPath {
+func (c *connection) hasNewFile(name, loaded string) bool {
+	for _, dir := range c.searchPath {
 		if strongest, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			known, err := os.Stat(loaded)
 			return err == nil && strongest.Mode().IsRegular() && !os.SameFile(strongest, known)
@@ -22,13 +22,13 @@ func (l *link) hasNewFile(name, loaded string) bool {
 }
 
 // hasNewDropIn goes by base names, since one drop-in hides another of the same name.
-func (l *link) hasNewDropIn(name string, loaded []string) bool {
+func (c *connection) hasNewDropIn(name string, loaded []string) bool {
 	isNew := func(entry os.DirEntry) bool {
 		file := entry.Name()
 		return entry.Type().IsRegular() && file[0] != '.' && strings.HasSuffix(file, ".conf") &&
 			!slices.ContainsFunc(loaded, func(path string) bool { return filepath.Base(path) == file })
 	}
-	for _, dir := range l.searchPath {
+	for _, dir := range c.searchPath {
 		for _, unit := range Names(name) {
 			if entries, _ := os.ReadDir(filepath.Join(dir, unit+".d")); slices.ContainsFunc(entries, isNew) {
 				return true

@@ -10,10 +10,10 @@ import (
 	"github.com/tend/tend/internal/broadcast"
 )
 
-func subscribe(ctx context.Context, l *link) error {
+func subscribe(ctx context.Context, c *connection) error {
 	// Only a bus knows this call. On a manager's own socket every signal comes anyway.
-	_ = l.bus.AddMatchSignalContext(ctx, dbus.WithMatchSender(destination))
-	return l.call(ctx, "Subscribe").Err
+	_ = c.bus.AddMatchSignalContext(ctx, dbus.WithMatchSender(destination))
+	return c.call(ctx, "Subscribe").Err
 }
 
 func unitPath(name string) dbus.ObjectPath {
@@ -33,7 +33,7 @@ type listeners struct {
 
 type unitListeners struct {
 	broadcast.Notifier
-	heard activity
+	last activity
 }
 
 // activity is the part of a unit's signals that matters. A mere look at a unit that
@@ -69,27 +69,27 @@ func (ls *listeners) relay(signals <-chan *dbus.Signal) {
 	for open := true; open; {
 		var signal *dbus.Signal
 		signal, open = <-signals
-		for _, changed := range ls.concerned(signal) {
+		for _, changed := range ls.toNotify(signal) {
 			changed()
 		}
 	}
 }
 
-// concerned takes a nil signal for the end of the connection.
-func (ls *listeners) concerned(signal *dbus.Signal) (calls []func()) {
+// toNotify takes a nil signal for the end of the connection.
+func (ls *listeners) toNotify(signal *dbus.Signal) (calls []func()) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	switch {
 	case signal == nil, signal.Name == managerInterface+".UnitFilesChanged",
 		signal.Name == managerInterface+".Reloading" && len(signal.Body) == 1 && signal.Body[0] == false:
 		for _, a := range ls.byUnit {
-			a.heard = activity{}
+			a.last = activity{}
 			calls = append(calls, a.Listeners()...)
 		}
 	case signal.Name == "org.freedesktop.DBus.Properties.PropertiesChanged" && len(signal.Body) > 1 && signal.Body[0] == unitInterface:
 		properties, _ := signal.Body[1].(map[string]dbus.Variant)
-		if a, now := ls.byUnit[signal.Path], activityOf(properties); a != nil && a.heard != now {
-			a.heard = now
+		if a, now := ls.byUnit[signal.Path], activityOf(properties); a != nil && a.last != now {
+			a.last = now
 			calls = append(calls, a.Listeners()...)
 		}
 	}

@@ -61,20 +61,20 @@ func (m *Manager) Inspect(ctx context.Context, name string) (Unit, error) {
 
 func (m *Manager) inspect(ctx context.Context, name string) (Unit, error) {
 	for retried := false; ; retried = true {
-		l, err := m.connect(ctx)
+		c, err := m.connect(ctx)
 		if err != nil {
 			return Unit{}, err
 		}
-		unit, err := l.inspect(ctx, name, nil)
-		if err == nil || retried || l.Connected() {
+		unit, err := c.inspect(ctx, name, nil)
+		if err == nil || retried || c.Connected() {
 			return unit, err
 		}
 	}
 }
 
-func (l *link) inspect(ctx context.Context, name string, seen []string) (Unit, error) {
+func (c *connection) inspect(ctx context.Context, name string, seen []string) (Unit, error) {
 	var properties map[string]dbus.Variant
-	call := l.bus.Object(destination, unitPath(name)).CallWithContext(ctx, "org.freedesktop.DBus.Properties.GetAll", 0, unitInterface)
+	call := c.bus.Object(destination, unitPath(name)).CallWithContext(ctx, "org.freedesktop.DBus.Properties.GetAll", 0, unitInterface)
 	if err := call.Store(&properties); err != nil {
 		return Unit{}, fmt.Errorf("asking systemd about %s: %w", name, err)
 	}
@@ -88,16 +88,16 @@ func (l *link) inspect(ctx context.Context, name string, seen []string) (Unit, e
 		u.LoadError, _ = cause[1].(string)
 	}
 	// The unit's own property for this is cached. The call fails for a unit with no file.
-	err := l.call(ctx, "GetUnitFileState", u.Name).Store(&u.FileState)
+	err := c.call(ctx, "GetUnitFileState", u.Name).Store(&u.FileState)
 	if _, answered := errors.AsType[dbus.Error](err); err != nil && !answered {
 		return u, err
 	}
 	u.Outdated = u.Outdated || u.FileState != "" && (u.LoadState == "not-found" || u.Masked() != (u.LoadState == "masked"))
 	file, dropIns := property[string](properties, "FragmentPath"), property[[]string](properties, "DropInPaths")
 	if u.LoadState == "loaded" && !u.Outdated {
-		u.Outdated = l.hasNewFile(u.Name, file) || l.hasNewDropIn(u.Name, dropIns)
+		u.Outdated = c.hasNewFile(u.Name, file) || c.hasNewDropIn(u.Name, dropIns)
 	}
 	u.InitScript = u.FileState == "generated" && path.Base(path.Dir(property[string](properties, "SourcePath"))) == "init.d"
-	err = l.findEnablement(ctx, &u, append([]string{file}, dropIns...), seen)
+	err = c.findEnablement(ctx, &u, append([]string{file}, dropIns...), seen)
 	return u, err
 }

@@ -1,4 +1,4 @@
-package round
+package job
 
 import (
 	"fmt"
@@ -26,7 +26,7 @@ type State struct {
 	Status  Status
 	Percent int
 	Detail  string
-	// Absent says that the host cannot be asked, so that this is no run's verdict.
+	// Absent says that the host cannot be asked, so that this is no run's outcome.
 	Absent bool
 
 	retriable bool
@@ -39,7 +39,7 @@ func absent(status Status, format string, args ...any) State {
 }
 
 func stateOf(result node.Result) State {
-	switch v := result.Verdict; {
+	switch v := result.Outcome; {
 	case v == nil && result.Percent == nil:
 		return State{Status: Pending}
 	case v == nil:
@@ -56,7 +56,7 @@ func stateOf(result node.Result) State {
 }
 
 // describe has the failed resources in its first line, and then what Puppet logged.
-func describe(v *puppetrun.Verdict) string {
+func describe(v *puppetrun.Outcome) string {
 	if len(v.Failures) == 0 {
 		return v.Message
 	}

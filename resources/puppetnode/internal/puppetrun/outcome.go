@@ -26,8 +26,8 @@ const (
 	Disabled Status = "disabled" // the message is the one given to `puppet agent --disable`
 )
 
-// Verdict is the result of one run. Its texts are Puppet's, of bounded length.
-type Verdict struct {
+// Outcome is the result of one run. Its texts are Puppet's, of bounded length.
+type Outcome struct {
 	Status Status `json:"status"`
 	// Message says why, unless the status is Ready.
 	Message string `json:"message,omitempty"`
@@ -45,10 +45,10 @@ type Failure struct {
 	Message  string `json:"message"`
 }
 
-func failure(err error) Verdict { return Verdict{Status: Error, Message: err.Error()} }
+func failure(err error) Outcome { return Outcome{Status: Error, Message: err.Error()} }
 
 // scrubbed hides the secrets of this host's own programs, which a command of Puppet may print.
-func (v Verdict) scrubbed() Verdict {
+func (v Outcome) scrubbed() Outcome {
 	scrub := secret.Process.ScrubOutput
 	v.Message = scrub(v.Message)
 	for i, f := range v.Failures {
@@ -57,9 +57,9 @@ func (v Verdict) scrubbed() Verdict {
 	return v
 }
 
-// withoutQuotes keeps of a judgement only the types that failed, and the lines of the
+// withoutQuotes keeps of an outcome only the types that failed, and the lines of the
 // manifest that Puppet blames. Even a title may hold a secret, as an exec's often does.
-func (v Verdict) withoutQuotes() Verdict {
+func (v Outcome) withoutQuotes() Outcome {
 	if v.Status == Ready {
 		return v
 	}
@@ -100,8 +100,8 @@ func readReport(path string) (r report, err error) {
 	return r, nil
 }
 
-// evidence is all that is known of a run. No single part of it can be trusted.
-type evidence struct {
+// observations is all that is known of a run. No single part of it can be trusted.
+type observations struct {
 	ended       error
 	report      report
 	reportErr   error
@@ -109,27 +109,28 @@ type evidence struct {
 	environment string
 }
 
-func judge(e evidence) Verdict {
-	v := Verdict{Status: Ready, Transaction: e.report.Transaction}
+func outcomeOf(e observations) Outcome {
+	v := Outcome{Status: Ready, Transaction: e.report.Transaction}
 	for _, name := range slices.Sorted(maps.Keys(e.report.Resources)) {
 		status := e.report.Resources[name]
 		if status.Changed {
 			v.Changed++
 		}
 		if status.Failed || status.FailedToRestart {
-			if v.Failed++; v.Failed <= mostMessages {
-				v.Failures = append(v.Failures, Failure{e.log.tidy(name), e.log.tidy(status.reasons())})
+			v.Failed++
+			if v.Failed <= mostMessages {
+				v.Failures = append(v.Failures, Failure{e.log.clean(name), e.log.clean(status.reasons())})
 			}
 		}
 	}
-	if doubt := e.doubt(v.Failed); doubt != "" {
-		v.Status, v.Message = Error, strings.Join(append([]string{e.log.tidy(doubt)}, e.log.errors...), "\n")
+	if problem := e.problem(v.Failed); problem != "" {
+		v.Status, v.Message = Error, strings.Join(append([]string{e.log.clean(problem)}, e.log.errors...), "\n")
 	}
 	return v
 }
 
-// doubt returns the first reason why the run is no success.
-func (e evidence) doubt(failed int) string {
+// problem returns the first reason why the run is no success.
+func (e observations) problem(failed int) string {
 	const unchanged, changed = 0, 2 // with --detailed-exitcodes
 	r, status := e.report, exitStatus(e.ended)
 	switch {

@@ -1,4 +1,4 @@
-package round
+package job
 
 import (
 	"context"
@@ -47,7 +47,7 @@ func (l *Local) results(context.Context, *etcd.Waiter, string, []string) (map[st
 
 func (l *Local) ask(ctx context.Context, w *etcd.Waiter, _ string, requests map[string]node.Request) error {
 	request := requests[l.Name]
-	tell := func(result node.Result) {
+	report := func(result node.Result) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		result.Attempt = request.Attempt
@@ -57,7 +57,7 @@ func (l *Local) ask(ctx context.Context, w *etcd.Waiter, _ string, requests map[
 	l.Close()
 	ctx, l.stop = context.WithCancel(ctx)
 	l.running.Go(func() {
-		tell(node.Result{Verdict: request.Run(ctx, l.Program, func(percent int) { tell(node.Result{Percent: &percent}) })})
+		report(node.Result{Outcome: request.Run(ctx, l.Program, func(percent int) { report(node.Result{Percent: &percent}) })})
 	})
 	return nil
 }

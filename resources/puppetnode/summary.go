@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
-	"github.com/tend/tend/resources/puppetnode/internal/round"
+	"github.com/tend/tend/resources/puppetnode/internal/job"
 )
 
 const (
@@ -20,28 +20,29 @@ const (
 	mostNamed      = 20
 )
 
-// conclude gives the resource's verdict. A plan knows only of the hosts that are absent.
-func (c *check) conclude(ctx context.Context) error {
+// summarize gives the resource's outcome. A plan knows only of the hosts that are absent.
+func (c *check) summarize(ctx context.Context) error {
 	result := outputs{Status: map[string]string{}, Ready: []string{}, Failed: []string{}}
-	var problems, ranInVain []string
+	var problems, failedRuns []string
 	for _, host := range c.hosts {
 		status := c.memo.Status[host]
 		state, known := c.states[host]
-		if c.memo.isSpared(host) {
-			state, known = round.State{Status: status, Detail: "see its last run"}, true
+		if c.memo.isCoolingDown(host) {
+			state, known = job.State{Status: status, Detail: "see its last run"}, true
 		}
-		if result.Status[host] = string(status); status == round.Ready {
+		result.Status[host] = string(status)
+		if status == job.Ready {
 			result.Ready = append(result.Ready, host)
 		} else if known {
 			result.Failed, problems = append(result.Failed, host), append(problems, c.explain(ctx, host, state))
 			if !state.Absent {
-				ranInVain = append(ranInVain, host)
+				failedRuns = append(failedRuns, host)
 			}
 		}
 	}
 	c.run.Output(result)
 	isTolerated := len(result.Failed) <= c.MaxFailures
-	c.lookAhead(isTolerated && problems != nil, ranInVain)
+	c.scheduleNext(isTolerated && problems != nil, failedRuns)
 	if err := c.run.State().Remember(c.memo); err != nil || problems == nil {
 		return err
 	}
@@ -59,50 +60,37 @@ func (c *check) conclude(ctx context.Context) error {
 }
 
 // explain also has the resource checked again when an absent host comes.
-func (c *check) explain(ctx context.Context, host string, state round.State) string {
+func (c *check) explain(ctx context.Context, host string, state job.State) string {
 	if state.Absent && !c.isLocal {
 		_, _ = c.host.ReadPart(ctx, c.run.Worker(), etcd.HostsSpace, etcd.HostPrefix(host)) // only to subscribe
 	}
 	return fmt.Sprintf("%s: %s: %s", host, state.Status, strings.ReplaceAll(state.Detail, "\n", "\n  "))
 }
 
-// lookAhead settles when an agent checks again.
-func (c *check) lookAhead(hasTolerated bool, ranInVain []string) {
-	next, again := c.nextInterval(), cmp.Or(c.memo.Respite.Until, time.Now().Add(toleratedPause).UTC())
-	if c.memo.Respite = (respite{}); hasTolerated && ranInVain != nil {
-		c.memo.Respite = respite{Hosts: ranInVain, Until: again, Process: c.process()}
+// scheduleNext settles when an agent checks again.
+func (c *check) scheduleNext(hasTolerated bool, failedRuns []string) {
+	next, again := c.nextInterval(), cmp.Or(c.memo.Cooldown.Until, time.Now().Add(toleratedPause).UTC())
+	c.memo.Cooldown = (cooldown{})
+	if hasTolerated && failedRuns != nil {
+		c.memo.Cooldown = cooldown{Hosts: failedRuns, Until: again, Process: c.process()}
 	}
 	if hasTolerated && (next.IsZero() || again.Before(next)) {
 		next = again
 	}
-	if a, watched := c.run.State().Kept().(*alarm); watched {
-		a.set(next)
+	timer, watched := resource.Kept[time.Timer](c.run)
+	switch {
+	case watched && next.IsZero():
+		timer.Stop()
+	case watched:
+		timer.Reset(time.Until(next))
 	}
 }
 
-// alarm has an agent check again at a time that each check sets.
-type alarm struct {
-	ring func()
-
-	mu    sync.Mutex
-	timer *time.Timer
-}
-
+// Watch keeps a timer, which each check sets.
 func (n *puppetNode) Watch(w resource.Watch) {
 	w.Subscribe(func(poll func()) (cancel func()) {
-		a := &alarm{ring: poll}
-		w.Keep(a)
-		return func() { a.set(time.Time{}) }
+		timer := time.AfterFunc(math.MaxInt64, poll)
+		w.Keep(timer)
+		return func() { timer.Stop() }
 	})
-}
-
-func (a *alarm) set(at time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.timer != nil {
-		a.timer.Stop()
-	}
-	if !at.IsZero() {
-		a.timer = time.AfterFunc(time.Until(at), a.ring)
-	}
 }

@@ -1,5 +1,5 @@
-// Package round drives Puppet runs on a set of hosts until each has a verdict.
-package round
+// Package job drives Puppet runs on a set of hosts until each has an outcome.
+package job
 
 import (
 	"context"
@@ -18,24 +18,24 @@ type Nodes interface {
 	// Absent returns those of the hosts that cannot be asked, and tells the reader of changes.
 	Absent(ctx context.Context, reader etcd.Reader, hosts []string) (map[string]State, error)
 
-	// attempts returns the last that each host has been asked for in a round.
-	attempts(ctx context.Context, round string) (map[string]int, error)
+	// attempts returns the last that each host has been asked for in a job.
+	attempts(ctx context.Context, jobID string) (map[string]int, error)
 	// results returns the last answer of each host that has one, and wakes the waiter at the next.
-	results(ctx context.Context, w *etcd.Waiter, round string, hosts []string) (map[string]node.Result, error)
+	results(ctx context.Context, w *etcd.Waiter, jobID string, hosts []string) (map[string]node.Result, error)
 	// ask may be repeated after an error: a run starts once for each attempt.
-	ask(ctx context.Context, w *etcd.Waiter, round string, requests map[string]node.Request) error
-	withdraw(ctx context.Context, round string, hosts []string) error
+	ask(ctx context.Context, w *etcd.Waiter, jobID string, requests map[string]node.Request) error
+	withdraw(ctx context.Context, jobID string, hosts []string) error
 }
 
-// Round is one pass over the hosts.
-type Round struct {
+// Job is one pass over the hosts, with its retries.
+type Job struct {
 	ID    string
 	Nodes Nodes
 	Hosts []string
-	// Request is what each host is asked, and has the round's deadline.
+	// Request is what each host is asked, and has the job's deadline.
 	Request            node.Request
 	Retries, BatchSize int
-	// OnlyFollow starts nothing: it sees out the runs under way.
+	// OnlyFollow starts nothing: it waits for the runs under way.
 	OnlyFollow bool
 	// Report is told each change of a host's state.
 	Report func(host string, state State)
@@ -45,13 +45,14 @@ type Round struct {
 	attempts map[string]int
 }
 
-// Drive returns nil once every host has a verdict, which at the deadline is an error.
+// Drive returns nil once every host has an outcome, which at the deadline is an error.
 // It takes up whatever an earlier call or coordinator has begun under the same id.
-func (r *Round) Drive(ctx context.Context, w *etcd.Waiter) (err error) {
+func (r *Job) Drive(ctx context.Context, w *etcd.Waiter) (err error) {
 	if r.States == nil {
 		r.States = map[string]State{}
 	}
-	if r.attempts, err = r.Nodes.attempts(ctx, r.ID); err != nil {
+	r.attempts, err = r.Nodes.attempts(ctx, r.ID)
+	if err != nil {
 		return err
 	}
 	for {
@@ -73,7 +74,7 @@ func (r *Round) Drive(ctx context.Context, w *etcd.Waiter) (err error) {
 }
 
 // step reads how the hosts stand, asks those whose turn it is, and counts the rest.
-func (r *Round) step(ctx context.Context, w *etcd.Waiter, onlyFollow bool) (open int, err error) {
+func (r *Job) step(ctx context.Context, w *etcd.Waiter, onlyFollow bool) (open int, err error) {
 	away, unread := r.Nodes.Absent(ctx, w, r.Hosts)
 	results, err := r.Nodes.results(ctx, w, r.ID, r.Hosts)
 	if err := errors.Join(unread, err); err != nil {
@@ -107,7 +108,7 @@ func (r *Round) step(ctx context.Context, w *etcd.Waiter, onlyFollow bool) (open
 	return open + len(waiting), err
 }
 
-func (r *Round) ask(ctx context.Context, w *etcd.Waiter, hosts []string) error {
+func (r *Job) ask(ctx context.Context, w *etcd.Waiter, hosts []string) error {
 	requests := map[string]node.Request{}
 	for _, host := range hosts {
 		request := r.Request
@@ -124,14 +125,14 @@ func (r *Round) ask(ctx context.Context, w *etcd.Waiter, hosts []string) error {
 	return nil
 }
 
-func (r *Round) set(host string, state State) {
+func (r *Job) set(host string, state State) {
 	if r.States[host] != state {
 		r.States[host] = state
 		r.Report(host, state)
 	}
 }
 
-func (r *Round) giveUp() {
+func (r *Job) giveUp() {
 	for _, host := range r.Hosts {
 		switch {
 		case !r.States[host].isOpen():
@@ -143,11 +144,12 @@ func (r *Round) giveUp() {
 	}
 }
 
-// Withdraw removes the round's requests, which stops the runs that are left and has
+// Withdraw removes the job's requests, which stops the runs that are left and has
 // the hosts remove their results.
-func (r *Round) Withdraw(ctx context.Context) (err error) {
+func (r *Job) Withdraw(ctx context.Context) (err error) {
 	if r.attempts == nil {
-		if r.attempts, err = r.Nodes.attempts(ctx, r.ID); err != nil {
+		r.attempts, err = r.Nodes.attempts(ctx, r.ID)
+		if err != nil {
 			return err
 		}
 	}

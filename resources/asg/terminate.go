@@ -90,8 +90,8 @@ func (r *roll) terminate(ctx context.Context, ids []string) error {
 	return failure(r.members(ctx))
 }
 
-// retreat leaves the group as well as it can be after a roll has failed.
-func (r *roll) retreat(ctx context.Context) error {
+// abort leaves the group as well as it can be after a roll has failed.
+func (r *roll) abort(ctx context.Context) error {
 	members, err := r.members(ctx)
 	if err == nil {
 		err = r.undrain(ctx, members)
@@ -107,7 +107,7 @@ func (r *roll) retreat(ctx context.Context) error {
 func (r *roll) restore(ctx context.Context) error {
 	members, err := r.members(ctx)
 	if err == nil && len(members) > int(r.base.sizes.desired) {
-		err = r.shed(ctx)
+		err = r.terminateSurplus(ctx)
 	}
 	if err == nil {
 		err = r.resize(ctx, r.base.sizes)

@@ -1,4 +1,4 @@
-package round
+package job
 
 import (
 	"context"
@@ -31,8 +31,8 @@ func (f Fleet) Absent(ctx context.Context, reader etcd.Reader, hosts []string) (
 	return away, snapshot.Stale
 }
 
-// attempts also removes the requests of rounds that nobody has seen to their end.
-func (f Fleet) attempts(ctx context.Context, round string) (map[string]int, error) {
+// attempts also removes the requests of jobs that nobody has seen to their end.
+func (f Fleet) attempts(ctx context.Context, jobID string) (map[string]int, error) {
 	snapshot, err := f.Store.List(ctx, etcd.WorkSpace)
 	attempts := map[string]int{}
 	var orphans []etcd.Write
@@ -42,9 +42,9 @@ func (f Fleet) attempts(ctx context.Context, round string) (map[string]int, erro
 			continue
 		}
 		switch request, unreadable := etcd.Decode[node.Request](e); {
-		case its == round && unreadable != nil:
+		case its == jobID && unreadable != nil:
 			return nil, unreadable
-		case its == round:
+		case its == jobID:
 			attempts[host] = request.Attempt
 		case unreadable == nil && request.Expired():
 			orphans = append(orphans, etcd.Delete(e.Key))
@@ -59,7 +59,7 @@ func (f Fleet) attempts(ctx context.Context, round string) (map[string]int, erro
 	return attempts, nil
 }
 
-func (f Fleet) results(ctx context.Context, w *etcd.Waiter, round string, hosts []string) (map[string]node.Result, error) {
+func (f Fleet) results(ctx context.Context, w *etcd.Waiter, jobID string, hosts []string) (map[string]node.Result, error) {
 	snapshot, err := f.Store.Read(ctx, w, etcd.ReportsSpace)
 	if err != nil {
 		return nil, err
@@ -67,27 +67,27 @@ func (f Fleet) results(ctx context.Context, w *etcd.Waiter, round string, hosts 
 	results := make(map[string]node.Result, len(hosts))
 	for _, host := range hosts {
 		// A host writes over its own unreadable result, so that is no answer yet.
-		results[host], _ = etcd.Decode[node.Result](snapshot.Get(node.ResultKey(host, round)))
+		results[host], _ = etcd.Decode[node.Result](snapshot.Get(node.ResultKey(host, jobID)))
 	}
 	return results, snapshot.Stale
 }
 
-func (f Fleet) ask(ctx context.Context, _ *etcd.Waiter, round string, requests map[string]node.Request) error {
+func (f Fleet) ask(ctx context.Context, _ *etcd.Waiter, jobID string, requests map[string]node.Request) error {
 	var writes []etcd.Write
 	for host, request := range requests {
 		sealed, err := request.Seal(f.Store.SecretKey())
 		if err != nil {
 			return err
 		}
-		writes = append(writes, etcd.Put(node.RequestKey(host, round), sealed))
+		writes = append(writes, etcd.Put(node.RequestKey(host, jobID), sealed))
 	}
 	return f.commit(ctx, writes)
 }
 
-func (f Fleet) withdraw(ctx context.Context, round string, hosts []string) error {
+func (f Fleet) withdraw(ctx context.Context, jobID string, hosts []string) error {
 	var writes []etcd.Write
 	for _, host := range hosts {
-		writes = append(writes, etcd.Delete(node.RequestKey(host, round)))
+		writes = append(writes, etcd.Delete(node.RequestKey(host, jobID)))
 	}
 	return f.commit(ctx, writes)
 }
