@@ -75,7 +75,7 @@ linters:
               desc: see the import rules in docs/architecture.md
         resources:
           list-mode: lax
-          files: ["**/resources/**.go", "!**/internal/conformance/*.go", "!$test"]
+          files: ["**/resources/**.go", "!**/internal/{conformance,hosttest}/*.go", "!$test"]
           allow:
             - github.com/tend/tend/engine
             - github.com/tend/tend/etcd

@@ -38,7 +38,7 @@ test-puppetserver:
 	go test -tags puppetserver -count 1 -timeout 20m -run Puppetserver -exec "unshare --net sh -c 'ip link set lo up && exec \"\$$@\"' sh" ./resources/puppetnode/...
 
 test-loop:
-	go test -tags loop -run TestMountOfAnImage ./resources/file
+	go test -tags loop -run TestMountOfAnImage ./resources/mount
 
 # Needs root, dpkg and systemd, which it runs on a throwaway host.
 test-dist: dist

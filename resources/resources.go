@@ -9,19 +9,26 @@ import (
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
 	"github.com/tend/tend/resources/account"
+	"github.com/tend/tend/resources/archive"
 	"github.com/tend/tend/resources/asg"
 	"github.com/tend/tend/resources/clock"
+	"github.com/tend/tend/resources/cron"
+	"github.com/tend/tend/resources/download"
 	"github.com/tend/tend/resources/exec"
 	"github.com/tend/tend/resources/file"
 	"github.com/tend/tend/resources/fleet"
 	"github.com/tend/tend/resources/git"
+	"github.com/tend/tend/resources/hostname"
 	"github.com/tend/tend/resources/http"
 	"github.com/tend/tend/resources/instancegroup"
+	"github.com/tend/tend/resources/line"
+	"github.com/tend/tend/resources/mount"
 	"github.com/tend/tend/resources/packages"
 	"github.com/tend/tend/resources/pippet"
 	"github.com/tend/tend/resources/puppetnode"
 	"github.com/tend/tend/resources/random"
 	"github.com/tend/tend/resources/service"
+	"github.com/tend/tend/resources/sysctl"
 	"github.com/tend/tend/resources/value"
 )
 
@@ -30,16 +37,23 @@ import (
 func Kinds() []*resource.Kind {
 	return slices.Concat(
 		account.Kinds(),
+		archive.Kinds(),
 		asg.Kinds(),
 		clock.Kinds(),
+		cron.Kinds(),
+		download.Kinds(),
 		exec.Kinds(),
 		file.Kinds(),
 		git.Kinds(),
+		hostname.Kinds(),
 		http.Kinds(),
+		line.Kinds(),
+		mount.Kinds(),
 		packages.Kinds(),
 		pippet.Kinds(),
 		random.Kinds(),
 		service.Kinds(),
+		sysctl.Kinds(),
 		value.Kinds(),
 	)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/proc"
 	"github.com/tend/tend/resources/account/internal/keyfile"
-	"github.com/tend/tend/resources/file"
+	"github.com/tend/tend/resources/internal/fsedit"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -82,11 +82,11 @@ func (a *authorizedKey) likelyPath() string {
 	return path.Join(proc.LikelyHome(a.User), defaultKeyFile)
 }
 
-func (a *authorizedKey) Lines() file.Lines { return a.linesOf(a.likelyPath()) }
+func (a *authorizedKey) Lines() fsedit.Lines { return a.linesOf(a.likelyPath()) }
 
-func (a *authorizedKey) linesOf(path string) file.Lines {
+func (a *authorizedKey) linesOf(path string) fsedit.Lines {
 	key := a.key()
-	l := file.Lines{Path: path, Name: "with the key " + key.fingerprint(), Field: "key", Public: true, Raw: true}
+	l := fsedit.Lines{Path: path, Name: "with the key " + key.fingerprint(), Field: "key", Public: true, Raw: true}
 	l.Same = func(found, want string) bool { return strings.Trim(found, blanks) == want }
 	l.Find = lines.Where(key.isOn)
 	l.Clues = func() []string { return []string{key.data[len(key.data)/2:]} } // the type in front may be spelt otherwise
@@ -166,7 +166,7 @@ func (a *authorizedKey) CheckApply(ctx context.Context, run resource.Run) error 
 
 // creationOf makes a new file the user's in the user's place, and elsewhere readable, as
 // sshd reads it with the user's rights. It makes the file's own directory, but no home.
-func creationOf(keys keyfile.File, missing keyfile.Missing) (*file.Creation, error) {
+func creationOf(keys keyfile.File, missing keyfile.Missing) (*fsedit.Creation, error) {
 	dir := path.Dir(keys.Path)
 	if missing == keyfile.TheDirectory {
 		dir = path.Dir(dir)
@@ -178,9 +178,9 @@ func creationOf(keys keyfile.File, missing keyfile.Missing) (*file.Creation, err
 		return nil, &fs.PathError{Op: "stat", Path: dir, Err: err}
 	}
 	if keys.InHome || int(info.Uid) == keys.UID {
-		return &file.Creation{FileMode: 0o600, DirectoryMode: 0o700, Owner: &[2]int{keys.UID, keys.GID}}, nil
+		return &fsedit.Creation{FileMode: 0o600, DirectoryMode: 0o700, Owner: &[2]int{keys.UID, keys.GID}}, nil
 	}
-	return &file.Creation{Owner: &[2]int{int(info.Uid), int(info.Gid)}}, nil
+	return &fsedit.Creation{Owner: &[2]int{int(info.Uid), int(info.Gid)}}, nil
 }
 
 func explainRefusal(err error) error {
@@ -204,16 +204,16 @@ func upgradeKeys(u resource.Upgrade) error {
 	keys, err := u.States(keySpace)
 	for _, former := range keys {
 		if a, ok := former.Resource.(*authorizedKey); ok {
-			err = errors.Join(err, file.UpgradeLines(u, former, a.Lines()))
+			err = errors.Join(err, fsedit.UpgradeLines(u, former, a.Lines()))
 		}
 	}
 	files, failure := u.States("key file")
 	for _, former := range files {
 		for _, saved := range former.Originals {
 			var missing keyfile.Missing
-			err = errors.Join(err, saved.Decode(&missing), file.UpgradeMade(u, former.Key.Name, true))
+			err = errors.Join(err, saved.Decode(&missing), fsedit.UpgradeMade(u, former.Key.Name, true))
 			if missing == keyfile.TheDirectory {
-				err = errors.Join(err, file.UpgradeMade(u, path.Dir(former.Key.Name), false))
+				err = errors.Join(err, fsedit.UpgradeMade(u, path.Dir(former.Key.Name), false))
 			}
 			u.Drop(saved)
 		}

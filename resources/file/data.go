@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 //go:embed data_file.md
@@ -31,7 +32,7 @@ func (d *data) Claims() resource.Claims {
 func (d *data) Watch(w resource.Watch) { w.Target(d.Path) }
 
 func (d *data) CheckApply(_ context.Context, run resource.Run) error {
-	return retryIfDisturbed(func() error {
+	return fsedit.RetryIfDisturbed(func() error {
 		outputs, err := readSettled(run.Cause().WatchFired, func() (dataOutputs, error) { return d.read(run) })
 		run.Output(outputs)
 		return err
@@ -53,17 +54,17 @@ func readSettled(justChanged bool, read func() (dataOutputs, error)) (dataOutput
 }
 
 func (d *data) read(run resource.Run) (dataOutputs, error) {
-	have, err := place{root: d.Path, follow: true}.inspect()
-	if err != nil || !have.exists() {
+	have, err := fsedit.Stat(d.Path)
+	if err != nil || !have.Exists() {
 		return dataOutputs{}, err
 	}
-	if have.kind != fileKind {
-		return dataOutputs{}, fmt.Errorf("%s is a %s, not a regular file", d.Path, have.kind)
+	if have.Type != fsedit.TypeFile {
+		return dataOutputs{}, fmt.Errorf("%s is a %s, not a regular file", d.Path, have.Type)
 	}
-	if have.size > smallContent {
+	if have.Size > fsedit.SmallContent {
 		run.Worker().Slow()
 	}
-	text, whole, err := have.load(maxDataSize)
+	text, whole, err := have.Load(maxDataSize)
 	switch {
 	case err != nil:
 		return dataOutputs{}, err

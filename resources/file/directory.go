@@ -3,9 +3,9 @@ package file
 import (
 	"context"
 	_ "embed"
-	"fmt"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 //go:embed directory.md
@@ -15,58 +15,61 @@ var directoryDoc string
 const purgePart = "strays"
 
 type directory struct {
-	Path    string `tend:"path,required,path" doc:"The directory to manage."`
-	State   string `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the directory must exist. Without force, only an empty one is removed."`
-	Mode    *mode  `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0755\" or \"2775\"."`
-	Owner   string `tend:"owner" doc:"The user who owns it, by name or numeric id."`
-	Group   string `tend:"group" doc:"Its group, by name or numeric id."`
-	Source  string `tend:"source,path,read" doc:"A directory on this host to mirror. Links in it are copied as links, and an agent watches it. What leaves the source is removed only with purge."`
-	Recurse bool   `tend:"recurse" default:"false" doc:"Apply owner, group, mode and purge to everything below."`
-	Purge   bool   `tend:"purge" default:"false" doc:"Remove the files and links that neither source nor another resource manages."`
-	Force   bool   `tend:"force" default:"false" doc:"Remove a directory that is not empty, and replace whatever else is in the way, such as a file or a link at the path."`
-
-	commits *committer
+	Path    string       `tend:"path,required,path" doc:"The directory to manage."`
+	State   string       `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the directory must exist. Without force, only an empty one is removed."`
+	Mode    *fsedit.Mode `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0755\" or \"2775\"."`
+	Owner   string       `tend:"owner" doc:"The user who owns it, by name or numeric id."`
+	Group   string       `tend:"group" doc:"Its group, by name or numeric id."`
+	Source  string       `tend:"source,path,read" doc:"A directory on this host to mirror. Links in it are copied as links, and an agent watches it. What leaves the source is removed only with purge."`
+	Recurse bool         `tend:"recurse" default:"false" doc:"Apply owner, group, mode and purge to everything below."`
+	Purge   bool         `tend:"purge" default:"false" doc:"Remove the files and links that neither source nor another resource manages."`
+	Force   bool         `tend:"force" default:"false" doc:"Remove a directory that is not empty, and replace whatever else is in the way, such as a file or a link at the path."`
 }
 
 func (d *directory) Validate() error {
-	var found problems
+	var found resource.Problems
 	if d.Path == "/" {
-		found.check(d.State != stateAbsent, "state", `"/" cannot be removed`)
-		found.check(!d.Purge, "purge", `"/" cannot be purged`)
-		found.check(!d.Recurse, "recurse", `it cannot be set for "/"`)
+		found.If(d.State == fsedit.Absent, "state", `"/" cannot be removed`)
+		found.If(d.Purge, "purge", `"/" cannot be purged`)
+		found.If(d.Recurse, "recurse", `it cannot be set for "/"`)
 	}
 	if d.Source != "" {
-		found.check(d.State != stateAbsent, "source", notWhenAbsent)
-		found.check(d.Path == "" || !overlap(d.Path, d.Source), "source", "the source and the path cannot be inside one another")
+		found.If(d.State == fsedit.Absent, "source", fsedit.NotWhenAbsent)
+		found.If(d.Path != "" && fsedit.Overlap(d.Path, d.Source), "source", "the source and the path cannot be inside one another")
 	}
-	return found.join()
+	return found.Err()
 }
 
-func overlap(a, b string) bool { return isWithin(a, b) || isWithin(b, a) }
-
 func (d *directory) Claims() resource.Claims {
-	c := claimEntry(d.Path, d.State, directoryKind)
-	permissions := d.Mode
-	if d.Recurse && permissions != nil {
-		permissions = new(mode(searchable(int(*d.Mode))))
+	c := fsedit.ClaimEntry(d.Path, d.State, fsedit.TypeDirectory)
+	access := d.access()
+	if d.Recurse && d.Mode != nil {
+		access.Mode = new(d.Mode.Searchable())
 	}
-	c.attributes(permissions, d.Owner, d.Group)
+	c.Access(access)
 	if d.Source != "" && d.Path != "" {
 		c.Fills = []resource.Thing{resource.Path(d.Path)}
-		c.need(resource.Path(d.Source))
+		c.Need(resource.Path(d.Source))
 	}
 	if d.Recurse && d.Mode != nil { // which says more than the mode of the directory
-		c.part("mode of what is below", d.Mode.String())
+		c.Part("mode of what is below", d.Mode.String())
 	}
 	if d.Purge {
-		c.part(purgePart, "")
+		c.Part(purgePart, "")
 	}
 	return c.Claims
 }
 
+// EntryPath implements [fsedit.EntryOwner].
+func (d *directory) EntryPath() string { return d.Path }
+
+func (d *directory) access() fsedit.Access {
+	return fsedit.Access{Mode: d.Mode, Owner: d.Owner, Group: d.Group}
+}
+
 func (d *directory) Watch(w resource.Watch) {
 	switch {
-	case d.State == stateAbsent:
+	case d.State == fsedit.Absent:
 		w.Entry(d.Path)
 	case d.Source != "":
 		w.Tree(d.Path)
@@ -81,56 +84,19 @@ func (d *directory) Watch(w resource.Watch) {
 }
 
 func (d *directory) CheckApply(ctx context.Context, run resource.Run) error {
-	return converge(job{ctx, run, d.commits, d.Path}, false, d.describe)
+	return fsedit.Converge(ctx, run, d.Path, false, func(p *fsedit.Plan) error { return p.PutDirectory(d.Directory()) })
 }
 
 func (d *directory) Revert(ctx context.Context, run resource.Run) error {
-	return revert(job{ctx, run, d.commits, d.Path})
+	return fsedit.Revert(ctx, run, d.Path)
 }
 
-func (d *directory) describe(p *plan) (err error) {
-	have := p.root
-	t := &tree{plan: p, directory: d}
-	if err := t.checkRoot(have); err != nil {
-		return err
-	}
-	if d.State == stateAbsent {
-		return t.put(have, absence())
-	}
-	if t.managed, err = lookUpAttributes(d.Mode, d.Owner, d.Group); err != nil {
-		return err
-	}
-	source, err := d.findSource(p)
-	if err != nil {
-		return err
-	}
-	return t.describeRoot(have, source)
+// Directory implements [fsedit.DirectoryOwner].
+func (d *directory) Directory() fsedit.Directory {
+	return fsedit.Directory{Access: d.access(), Source: d.Source, Absent: d.State == fsedit.Absent, Recurse: d.Recurse, Purge: d.Purge, Force: d.Force}
 }
 
-// findSource also refuses an overlap that links hid from Validate.
-func (d *directory) findSource(p *plan) (entry, error) {
-	if d.Source == "" {
-		return entry{kind: absentKind}, nil
-	}
-	source, err := findSource(p.run, d.Source, directoryKind)
-	if err == nil && overlap(p.path, realPath(d.Source)) {
-		err = fmt.Errorf("links put the source %s and %s inside one another", d.Source, d.Path)
-	}
-	return source, err
-}
-
-func (d *directory) supply(_ job, rel string) (goal, error) {
-	source := place{root: d.Source, follow: true}
-	if root, err := source.inspect(); err != nil || root.kind != directoryKind {
-		return goal{}, errUnknownEntry
-	}
-	model, err := source.child(rel).inspect()
-	if err != nil || !model.exists() {
-		return absence(), err
-	}
-	want, err := copyOf(model)
-	if managed, unknown := lookUpAttributes(d.Mode, d.Owner, d.Group); d.Recurse && unknown == nil {
-		want.attributes = recursive(managed, want.kind).or(want.attributes)
-	}
-	return want, err
+// GoalAt implements [fsedit.TreeSource].
+func (d *directory) GoalAt(_ context.Context, _ resource.Run, rel string) (fsedit.Goal, error) {
+	return d.Directory().GoalAt(rel)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 //go:embed file.md
@@ -17,37 +18,29 @@ type file struct {
 	Content       *string          `tend:"content,bulk" doc:"The content, as text. With no content, content_base64 or source, a missing file is made empty and an existing one keeps what it holds."`
 	ContentBase64 *string          `tend:"content_base64,bulk" doc:"The content, in Base64, for bytes that are not text."`
 	Source        string           `tend:"source,path,read" doc:"A file on this host to copy, byte for byte and of any size. Links are followed, and an agent watches it."`
-	Mode          *mode            `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0644\" or \"4755\"."`
+	Mode          *fsedit.Mode     `tend:"mode" doc:"The permissions, as a quoted octal number such as \"0644\" or \"4755\"."`
 	Owner         string           `tend:"owner" doc:"The user who owns it, by name or numeric id."`
 	Group         string           `tend:"group" doc:"Its group, by name or numeric id."`
 	Validation    resource.Command `tend:"validate" doc:"A command that must accept new content before it is put in place, such as \"visudo -cf %s\". %s is the candidate, which has its final mode and owner, and needs no quoting. Write %%s for a literal %s."`
 	Follow        bool             `tend:"follow" default:"false" doc:"If the path is a link, keep it and manage the file that it leads to."`
-
-	commits *committer
-}
-
-type fileOutputs struct {
-	SHA256 *string `tend:"sha256" doc:"The SHA-256 of the content, in hexadecimal. Null if the file is absent."`
-	Size   *int64  `tend:"size" doc:"The size in bytes. Null if the file is absent."`
 }
 
 func (f *file) Validate() error {
-	var found problems
-	found.check(f.Path != "/", "path", `"/" is a directory`)
+	var found resource.Problems
+	found.If(f.Path == "/", "path", `"/" is a directory`)
 	given := f.contentArguments()
 	for i, argument := range given {
-		found.check(i == 0, argument, "only one of content, content_base64 and source may be set")
-		found.check(f.State != stateAbsent, argument, notWhenAbsent)
+		found.If(i != 0, argument, "only one of content, content_base64 and source may be set")
+		found.If(f.State == fsedit.Absent, argument, fsedit.NotWhenAbsent)
 	}
 	if f.ContentBase64 != nil {
-		if _, err := base64.StdEncoding.DecodeString(*f.ContentBase64); err != nil {
-			found.add("content_base64", "it is not Base64: "+err.Error())
-		}
+		_, err := base64.StdEncoding.DecodeString(*f.ContentBase64)
+		found.If(err != nil, "content_base64", "it is not Base64: %v", err)
 	}
-	found.check(f.Source == "" || f.Source != f.Path, "source", "a file cannot be its own source")
-	found.check(f.Validation.IsZero() || namesCandidate(f.Validation), "validate", mustNameCandidate)
-	found.check(!f.Follow || f.State != stateAbsent, "follow", notWhenAbsent)
-	return found.join()
+	found.If(f.Source != "" && f.Source == f.Path, "source", "a file cannot be its own source")
+	found.Add("validate", fsedit.CheckValidator(f.Validation))
+	found.If(f.Follow && f.State == fsedit.Absent, "follow", fsedit.NotWhenAbsent)
+	return found.Err()
 }
 
 func (f *file) contentArguments() (given []string) {
@@ -64,23 +57,23 @@ func (f *file) contentArguments() (given []string) {
 }
 
 func (f *file) Claims() resource.Claims {
-	c := claimEntry(f.Path, f.State, fileKind)
+	c := fsedit.ClaimEntry(f.Path, f.State, fsedit.TypeFile)
 	c.Follows = f.Follow
-	if text, ok := f.text(); ok {
-		c.part(resource.PartContent, text)
+	if text, ok := f.Text(); ok {
+		c.Part(resource.PartContent, text)
 	} else if f.Source != "" {
-		c.part(resource.PartContent, contentFrom(f.Source))
-		c.need(resource.Path(f.Source))
+		c.Part(resource.PartContent, fsedit.ContentFrom(f.Source))
+		c.Need(resource.Path(f.Source))
 	}
 	if f.Follow {
-		c.need(resource.Path(f.Path))
+		c.Need(resource.Path(f.Path))
 	}
-	c.attributes(f.Mode, f.Owner, f.Group)
+	c.Access(f.access())
 	return c.Claims
 }
 
-// text returns the content, if the program has it.
-func (f *file) text() (string, bool) {
+// Text implements [fsedit.TextFile].
+func (f *file) Text() (string, bool) {
 	switch {
 	case f.Content != nil:
 		return *f.Content, true
@@ -89,6 +82,13 @@ func (f *file) text() (string, bool) {
 		return string(decoded), true
 	}
 	return "", false
+}
+
+// EntryPath implements [fsedit.EntryOwner].
+func (f *file) EntryPath() string { return f.Path }
+
+func (f *file) access() fsedit.Access {
+	return fsedit.Access{Mode: f.Mode, Owner: f.Owner, Group: f.Group}
 }
 
 func (f *file) Watch(w resource.Watch) {
@@ -103,64 +103,38 @@ func (f *file) Watch(w resource.Watch) {
 }
 
 func (f *file) CheckApply(ctx context.Context, run resource.Run) error {
-	return converge(job{ctx, run, f.commits, f.Path}, f.Follow, f.describe)
+	return fsedit.Converge(ctx, run, f.Path, f.Follow, func(p *fsedit.Plan) error {
+		want, err := f.goal(run)
+		if err != nil {
+			return err
+		}
+		if err := p.Put(want); err != nil || !run.Info().WantsOutputs {
+			return err
+		}
+		return p.ReportOutputs(want)
+	})
 }
 
 func (f *file) Revert(ctx context.Context, run resource.Run) error {
-	return revert(job{ctx, run, f.commits, f.Path})
+	return fsedit.Revert(ctx, run, f.Path)
 }
 
-func (f *file) describe(p *plan) error {
-	want, err := f.goal(p.run)
+func (f *file) goal(run resource.Run) (want fsedit.Goal, err error) {
+	if f.State == fsedit.Absent {
+		return fsedit.Absence(), nil
+	}
+	want, err = fsedit.NewGoal(fsedit.TypeFile, f.access())
 	if err != nil {
-		return err
-	}
-	if err := p.addOwn(want); err != nil || !p.run.Info().WantsOutputs {
-		return err
-	}
-	return reportOutputs(p, p.root, want)
-}
-
-func (f *file) goal(run resource.Run) (want goal, err error) {
-	if f.State == stateAbsent {
-		return absence(), nil
-	}
-	want = goal{kind: fileKind, validate: f.Validation, owner: f.Owner, group: f.Group}
-	if want.attributes, err = lookUpAttributes(f.Mode, f.Owner, f.Group); err != nil {
 		return want, err
 	}
-	if text, ok := f.text(); ok {
-		want.field, want.content = f.contentArguments()[0], literal(text)
+	want.Validate = f.Validation
+	if text, ok := f.Text(); ok {
+		want.Field, want.Content = f.contentArguments()[0], fsedit.Literal(text)
 	} else if f.Source != "" {
-		want.field = "source"
-		want.content, err = findSource(run, f.Source, fileKind)
-		want.secret = holders(run.Neighbours().Holders(resource.Path(realPath(f.Source)))).holdSecret()
+		want.Field = "source"
+		want.Content, err = fsedit.FindSource(run, f.Source, fsedit.TypeFile)
+		want.Secret = fsedit.HoldsSecret(run, f.Source)
 	}
-	want.secret = want.secret || run.Info().IsSensitive(want.field)
+	want.Secret = want.Secret || run.Info().IsSensitive(want.Field)
 	return want, err
-}
-
-// reportOutputs sets the outputs as they are, and as the plan will leave them.
-func reportOutputs(p *plan, have entry, want goal) (err error) {
-	var now fileOutputs
-	if have.kind == fileKind {
-		if now, err = outputsOf(p.job, have); err != nil {
-			return err
-		}
-	}
-	p.run.Output(now)
-	switch {
-	case len(p.steps) == 0 || !p.steps[0].rewrites:
-		p.outputs = now
-	case want.kind == absentKind:
-		p.outputs = fileOutputs{}
-	default:
-		p.outputs, err = outputsOf(p.job, want.newContent())
-	}
-	return err
-}
-
-func outputsOf(j job, c content) (fileOutputs, error) {
-	sum, err := j.digest(c)
-	return fileOutputs{SHA256: &sum.sha256, Size: &sum.size}, err
 }

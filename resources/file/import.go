@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"io"
-	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +11,7 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/schema"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 // largestImport is the most content that is written into a program.
@@ -21,23 +19,24 @@ const largestImport = 1 << 20
 
 func (f *file) Import(_ context.Context, path string) (found resource.Imported, err error) {
 	have, err := findToImport(path, &f.Path)
-	if err == nil && have.kind == linkKind {
+	if err == nil && have.Type == fsedit.TypeLink {
 		f.Follow = true
-		have, err = locate(f.Path, true)
+		have, err = fsedit.Locate(f.Path, true)
 	}
 	if err == nil {
-		err = have.mustBe(fileKind)
+		err = mustBe(have, fsedit.TypeFile)
 	}
 	if err != nil {
 		return found, err
 	}
 	found.Label = filepath.Base(f.Path)
-	f.Mode, f.Owner, f.Group = have.attributes.arguments()
-	content, err := readAtMost(have.at.root, largestImport+1)
+	access := have.Access()
+	f.Mode, f.Owner, f.Group = access.Mode, access.Owner, access.Group
+	content, whole, err := have.Load(largestImport)
 	switch {
 	case err != nil:
 		return found, err
-	case len(content) > largestImport:
+	case !whole:
 		found.Notes = []string{"the content is left out, since it is over 1 MiB: keep a copy, and name that in source"}
 	case schema.IsText(content) && !strings.Contains(content, "\x00"):
 		f.Content = &content
@@ -55,45 +54,24 @@ func (d *directory) Import(_ context.Context, path string) (resource.Imported, e
 	if err != nil {
 		return resource.Imported{}, err
 	}
-	d.Mode, d.Owner, d.Group = have.attributes.arguments()
-	return resource.Imported{Label: filepath.Base(d.Path)}, have.mustBe(directoryKind)
+	access := have.Access()
+	d.Mode, d.Owner, d.Group = access.Mode, access.Owner, access.Group
+	return resource.Imported{Label: filepath.Base(d.Path)}, mustBe(have, fsedit.TypeDirectory)
 }
 
-func findToImport(path string, absolute *string) (_ entry, err error) {
+func findToImport(path string, absolute *string) (_ fsedit.Entry, err error) {
 	if *absolute, err = filepath.Abs(path); err != nil {
-		return entry{}, err
+		return fsedit.Entry{}, err
 	}
-	return locate(*absolute, false)
+	return fsedit.Locate(*absolute, false)
 }
 
-func (e entry) mustBe(want kind) error {
-	switch e.kind {
+func mustBe(e fsedit.Entry, want fsedit.Type) error {
+	switch e.Type {
 	case want:
 		return nil
-	case absentKind:
-		return fmt.Errorf("%s does not exist", e.at)
+	case fsedit.TypeAbsent:
+		return fmt.Errorf("%s does not exist", e.Path())
 	}
-	return fmt.Errorf("%s is a %s", e.at, e.kind)
-}
-
-// arguments names the owner and the group, if they have names.
-func (a attributes) arguments() (_ *mode, owner, group string) {
-	owner, group = a.format(ownerID), a.format(groupID)
-	if named, err := user.LookupId(owner); err == nil {
-		owner = named.Username
-	}
-	if named, err := user.LookupGroupId(group); err == nil {
-		group = named.Name
-	}
-	return new(mode(a[modeBits])), owner, group
-}
-
-func readAtMost(path string, limit int64) (string, error) {
-	opened, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = opened.Close() }()
-	content, err := io.ReadAll(io.LimitReader(opened, limit))
-	return string(content), err
+	return fmt.Errorf("%s is a %s", e.Path(), e.Type)
 }

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/tend/tend/internal/git"
-	"github.com/tend/tend/resources/file"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
-var _ file.Filler = (*checkout)(nil)
+var _ fsedit.Filler = (*checkout)(nil)
 
 // listings remember the files of each checkout for as long as its index stays the same.
 type listings struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
-	"github.com/tend/tend/resources/file"
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 // Revert never discards local work, even with force.
@@ -23,7 +23,7 @@ func (c *checkout) Revert(ctx context.Context, run resource.Run) error {
 		return err
 	}
 	if was == nil && !slices.ContainsFunc(originals, isOfRepository) || was == nil && run.Cause().Undoing {
-		return file.NewDelegate(ctx, run, run.Neighbours().Path()).Revert()
+		return fsedit.NewExternalTree(ctx, run, run.Neighbours().Path()).Revert()
 	}
 	unforced := *c
 	unforced.Path, unforced.Force = cmp.Or(run.Neighbours().Path(), c.Path), false

@@ -13,7 +13,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 	"github.com/tend/tend/internal/proc"
-	"github.com/tend/tend/resources/file"
+	"github.com/tend/tend/resources/internal/fsedit"
 	"github.com/tend/tend/resources/internal/links"
 )
 
@@ -28,7 +28,7 @@ type worktree struct {
 	root     string
 	ctx      context.Context
 	run      resource.Run
-	files    file.Delegate
+	files    fsedit.ExternalTree
 	client   git.Client
 	uid, gid int
 	have     state
@@ -57,7 +57,7 @@ func (c *checkout) open(ctx context.Context, run resource.Run, remote git.Remote
 		return nil, err
 	}
 	owned := *c
-	files := file.NewDelegate(ctx, run, root)
+	files := fsedit.NewExternalTree(ctx, run, root)
 	owned.User = cmp.Or(c.User, files.Owner())
 	w, isRepository, err := owned.find(ctx, remote)
 	if err != nil {

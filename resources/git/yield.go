@@ -13,7 +13,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
 	"github.com/tend/tend/internal/proc"
-	"github.com/tend/tend/resources/file"
+	"github.com/tend/tend/resources/internal/fsedit"
 	"github.com/tend/tend/resources/internal/lines"
 )
 
@@ -67,7 +67,7 @@ func (w *worktree) differsAsClaimed(path string) (bool, error) {
 	}
 	var rules []lines.Rule
 	for _, h := range holders {
-		editor, ok := h.Resource.(file.LineEditor)
+		editor, ok := h.Resource.(fsedit.LineEditor)
 		if ok {
 			rules = append(rules, editor.Lines().Rule)
 		}

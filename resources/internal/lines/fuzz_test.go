@@ -50,7 +50,7 @@ func FuzzEdit(f *testing.F) {
 			t.Fatalf("other lines have changed in %q", text)
 		}
 
-		var past Past
+		var past Original
 		if err := json.Unmarshal(stored, &past); err != nil {
 			t.Fatal(err)
 		}

@@ -33,7 +33,7 @@ func TestAnyEditHoldsAndIsUndoneToTheByte(t *testing.T) {
 		if !slices.Equal(text.Lines(found), rule.Want) {
 			t.Fatalf("the rule does not hold in %q", text)
 		}
-		var past Past
+		var past Original
 		if err := json.Unmarshal(stored, &past); err != nil {
 			t.Fatal(err)
 		}

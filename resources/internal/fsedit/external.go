@@ -1,0 +1,326 @@
+package fsedit
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine/resource"
+)
+
+// A Delegate keeps the originals of a tree whose entries another program writes, such as git.
+// Its paths are real ones, at or below the root.
+type ExternalTree struct{ p *Plan }
+
+// NewExternalTree returns one for a single run.
+func NewExternalTree(ctx context.Context, run resource.Run, root string) ExternalTree {
+	return ExternalTree{&Plan{job: job{ctx, run, root}}}
+}
+
+// origin marks the memo of what the program wrote last.
+func (d ExternalTree) origin() string { return Fingerprint(d.p.path) }
+
+// Owner returns the user whom a directory resource wants to own the root, if any does.
+func (d ExternalTree) Owner() string {
+	for _, h := range d.p.holdersOf(place{root: d.p.path}) {
+		if dir := directoryOf(h); dir.Owner != "" {
+			return dir.Owner
+		}
+	}
+	for _, dir := range d.p.ancestryOf(d.p.path).recursing {
+		if dir.Owner != "" {
+			return dir.Owner
+		}
+	}
+	return ""
+}
+
+// Yields reports whether other resources leave the tree nothing of a file.
+func (d ExternalTree) Yields(path string) bool {
+	at := d.p.placeOf(path)
+	here := d.p.holdersOf(at).active()
+	if takesOver(here.owners(), TypeFile) {
+		return true
+	}
+	for dir := filepath.Dir(path); len(dir) > len(d.p.path); dir = filepath.Dir(dir) {
+		if takesOver(d.p.holdersOf(place{root: dir}).active(), TypeDirectory) {
+			return true
+		}
+	}
+	return d.isOverlaid(at)
+}
+
+// isOverlaid reports whether a tree at or below the root brings an entry.
+func (d ExternalTree) isOverlaid(at place) bool {
+	return slices.ContainsFunc(d.p.treesOver(at, d.p.holdersOf(at)), func(t otherTree) bool {
+		_, overlays := t.Resource.(TreeSource)
+		return t.Active() && (len(t.root) > len(d.p.path) || overlays && t.root == d.p.path) && t.provides(d.p.job, at)
+	})
+}
+
+// InheritsMode reports whether a directory with recurse sets the mode of a file.
+func (d ExternalTree) InheritsMode(path string) bool {
+	inherited, _ := d.p.inherited(d.p.placeOf(path), TypeFile)
+	return inherited[modeBits] != unset
+}
+
+// Made reports whether there was nothing at a path before tend.
+func (d ExternalTree) Made(path string) bool {
+	was, _ := d.p.wholeOriginalOf(place{root: path}) // in doubt there was
+	return was != nil && was.Type == TypeAbsent
+}
+
+// IsOthersWork reports whether an entry is just as another resource has left it. In doubt it is not.
+func (d ExternalTree) IsOthersWork(path string) bool {
+	last, err := d.p.recall(place{root: path})
+	isProgramsAlone := last.From == d.origin() && slices.Contains(last.Kept, attributeNames[modeBits])
+	return err == nil && !isProgramsAlone && d.isTendsWork(path, last)
+}
+
+// MayRevert reports whether an entry is tend's work or another resource's concern.
+func (d ExternalTree) MayRevert(path string) bool {
+	at := d.p.placeOf(path)
+	here := d.p.holdersOf(at)
+	_, provided := d.p.treeProviding(at, here, func(h resource.Holder) bool {
+		_, isSupplier := h.Resource.(TreeSource)
+		return isSupplier
+	})
+	last, err := d.p.recall(at)
+	return err == nil && (provided || isTemporary(at.name()) || here.holdData() || last.SHA256 == inDoubt || d.isTendsWork(path, last))
+}
+
+func (d ExternalTree) isTendsWork(path string, last memo) bool {
+	have, err := d.p.placeOf(path).inspect()
+	if err != nil {
+		return false
+	}
+	if !last.Rewritten { // then a revert has brought back the original, and forgotten it
+		touched, _ := d.p.run.Backups().Touched(have.at.thing())
+		was, err := d.p.wholeOriginalOf(have.at)
+		return touched && was == nil && err == nil && d.KeepsOriginals()
+	}
+	if have.Type != TypeFile && have.Type != TypeLink {
+		return last.SHA256 == ""
+	}
+	own, _ := d.p.isOwnWork(have)
+	return own
+}
+
+// KeepsOriginals reports whether tend made the repository. In another, git has the originals.
+func (d ExternalTree) KeepsOriginals() bool { return d.Made(filepath.Join(d.p.path, privateName)) }
+
+// MakeRoot makes the root and its parents, if they are missing. An id of -1 sets nothing.
+func (d ExternalTree) MakeRoot(uid, gid int) error {
+	return converge(d.p.job, false, func(p *Plan) error {
+		if p.Root.Exists() {
+			return nil
+		}
+		inherited, _ := p.inherited(p.Root.at, TypeDirectory)
+		return p.add(p.Root, Goal{Type: TypeDirectory, attributes: inherited.or(attributes{unset, uid, gid})})
+	})
+}
+
+// Write is a change in which the program makes, replaces or removes some entries, and
+// spares some that it would have.
+func (d ExternalTree) Write(paths, spared []string, write func() error) error {
+	p := d.p
+	last := d.KeepsOriginals() || slices.Contains(paths, filepath.Join(p.path, privateName))
+	steps, err := d.stepsAt(paths)
+	if err != nil {
+		return err
+	}
+	forwards := !p.reverting() && !p.undoing()
+	change, err := d.changeOf(steps, spared, last)
+	if err != nil {
+		return err
+	}
+	var failure error // is kept apart, since an outer change may have touched more
+	change.Apply = func() (err error) {
+		failure = write()
+		if failure != nil && !slices.ContainsFunc(steps, (*step).hasChanged) {
+			return resource.Untouched(failure)
+		}
+		for i := 0; i < len(steps) && failure == nil && err == nil && forwards; i++ {
+			err = d.adopt(steps[i], last)
+		}
+		return err
+	}
+	err = p.changeLocked(steps, change)
+	for i := 0; i < len(steps) && failure != nil; i++ {
+		d.forgetTouch(steps[i].have.at)
+	}
+	return cmp.Or(failure, err)
+}
+
+// changeOf has originals that serve only an undo, unless they are to last.
+func (d ExternalTree) changeOf(steps []*step, spared []string, last bool) (c resource.Change, err error) {
+	c.Paths = pathsOf(nil, steps)
+	c.Originals, err = d.p.originals(nil, steps)
+	for i := range c.Originals {
+		c.Originals[i].Passing = !last
+	}
+	if !last || d.p.reverting() || d.p.undoing() {
+		return c, err
+	}
+	for _, path := range spared {
+		c.Originals = append(c.Originals, touch(path))
+	}
+	for _, s := range steps {
+		doubt := memo{Rewritten: true, SHA256: inDoubt, Before: s.last.SHA256, From: d.origin()}
+		c.Interim = append(c.Interim, resource.Memo{Of: s.have.at.thing(), State: doubt})
+	}
+	return c, err
+}
+
+// forgetTouch keeps what the program refused to overwrite from being taken for tend's work.
+func (d ExternalTree) forgetTouch(at place) {
+	all, err := d.p.run.Backups().OriginalsOf(at.thing())
+	if err == nil && len(all) == 0 {
+		_ = d.p.forgetAll(at) // the failure of the program is what counts
+	}
+}
+
+func (d ExternalTree) stepsAt(paths []string) (steps []*step, err error) {
+	for _, path := range paths {
+		s := &step{want: Absence(), rewrites: true}
+		s.have, err = d.p.placeOf(path).inspect()
+		if err == nil {
+			s.xattrs, err = s.have.xattrs()
+		}
+		if err == nil {
+			s.last, err = d.p.recall(s.have.at)
+		}
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, s)
+	}
+	return steps, nil
+}
+
+func (s *step) hasChanged() bool {
+	now, err := s.have.at.inspect()
+	return err != nil || now != s.have
+}
+
+// adopt gives a written entry what a directory with recurse asks of it, and notes it as tend's work.
+func (d ExternalTree) adopt(s *step, last bool) error {
+	p := d.p
+	now, err := s.have.at.inspect()
+	if err != nil {
+		return err
+	}
+	if s.have.Type == TypeDirectory && !now.Exists() && d.isOverlaid(now.at) { // git removes what it has emptied
+		return (&writer{Plan: p}).mkdir(now.at, Goal{Type: TypeDirectory, attributes: s.have.attributes, xattrs: s.xattrs})
+	}
+	s.want.Type, s.done = now.Type, true
+	if now.Exists() && !p.isPrivate(now.at) {
+		s.want.attributes = p.inheritedBeside(now)
+		w := &writer{Plan: p}
+		err = w.adjust(&step{have: now, want: s.want})
+	}
+	switch {
+	case err != nil:
+		return err
+	case !last:
+		return p.forgetAll(now.at) // the program itself can bring back what was there
+	case !now.Exists():
+		return p.rememberRemoval(s)
+	}
+	next := s.last.after(s)
+	next.From, next.Kept = d.origin(), nil
+	if d.Made(now.at.String()) {
+		next.Kept = memo{Rewritten: true, Kept: keptWhole()}.after(&step{want: s.want, have: now}).Kept
+	}
+	next.SHA256, err = p.digestOf(now)
+	return cmp.Or(err, p.run.State().RememberOf(now.at.thing(), next))
+}
+
+// Recover ends a write that a crash cut short, for the entries that the program vouches for.
+func (d ExternalTree) Recover(isAsWritten func(path string) bool) error {
+	things, err := d.p.run.Backups().Things()
+	for i := 0; i < len(things) && err == nil; i++ {
+		at := d.p.placeOf(things[i].Name)
+		var last memo
+		last, err = d.p.recall(at)
+		if err == nil && last.SHA256 == inDoubt && last.From == d.origin() && isAsWritten(at.String()) {
+			err = d.adopt(&step{have: nothingAt(at), want: Absence(), rewrites: true, last: last}, true)
+		}
+	}
+	return err
+}
+
+// inheritedBeside is what recurse would set, given the other holders of an entry.
+func (p *Plan) inheritedBeside(have Entry) attributes {
+	here := p.holdersOf(have.at).active()
+	if len(here.owners()) > 0 {
+		return unmanaged()
+	}
+	inherited, _ := p.inherited(have.at, have.Type)
+	if here.holdSecret() && inherited[modeBits] != unset {
+		inherited[modeBits] &^= otherBits
+	}
+	return inherited
+}
+
+// privateName is the directory that a [Filler] keeps for itself.
+const privateName = ".git"
+
+// isPrivate reports whether a place is or lies in a checkout's repository.
+func (p *Plan) isPrivate(at place) bool {
+	if !strings.Contains(at.String(), privateName) {
+		return false
+	}
+	isOwn := IsWithin(at.String(), filepath.Join(p.path, privateName)) && p.claims(resource.Path(p.path), resource.PartTree)
+	return isOwn || slices.ContainsFunc(p.treesOver(at, nil), func(t otherTree) bool {
+		_, isFiller := t.Resource.(Filler)
+		return isFiller && IsWithin(at.String(), filepath.Join(t.root, privateName))
+	})
+}
+
+// Revert removes the program's own files, in the order given and with all below them, and
+// brings back the originals.
+func (d ExternalTree) Revert(private ...string) error {
+	return d.p.revertEntries(lineRevertState{}, func(r *revertPlan) ([]*restoration, error) {
+		for _, path := range private {
+			have, err := r.placeOf(path).inspect()
+			if err == nil {
+				err = r.discard(have)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		all, err := r.gather()
+		return slices.DeleteFunc(all, func(one *restoration) bool { return r.gone[one.at.String()] }), err
+	})
+}
+
+// discard plans the removal of what needs no copy and no mention.
+func (r *revertPlan) discard(have Entry) error {
+	if !have.Exists() || r.gone[have.at.String()] {
+		return nil
+	}
+	children, err := have.children()
+	for i := 0; i < len(children) && err == nil; i++ {
+		err = r.discard(children[i])
+	}
+	last, memoErr := r.recall(have.at)
+	r.gone[have.at.String()] = true
+	r.steps = append(r.steps, &step{have: have, want: Absence(), rewrites: true, last: last, private: true})
+	return cmp.Or(err, memoErr, r.visit())
+}
+
+// Abandon leaves all that the program has written for good.
+func (d ExternalTree) Abandon() error {
+	things, err := d.p.run.Backups().Things()
+	for i := 0; i < len(things) && err == nil; i++ {
+		at := place{root: things[i].Name}
+		if things[i].IsPath() && d.Made(at.root) && len(d.p.holdersOf(at)) == 0 {
+			err = d.p.forgetAll(at)
+		}
+	}
+	return err
+}

@@ -1,0 +1,279 @@
+package fsedit
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/resources/internal/lines"
+)
+
+// savedLines is the original of one resource's lines. It is stored, and every later
+// version must read it.
+type savedLines struct {
+	lines.Original
+	// Wrote is the digest of what tend first put in their place.
+	Wrote string `json:"wrote,omitempty"`
+	// File is set in the previous state of a revert, which may go on to remove the file or
+	// to open it to others.
+	File *original `json:"file,omitempty"`
+	// Private says that others could not read them.
+	Private bool `json:"private,omitempty"`
+	// At is when that revert was made, in nanoseconds.
+	At int64 `json:"at,omitempty"`
+}
+
+func (l Lines) original(at place, text *lines.Text, found []int, wrote []string) resource.Original {
+	return resource.Original{Of: at.thing(), Part: l.part(), State: savedLines{Original: text.Remember(found), Wrote: Fingerprint(lines.Join(wrote))}}
+}
+
+// An amendment is a change that a shared file needs.
+type lineEdit struct {
+	*Plan
+	Lines
+	// found is what was seen in place of the wanted lines, and is saved.
+	found []string
+	// result is what is to stand in their place.
+	result []string
+	// attributes, if set, are those that the file is to have.
+	attributes *attributes
+	// rewrite changes the text, given where those lines are now.
+	rewrite func(text *lines.Text, at []int)
+	// reverts is set for a revert, and forgotten with the write.
+	reverts *resource.Saved
+	// wasPrivate says that the result comes from a file which others could not read.
+	wasPrivate bool
+	// revertedAt is set for the undo of a revert.
+	revertedAt int64
+	// before, if set, comes first within the change.
+	before    func() error
+	parents   []parent
+	diffs     []resource.Diff
+	originals []resource.Original
+
+	// The editor's.
+	alone, done, wroteGroup bool
+	err                     error
+}
+
+// planLineEdit returns nil if the file needs none.
+func (j job) planLineEdit(l Lines) (*lineEdit, error) {
+	p, err := j.newPlan(true)
+	if err != nil {
+		return nil, err
+	}
+	if j.run.Cause().AfterCrash {
+		p.removeLeftoverLocked(p.Root.at)
+	}
+	f, err := loadShared(p.Root)
+	if err != nil || l.areKnownIn(p.path, f.content) {
+		return nil, err
+	}
+	f, err = f.parsed()
+	if err != nil {
+		return nil, err
+	}
+	at, err := l.findIn(f)
+	if err != nil || l.Holds(f.text.Lines(at)) {
+		return nil, err
+	}
+	all := p.holdersOf(f.at)
+	others := all.active()
+	if i := slices.IndexFunc(others, ownsContent); i >= 0 {
+		return nil, j.run.Neighbours().Disagree(others[i], f.at.thing(), aboutContent)
+	}
+	if err := l.refuseSections(f, at); err != nil {
+		return nil, err
+	}
+	if len(at) == 0 && l.Anchored {
+		l.Place = outsideOfBlocks(l.Place, others.lines())
+	}
+	a := &lineEdit{Plan: p, Lines: l, found: f.text.Lines(at), result: l.Want}
+	a.rewrite = func(text *lines.Text, at []int) { text.Enforce(l.Rule, at) }
+	original := l.original(f.at, f.text, at, l.Want)
+	was := original.State.(savedLines)
+	was.Private = len(at) > 0 && f.attributes.closed()
+	original.State = was
+	a.originals = []resource.Original{original}
+	if !f.Exists() {
+		err = a.planFile()
+	}
+	a.describe(f, at, all)
+	return a, err
+}
+
+// ownsContent reports whether a holder is known to undo any edit of a file.
+func ownsContent(h resource.Holder) bool {
+	_, whole := h.Want(resource.PartWhole)
+	return !whole && !h.Unknown && holders{h}.holdData()
+}
+
+func (l Lines) findIn(f sharedFile) ([]int, error) {
+	if l.Raw {
+		f.text.KeepMarkInLine()
+	} else if f.hasNUL() {
+		return nil, fmt.Errorf("%s: %w", f.at, lines.ErrNUL)
+	}
+	return f.find(l.Rule)
+}
+
+// wholeDiff is the most text of which a diff has all. Of more it has what is around the change.
+const wholeDiff = 32 << 10
+
+// describe uses up the file's text.
+func (a *lineEdit) describe(f sharedFile, at []int, others holders) {
+	a.rewrite(f.text, at)
+	before, after := f.content, f.text.String()
+	if len(before) > wholeDiff {
+		before, after = lines.Around(before, after)
+	}
+	diff := resource.Diff{Field: a.Field, Before: strings.ToValidUTF8(before, "\uFFFD"), After: strings.ToValidUTF8(after, "\uFFFD"), Text: true}
+	diff.Private = a.wasPrivate || (&step{have: f.Entry, want: a.goalFor(f.Entry)}).isPrivate()
+	if diff.Private && a.Public || !diff.Private && others.holdSecret() { // the lines around may be old secrets
+		now, _ := a.findIn(f) // it was just written
+		diff = resource.Diff{Field: a.Field, Before: strings.Join(a.found, "\n"), After: strings.Join(f.text.Lines(now), "\n")}
+	}
+	if a.path != a.written || a.Field != "line" && a.Field != "block" {
+		diff.Item = a.path
+	}
+	a.diffs = append(a.diffs, diff)
+}
+
+// goalFor has the attributes of a file that is made, and leaves those of any other.
+func (a *lineEdit) goalFor(have Entry) Goal {
+	want := Goal{Type: TypeFile, attributes: unmanaged(), Validate: a.Validate, Secret: a.isSecret(a.run)}
+	if a.attributes != nil {
+		want.attributes = *a.attributes
+	}
+	if have.Exists() || a.Create == nil || a.attributes != nil {
+		return want
+	}
+	others := a.holdersOf(have.at).active()
+	inherited, _ := a.inherited(have.at, TypeFile)
+	if inherited[modeBits] != unset && (want.Secret || others.holdSecret()) {
+		inherited[modeBits] &^= otherBits
+	}
+	if len(others.owners()) == 0 {
+		want.attributes = inherited
+	}
+	want.attributes = want.attributes.or(a.Create.attributes(a.Create.FileMode))
+	others.keepAttributes(have, &want)
+	return want
+}
+
+func (a *lineEdit) planFile() (err error) {
+	for _, other := range a.holdersOf(a.Root.at).active().lines() {
+		if other.Want != nil {
+			a.Create = cmp.Or(a.Create, other.Create) // it is to be made, whichever comes first
+		}
+	}
+	if a.Create == nil {
+		return fmt.Errorf("%s does not exist; create = true would make it", a.Root.at)
+	}
+	a.parents, err = a.missingAbove(a.Root.at)
+	for i, dir := range a.parents {
+		a.parents[i].attributes = dir.attributes.or(a.Create.attributes(a.Create.DirectoryMode))
+	}
+	a.originals = append(a.originals, parentOriginals(a.parents)...)
+	return err
+}
+
+// overwrites lists the lines that a repair destroys, where they may be a person's work.
+func (a *lineEdit) overwrites() []resource.Overwrite {
+	if !a.run.Info().WantsOverwrites || len(a.found) == 0 {
+		return nil
+	}
+	text := Literal(lines.Join(a.found))
+	var last linesMemo
+	if _, err := a.run.State().Recall(&last); err == nil && last.Wrote == Fingerprint(string(text)) {
+		return nil
+	}
+	return []resource.Overwrite{{Size: text.Length(), Secret: a.isSecret(a.run), Original: last.Wrote == "", Open: text.Open}}
+}
+
+func (a *lineEdit) paths() []string { return pathsOf(a.parents, []*step{{have: a.Root}}) }
+
+func (a *lineEdit) apply(t *pendingEdit) error {
+	if a.before != nil {
+		if err := a.before(); err != nil {
+			return resource.Untouched(err)
+		}
+	}
+	if err := t.submit(); err != nil || a.reverts != nil {
+		return err
+	}
+	return updateMemo(a.run, func(m *linesMemo) { m.Wrote = Fingerprint(lines.Join(a.Want)) })
+}
+
+// linesMemo is what a resource with lines remembers for itself.
+type linesMemo struct {
+	// Wrote is the digest of the lines that tend last wrote.
+	Wrote string `json:"wrote,omitempty"`
+	// Live is that of the kernel's half of a setting. Mounts were the first to have one.
+	Live json.RawMessage `json:"mount,omitempty"`
+}
+
+func updateMemo(run resource.Run, update func(*linesMemo)) error {
+	var m linesMemo
+	if _, err := run.State().Recall(&m); err != nil {
+		return err
+	}
+	update(&m)
+	return run.State().Remember(m)
+}
+
+// renewOriginal comes before a file is first replaced whole, of which tend has written lines.
+// If others have edited it since, its original is what is there now with those lines put back.
+func (p *Plan) renewOriginal(s *step) error {
+	if s.have.Type != TypeFile || !s.last.OnlyLines || p.dry() {
+		return nil
+	}
+	whole, err := p.wholeOriginalOf(s.have.at)
+	own, ownErr := p.isOwnWork(s.have)
+	if err = errors.Join(err, ownErr); err != nil || own && whole != nil {
+		return err
+	}
+	f, unreadable := readShared(s.have)
+	if unreadable != nil || f.hasNUL() {
+		return nil // it has no lines now, and what was saved stands
+	}
+	if err := p.putLinesBack(f, p.holdersOf(f.at).lines()); err != nil {
+		return err
+	}
+	content := Literal(f.text.String())
+	if whole != nil && whole.Type == TypeAbsent && content == "" {
+		return nil
+	}
+	if whole != nil {
+		if err := p.dropContent(whole, s.last); err != nil {
+			return err
+		}
+	}
+	renewed := p.wholeOriginal(s)
+	was := renewed.State.(original)
+	was.Size = content.Length()
+	renewed.State, renewed.Content = was, content.Open
+	s.last.Kept = keptWhole()
+	return errors.Join(p.run.Backups().Preserve(renewed), p.run.State().RememberOf(f.at.thing(), s.last))
+}
+
+func (j job) putLinesBack(f sharedFile, held []heldLines) error {
+	for _, h := range held {
+		var was savedLines
+		saved, ok, err := j.run.Backups().OriginalOf(f.at.thing(), h.part())
+		if ok {
+			err = saved.Decode(&was)
+		}
+		if err != nil {
+			return err
+		}
+		if found, broken := f.find(h.Rule); ok && broken == nil {
+			f.text.Restore(was.Original, found)
+		}
+	}
+	return nil
+}

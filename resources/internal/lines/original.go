@@ -1,0 +1,136 @@
+package lines
+
+import (
+	"cmp"
+	"hash/crc32"
+	"math"
+	"slices"
+)
+
+// contextLines is how many neighbours on each side tell where lines stood.
+const contextLines = 8
+
+// Original is what stood in place of a rule's lines. It is stored, and every later
+// version must read it.
+type Original struct {
+	Runs []run `json:"runs,omitempty"`
+	// Unterminated is the hash of the last line, if that had no ending.
+	Unterminated *uint32 `json:"unterminated,omitempty"`
+}
+
+// A run is lines that followed one another. They are bytes, as JSON keeps only UTF-8.
+type run struct {
+	Lines  [][]byte `json:"lines"`
+	Ending string   `json:"ending"`
+	Index  int      `json:"index"`
+	// Above and Below are the hashes of its neighbours, the nearest first.
+	Above []uint32 `json:"above,omitempty"`
+	Below []uint32 `json:"below,omitempty"`
+}
+
+func hash(line string) uint32 { return crc32.ChecksumIEEE([]byte(line)) }
+
+func hashes(lines []string) []uint32 {
+	all := make([]uint32, len(lines))
+	for i, line := range lines {
+		all[i] = hash(line)
+	}
+	return all
+}
+
+// Remember describes the lines found, so that they can return to a text that has
+// changed around them.
+func (t *Text) Remember(found []int) (past Original) {
+	for len(found) > 0 {
+		start, end := found[0], found[0]
+		r := run{Index: start, Ending: t.endings[start], Above: hashes(t.lines[max(0, start-contextLines):start])}
+		for ; len(found) > 0 && found[0] == end && t.endings[end] == r.Ending; found, end = found[1:], end+1 {
+			r.Lines = append(r.Lines, []byte(t.lines[end]))
+		}
+		slices.Reverse(r.Above)
+		r.Below = hashes(t.lines[end:min(len(t.lines), end+contextLines)])
+		past.Runs = append(past.Runs, r)
+	}
+	if t.isUnterminated() {
+		past.Unterminated = new(hash(t.lines[len(t.lines)-1]))
+	}
+	return past
+}
+
+// Lines returns all that stood there.
+func (p Original) Lines() (lines []string) {
+	for _, r := range p.Runs {
+		lines = append(lines, r.lines()...)
+	}
+	return lines
+}
+
+func (r run) lines() []string {
+	lines := make([]string, len(r.Lines))
+	for i, line := range r.Lines {
+		lines[i] = string(line)
+	}
+	return lines
+}
+
+// Unplaced returns the past of lines of which it is not known where they stood.
+func Unplaced(lines []string) (past Original) {
+	for _, line := range lines {
+		past.Runs = append(past.Runs, run{Lines: [][]byte{[]byte(line)}, Index: math.MaxInt32})
+	}
+	return past
+}
+
+// Restore puts the past in place of the lines found. What was replaced returns to the very
+// place of its replacement, and what was removed to its old neighbours.
+func (t *Text) Restore(past Original, found []int) {
+	atEnd := slices.Contains(found, len(t.lines)-1) // only then can the last ending be tend's
+	t.remove(found)
+	for i, r := range past.Runs {
+		var at int
+		if i == 0 && len(found) > 0 {
+			at = found[0]
+		} else {
+			at = r.bestPlace(hashes(t.lines))
+		}
+		atEnd = atEnd || r.Ending == ""
+		t.insert(at, r.lines(), cmp.Or(r.Ending, t.usual))
+	}
+	if last := len(t.lines) - 1; atEnd && last >= 0 && past.Unterminated != nil && hash(t.lines[last]) == *past.Unterminated {
+		t.endings[last] = ""
+	}
+}
+
+// bestPlace returns where most of the old neighbours are, and of several such places the
+// nearest to the old one. The lines above count for more, as they head its section.
+func (r run) bestPlace(text []uint32) (best int) {
+	bestScore := -1
+	for at := range len(text) + 1 {
+		score := 2*nearness(r.Above, text, at-1, -1) + nearness(r.Below, text, at, 1)
+		if r.Index == 0 && at < reach { // the start of the text was its neighbour
+			score += 2 * (2*reach - at)
+		}
+		if score > bestScore || score == bestScore && at-r.Index < r.Index-best {
+			best, bestScore = at, score
+		}
+	}
+	return best
+}
+
+// reach is how far from a place its neighbours are looked for.
+const reach = 3 * contextLines
+
+// nearness scores the neighbours that are met in order on a walk through the text, the
+// higher the nearer. It passes over those that are gone, and over lines that are new.
+func nearness(neighbours, text []uint32, at, step int) int {
+	var best [contextLines + 1]int // by how many of the neighbours are used up
+	neighbours = neighbours[:min(len(neighbours), contextLines)]
+	for distance := 0; distance < reach && at >= 0 && at < len(text); distance, at = distance+1, at+step {
+		for i, neighbour := range slices.Backward(neighbours) {
+			if text[at] == neighbour {
+				best[i+1] = max(best[i+1], slices.Max(best[:i+1])+2*reach-distance)
+			}
+		}
+	}
+	return slices.Max(best[:])
+}

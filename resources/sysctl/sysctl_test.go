@@ -1,0 +1,43 @@
+package sysctl
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tend/tend/agent"
+	"github.com/tend/tend/resources/internal/conformance"
+	"github.com/tend/tend/resources/internal/hosttest"
+)
+
+func TestSysctlConforms(t *testing.T) {
+	hosttest.InSandbox(t, Kinds, func(m hosttest.Machine) {
+		m.Shell("rm -rf /etc/sysctl.d")
+		conformance.Check(t, "sysctl", hosttest.OnMachine(t, Kinds(), `
+			resource "sysctl" "it" {
+			  for_each = { "net.ipv4.ip_default_ttl" = "0x21", "net/ipv4/ip_local_port_range" = "40000 50000" }
+			  name     = each.key
+			  value    = each.value
+			}`,
+			"echo 9 > /proc/sys/net/ipv4/ip_default_ttl; sed -i s/50000/60000/ /etc/sysctl.d/99-tend.conf",
+			map[string]string{"live": "cd /proc/sys/net/ipv4; cat ip_default_ttl ip_local_port_range", "stored": "sort /etc/sysctl.d/*", "made": "ls -d /etc/sysctl.d"},
+			map[string]string{"live": "33\n40000\t50000", "stored": "(?s).*ttl = 0x21.*", "made": "/etc/sysctl.d"}))
+	})
+}
+
+func TestBadSysctlChangesNothing(t *testing.T) {
+	hosttest.InSandbox(t, Kinds, func(m hosttest.Machine) {
+		m.Shell("mkdir -p /run/dir; echo 'net/ipv4/ip_default_ttl=64' > /run/conf; cd /proc/sys/net/ipv4; echo 64 > ip_default_ttl; cat tcp_rmem > /run/rmem")
+		set := func(name, value, file string) string {
+			return fmt.Sprintf("resource \"sysctl\" \"it\" {\nname = %q\nvalue = %q\nfile = %q\n}", name, value, file)
+		}
+		m.Do(agent.Apply, set("net.ipv4.ip_default_ttl", "64", "/run/conf"), "0 changes, 0 failures")
+		m.Do(agent.Apply, set("net.ipv4.ip_default_tll", "1", "/run/conf"), `Did you mean "ip_default_ttl"?`)
+		m.Do(agent.Apply, set("net.ipv4", "1", "/run/conf"), "a group of settings")
+		m.Do(agent.Apply, set("net/../net/ipv4/ip_default_ttl", "1", "/run/conf"), "not the name of a setting")
+		m.Do(agent.Apply, set("net.ipv4.ip_default_ttl", "999", "/run/conf"), "the kernel refuses")
+		m.Do(agent.Apply, set("net.ipv4.tcp_rmem", "8192 x", "/run/conf"), "the kernel refuses")
+		m.Shell("mount -t tmpfs -o ro tmpfs /run/dir")
+		m.Do(agent.Apply, set("net.ipv4.ip_default_ttl", "9", "/run/dir/conf"), "read-only file system")
+		m.Shell(`cd /proc/sys/net/ipv4; grep -x 64 ip_default_ttl; test "$(cat tcp_rmem)" = "$(cat /run/rmem)"; test "$(cat /run/conf)" = net/ipv4/ip_default_ttl=64`)
+	})
+}
