@@ -39,7 +39,7 @@ func (s *snapshot) launch() launch {
 // launch returns the one that the group ends up with.
 func (p *plan) launch() launch {
 	want, have := p.want.launch(), p.have.launch()
-	if want.mixed == nil || p.run.Cause().Reverting || p.run.Cause().Undoing {
+	if cause := p.run.Cause(); want.mixed == nil || cause.Reverting || cause.Undoing {
 		return cmp.Or(want, have)
 	}
 	// The arguments only name the types, so each keeps its weight and its own template.

@@ -79,16 +79,17 @@ func (p *pippet) converge(ctx context.Context, run resource.Run, argument string
 	if strings.Trim(p.typeName(), typeCharacters) != "" {
 		return fmt.Errorf("%q cannot name a Puppet type", p.Type)
 	}
+	cause := run.Cause()
 	request := receiver.Request{
 		Type: p.typeName(), Title: p.Title, Params: given.Values,
-		Noop: true, Refresh: run.Cause().Refreshed, Sensitive: run.Info().IsSensitive(argument),
+		Noop: true, Refresh: cause.Refreshed, Sensitive: run.Info().IsSensitive(argument),
 	}
 	planned, err := p.pool.Do(ctx, run, p.ModulePath, request)
 	if err != nil {
 		return err
 	}
 	changes, spared, err := spareManaged(run, planned.Changes)
-	if run.Cause().Started || len(changes) > 0 {
+	if cause.Started || len(changes) > 0 {
 		for _, warning := range planned.Warnings {
 			run.Warn("%s", warning)
 		}

@@ -70,14 +70,15 @@ func (r *random) Validate() error {
 }
 
 func (r *random) CheckApply(_ context.Context, run resource.Run) error {
+	state := run.State()
 	var kept memo
-	known, err := run.State().Recall(&kept)
+	known, err := state.Recall(&kept)
 	if err != nil {
 		return err
 	}
 	run.Output(kept.outputs())
 	if kept.Recipe == r.recipe() {
-		return run.State().Sync() // in case that failed when the secret was made
+		return state.Sync() // in case that failed when the secret was made
 	}
 	diff := resource.Diff{Field: "result", After: "(a new secret)"}
 	if known {
@@ -97,13 +98,13 @@ func (r *random) CheckApply(_ context.Context, run resource.Run) error {
 			made.Former = kept.history(made.Recipe)
 		}
 		if err == nil {
-			err = run.State().Remember(made)
+			err = state.Remember(made)
 		}
 		if err != nil {
 			return resource.Untouched(err)
 		}
 		run.Output(made.outputs())
-		return run.State().Sync() // nothing may come to rely on a secret that a crash would lose
+		return state.Sync() // nothing may come to rely on a secret that a crash would lose
 	}})
 }
 
