@@ -38,7 +38,8 @@ func serveFlakily(t *testing.T, body, etag string, budgets ...int) *flakyServer 
 func (s *flakyServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ranges = append(s.ranges, r.Header.Get("Range")); s.etag != "" {
+	s.ranges = append(s.ranges, r.Header.Get("Range"))
+	if s.etag != "" {
 		w.Header().Set("ETag", s.etag)
 	}
 	if len(s.budgets) > 0 {
@@ -109,7 +110,8 @@ func TestDownloadResumesInALaterRun(t *testing.T) {
 			}
 			s.publish(test.body, test.newTag)
 			h.Apply(h.Declare("download", given))
-			if h.Expect(hosttest.Snapshot{"f": "0640 " + test.body}); test.ranges != nil {
+			h.Expect(hosttest.Snapshot{"f": "0640 " + test.body})
+			if test.ranges != nil {
 				s.expectRanges(t, test.ranges...)
 			}
 		})
@@ -136,7 +138,8 @@ func TestBadDownloadLeavesTheOldFile(t *testing.T) {
 		h.Write("f", "old", 0o644)
 		given["path"] = "f"
 		events := h.Try(h.Declare("download", given))
-		if h.ExpectEvent(events, event.Failed, want); strings.Contains(fmt.Sprint(events), "hunter2") {
+		h.ExpectEvent(events, event.Failed, want)
+		if strings.Contains(fmt.Sprint(events), "hunter2") {
 			t.Errorf("the credentials are shown: %v", events)
 		}
 		h.Expect(hosttest.Snapshot{"f": "0644 old"})

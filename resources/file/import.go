@@ -60,7 +60,8 @@ func (d *directory) Import(_ context.Context, path string) (resource.Imported, e
 }
 
 func findToImport(path string, absolute *string) (_ fsedit.Entry, err error) {
-	if *absolute, err = filepath.Abs(path); err != nil {
+	*absolute, err = filepath.Abs(path)
+	if err != nil {
 		return fsedit.Entry{}, err
 	}
 	return fsedit.Locate(*absolute, false)

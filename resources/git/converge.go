@@ -48,7 +48,13 @@ func (w *worktree) converge() error {
 	return w.run.Change(resource.Change{
 		Paths: paths, Replaced: []string{w.root},
 		Diff: diffs, Originals: w.originals(), Outputs: predicted(want),
-		Apply: func() error { return w.update(want) },
+		Apply: func() error {
+			commit, err := w.prepare(want)
+			if err != nil {
+				return resource.Untouched(err)
+			}
+			return w.finish(commit)
+		},
 	})
 }
 
@@ -111,7 +117,8 @@ func (w *worktree) mayTrustLastLookUp() bool {
 	if !watched {
 		return false
 	}
-	if w.run.Cause().WatchFired && !w.run.Cause().Refreshed && time.Since(*asked) < time.Minute {
+	cause := w.run.Cause()
+	if cause.WatchFired && !cause.Refreshed && time.Since(*asked) < time.Minute {
 		return true
 	}
 	*asked = time.Now()
@@ -167,14 +174,6 @@ func (w *worktree) refuseLoss() error {
 		return fmt.Errorf("%s has %s, so it is left alone; force = true would discard that", w.Path, work)
 	}
 	return err
-}
-
-func (w *worktree) update(want string) error {
-	commit, err := w.prepare(want)
-	if err != nil {
-		return resource.Untouched(err)
-	}
-	return w.finish(commit)
 }
 
 // prepare fetches all repositories, and changes no file.

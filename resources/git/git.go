@@ -4,7 +4,6 @@ package git
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"path/filepath"
 	"time"
 
@@ -40,20 +39,12 @@ type outputs struct {
 }
 
 func (c *checkout) Validate() error {
-	var problems []error
-	blame := func(argument, problem string) {
-		problems = append(problems, &resource.ArgumentError{Argument: argument, Problem: problem})
-	}
-	if _, err := git.ParseRemote(c.URL, "/"); err != nil {
-		blame("url", err.Error())
-	}
-	if c.Ref != "" && !git.IsRef(c.Ref) {
-		blame("ref", "it is not the name of a branch, a tag or a commit")
-	}
-	if c.Path == "/" {
-		blame("path", `"/" cannot be a checkout`)
-	}
-	return errors.Join(problems...)
+	var found resource.Problems
+	_, err := git.ParseRemote(c.URL, "/")
+	found.Add("url", err)
+	found.If(c.Ref != "" && !git.IsRef(c.Ref), "ref", "it is not the name of a branch, a tag or a commit")
+	found.If(c.Path == "/", "path", `"/" cannot be a checkout`)
+	return found.Err()
 }
 
 func (c *checkout) Claims() resource.Claims {
@@ -63,7 +54,7 @@ func (c *checkout) Claims() resource.Claims {
 	return resource.Claims{
 		Owns:  []resource.Thing{checkoutAt(c.Path)},
 		Fills: []resource.Thing{resource.Path(c.Path)},
-		Needs: []resource.Thing{resource.Path(c.Path), resource.User(c.User), {Space: "package", Name: "git"}},
+		Needs: []resource.Thing{resource.Path(c.Path), resource.User(c.User), resource.Package("git")},
 	}
 }
 
@@ -87,7 +78,7 @@ func (c *checkout) CheckApply(ctx context.Context, run resource.Run) error {
 		err = run.Neighbours().Locate(w.root)
 	}
 	if err == nil {
-		err = c.refuseRivals(run, w.root)
+		err = c.refuseDuplicate(run, w.root)
 	}
 	if err != nil {
 		return err
@@ -95,8 +86,8 @@ func (c *checkout) CheckApply(ctx context.Context, run resource.Run) error {
 	return w.converge()
 }
 
-// refuseRivals finds another checkout that a link leads to the same place.
-func (c *checkout) refuseRivals(run resource.Run, root string) error {
+// refuseDuplicate finds another checkout that a link leads to the same place.
+func (c *checkout) refuseDuplicate(run resource.Run, root string) error {
 	for _, h := range run.Neighbours().Holders(resource.Path(root)) {
 		other, ok := h.Resource.(*checkout)
 		if ok && h.Status == resource.Declared && !h.Unknown && (other.URL != c.URL || other.Ref != c.Ref) {

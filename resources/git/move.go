@@ -58,7 +58,7 @@ func (w *worktree) moveOf(commit string) (m move, err error) {
 }
 
 // compare finds the changed files, and returns the directories that may go, and what is in the way of a file.
-func (w *worktree) compare(m *move) (doomed map[string]bool, err error) {
+func (w *worktree) compare(m *move) (removed map[string]bool, err error) {
 	from := w.have.Commit
 	if from == "" {
 		from, err = w.emptyTree()
@@ -67,7 +67,7 @@ func (w *worktree) compare(m *move) (doomed map[string]bool, err error) {
 		return nil, err
 	}
 	lines, err := w.filter(nil, "diff-tree", "-r", "-t", "--no-renames", from, m.commit)
-	doomed = map[string]bool{}
+	removed = map[string]bool{}
 	for _, line := range lines {
 		const treeMode, submoduleMode, noMode = "040000", "160000", "000000"
 		head, path, _ := strings.Cut(line, "\t")
@@ -76,15 +76,15 @@ func (w *worktree) compare(m *move) (doomed map[string]bool, err error) {
 		if !was && !is {
 			m.changed = append(m.changed, path)
 			if mode != submoduleMode && mode != noMode && !w.yields(path) {
-				addBelow(doomed, w.thingAt(path).Name)
+				addBelow(removed, w.thingAt(path).Name)
 			}
 			continue
 		}
 		if !is {
-			doomed[w.thingAt(path).Name] = true
+			removed[w.thingAt(path).Name] = true
 		}
 	}
-	return doomed, err
+	return removed, err
 }
 
 func addBelow(paths map[string]bool, dir string) {
@@ -96,8 +96,8 @@ func addBelow(paths map[string]bool, dir string) {
 	})
 }
 
-// sparing runs the checkout such that git keeps off the files of others.
-func (w *worktree) sparing(m move, target []string) error {
+// checkOutSparing runs the checkout such that git keeps off the files of others.
+func (w *worktree) checkOutSparing(m move, target []string) error {
 	spared := slices.Sorted(maps.Keys(m.spared))
 	if len(spared) == 0 {
 		return w.checkOut(target, w.Force)
@@ -180,7 +180,7 @@ func (w *worktree) recover() error {
 	return w.files.Recover(func(path string) bool { return !differs[path] })
 }
 
-// stopSkipping ends a [worktree.sparing].
+// stopSkipping ends a [worktree.checkOutSparing].
 func (w *worktree) stopSkipping() error {
 	lines, err := w.filter(nil, "ls-files", "-v")
 	var skipped []string

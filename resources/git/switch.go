@@ -27,7 +27,7 @@ func (w *worktree) switchTo(commit string, target ...string) error {
 
 func (w *worktree) carryOut(m move, target []string) (err error) {
 	if w.have.Commit == "" || w.have.Commit == m.commit {
-		return w.sparing(m, target)
+		return w.checkOutSparing(m, target)
 	}
 	var before map[indexEntry]string
 	if slices.ContainsFunc(m.changed, func(path string) bool { return strings.HasSuffix(git.Unquote(path), ".gitattributes") }) {
@@ -42,7 +42,7 @@ func (w *worktree) carryOut(m move, target []string) (err error) {
 	}
 	removed, err := w.removeUnnormalized(m.changed)
 	if err == nil {
-		err = w.sparing(m, target)
+		err = w.checkOutSparing(m, target)
 	}
 	if err != nil {
 		return errors.Join(err, w.rewrite(removed), w.restoreSubmodules())

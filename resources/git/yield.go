@@ -2,13 +2,11 @@ package git
 
 import (
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/internal/git"
@@ -81,23 +79,14 @@ func (w *worktree) differsAsClaimed(path string) (bool, error) {
 		return actual == committed, err
 	}
 	committed, gitErr := client.Pipe(w.ctx, "", "cat-file", "--filters", "HEAD:"+name)
-	actual, readErr := readRegular(w.thingAt(path).Name)
+	actual, whole, readErr := w.files.Load(w.thingAt(path).Name, maxCompared)
 	base, baseErr := lines.Parse(committed)
-	now, nowErr := lines.Parse(string(actual))
+	now, nowErr := lines.Parse(actual)
 	err := errors.Join(gitErr, readErr, baseErr, nowErr)
-	if len(committed) >= proc.OutputLimit || len(actual) >= maxCompared {
+	if err == nil && (len(committed) >= proc.OutputLimit || !whole) {
 		err = errors.New("it is too large to compare")
 	}
 	return err == nil && lines.SameBut(rules, base, now), err
-}
-
-func readRegular(path string) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }() // it was only read
-	return io.ReadAll(io.LimitReader(f, maxCompared))
 }
 
 // entriesIn returns those of the paths that are files in a commit.

@@ -59,7 +59,8 @@ func (h *hostname) Claims() resource.Claims {
 }
 
 func (h *hostname) Watch(w resource.Watch) {
-	if h.changes.Watch(w); h.Persist {
+	h.changes.Watch(w)
+	if h.Persist {
 		w.Target(hostnameFile)
 	}
 }

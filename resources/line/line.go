@@ -155,7 +155,8 @@ func (l *line) Lines() fsedit.Lines {
 	if l.Create {
 		e.Create = &fsedit.Creation{}
 	}
-	switch begin, end := l.markers(); {
+	begin, end := l.markers()
+	switch {
 	case l.isBlock(), l.Line == nil && l.Match == "": // a block's text is not stored
 		e.Field, e.Name, e.Rule = "block", fsedit.BlockPrefix+begin, lines.Between(begin, end)
 		if l.Block != nil {

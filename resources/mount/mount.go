@@ -86,7 +86,8 @@ func (m *mount) setting() resource.Thing { return fsedit.MountAt(m.Path) }
 func (m *mount) MountPoint() string { return m.Path }
 
 func (m *mount) Watch(w resource.Watch) {
-	if m.changes.Watch(w); m.Persist {
+	m.changes.Watch(w)
+	if m.Persist {
 		w.Target(fstabFile)
 	}
 }
@@ -104,14 +105,14 @@ func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 // refuseDuplicate finds a mount that a link leads to the same place. The two would undo each
 // other, or put that twice in fstab.
 func (m *mount) refuseDuplicate(run resource.Run) error {
-	for _, resource := range run.Neighbours().Others() {
-		other, ok := resource.(*mount)
+	for _, declared := range run.Neighbours().Others() {
+		other, ok := declared.(*mount)
 		if !ok || other.Path == m.Path || m.State != fsedit.Present && other.State != fsedit.Present || mountPoint(other.Path) != mountPoint(m.Path) {
 			continue
 		}
-		rivals := run.Neighbours().Holders(other.setting())
-		if len(rivals) > 0 {
-			return run.Neighbours().Disagree(rivals[0], m.setting(), "its path, which is also "+other.Path)
+		holders := run.Neighbours().Holders(other.setting())
+		if len(holders) > 0 {
+			return run.Neighbours().Disagree(holders[0], m.setting(), "its path, which is also "+other.Path)
 		}
 	}
 	return nil

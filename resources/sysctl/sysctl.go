@@ -68,7 +68,8 @@ func (s *sysctl) setting() resource.Thing {
 }
 
 func (s *sysctl) Watch(w resource.Watch) {
-	if w.Entry(s.live()); s.Persist {
+	w.Entry(s.live())
+	if s.Persist {
 		w.Target(s.File)
 	}
 }

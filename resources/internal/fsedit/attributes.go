@@ -45,6 +45,14 @@ func (a attributes) changesOwnership(have attributes) bool {
 	return a.changes(have, ownerID) || a.changes(have, groupID)
 }
 
+// closedIf takes away the permissions of others, if there is a secret and a mode is set.
+func (a attributes) closedIf(secret bool) attributes {
+	if secret && a[modeBits] != unset {
+		a[modeBits] &^= otherBits
+	}
+	return a
+}
+
 func (a attributes) holdIn(have attributes) bool { return a.or(have) == have }
 
 func (a attributes) format(i int) string {

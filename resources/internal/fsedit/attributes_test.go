@@ -38,7 +38,8 @@ func (h *host) expectXattrs(name string, want fsedit.Xattrs) {
 	h.Helper()
 	got, err := h.inspect(name).Xattrs()
 	h.Must(err)
-	if delete(got, "security.selinux"); !maps.Equal(got, want) {
+	delete(got, "security.selinux")
+	if !maps.Equal(got, want) {
 		h.Fatalf("%s has %q, want %q", name, got, want)
 	}
 }

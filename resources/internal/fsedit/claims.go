@@ -89,6 +89,7 @@ func accountOf(h resource.Holder, attribute int) string {
 	return cmp.Or(id, name)
 }
 
+// Need says that a thing must be there first, unless the entry is to be absent.
 func (c *EntryClaims) Need(thing resource.Thing) {
 	if thing.Name != "" && !c.Removes {
 		c.Needs = append(c.Needs, thing)

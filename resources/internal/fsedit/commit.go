@@ -93,7 +93,8 @@ func (w *write) rename() {
 		err := w.staged.do("rename", func(dir int, staged string) error {
 			return unix.Renameat(dir, staged, dir, filepath.Join(filepath.Dir(staged), w.name))
 		})
-		if w.renamed = err == nil; !w.renamed {
+		w.renamed = err == nil
+		if !w.renamed {
 			w.err = fmt.Errorf("cannot replace %s: %w", w.staged.sibling(w.name), errors.Unwrap(err))
 		}
 	}

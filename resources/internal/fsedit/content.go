@@ -19,7 +19,7 @@ const (
 	chunkSize    = 128 << 10
 )
 
-// Content is the bytes of a file: a [literal], an [entry] or a [deferred].
+// Content is the bytes of a file: a [Literal], an [Entry] or a [deferred].
 type Content interface {
 	Open() (io.ReadCloser, error)
 	// Length is what to expect before reading, and may prove wrong.
@@ -46,6 +46,7 @@ func loadFrom(c Content, limit int64) (string, bool, error) {
 	return string(head), int64(len(head)) <= limit, err
 }
 
+// Literal is content in memory.
 type Literal string
 
 func (l Literal) Open() (io.ReadCloser, error) {
@@ -106,7 +107,7 @@ func (e Entry) Load(limit int64) (string, bool, error) {
 	return "", false, nil
 }
 
-// A digest identifies content.
+// A Digest identifies content.
 type Digest struct {
 	SHA256 string
 	Size   int64

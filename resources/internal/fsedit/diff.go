@@ -17,12 +17,8 @@ const maxShownText = 8 << 20
 // A differ puts steps in words.
 type differ struct {
 	shown int
-	names map[account]string
-}
-
-type account struct {
-	attribute int
-	id        string
+	// names has the accounts that were looked up, by attribute and id.
+	names map[[2]int]string
 }
 
 func diffsOf(steps []*step) (diffs []resource.Diff) {
@@ -85,7 +81,8 @@ func stateDiff(before, after Type) resource.Diff {
 func (d *differ) contentDiff(j job, have Entry, want Goal) (diff resource.Diff, err error) {
 	diff.Field = want.Field
 	if later, ok := want.Content.(deferred); ok {
-		if diff.After = later.summary(); have.Exists() {
+		diff.After = later.summary()
+		if have.Exists() {
 			diff.Before = fmt.Sprintf("%d bytes", have.Size)
 		}
 		return diff, nil
@@ -101,7 +98,8 @@ func (d *differ) contentDiff(j job, have Entry, want Goal) (diff resource.Diff, 
 		}
 	}
 	if have.Exists() {
-		if diff.Before, err = summarise(j, have); err != nil {
+		diff.Before, err = summarise(j, have)
+		if err != nil {
 			return diff, err
 		}
 	}
@@ -143,25 +141,25 @@ func (d *differ) spell(a attributes, i int) string {
 	if i == modeBits || a[i] == unset {
 		return a.format(i)
 	}
-	key := account{i, a.format(i)}
+	key := [2]int{i, a[i]}
 	if d.names == nil {
-		d.names = map[account]string{}
+		d.names = map[[2]int]string{}
 	}
 	if d.names[key] == "" {
-		d.names[key] = key.name()
+		d.names[key] = accountName(i, a.format(i))
 	}
 	return d.names[key]
 }
 
-func (a account) name() string {
-	if a.attribute == ownerID {
-		if found, err := user.LookupId(a.id); err == nil {
+func accountName(attribute int, id string) string {
+	if attribute == ownerID {
+		if found, err := user.LookupId(id); err == nil {
 			return found.Username
 		}
-	} else if found, err := user.LookupGroupId(a.id); err == nil {
+	} else if found, err := user.LookupGroupId(id); err == nil {
 		return found.Name
 	}
-	return a.id
+	return id
 }
 
 func pathsOf(parents []parent, steps []*step) []string {

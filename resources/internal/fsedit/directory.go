@@ -33,7 +33,8 @@ func (p *Plan) PutDirectory(d Directory) (err error) {
 	if d.Absent {
 		return t.put(have, Absence())
 	}
-	if t.managed, err = d.lookUp(); err != nil {
+	t.managed, err = d.lookUp()
+	if err != nil {
 		return err
 	}
 	source, err := d.findSource(p)
@@ -265,7 +266,8 @@ func (t *tree) mirrorBelow(have, model Entry, purge bool) error {
 
 func copyOf(model Entry) (Goal, error) {
 	want := Goal{Type: model.Type, attributes: unmanaged()}
-	switch permissions := model.attributes[modeBits] & permissionBits; model.Type {
+	permissions := model.attributes[modeBits] & permissionBits
+	switch model.Type {
 	case TypeFile:
 		want.Field, want.Content = "source", model
 		want.attributes[modeBits] = permissions
@@ -321,9 +323,7 @@ func (t *tree) sweep(have Entry, purge bool) (goes bool, err error) {
 	if private { // git needs only to own its repository, and changes it at every fetch
 		want.attributes[modeBits], want.attributes[groupID] = unset, unset
 	}
-	if here.holdSecret() && want.attributes[modeBits] != unset {
-		want.attributes[modeBits] &^= otherBits
-	}
+	want.attributes = want.attributes.closedIf(here.holdSecret())
 	return false, t.add(have, want)
 }
 

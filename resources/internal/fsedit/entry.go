@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A kind is a type of entry. Its values are stored in the journal.
+// A Type is a type of entry. Its values are stored in the journal.
 type Type string
 
 const (
@@ -28,7 +28,7 @@ var typesByFormat = map[uint32]Type{
 	unix.S_IFIFO: TypeFIFO, unix.S_IFSOCK: typeSocket, unix.S_IFCHR: typeCharDevice, unix.S_IFBLK: typeBlockDevice,
 }
 
-// format returns the kind's S_IFMT bits, or 0 if it has none.
+// format returns the type's S_IFMT bits, or 0 if it has none.
 func (k Type) format() uint32 {
 	for format, known := range typesByFormat {
 		if known == k {
@@ -42,7 +42,7 @@ func (k Type) isSpecial() bool {
 	return k != TypeAbsent && k != TypeFile && k != TypeDirectory && k != TypeLink
 }
 
-// An entry is what was found at a place.
+// An Entry is what was found at a place.
 type Entry struct {
 	at         place
 	Type       Type
@@ -213,6 +213,7 @@ func (h handle) names() (names []string, err error) {
 	return names, err
 }
 
+// IsEmpty reports whether the entry is known to have no children.
 func (e Entry) IsEmpty() bool {
 	children, err := e.children()
 	return err == nil && len(children) == 0

@@ -10,7 +10,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// A Delegate keeps the originals of a tree whose entries another program writes, such as git.
+// An ExternalTree keeps the originals of a tree whose entries another program writes, such as git.
 // Its paths are real ones, at or below the root.
 type ExternalTree struct{ p *Plan }
 
@@ -58,6 +58,15 @@ func (d ExternalTree) isOverlaid(at place) bool {
 		_, overlays := t.Resource.(TreeSource)
 		return t.Active() && (len(t.root) > len(d.p.path) || overlays && t.root == d.p.path) && t.provides(d.p.job, at)
 	})
+}
+
+// Load is [Content.Load] for a regular file that is reached through no link.
+func (d ExternalTree) Load(path string, limit int64) (text string, whole bool, err error) {
+	have, err := d.p.placeOf(path).find()
+	if err != nil || have.Type != TypeFile {
+		return "", false, err
+	}
+	return have.Load(limit)
 }
 
 // InheritsMode reports whether a directory with recurse sets the mode of a file.
@@ -113,7 +122,7 @@ func (d ExternalTree) KeepsOriginals() bool { return d.Made(filepath.Join(d.p.pa
 
 // MakeRoot makes the root and its parents, if they are missing. An id of -1 sets nothing.
 func (d ExternalTree) MakeRoot(uid, gid int) error {
-	return converge(d.p.job, false, func(p *Plan) error {
+	return Converge(d.p.ctx, d.p.run, d.p.path, false, func(p *Plan) error {
 		if p.Root.Exists() {
 			return nil
 		}
@@ -259,10 +268,7 @@ func (p *Plan) inheritedBeside(have Entry) attributes {
 		return unmanaged()
 	}
 	inherited, _ := p.inherited(have.at, have.Type)
-	if here.holdSecret() && inherited[modeBits] != unset {
-		inherited[modeBits] &^= otherBits
-	}
-	return inherited
+	return inherited.closedIf(here.holdSecret())
 }
 
 // privateName is the directory that a [Filler] keeps for itself.

@@ -50,7 +50,8 @@ func (h handle) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		err = h.do("write", func() error {
 			n, err := unix.Write(h.fd, data[written:])
-			if written += max(n, 0); n == 0 && err == nil {
+			written += max(n, 0)
+			if n == 0 && err == nil {
 				return io.ErrShortWrite
 			}
 			return err

@@ -31,7 +31,7 @@ func (l Lines) original(at place, text *lines.Text, found []int, wrote []string)
 	return resource.Original{Of: at.thing(), Part: l.part(), State: savedLines{Original: text.Remember(found), Wrote: Fingerprint(lines.Join(wrote))}}
 }
 
-// An amendment is a change that a shared file needs.
+// A lineEdit is a change that a shared file needs.
 type lineEdit struct {
 	*Plan
 	Lines
@@ -154,11 +154,8 @@ func (a *lineEdit) goalFor(have Entry) Goal {
 	}
 	others := a.holdersOf(have.at).active()
 	inherited, _ := a.inherited(have.at, TypeFile)
-	if inherited[modeBits] != unset && (want.Secret || others.holdSecret()) {
-		inherited[modeBits] &^= otherBits
-	}
 	if len(others.owners()) == 0 {
-		want.attributes = inherited
+		want.attributes = inherited.closedIf(want.Secret || others.holdSecret())
 	}
 	want.attributes = want.attributes.or(a.Create.attributes(a.Create.FileMode))
 	others.keepAttributes(have, &want)

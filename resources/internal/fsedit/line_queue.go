@@ -8,14 +8,14 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// These bound the wait for amendments that are planned but held up, as by a hook.
+// These bound the wait for edits that are planned but held up, as by a hook.
 const (
 	startLinger  = 2 * time.Second
 	repairLinger = 20 * time.Millisecond
 )
 
-// An editor lets one resource at a time write a shared file. Whoever has the turn
-// makes the amendments of all who wait, so that many make one write.
+// An editor lets one resource at a time write a shared file. Whoever has the lock
+// makes the edits of all who wait, so that many make one write.
 type editor struct {
 	// barrier does nothing but wait until the resources that are ready have been checked.
 	barrier resource.Batch[struct{}]
@@ -40,7 +40,7 @@ var edits = &editor{
 	queues:  map[string]*editQueue{},
 }
 
-// A ticket announces an amendment that the engine may yet refuse.
+// A pendingEdit announces an edit that the engine may yet refuse.
 type pendingEdit struct {
 	*editor
 	queue   *editQueue
@@ -64,41 +64,43 @@ func (e *editor) expect(a *lineEdit) *pendingEdit {
 }
 
 // arrive needs the editor's lock.
-func (t *pendingEdit) arrive() {
-	if t.arrived {
+func (p *pendingEdit) arrive() {
+	if p.arrived {
 		return
 	}
-	t.arrived = true
-	if t.queue.expected--; t.queue.expected == 0 {
-		close(t.queue.complete)
+	p.arrived = true
+	p.queue.expected--
+	if p.queue.expected == 0 {
+		close(p.queue.complete)
 	}
 }
 
-func (t *pendingEdit) release() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.arrive()
-	if t.queue.users--; t.queue.users == 0 {
-		delete(t.queues, t.edit.path)
+func (p *pendingEdit) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.arrive()
+	p.queue.users--
+	if p.queue.users == 0 {
+		delete(p.queues, p.edit.path)
 	}
 }
 
-// submit returns once the amendment is durable, or has failed.
-func (t *pendingEdit) submit() error {
-	a, q := t.edit, t.queue
-	t.mu.Lock()
+// submit returns once the edit is durable, or has failed.
+func (p *pendingEdit) submit() error {
+	a, q := p.edit, p.queue
+	p.mu.Lock()
 	q.waiting = append(q.waiting, a)
-	t.arrive()
-	t.mu.Unlock()
+	p.arrive()
+	p.mu.Unlock()
 
-	_ = t.barrier.Do(a.run, struct{}{}) // it cannot fail
+	_ = p.barrier.Do(a.run, struct{}{}) // it cannot fail
 	linger := repairLinger
 	if a.run.Cause().Started {
 		linger = startLinger
 	}
-	t.mu.Lock()
+	p.mu.Lock()
 	complete := q.complete
-	t.mu.Unlock()
+	p.mu.Unlock()
 	a.run.Worker().Idle(func() {
 		select {
 		case <-complete:
@@ -108,21 +110,21 @@ func (t *pendingEdit) submit() error {
 	})
 	defer q.writeLock.Unlock()
 	for !a.done {
-		a.writeGroup(t.takeGroup())
+		a.writeGroup(p.takeGroup())
 	}
 	return a.err
 }
 
-// takeGroup returns the amendments that one write and one validation can serve.
-func (t *pendingEdit) takeGroup() []*lineEdit {
-	leader := t.edit
+// takeGroup returns the edits that one write and one validation can serve.
+func (p *pendingEdit) takeGroup() []*lineEdit {
+	leader := p.edit
 	if leader.alone {
 		return []*lineEdit{leader}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var group []*lineEdit
-	t.queue.waiting = slices.DeleteFunc(t.queue.waiting, func(a *lineEdit) bool {
+	p.queue.waiting = slices.DeleteFunc(p.queue.waiting, func(a *lineEdit) bool {
 		joins := a.Validate.String() == leader.Validate.String() && (a.Validate.IsZero() || a.run.Info().Dir == leader.run.Info().Dir)
 		if joins {
 			a.alone = true // unless this write serves it

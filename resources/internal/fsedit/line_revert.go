@@ -15,7 +15,7 @@ import (
 // then all else of that file that no resource holds any more.
 func (l Lines) Revert(ctx context.Context, run resource.Run) error {
 	j := job{ctx, run, run.Neighbours().Path()}
-	l.Create, l.Validate = nil, resource.Command{} // the past returns, good or bad
+	l.Create, l.Validate = nil, resource.Command{} // the original returns, good or bad
 	if run.Cause().Undoing {
 		return j.undoLines(l)
 	}
@@ -176,7 +176,8 @@ func (j job) planLineRevert(l Lines, saved resource.Saved) (*lineEdit, error) {
 	a := &lineEdit{Plan: p, Lines: l, result: was.Lines(), revertedAt: was.At, wasPrivate: was.Private}
 	if was.File != nil {
 		a.attributes, a.Create = new(was.File.attributesOver(f.Entry)), &Creation{}
-		if a.parents, err = p.missingAbove(f.at); err != nil {
+		a.parents, err = p.missingAbove(f.at)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -245,7 +246,7 @@ func successorOf(found []string, at []int, f sharedFile, others holders) *heldLi
 	return nil
 }
 
-// handOver makes what the line replaced the heir's to put back.
+// handOver makes what the line replaced the successor's to put back.
 func (j job) handOver(saved resource.Saved, was savedLines, successor heldLines) error {
 	j.run.Note("the line stays, since %s holds it too", successor.holder.Name())
 	if successor.part() == saved.Part {

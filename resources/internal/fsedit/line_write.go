@@ -8,7 +8,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// writeGroup writes the amendments of a group together. If that fails, each is left to
+// writeGroup writes the edits of a group together. If that fails, each is left to
 // try alone, so that one bad line fails no other.
 func (a *lineEdit) writeGroup(group []*lineEdit) {
 	// Reverts are undone from the last, since only the earlier knew the later's lines as neighbours.
@@ -28,7 +28,7 @@ func (a *lineEdit) writeGroup(group []*lineEdit) {
 	for _, member := range group {
 		member.done, member.err = true, err
 		if member.reverts != nil && err == nil {
-			member.err = member.run.Backups().Forget(*member.reverts) // its own goroutine waits for the turn
+			member.err = member.run.Backups().Forget(*member.reverts) // its own goroutine waits for the lock
 		}
 	}
 }
@@ -40,7 +40,8 @@ func (w *writer) editLines(group []*lineEdit) error {
 		return err
 	}
 	defer unlock()
-	if s.have, err = w.Root.at.inspect(); err != nil {
+	s.have, err = w.Root.at.inspect()
+	if err != nil {
 		return err
 	}
 	f, err := readShared(s.have)
@@ -69,7 +70,8 @@ func (w *writer) editLines(group []*lineEdit) error {
 		s.want.Secret = s.want.Secret || a.isSecret(a.run)
 	}
 	s.want.Content = Literal(f.text.String())
-	if s.xattrs, err = f.xattrs(); err != nil {
+	s.xattrs, err = f.xattrs()
+	if err != nil {
 		return err
 	}
 	takeBack, err := w.journalLines(f, s, slices.ContainsFunc(group, func(a *lineEdit) bool { return a.reverts == nil }))

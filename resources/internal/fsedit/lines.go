@@ -78,7 +78,7 @@ func (l Lines) Claims(identity resource.Claim) resource.Claims {
 	}
 	file, want := resource.Path(l.Path), lines.Join(l.Want)
 	if l.Same != nil {
-		want = "" // there is more than one way to write them, which the arbiter knows
+		want = "" // there is more than one way to write them, which lineConflicts knows
 	}
 	c.Needs, c.Edits = []resource.Thing{file}, []resource.Claim{{Thing: file, Part: l.part(), Want: want}}
 	if l.Want != nil {
@@ -177,7 +177,7 @@ func (l Lines) Converge(ctx context.Context, run resource.Run) error {
 func (l Lines) ConvergeWith(ctx context.Context, run resource.Run, check func() (*LiveChange, error)) error {
 	j := job{ctx, run, l.Path}
 	if l.Path != "" && l.isSecret(run) {
-		if err := converge(j, true, protectLines); err != nil {
+		if err := Converge(ctx, run, l.Path, true, protectLines); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// A liveChange is the half of a setting that the kernel holds.
+// A LiveChange is the half of a setting that the kernel holds.
 type LiveChange struct {
 	Diffs     []resource.Diff
 	Paths     []string

@@ -7,7 +7,7 @@ import (
 )
 
 // writing has the paths that a job of this process is writing. Resources that share a
-// path stage it under one name, so they take turns.
+// path stage it under one name, so only one may write at a time.
 var writing = pathLocks{held: map[string]chan struct{}{}}
 
 type pathLocks struct {
@@ -51,7 +51,7 @@ func (l *pathLocks) take(steps []*step, released chan struct{}) (other <-chan st
 }
 
 // changeLocked makes a change with its paths locked, from before the originals are saved.
-// Others may have had their turn since the check, so what that found is confirmed first.
+// Others may have written since the check, so what that found is confirmed first.
 func (j job) changeLocked(steps []*step, c resource.Change) error {
 	unlock, err := writing.lock(j.run, steps)
 	if err != nil {

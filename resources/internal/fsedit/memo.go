@@ -13,7 +13,7 @@ type memo struct {
 	Rewritten bool `json:"rewritten,omitempty"`
 	// SHA256 is that of a file's content or a link's target, or is inDoubt.
 	SHA256 string `json:"sha256,omitempty"`
-	// From is the digest of the URL that a file was downloaded from, or of the root of the [Delegate] that wrote it.
+	// From is the digest of the URL that a file was downloaded from, or of the root of the [ExternalTree] that wrote it.
 	From string `json:"from,omitempty"`
 	// Kept lists what tend has only ever carried over, and a revert leaves alone:
 	// any of "mode", "owner", "group" and "xattrs".

@@ -25,6 +25,7 @@ type Filler interface {
 	Fills(rel string) bool
 }
 
+// ErrUnknownEntry is how a [TreeSource] says that it cannot tell yet.
 var ErrUnknownEntry = errors.New("what it brings is not known")
 
 // otherTree is a resource that fills a directory.
@@ -163,9 +164,7 @@ func (p *Plan) shareOf(have Entry, brought Goal, asked attributes) (s share, err
 	if s.yielded {
 		return s, nil
 	}
-	if here.holdSecret() && s.attributes[modeBits] != unset && s.Type == TypeFile {
-		s.attributes[modeBits] &^= otherBits
-	}
+	s.attributes = s.attributes.closedIf(s.Type == TypeFile && here.holdSecret())
 	here.keepAttributes(have, &s.Goal)
 	if s.Content != nil {
 		s.Content, err = p.withLines(s.Content, have, here)
@@ -207,7 +206,7 @@ func (p *Plan) yieldToTrees(s *share, have Entry, here holders) {
 	}
 }
 
-// addShare plans an entry of a tree, unless a rival would undo that.
+// addShare plans an entry of a tree, unless another tree at the same path would undo that.
 func (p *Plan) addShare(have Entry, s share, brought Goal) error {
 	before := len(p.steps)
 	if err := p.add(have, s.Goal); err != nil || len(p.steps) == before {

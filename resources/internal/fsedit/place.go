@@ -222,6 +222,7 @@ func Locate(path string, follow bool) (Entry, error) {
 	return at.inspect()
 }
 
+// IsWithin reports whether a clean path is a directory or lies below it.
 func IsWithin(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
 	return ok && (rest == "" || rest[0] == '/')

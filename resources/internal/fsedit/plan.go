@@ -37,7 +37,7 @@ func (j job) claims(thing resource.Thing, part string) bool {
 	return j.run.Neighbours().Claimed(thing, part)
 }
 
-// A plan gathers the steps that a job needs, and changes nothing until it is whole.
+// A Plan gathers the steps that a job needs, and changes nothing until it is whole.
 type Plan struct {
 	job
 	// written is the path as the program has it.
@@ -69,10 +69,7 @@ func (j job) newPlan(follow bool) (*Plan, error) {
 // Converge carries out the plan that describe makes for a path, and asks for another if
 // someone interferes. With follow, a link at the path is kept and followed.
 func Converge(ctx context.Context, run resource.Run, path string, follow bool, describe func(*Plan) error) error {
-	return converge(job{ctx, run, path}, follow, describe)
-}
-
-func converge(j job, follow bool, describe func(*Plan) error) error {
+	j := job{ctx, run, path}
 	return RetryIfDisturbed(func() error {
 		p, err := j.newPlan(follow)
 		if err != nil {
@@ -87,7 +84,7 @@ func converge(j job, follow bool, describe func(*Plan) error) error {
 		if err := p.carryOut(); err != nil {
 			return err
 		}
-		if j.run.Cause().AfterCrash {
+		if run.Cause().AfterCrash {
 			p.removeLeftoverLocked(p.Root.at) // only now, since a download goes on from its own
 		}
 		return nil
@@ -148,10 +145,12 @@ func (p *Plan) addStep(have Entry, want Goal, rewrites bool) (err error) {
 		return err
 	}
 	s.dropSetIDBits()
-	if s.xattrs, err = have.xattrs(); err != nil {
+	s.xattrs, err = have.xattrs()
+	if err != nil {
 		return err
 	}
-	if s.last, err = p.recall(have.at); err != nil {
+	s.last, err = p.recall(have.at)
+	if err != nil {
 		return err
 	}
 	s.diffs, err = p.differ.describe(p.job, s)
@@ -203,7 +202,7 @@ func (p *Plan) checkReplaceable(have Entry, want Goal) error {
 	return err
 }
 
-// An obstacle is something in the way that only force removes.
+// An obstacleError is something in the way that only force removes.
 type obstacleError struct {
 	at   place
 	what string
@@ -223,7 +222,8 @@ func refuseMountPoint(at place) error {
 
 // visit is called for each entry of a tree.
 func (p *Plan) visit() error {
-	if p.visited++; p.visited == quickEntries {
+	p.visited++
+	if p.visited == quickEntries {
 		p.run.Worker().Slow()
 	}
 	return context.Cause(p.ctx)

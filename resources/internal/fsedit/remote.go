@@ -71,7 +71,11 @@ func openPartial(at place, origin string) (p *Partial, err error) {
 	if err == nil {
 		now, err := p.stat()
 		if err == nil && now.Type == TypeFile && now.links == 1 && (attributes{newSecretMode, os.Geteuid(), unset}).holdIn(now.attributes) {
-			p.Offset, p.Version = now.Size, p.version()
+			p.Offset = now.Size
+			marked, _ := p.xattr(resumeXattr) // without one, only a checksum allows resuming
+			if version, ok := strings.CutPrefix(marked, origin); ok {
+				p.Version = version
+			}
 			return p, nil
 		}
 		p.release()
@@ -97,15 +101,6 @@ func RemovePartial(run resource.Run) error {
 // Digest reads the whole file, and copies it.
 func (p *Partial) Digest(ctx context.Context, to io.Writer) (Digest, error) {
 	return digestOf(to, reader{io.NopCloser(io.NewSectionReader(p, 0, math.MaxInt64)), ctx})
-}
-
-func (p *Partial) version() string {
-	value := make([]byte, 1024)
-	n, _ := unix.Fgetxattr(p.fd, resumeXattr, value) // without one, only a checksum allows resuming
-	if version, ok := strings.CutPrefix(string(value[:max(n, 0)]), p.origin); ok {
-		return version
-	}
-	return ""
 }
 
 // Restart empties the file for another version.
@@ -144,7 +139,8 @@ func (w *writer) install(part *Partial, s *step, sum Digest) (err error) {
 	if reason := whyInPlace(s.have); reason != "" {
 		defer discard(staged)
 		copied := *s
-		if copied.want.Content, err = part.stat(); err == nil {
+		copied.want.Content, err = part.stat()
+		if err == nil {
 			_, err = w.writeInPlace(&copied, reason)
 		}
 		return err

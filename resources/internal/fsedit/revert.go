@@ -9,7 +9,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// A reversion plans the return of the originals that a resource gives up.
+// A revertPlan plans the return of the originals that a resource gives up.
 type revertPlan struct {
 	*Plan
 	lines lineRevertState

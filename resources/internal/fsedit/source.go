@@ -13,6 +13,7 @@ const (
 	NotWhenAbsent = `it cannot be set when state is "absent"`
 )
 
+// FindSource returns what a source argument names, and fails unless that has the type.
 func FindSource(run resource.Run, path string, want Type) (Entry, error) {
 	if err := awaitSource(run, path); err != nil {
 		return Entry{}, err

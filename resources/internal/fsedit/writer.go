@@ -10,7 +10,7 @@ import (
 	"github.com/tend/tend/engine/resource"
 )
 
-// A writer carries out steps, within one [engine.Change].
+// A writer carries out steps, within one [resource.Change].
 type writer struct {
 	*Plan
 	writes []*write

@@ -42,7 +42,7 @@ func (h handle) xattrs() (xattrs, error) {
 	}
 	for name := range strings.SplitSeq(names, "\x00") {
 		if name == "" || name == "security.ima" || name == "security.evm" {
-			continue // those two sign one inode's content, and would condemn another's
+			continue // those two sign one inode's content, and would be wrong for another's
 		}
 		value, err := h.xattr(name)
 		if err == nil {
@@ -59,6 +59,7 @@ func (h handle) xattr(name string) (string, error) {
 }
 
 // fetch makes a call that tells the size of its result when given no buffer.
+// pkg/xattr takes only a path or an os.File, and a handle is neither.
 func (h handle) fetch(call func(buffer []byte) (int, error)) (result string, err error) {
 	err = h.do("read the extended attributes of", func() error {
 		size, err := call(nil)
@@ -93,7 +94,7 @@ func (h handle) setXattrs(want xattrs, k Type, permissions int) error {
 			}
 		}
 	}
-	if acl, ok := want[accessACL]; ok { // last, since it may take away our leave to write
+	if acl, ok := want[accessACL]; ok { // last, since it may take away our permission to write
 		return h.setXattr(accessACL, aclWithMode([]byte(acl), permissions))
 	}
 	return nil

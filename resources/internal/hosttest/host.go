@@ -140,7 +140,7 @@ func (h *Host) ExpectEvent(events []event.Event, want event.Type, text string) {
 	}
 }
 
-// A snapshot describes each entry by its mode and its content or target.
+// A Snapshot describes each entry by its mode and its content or target.
 type Snapshot map[string]string
 
 func (h *Host) Snapshot() Snapshot {

@@ -50,11 +50,12 @@ func FuzzEdit(f *testing.F) {
 			t.Fatalf("other lines have changed in %q", text)
 		}
 
-		var past Original
-		if err := json.Unmarshal(stored, &past); err != nil {
+		var was Original
+		if err := json.Unmarshal(stored, &was); err != nil {
 			t.Fatal(err)
 		}
-		if text.Restore(past, found); !slices.Equal(slices.Sorted(slices.Values(Split(text.String()[len(text.mark):]))), before) {
+		text.Restore(was, found)
+		if !slices.Equal(slices.Sorted(slices.Values(Split(text.String()[len(text.mark):]))), before) {
 			t.Fatalf("reverted, it has other lines: %q", text)
 		}
 	})

@@ -33,11 +33,12 @@ func TestAnyEditHoldsAndIsUndoneToTheByte(t *testing.T) {
 		if !slices.Equal(text.Lines(found), rule.Want) {
 			t.Fatalf("the rule does not hold in %q", text)
 		}
-		var past Original
-		if err := json.Unmarshal(stored, &past); err != nil {
+		var was Original
+		if err := json.Unmarshal(stored, &was); err != nil {
 			t.Fatal(err)
 		}
-		if text.Restore(past, found); text.String() != content {
+		text.Restore(was, found)
+		if text.String() != content {
 			t.Fatalf("%q came back as %q", content, text)
 		}
 	})

@@ -40,7 +40,7 @@ func hashes(lines []string) []uint32 {
 
 // Remember describes the lines found, so that they can return to a text that has
 // changed around them.
-func (t *Text) Remember(found []int) (past Original) {
+func (t *Text) Remember(found []int) (was Original) {
 	for len(found) > 0 {
 		start, end := found[0], found[0]
 		r := run{Index: start, Ending: t.endings[start], Above: hashes(t.lines[max(0, start-contextLines):start])}
@@ -49,12 +49,12 @@ func (t *Text) Remember(found []int) (past Original) {
 		}
 		slices.Reverse(r.Above)
 		r.Below = hashes(t.lines[end:min(len(t.lines), end+contextLines)])
-		past.Runs = append(past.Runs, r)
+		was.Runs = append(was.Runs, r)
 	}
 	if t.isUnterminated() {
-		past.Unterminated = new(hash(t.lines[len(t.lines)-1]))
+		was.Unterminated = new(hash(t.lines[len(t.lines)-1]))
 	}
-	return past
+	return was
 }
 
 // Lines returns all that stood there.
@@ -73,20 +73,20 @@ func (r run) lines() []string {
 	return lines
 }
 
-// Unplaced returns the past of lines of which it is not known where they stood.
-func Unplaced(lines []string) (past Original) {
+// Unplaced returns the original of lines of which it is not known where they stood.
+func Unplaced(lines []string) (was Original) {
 	for _, line := range lines {
-		past.Runs = append(past.Runs, run{Lines: [][]byte{[]byte(line)}, Index: math.MaxInt32})
+		was.Runs = append(was.Runs, run{Lines: [][]byte{[]byte(line)}, Index: math.MaxInt32})
 	}
-	return past
+	return was
 }
 
-// Restore puts the past in place of the lines found. What was replaced returns to the very
+// Restore puts the original in place of the lines found. What was replaced returns to the very
 // place of its replacement, and what was removed to its old neighbours.
-func (t *Text) Restore(past Original, found []int) {
+func (t *Text) Restore(was Original, found []int) {
 	atEnd := slices.Contains(found, len(t.lines)-1) // only then can the last ending be tend's
 	t.remove(found)
-	for i, r := range past.Runs {
+	for i, r := range was.Runs {
 		var at int
 		if i == 0 && len(found) > 0 {
 			at = found[0]
@@ -96,7 +96,7 @@ func (t *Text) Restore(past Original, found []int) {
 		atEnd = atEnd || r.Ending == ""
 		t.insert(at, r.lines(), cmp.Or(r.Ending, t.usual))
 	}
-	if last := len(t.lines) - 1; atEnd && last >= 0 && past.Unterminated != nil && hash(t.lines[last]) == *past.Unterminated {
+	if last := len(t.lines) - 1; atEnd && last >= 0 && was.Unterminated != nil && hash(t.lines[last]) == *was.Unterminated {
 		t.endings[last] = ""
 	}
 }

@@ -19,14 +19,6 @@ const maxLinks = 40
 // followed, so taking it away afterwards hides nothing.
 func Resolve(path string) (string, error) { return new(walk).from("/", path) }
 
-// IsPlainDirectory reports, by one system call, that a directory is reached through no
-// link. It says no on a kernel that cannot tell.
-func IsPlainDirectory(path string) bool {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	return err == nil && unix.Close(fd) == nil
-}
-
 type walk struct{ followed int }
 
 // from takes a directory whose own path has no links.
@@ -46,7 +38,8 @@ func (w *walk) from(dir, path string) (_ string, err error) {
 }
 
 func (w *walk) follow(link string) (string, error) {
-	if w.followed++; w.followed > maxLinks {
+	w.followed++
+	if w.followed > maxLinks {
 		return "", &fs.PathError{Op: "follow", Path: link, Err: unix.ELOOP}
 	}
 	target, owner, err := read(link)

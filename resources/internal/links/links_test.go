@@ -25,9 +25,4 @@ func TestResolveGoesWhereTheKernelWould(t *testing.T) {
 	if _, err := Resolve(dir + "/loop/f"); !errors.Is(err, syscall.ELOOP) {
 		t.Errorf("a loop gives %v", err)
 	}
-	for _, path := range []string{"/deep", "/deep/..", "/chain", "/a/missing"} {
-		if IsPlainDirectory(dir + path) {
-			t.Errorf("%s passes for a plain directory", path)
-		}
-	}
 }

@@ -31,7 +31,8 @@ func wantHarmless(t *testing.T, archive []byte, strip int) {
 		if _, twice := isDir[m.Name]; twice || !filepath.IsLocal(m.Name) || path.Clean(m.Name) != m.Name || !isDir[path.Dir(m.Name)] {
 			t.Fatalf("%q is not a new name in a directory that came before", m.Name)
 		}
-		if isDir[m.Name] = m.Mode.IsDir(); !m.Mode.IsRegular() {
+		isDir[m.Name] = m.Mode.IsDir()
+		if !m.Mode.IsRegular() {
 			continue
 		}
 		content, err := reader.Open(m)
@@ -39,7 +40,8 @@ func wantHarmless(t *testing.T, archive []byte, strip int) {
 			t.Fatalf("%q: %v", m.Name, err)
 		}
 		size, err := io.Copy(io.Discard, content)
-		if total += size; err != nil || size != m.Size || total > fuzzedSize {
+		total += size
+		if err != nil || size != m.Size || total > fuzzedSize {
 			t.Fatalf("%q has %d bytes, is listed with %d, and makes it %d in all: %v", m.Name, size, m.Size, total, err)
 		}
 	}

@@ -48,7 +48,8 @@ func (r *Reader) Open(m Member) (io.Reader, error) {
 }
 
 func (r *Reader) seek(index int) (err error) {
-	if r.held = nil; r.cursor == nil || r.passed > index {
+	r.held = nil
+	if r.cursor == nil || r.passed > index {
 		r.Close()
 		r.cursor, err = openCursor(r.file)
 	}

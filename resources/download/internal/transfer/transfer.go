@@ -152,7 +152,8 @@ func (t *Transfer) store(data []byte, total int64) error {
 		return err
 	}
 	n, err := t.To.Write(data)
-	if t.at.Offset += int64(n); time.Since(t.reported) >= time.Second {
+	t.at.Offset += int64(n)
+	if time.Since(t.reported) >= time.Second {
 		t.reported = time.Now()
 		t.Report(progress(t.at.Offset, total))
 	}

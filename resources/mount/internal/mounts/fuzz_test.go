@@ -30,8 +30,8 @@ func FuzzMountTable(f *testing.F) {
 	f.Add("/a", "1 0 8:1 / / rw - ext4 x rw\n2 1 0:5 / /a rw - tmpfs x rw\n1 2 0:6 / /a rw - tmpfs y rw\n")
 	f.Fuzz(func(t *testing.T, path, table string) {
 		rows := rowsToward(path, table)
-		if at := descend(rows); len(at.point) > 1 && !strings.HasPrefix(path+"/", at.point+"/") {
-			t.Fatalf("the mount at %q is not on the way", at.point)
+		if at := descend(rows); at != nil && len(at.Mountpoint) > 1 && !strings.HasPrefix(path+"/", at.Mountpoint+"/") {
+			t.Fatalf("the mount at %q is not on the way", at.Mountpoint)
 		}
 	})
 }

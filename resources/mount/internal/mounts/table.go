@@ -10,7 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/tend/tend/resources/internal/fsedit"
 )
 
 // TablePath is where the kernel lists the mounts.
@@ -29,37 +32,30 @@ type Mount struct {
 	Options []string `json:"options"`
 }
 
-// A row is a mount on the way to a path.
-type row struct {
-	Mount
-	id, parent, point string
-}
-
 // At returns the mount that is seen at a path without links, or nil.
 func At(path string) (*Mount, error) {
 	table, err := os.ReadFile(TablePath)
 	if err != nil {
 		return nil, err
 	}
-	if last := descend(rowsToward(path, string(table))); last.point == path {
-		last.Image = backingFile(last.Source)
-		return &last.Mount, nil
+	m := descend(rowsToward(path, string(table)))
+	if m == nil || m.Mountpoint != path {
+		return nil, nil
 	}
-	return nil, nil
+	return &Mount{
+		Source: m.Source, Type: m.FSType, Image: backingFile(m.Source), Root: m.Root,
+		Flags: strings.Split(m.Options, ","), Options: strings.Split(unescape(m.VFSOptions), ","),
+	}, nil
 }
 
-func rowsToward(path, table string) (rows []row) {
+// rowsToward parses each line alone, so that one which the library refuses hides no other.
+func rowsToward(path, table string) (rows []*mountinfo.Info) {
 	for line := range strings.Lines(table) {
-		own, shared, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
-		left, right := strings.Split(own, " "), strings.Split(shared, " ")
-		if len(left) < 6 || len(right) < 3 {
-			continue
-		}
-		if point := unescape(left[4]); point == "/" || strings.HasPrefix(path+"/", point+"/") {
-			rows = append(rows, row{id: left[0], parent: left[1], point: point, Mount: Mount{
-				Root: unescape(left[3]), Flags: strings.Split(left[5], ","),
-				Type: right[0], Source: unescape(right[1]), Options: strings.Split(unescape(right[2]), ","),
-			}})
+		parsed, _ := mountinfo.GetMountsFromReader(strings.NewReader(line), nil)
+		for _, m := range parsed {
+			if fsedit.IsWithin(path, m.Mountpoint) {
+				rows = append(rows, m)
+			}
 		}
 	}
 	return rows
@@ -67,15 +63,17 @@ func rowsToward(path, table string) (rows []row) {
 
 // descend goes from mount to mount as the kernel's look-up does, and so passes over
 // those that a later one hides.
-func descend(rows []row) (at row) {
-	slices.SortStableFunc(rows, func(a, b row) int { return len(a.point) - len(b.point) })
-	isListed := func(id string) bool { return slices.ContainsFunc(rows, func(r row) bool { return r.id == id }) }
+func descend(rows []*mountinfo.Info) (at *mountinfo.Info) {
+	slices.SortStableFunc(rows, func(a, b *mountinfo.Info) int { return len(a.Mountpoint) - len(b.Mountpoint) })
+	isListed := func(id int) bool {
+		return slices.ContainsFunc(rows, func(r *mountinfo.Info) bool { return r.ID == id })
+	}
 	for {
-		next := slices.IndexFunc(rows, func(r row) bool {
-			if at.id == "" {
-				return r.parent == r.id || !isListed(r.parent)
+		next := slices.IndexFunc(rows, func(r *mountinfo.Info) bool {
+			if at == nil {
+				return r.Parent == r.ID || !isListed(r.Parent)
 			}
-			return r.parent == at.id && r.point != "/" // a process keeps the root that it had
+			return r.Parent == at.ID && r.Mountpoint != "/" // a process keeps the root that it had
 		})
 		if next < 0 {
 			return at
@@ -85,6 +83,7 @@ func descend(rows []row) (at row) {
 	}
 }
 
+// octalEscape serves fstab and a filesystem's options, which the library does not unescape.
 var octalEscape = regexp.MustCompile(`\\[0-3][0-7][0-7]`)
 
 func unescape(field string) string {
