@@ -17,6 +17,7 @@ import (
 
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/resources/download"
+	"github.com/tend/tend/resources/file"
 	datahttp "github.com/tend/tend/resources/http"
 	"github.com/tend/tend/resources/internal/conformance"
 )
@@ -123,7 +124,7 @@ func expectSame(t *testing.T, f fetch) string {
 			"resource \"file\" \"a\" {\npath = \"data\"\ncontent = data.http.a.body\n}\n"
 		names, events = append(names, "data"), append(events, "changed file.a")
 	}
-	o := conformance.Operate(t, func() []*resource.Kind { return append(download.Kinds(), datahttp.Kinds()...) })
+	o := conformance.Operate(t, func() []*resource.Kind { return slices.Concat(file.Kinds(), download.Kinds(), datahttp.Kinds()) })
 	o.Write(program).Apply(events...)
 	for _, name := range names {
 		got, err := os.ReadFile(filepath.Join(o.Path, name))
