@@ -69,7 +69,7 @@ func PreviewAcceptance(ctx context.Context, store *etcd.Store) (Acceptance, erro
 }
 
 func (d Deployment) moves(fleet fleet) (moves []Move, err error) {
-	hosts, err := fleet.sight(d)
+	hosts, err := fleet.hostViews(d)
 	for _, m := range fleet.members {
 		if !m.Live || m.Doubt == nil {
 			continue
@@ -89,7 +89,7 @@ func (d Deployment) moves(fleet fleet) (moves []Move, err error) {
 	return moves, err
 }
 
-func (d Deployment) move(name string, host sighting) Move {
+func (d Deployment) move(name string, host hostView) Move {
 	has, target := host.report, d.target(name, host)
 	move := Move{Deployment: d.Name, Hosts: []string{name}, From: has.Revision}
 	if !target.Uninstall {

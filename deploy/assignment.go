@@ -93,7 +93,7 @@ func (d Deployment) rescue(o observation, progress map[string]Progress, wanted m
 
 // target returns what a host is to run while no update moves it. It is zero if there is
 // nothing better than what the host has.
-func (d Deployment) target(name string, host sighting) Release {
+func (d Deployment) target(name string, host hostView) Release {
 	stray, strayed := d.Strays[name]
 	switch {
 	case strayed && stray.Undoes() && !host.current:

@@ -73,7 +73,7 @@ func TestAnAssignmentThatWasWithdrawnCannotBeAccepted(t *testing.T) {
 	list(t, host.Store, etcd.NoticesPrefix)
 	commit(t, host.Store, etcd.Put(assignmentKey("a", "app"), Assignment{Release: release, Epoch: host.EpochID(), Turn: 1}))
 	var order Order
-	var brief Brief
+	var brief Instructions
 	etcdtest.Until(t, "the host has its order", func(reader etcd.Reader) bool {
 		inbox, _ := ReadInbox(t.Context(), host, reader)
 		order, _, brief, _ = inbox.Decide("app", Follower{})

@@ -101,8 +101,9 @@ func (d *Draft) supersede(ctx context.Context) (record Deployment, conditions []
 	}
 	w := etcd.NewWaiter()
 	defer w.Close()
-	coordinator, err := d.store.Leader(ctx, w, seat)
-	switch busy := fmt.Sprintf("update %d of %s is %s", last.Revision, record.Name, last.State); {
+	coordinator, err := d.store.Leader(ctx, w, election)
+	busy := fmt.Sprintf("update %d of %s is %s", last.Revision, record.Name, last.State)
+	switch {
 	case err != nil:
 		return record, nil, nil, err
 	case coordinator != "" && d.request.Force:
@@ -117,7 +118,7 @@ func (d *Draft) supersede(ctx context.Context) (record Deployment, conditions []
 		record.Strays = maps.Clone(record.Strays)
 		record.abandon(fmt.Sprintf("it had no coordinator, and update %d superseded it", d.Update.Revision), time.Now().UTC())
 	}
-	return record, append(conditions, etcd.NoLeader(seat)), []etcd.Write{etcd.Put(HistoryKey(record.Name, last.Revision), *last)}, nil
+	return record, append(conditions, etcd.NoLeader(election)), []etcd.Write{etcd.Put(HistoryKey(record.Name, last.Revision), *last)}, nil
 }
 
 func (d *Draft) explainConflict(now Deployment) error {

@@ -23,7 +23,8 @@ func TestOfDraftsFromOneRecordOneBegins(t *testing.T) {
 	drafts, errs := make([]*Draft, 8), make([]error, 8)
 	for i := range drafts {
 		request := Request{Name: "app", Selection: Selection{All: true}, Force: true}
-		if drafts[i], errs[i] = DraftDeploy(t.Context(), store, request, stage.Options{Path: path, Kinds: value.Kinds()}); errs[i] != nil {
+		drafts[i], errs[i] = DraftDeploy(t.Context(), store, request, stage.Options{Path: path, Kinds: value.Kinds()})
+		if errs[i] != nil {
 			t.Fatal(errs[i])
 		}
 	}

@@ -110,11 +110,11 @@ func (s step) retryFailed() {
 
 // isBehind reports whether a host needs a wave. One that an update left in the middle of a
 // change does, so that it counts against the pace.
-func (d Deployment) isBehind(name string, host sighting) bool {
+func (d Deployment) isBehind(name string, host hostView) bool {
 	return d.isAstray(name, host) || host.report.WantsTurn || host.report.Changing && host.report.State == HostUpdating
 }
 
-func (d Deployment) isAstray(name string, host sighting) bool {
+func (d Deployment) isAstray(name string, host hostView) bool {
 	has, wanted := host.report.Release, d.target(name, host).ID
 	return has != "" && wanted != "" && has != wanted
 }

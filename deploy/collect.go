@@ -28,7 +28,8 @@ func Collect(ctx context.Context, store *etcd.Store, name string) error {
 		return err
 	}
 	named, err := decodeRecord(snapshot.Get(etcd.RolloutKey(name)))
-	if named.Name = name; err != nil {
+	named.Name = name
+	if err != nil {
 		return err
 	}
 	all, _ := decodeRecords(snapshot) // nothing is removed of one that cannot be read
@@ -69,7 +70,7 @@ func (d Deployment) collect(ctx context.Context, store *etcd.Store) error {
 			if r.Number > d.Update.Revision || slices.Contains(kept, r.Number) { // it may have begun since
 				manifests = append(manifests, r.Staged.Manifest)
 			} else {
-				garbage = append(garbage, r.erasure()...)
+				garbage = append(garbage, r.deletions()...)
 			}
 		}
 		if err == nil && garbage != nil { // first, so that no revision is ever without its chunks
@@ -80,7 +81,7 @@ func (d Deployment) collect(ctx context.Context, store *etcd.Store) error {
 	if err != nil || !d.Deleted() {
 		return err
 	}
-	return d.eraseTraces(ctx, store)
+	return d.deleteLeftovers(ctx, store)
 }
 
 func (d Deployment) worthKeeping(history []Update) []int {
@@ -105,8 +106,8 @@ func (d Deployment) worthKeeping(history []Update) []int {
 	return kept
 }
 
-// eraseTraces removes the outputs of hosts that were offline, and the summonses that a store may hold.
-func (d Deployment) eraseTraces(ctx context.Context, store *etcd.Store) error {
+// deleteLeftovers removes the outputs of hosts that were offline, and the assignments that the first release stored.
+func (d Deployment) deleteLeftovers(ctx context.Context, store *etcd.Store) error {
 	snapshot, err := store.List(ctx, etcd.OutputsSpace, etcd.WorkSpace)
 	writes := outputs.Deletions(snapshot, d.Name)
 	for _, e := range snapshot.Under(etcd.WorkSpace) {

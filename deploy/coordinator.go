@@ -10,13 +10,13 @@ import (
 	"github.com/tend/tend/etcd"
 )
 
-const seat = "deployments"
+const election = "deployments"
 
 // Driver returns the name of the coordinator that drives the updates, if there is one.
 func Driver(ctx context.Context, store *etcd.Store) (string, error) {
 	w := etcd.NewWaiter()
 	defer w.Close()
-	return store.Leader(ctx, w, seat)
+	return store.Leader(ctx, w, election)
 }
 
 // CoordinatorEnv is what a coordinator needs of the process that it runs in.
@@ -26,33 +26,31 @@ type CoordinatorEnv interface {
 	ClusterReport(reader etcd.Reader, deployment string) Report
 	// RunHook runs a workflow's command for a phase, if it has one.
 	RunHook(ctx context.Context, revision Revision, workflow string, phase Phase, env map[string]string) error
-	// SetDriving tells whether this process has the seat.
+	// SetDriving tells whether this process has been elected.
 	SetDriving(driving bool)
 }
 
-// Coordinate stands for the seat from which all updates are driven, until the context
-// ends. It bids only once there has been a deployment.
+// Coordinate campaigns to be the one that drives all updates, until the context
+// ends. It begins only once there has been a deployment.
 func Coordinate(ctx context.Context, host *etcd.Host, env CoordinatorEnv) {
-	w := etcd.NewWaiter()
-	defer w.Close()
-	for {
-		if notices, _ := host.Read(ctx, w, etcd.NoticesPrefix); len(notices.Entries) > 0 { // an error is waited out
-			break
-		} else if !w.Wait(ctx, time.Time{}, nil) {
-			return
-		}
+	err := etcd.Until(ctx, func(reader etcd.Reader) bool {
+		notices, _ := host.Read(ctx, reader, etcd.NoticesPrefix) // an error is waited out
+		return len(notices.Entries) > 0
+	})
+	if err != nil {
+		return
 	}
 	// A role that may not be elected leaves the work to others.
-	_ = host.Campaign(ctx, seat, "", func(term context.Context) {
+	_ = host.Campaign(ctx, election, "", func(term context.Context) {
 		env.SetDriving(true)
 		defer env.SetDriving(false)
-		(&coordinator{Host: host, env: env, waiter: etcd.NewWaiter(), spells: map[string]*spell{}}).run(term)
+		(&coordinator{Host: host, env: env, waiter: etcd.NewWaiter(), runs: map[string]*phaseRun{}}).run(term)
 	})
 }
 
 // MayCoordinate reports whether the host's role can be elected.
 func MayCoordinate(ctx context.Context, host *etcd.Host) (bool, error) {
-	_, err := host.Commit(ctx, nil, etcd.Delete(etcd.ElectionsSpace+seat+"/probe")) // there is no such key
+	_, err := host.Commit(ctx, nil, etcd.Delete(etcd.ElectionsSpace+election+"/probe")) // there is no such key
 	if errors.Is(err, etcd.ErrDenied) {
 		return false, nil
 	}
@@ -63,18 +61,18 @@ type coordinator struct {
 	*etcd.Host
 	env     CoordinatorEnv
 	waiter  *etcd.Waiter
-	spells  map[string]*spell // by deployment
+	runs    map[string]*phaseRun // by deployment
 	hooks   sync.WaitGroup
 	trouble string
-	// surveyed counts the hosts of the deployments in which the last round found only waiting to do.
-	surveyed int
+	// idleHosts counts the hosts of the deployments in which the last round found only waiting to do.
+	idleHosts int
 }
 
 func (c *coordinator) run(term context.Context) {
 	defer c.waiter.Close()
 	defer c.hooks.Wait()
 	for more := true; more; {
-		c.surveyed = 0
+		c.idleHosts = 0
 		due, err := c.driveAll(term)
 		if err == nil {
 			c.trouble = ""
@@ -82,7 +80,7 @@ func (c *coordinator) run(term context.Context) {
 			c.trouble = err.Error()
 			c.Warn("an update cannot go on: %v", err)
 		}
-		etcd.Throttle(term, c.surveyed)
+		etcd.Throttle(term, c.idleHosts)
 		more = c.waiter.Wait(term, due, err)
 	}
 }
@@ -101,11 +99,11 @@ func (c *coordinator) driveAll(ctx context.Context) (due time.Time, err error) {
 	assigned := assignmentsIn(work)
 	deployments, err := decodeRecords(records)
 	for _, d := range deployments {
-		spell := c.spellOf(ctx, d)
-		elapsed := time.Since(spell.began)
-		err = cmp.Or(err, c.drive(ctx, d, fleet, assigned[d.Name], spell.observation(elapsed)))
-		if after := d.due(elapsed); after > 0 && (due.IsZero() || spell.began.Add(after).Before(due)) {
-			due = spell.began.Add(after)
+		run := c.runOf(ctx, d)
+		elapsed := time.Since(run.began)
+		err = cmp.Or(err, c.drive(ctx, d, fleet, assigned[d.Name], run.observation(elapsed)))
+		if after := d.due(elapsed); after > 0 && (due.IsZero() || run.began.Add(after).Before(due)) {
+			due = run.began.Add(after)
 		}
 	}
 	return due, err
@@ -114,7 +112,7 @@ func (c *coordinator) driveAll(ctx context.Context) (due time.Time, err error) {
 // drive takes one step. Its write wakes the coordinator for the next.
 func (c *coordinator) drive(ctx context.Context, d Deployment, fleet fleet, assigned map[string]Assignment, o observation) (err error) {
 	o.epoch, o.cluster = c.EpochID(), c.env.ClusterReport(c.waiter, d.Name)
-	o.hosts, err = fleet.sight(d)
+	o.hosts, err = fleet.hostViews(d)
 	if err != nil {
 		return err
 	}
@@ -124,7 +122,7 @@ func (c *coordinator) drive(ctx context.Context, d Deployment, fleet fleet, assi
 	}
 	conditions, writes := d.decide(o, assigned).commit(d, fleet.reports)
 	if writes == nil {
-		c.surveyed += len(o.hosts)
+		c.idleHosts += len(o.hosts)
 		return nil
 	}
 	_, err = c.Commit(ctx, conditions, writes...)

@@ -88,7 +88,8 @@ func DraftDeploy(ctx context.Context, store *etcd.Store, r Request, program stag
 	if err != nil {
 		return nil, err
 	}
-	if program.Previous = d.Previous.Staged; d.Update.From == 0 && before.Version != 0 && !before.Update.Uninstall {
+	program.Previous = d.Previous.Staged
+	if d.Update.From == 0 && before.Version != 0 && !before.Update.Uninstall {
 		attempt, _ := GetRevision(ctx, store, r.Name, before.Update.Revision) // without it, the inputs are asked for
 		program.Previous = attempt.Staged
 	}

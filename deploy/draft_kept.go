@@ -17,11 +17,11 @@ func Steps(before, after stage.Staged, kinds []*resource.Kind, skipUninstall boo
 	kept := map[string]bool{}
 	for _, r := range before.Description.Resources {
 		id := kindOf(r.Address)
-		precious := slices.ContainsFunc(kinds, func(k *resource.Kind) bool { return k.NeverPrune && k.ID() == id })
+		neverPruned := slices.ContainsFunc(kinds, func(k *resource.Kind) bool { return k.NeverPrune && k.ID() == id })
 		onRemove, isGiven := r.Arguments["lifecycle.on_remove"]
 		isSpared := onRemove.Text == `"keep"` || r.Arguments["lifecycle.noop"].Text == "true"
 		isUnsaid := !isGiven || onRemove.Text == "null"
-		kept[r.Address] = id != "data" && (skipUninstall || isSpared || precious && isUnsaid)
+		kept[r.Address] = id != "data" && (skipUninstall || isSpared || neverPruned && isUnsaid)
 	}
 	steps := stage.Steps(before, after)
 	for i, step := range steps {

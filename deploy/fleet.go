@@ -50,16 +50,16 @@ func readFleet(ctx context.Context, store *etcd.Store, reader etcd.Reader) (flee
 	return fleet{etcd.Members(hosts), reports, newSelector(ctx, store, reader)}, cmp.Or(noHosts, noReports, hosts.Stale, reports.Stale)
 }
 
-// sight returns what is known of each host, for one deployment.
-func (f fleet) sight(d Deployment) (map[string]sighting, error) {
-	sightings, s := make(map[string]sighting, len(f.members)), f.selector
+// hostViews returns what is known of each host, for one deployment.
+func (f fleet) hostViews(d Deployment) (map[string]hostView, error) {
+	views, s := make(map[string]hostView, len(f.members)), f.selector
 	for _, m := range f.members {
-		sightings[m.Name] = sighting{
+		views[m.Name] = hostView{
 			live: m.Live && m.Doubt == nil && !m.OwnProgram, doubts: m.Live && m.Doubt != nil, cordoned: m.Cordoned,
 			selected: s.selects(d.Update.Selection, m),
 			current:  d.Current != nil && (d.Current.Uninstall || s.selects(d.Current.Selection, m)),
 			report:   ReportOf(f.reports, m.Name, d.Name),
 		}
 	}
-	return sightings, s.err
+	return views, s.err
 }

@@ -23,8 +23,8 @@ type Follower struct {
 	LeftIn string `json:"left_in,omitempty"`
 }
 
-// Brief is what the store says to one host of one deployment.
-type Brief struct {
+// Instructions are what the store says to one host of one deployment.
+type Instructions struct {
 	// Epoch is the store's.
 	Epoch string
 
@@ -49,7 +49,7 @@ type Order struct {
 	Schedules []stage.Schedule
 }
 
-// Action is what comes of a brief.
+// Action is what comes of the instructions.
 type Action uint8
 
 // The actions.
@@ -64,7 +64,7 @@ const (
 
 // Decide returns what the host is to do. Only an assignment moves it from one revision to
 // another. By itself it makes its first install, and leaves when it no longer matches.
-func (f Follower) Decide(b Brief) (Order, Action) {
+func (f Follower) Decide(b Instructions) (Order, Action) {
 	n := b.notice
 	if n == nil {
 		return Order{}, Withdraw
@@ -98,7 +98,7 @@ func (f Follower) Decide(b Brief) (Order, Action) {
 
 // isAssigned also holds for a host that has the release, and has stopped matching it. If that
 // left by itself, the coordinator might never hear that it had taken the release.
-func (b Brief) isAssigned(f Follower) bool {
+func (b Instructions) isAssigned(f Follower) bool {
 	a := b.assignment
 	if a == nil || a.Epoch != b.Epoch {
 		return false

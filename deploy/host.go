@@ -38,10 +38,10 @@ func ReadClusterInbox(ctx context.Context, store *etcd.Store, reader etcd.Reader
 	return Inbox{epoch: store.EpochID(), host: etcd.Fleet, notices: notices, selector: newSelector(ctx, store, reader)}, err
 }
 
-// Decide returns what a follower is to do with a deployment, and the brief behind that.
-func (in Inbox) Decide(name string, f Follower) (Order, Action, Brief, error) {
+// Decide returns what a follower is to do with a deployment, and the instructions behind that.
+func (in Inbox) Decide(name string, f Follower) (Order, Action, Instructions, error) {
 	stored, assigned := in.notices.Get(noticeKey(name)), in.work.Get(assignmentKey(in.host, name))
-	b := Brief{Epoch: in.epoch, host: in.host, noticeVersion: stored.Revision(), assignmentVersion: assigned.Revision()}
+	b := Instructions{Epoch: in.epoch, host: in.host, noticeVersion: stored.Revision(), assignmentVersion: assigned.Revision()}
 	b.selects = func(selection Selection) bool { return in.selector.selects(selection, in.self) }
 	n, unreadable := etcd.Decode[notice](stored)
 	if stored != nil {
@@ -79,11 +79,11 @@ func (in Inbox) Err() error {
 	return in.selector.err
 }
 
-func (b Brief) isCluster() bool { return b.host == etcd.Fleet }
+func (b Instructions) isCluster() bool { return b.host == etcd.Fleet }
 
 // Accept writes the report by which a host takes an order, before it changes anything. It
 // fails with [etcd.ErrConflict] if the order no longer stands, however old the host's view is.
-func Accept(ctx context.Context, host *etcd.Host, reader etcd.Reader, b Brief, order Order, report Report) error {
+func Accept(ctx context.Context, host *etcd.Host, reader etcd.Reader, b Instructions, order Order, report Report) error {
 	if err := host.Admitted(ctx, reader); err != nil {
 		return err
 	}
@@ -96,8 +96,8 @@ func Accept(ctx context.Context, host *etcd.Host, reader etcd.Reader, b Brief, o
 	return err
 }
 
-// Tell writes a host's report, unless the store has it. The zero report removes it.
-func Tell(ctx context.Context, host *etcd.Host, reader etcd.Reader, deployment string, report Report) error {
+// PutReport writes a host's report, unless the store has it. The zero report removes it.
+func PutReport(ctx context.Context, host *etcd.Host, reader etcd.Reader, deployment string, report Report) error {
 	if err := host.Admitted(ctx, reader); err != nil {
 		return err
 	}

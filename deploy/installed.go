@@ -43,7 +43,7 @@ func successor(had *Installed, order Order, revision Revision) *Installed {
 	c := &next.Changeover
 	c.Release, c.Restores, c.Uninstall, c.Leave = order.ID, order.RestoresID, order.Uninstall, order.Leaves()
 	if had == nil {
-		c.KeepRemoved = order.SkipUninstall // its journal may stem from an earlier spell in the selection
+		c.KeepRemoved = order.SkipUninstall // its journal may stem from an earlier time in the selection
 		return next
 	}
 	c.Back = order.RestoresID != "" || order.Revision < had.Revision

@@ -12,7 +12,7 @@ import (
 // observation is all that the next step rests on, beside the record. A new
 // coordinator has the same, but for starting the clock and any command again.
 type observation struct {
-	hosts map[string]sighting
+	hosts map[string]hostView
 	// cluster is the coordinator's own report on the resources with cluster scope.
 	cluster Report
 	// hookEnded says that the phase's command has run, and hookFailure how it failed.
@@ -25,8 +25,8 @@ type observation struct {
 	now     time.Time
 }
 
-// sighting is what is known of a registered host.
-type sighting struct {
+// hostView is what is known of a registered host.
+type hostView struct {
 	// live is false for one that doubts the store, since it takes nothing from it.
 	live, doubts, cordoned bool
 	// selected is by the update's selection, and current by that of the current release.
@@ -99,7 +99,7 @@ func (s step) overdue() bool { return s.elapsed >= s.pace.timeout() }
 func (s step) start() {
 	u := s.u
 	u.State, u.Hosts = Updating, map[string]Progress{}
-	s.takeRoll()
+	s.refreshHosts()
 	doubted := slices.ContainsFunc(u.in(HostOffline), func(name string) bool { return s.hosts[name].doubts })
 	switch {
 	case u.Uninstall:

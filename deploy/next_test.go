@@ -8,9 +8,9 @@ import (
 
 func updating(pace Rollout, hosts ...string) (Deployment, observation) {
 	d := Deployment{Update: Update{Release: Release{Revision: 1, ID: "id"}, State: Staged, Rollout: pace}}
-	o := observation{hosts: map[string]sighting{}}
+	o := observation{hosts: map[string]hostView{}}
 	for _, name := range hosts {
-		o.hosts[name] = sighting{live: true, selected: true}
+		o.hosts[name] = hostView{live: true, selected: true}
 	}
 	return d.next(o), o
 }
@@ -60,13 +60,13 @@ func TestAHeldCanaryIsFollowedByAnother(t *testing.T) {
 
 func TestAnOfflineCanaryIsFollowedByAnother(t *testing.T) {
 	d, o := updating(Rollout{Canary: 1}, "a", "b", "c")
-	o.hosts["a"] = sighting{selected: true}
+	o.hosts["a"] = hostView{selected: true}
 	wantWave(t, d.next(o), "b")
 }
 
 func TestACordonedHostGoesLast(t *testing.T) {
 	d := Deployment{Update: Update{Release: Release{Revision: 1, ID: "id"}, State: Staged, Rollout: DefaultRollout()}}
-	o := observation{hosts: map[string]sighting{"a": {live: true, selected: true, cordoned: true}, "b": {live: true, selected: true}}}
+	o := observation{hosts: map[string]hostView{"a": {live: true, selected: true, cordoned: true}, "b": {live: true, selected: true}}}
 	wantWave(t, d.next(o), "b")
 }
 
@@ -111,7 +111,7 @@ func TestAWayBackThatBreaksAWellHostGoesNoFurther(t *testing.T) {
 
 func TestAHostThatLeavesIsNotWaitedFor(t *testing.T) {
 	d, o := updating(Rollout{}, "a", "b")
-	o.hosts["a"] = sighting{live: true}
+	o.hosts["a"] = hostView{live: true}
 	answer(d, o, "b", Report{State: HostUpdated})
 	if u := d.next(o).Update; u.State != Finalizing || u.Hosts["a"].State != HostLeft {
 		t.Errorf("got %+v", u)
@@ -127,9 +127,9 @@ func TestAnUpdateOfTheFirstReleaseGoesOn(t *testing.T) {
 	if err := json.Unmarshal([]byte(stored), &d); err != nil {
 		t.Fatal(err)
 	}
-	o := observation{hosts: map[string]sighting{}}
+	o := observation{hosts: map[string]hostView{}}
 	for name, release := range map[string]string{"a": "TWO", "b": "TWO", "c": "ONE"} {
-		o.hosts[name] = sighting{live: true, selected: true, current: true, report: Report{Release: release, State: HostUpdated}}
+		o.hosts[name] = hostView{live: true, selected: true, current: true, report: Report{Release: release, State: HostUpdated}}
 	}
 	for _, name := range []string{"b", "c"} {
 		if assigned := d.decide(o, nil).assign; len(assigned) != 1 || assigned[name].Release.ID != "TWO" {

@@ -17,11 +17,11 @@ type Overview struct {
 	Program    *stage.Description `json:"program,omitempty"`
 	Dependents []Dependent        `json:"dependents,omitempty"`
 	// Hosts are those that have the deployment, or took part in its latest update.
-	Hosts []Standing `json:"hosts"`
+	Hosts []HostStatus `json:"hosts"`
 }
 
-// Standing is how a host stands now, or stood when it was last heard of.
-type Standing struct {
+// HostStatus is how a host stands now, or stood when it was last heard of.
+type HostStatus struct {
 	Name string `json:"name"`
 	Live bool   `json:"live"`
 	// Revision is the one that it runs, or 0. Current says that this is the deployment's
@@ -36,10 +36,10 @@ type Standing struct {
 	Deferred bool `json:"deferred,omitempty"`
 }
 
-// Standings returns those of the hosts that have the deployment or take part in its update,
+// HostStatuses returns those of the hosts that have the deployment or take part in its update,
 // by a snapshot of [etcd.HostsSpace] and [etcd.ReportsSpace].
-func (d Deployment) Standings(snapshot etcd.Snapshot) []Standing {
-	standings := []Standing{}
+func (d Deployment) HostStatuses(snapshot etcd.Snapshot) []HostStatus {
+	statuses := []HostStatus{}
 	for _, m := range etcd.Members(snapshot) {
 		report := ReportOn(snapshot, m, d.Name)
 		progress, listed := d.Update.Hosts[m.Name]
@@ -47,7 +47,7 @@ func (d Deployment) Standings(snapshot etcd.Snapshot) []Standing {
 		if report == (Report{}) && !awaited {
 			continue
 		}
-		s := Standing{
+		s := HostStatus{
 			Name: m.Name, Live: m.Live, Revision: report.Revision, State: cmp.Or(report.State, HostPending), Detail: report.Detail,
 			Current: d.Current != nil && report.Release == d.Current.ID && report.Revision == d.Current.Revision,
 			Serving: m.Live && slices.Contains(m.Serving, d.Name), Deferred: report.Deferred,
@@ -59,9 +59,9 @@ func (d Deployment) Standings(snapshot etcd.Snapshot) []Standing {
 		if s.State == HostBehind && d.Strays[m.Name].ID == report.Release {
 			s.State = HostStranded
 		}
-		standings = append(standings, s)
+		statuses = append(statuses, s)
 	}
-	return standings
+	return statuses
 }
 
 // ReportOn is [ReportOf] for people. For a host that doubts the store it tells what that
@@ -101,8 +101,8 @@ func (o Overview) StillPassedOver() (hosts []string) {
 	return hosts
 }
 
-// Survey returns the overview of a deployment.
-func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, err error) {
+// GetOverview returns the overview of a deployment.
+func GetOverview(ctx context.Context, store *etcd.Store, name string) (o Overview, err error) {
 	o.Deployment, err = Get(ctx, store, name)
 	if err != nil {
 		return o, err
@@ -112,7 +112,7 @@ func Survey(ctx context.Context, store *etcd.Store, name string) (o Overview, er
 		return o, err
 	}
 	all, _ := decodeRecords(snapshot) // one that cannot be read hides no other
-	o.Update, o.Dependents, o.Hosts = o.Update.WithReports(snapshot, name), Dependents(all, name), o.Standings(snapshot)
+	o.Update, o.Dependents, o.Hosts = o.Update.WithReports(snapshot, name), Dependents(all, name), o.HostStatuses(snapshot)
 	revision, err := GetRevision(ctx, store, name, o.Release().Revision)
 	if err == nil {
 		o.Program = &revision.Staged.Description

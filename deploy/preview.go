@@ -56,7 +56,7 @@ func (d *Draft) Preview(ctx context.Context, timeout time.Duration) (preview Pre
 	if err != nil {
 		return preview, err
 	}
-	hosts, err := fleet.sight(record)
+	hosts, err := fleet.hostViews(record)
 	question := Question{Release: d.Update.Release, Revision: d.Revision.abridged()}
 	for name, host := range hosts {
 		switch {

@@ -25,7 +25,8 @@ func decodeRecord(e *etcd.Entry) (Deployment, error) {
 func decodeRecords(snapshot etcd.Snapshot) (all []Deployment, err error) {
 	for _, e := range snapshot.Under(etcd.RolloutsPrefix) {
 		d, unreadable := decodeRecord(e)
-		if err = errors.Join(err, unreadable); unreadable == nil {
+		err = errors.Join(err, unreadable)
+		if unreadable == nil {
 			all = append(all, d)
 		}
 	}

@@ -220,7 +220,7 @@ const (
 	HostLeft       HostState = "left"
 	HostRolledBack HostState = "rolled_back"
 
-	// Only a [Standing] has these. The host is well, but on a revision from which a wave has
+	// Only a [HostStatus] has these. The host is well, but on a revision from which a wave has
 	// yet to move it, or on which a failed update has left it; or it doubts the store.
 	HostBehind   HostState = "behind"
 	HostStranded HostState = "stranded"

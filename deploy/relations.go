@@ -76,7 +76,8 @@ func Dependents(all []Deployment, name string) (dependents []Dependent) {
 			dependent.Child, uses = dependent.Child || release.About.Parent == name, uses || used
 			dependent.Outputs = append(dependent.Outputs, outputs...)
 		}
-		if slices.Sort(dependent.Outputs); other.Name != name && (uses || dependent.Child) {
+		slices.Sort(dependent.Outputs)
+		if other.Name != name && (uses || dependent.Child) {
 			dependent.Outputs = slices.Compact(dependent.Outputs)
 			dependents = append(dependents, dependent)
 		}

@@ -38,7 +38,7 @@ func (r Revision) writes() []etcd.Write {
 	return []etcd.Write{etcd.Put(abridged, r.abridged()), etcd.Put(resources, r.Staged.Description.Resources)}
 }
 
-func (r Revision) erasure() []etcd.Write {
+func (r Revision) deletions() []etcd.Write {
 	abridged, resources := revisionKeys(r.Deployment, r.Number)
 	return []etcd.Write{etcd.Delete(abridged), etcd.Delete(resources)}
 }

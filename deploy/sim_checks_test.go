@@ -265,14 +265,14 @@ func TestTheSimulationCatchesFaults(t *testing.T) {
 		simFault
 		want string
 	}{
-		"hosts that return take the current revision at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Brief) (Order, Action) {
+		"hosts that return take the current revision at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Instructions) (Order, Action) {
 			order, action := f.Decide(b)
 			if n := b.notice; action == Run && !order.Awaited && !order.Uninstall && n.Next == nil && n.Current != nil && n.Strays[b.host].ID == "" {
 				order.Release = *n.Current
 			}
 			return order, action
 		}}},
-		"hosts follow a restored store at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Brief) (Order, Action) {
+		"hosts follow a restored store at once": {want: "outside a wave", simFault: simFault{decide: func(f Follower, b Instructions) (Order, Action) {
 			if b.assignment != nil {
 				b.Epoch = b.assignment.Epoch
 			}

@@ -128,7 +128,7 @@ func (s *sim) run(h *simHost) {
 // follow is the agent's loop.
 func (s *sim) follow(h *simHost) {
 	n, a := s.advance(&h.notices, h.slow).notice, s.advance(&h.work, h.slow).assigned[h.name]
-	brief := Brief{Epoch: s.trusted, host: h.name, notice: n.value, selects: func(selection Selection) bool { return simSelects(selection, h.role) }}
+	brief := Instructions{Epoch: s.trusted, host: h.name, notice: n.value, selects: func(selection Selection) bool { return simSelects(selection, h.role) }}
 	if a.version != 0 {
 		brief.assignment = &a.value
 	}

@@ -50,7 +50,7 @@ func (p simProgram) isBadFor(host string) bool { return p.breaks == allHosts || 
 
 // simFault puts a fault back into the code under test, for proof that the checks can fail.
 type simFault struct {
-	decide  func(Follower, Brief) (Order, Action)
+	decide  func(Follower, Instructions) (Order, Action)
 	permits func(f Follower, address string, paced bool) bool
 	report  func(Report) Report
 	resume  func(Follower) Follower
@@ -184,12 +184,12 @@ func (s *sim) coordinate(slow bool) {
 	if at := d.position(); at != c.position {
 		c.position, c.began = at, s.now
 	}
-	o := observation{epoch: s.store().epoch, elapsed: s.now - c.began, hosts: make(map[string]sighting, len(members)), hookEnded: true}
+	o := observation{epoch: s.store().epoch, elapsed: s.now - c.began, hosts: make(map[string]hostView, len(members)), hookEnded: true}
 	if order, ok := d.notice().clusterOrder(); ok {
 		o.cluster = Report{Tag: order.Tag, State: HostUpdated}
 	}
 	for name, m := range members {
-		o.hosts[name] = sighting{
+		o.hosts[name] = hostView{
 			live: m.live && !m.doubts, doubts: m.live && m.doubts, cordoned: m.cordoned, report: reports[name].value,
 			selected: simSelects(d.Update.Selection, m.role), current: d.Current != nil && (d.Current.Uninstall || simSelects(d.Current.Selection, m.role)),
 		}

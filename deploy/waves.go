@@ -86,9 +86,9 @@ func (s step) includes(name string) bool {
 	return host.selected || !registered || s.u.Uninstall && (listed || strayed || host.report != Report{})
 }
 
-// takeRoll brings the list of hosts up to date between two waves. Those that have joined
+// refreshHosts brings the list of hosts up to date between two waves. Those that have joined
 // or returned since get a wave like any other.
-func (s step) takeRoll() {
+func (s step) refreshHosts() {
 	for name := range s.hosts {
 		if _, listed := s.u.Hosts[name]; !listed && s.includes(name) {
 			s.u.Hosts[name] = Progress{State: HostPending}
@@ -127,7 +127,7 @@ func (s step) proven() bool {
 // nextWave gives the release to the next of the hosts that are live now.
 func (s step) nextWave() {
 	u := s.u
-	s.takeRoll()
+	s.refreshHosts()
 	switch pending := u.in(HostPending); {
 	case pending != nil:
 		u.Phase, u.Wave = WavePhase, u.Wave+1

@@ -19,8 +19,8 @@ import (
 	"github.com/tend/tend/etcd/ask"
 )
 
-// patience is how long the hosts of a fleet have to answer.
-const patience = 15 * time.Second
+// answerTimeout is how long the hosts of a fleet have to answer.
+const answerTimeout = 15 * time.Second
 
 // Client puts questions and holds to the agents that its fields pick.
 type Client struct {
@@ -48,22 +48,22 @@ func (c Client) ask(ctx context.Context, q status.Question) ([]status.Answer, er
 		return nil, err
 	}
 	body, _ := json.Marshal(q) // plain fields
-	replies, err := ask.Hosts(ctx, c.Store, hosts, body, patience)
+	replies, err := ask.Hosts(ctx, c.Store, hosts, body, answerTimeout)
 	if err != nil {
 		return nil, needingAdmin(err)
 	}
 	var answers []status.Answer
 	for i, reply := range replies {
 		var a status.Answer
-		if a.Fail(reply.Err); reply.Err == nil {
+		a.Fail(reply.Err)
+		if reply.Err == nil {
 			a.Fail(json.Unmarshal(reply.Body, &a))
 		}
-		if a.Host = hosts[i]; a.Errors == nil {
+		a.Host = hosts[i]
+		if a.Errors == nil {
 			answers = append(answers, a)
-		} else if err := fmt.Errorf("the host %s: %w", a.Host, a.Err()); c.Host != "" {
+		} else if err := c.missed(fmt.Errorf("the host %s: %w", a.Host, a.Err())); err != nil {
 			return nil, err
-		} else {
-			c.Warn(err.Error())
 		}
 	}
 	if answers == nil {
@@ -116,13 +116,20 @@ func (c Client) liveHosts(ctx context.Context) (hosts []string, err error) {
 	for _, m := range members {
 		if m.Live {
 			hosts = append(hosts, m.Name)
-		} else if offline := fmt.Sprintf("the host %s is offline", m.Name); c.Host != "" {
-			return nil, errors.New(offline)
-		} else {
-			c.Warn(offline)
+		} else if err := c.missed(fmt.Errorf("the host %s is offline", m.Name)); err != nil {
+			return nil, err
 		}
 	}
 	return hosts, nil
+}
+
+// missed makes a host that is not reached an error if it was named, and else a warning.
+func (c Client) missed(err error) error {
+	if c.Host != "" {
+		return err
+	}
+	c.Warn(err.Error())
+	return nil
 }
 
 // askRunning is ask for what only a running program knows.

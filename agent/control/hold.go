@@ -79,7 +79,8 @@ func (c Client) Lifting(ctx context.Context, target status.Target) (l Lifting, e
 	for _, h := range l.Lifted {
 		q.Lifting = append(q.Lifting, h.Hold)
 	}
-	if l.Hosts, err = c.ask(ctx, q); err != nil && c.Store != nil && !errors.Is(err, etcd.ErrDenied) {
+	l.Hosts, err = c.ask(ctx, q)
+	if err != nil && c.Store != nil && !errors.Is(err, etcd.ErrDenied) {
 		c.Warn("what this overwrites cannot be shown: " + err.Error())
 		return l, nil
 	}

@@ -100,7 +100,8 @@ func (c Client) Why(ctx context.Context, target status.Target, entries int) (why
 // History returns entries, oldest first.
 func (c Client) History(ctx context.Context, target status.Target, f history.Filter) ([]history.Entry, error) {
 	q, ask := status.Question{History: &f}, c.ask
-	if f.Address = target.Address; target != (status.Target{}) {
+	f.Address = target.Address
+	if target != (status.Target{}) {
 		q.Find = &target
 	}
 	if target.Path != "" {
@@ -137,7 +138,8 @@ func (c Client) Recover(ctx context.Context, id, item string) ([]byte, error) {
 	a := answers[at]
 	var items []string
 	for _, o := range a.Entries[0].Overwritten {
-		switch items = append(items, o.Item); {
+		items = append(items, o.Item)
+		switch {
 		case o.Item != item:
 		case o.Lost != "":
 			return nil, fmt.Errorf("what %s overwrote is not in the history, since %s", id, o.Lost)

@@ -22,8 +22,8 @@ type Responder struct {
 	caughtUp sync.Once
 }
 
-// holdsPatience is how long a start waits for a store that is silent.
-const holdsPatience = 2 * time.Second
+// catchUpTimeout is how long a start waits for a store that is silent.
+const catchUpTimeout = 2 * time.Second
 
 // CatchUp learns of the holds that the fleet placed while no agent ran here. If the
 // store is away, the last ones that it gave stay in force.
@@ -32,7 +32,7 @@ func (r *Responder) CatchUp(ctx context.Context) (err error) {
 		return nil
 	}
 	r.caughtUp.Do(func() {
-		ctx, cancel := context.WithTimeout(ctx, holdsPatience)
+		ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 		defer cancel()
 		w := etcd.NewWaiter()
 		defer w.Close()
@@ -61,19 +61,19 @@ func (r *Responder) Serve(ctx context.Context) {
 	if r.Host.Embedded() {
 		return
 	}
-	w := etcd.NewWaiter()
-	defer w.Close()
 	var unenforced error
 	answerer := ask.Answerer{Host: r.Host, Respond: func(ctx context.Context, body []byte) []byte {
 		var q status.Question
 		var a status.Answer
-		if a.Fail(errors.Join(unenforced, json.Unmarshal(body, &q))); a.Errors == nil {
+		a.Fail(errors.Join(unenforced, json.Unmarshal(body, &q)))
+		if a.Errors == nil {
 			a = askHost(ctx, r.StateDir, q)
 		}
 		encoded, _ := json.Marshal(a) // plain fields
 		return encoded
 	}}
-	for enforced := int64(-1); ; {
+	enforced := int64(-1)
+	etcd.Follow(ctx, func(w etcd.Reader) (time.Time, error) {
 		orders, err := r.Host.Read(ctx, w, etcd.OrdersPrefix)
 		if revision := orders.Get(etcd.HoldsKey).Revision(); err == nil && revision != enforced {
 			told := unenforced != nil
@@ -86,10 +86,8 @@ func (r *Responder) Serve(ctx context.Context) {
 		if err == nil && orders.Stale == nil && r.Host.Admitted(ctx, w) == nil {
 			err = answerer.Answer(ctx, orders)
 		}
-		if !w.Wait(ctx, time.Time{}, errors.Join(err, unenforced)) {
-			return
-		}
-	}
+		return time.Time{}, errors.Join(err, unenforced)
+	})
 }
 
 func (r *Responder) enforce(ctx context.Context, orders etcd.Snapshot) error {

@@ -74,7 +74,7 @@ func (c *coordinator) SetDriving(driving bool) {
 
 // ClusterReport implements [deploy.CoordinatorEnv].
 func (c *coordinator) ClusterReport(reader etcd.Reader, deployment string) deploy.Report {
-	reader.Subscribe(c.moved.Listen)
+	reader.Subscribe(c.changed.Listen)
 	if w := c.worker(deployment); w != nil {
 		if report := w.report.Load(); report != nil {
 			return *report

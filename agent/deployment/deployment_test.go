@@ -68,12 +68,12 @@ func TestTheEndOfATurnIsDurableBeforeItIsReported(t *testing.T) {
 	u.program.Store(program)
 	well := deploy.Health{State: deploy.HostUpdated}
 	ended := deploy.Follower{}.Take(deploy.Order{Release: deploy.Release{ID: "r"}, Tag: "1"}).Observe(well)
-	u.remember(ended, &deploy.Installed{ID: "r"}, true)
-	etcdtest.Eventually(t, "the report", func() bool { return u.tell(t.Context(), ended.Report(well)) == nil })
+	u.save(ended, &deploy.Installed{ID: "r"}, true)
+	etcdtest.Eventually(t, "the report", func() bool { return u.sendReport(t.Context(), ended.Report(well)) == nil })
 
 	restarted := newWorker(c, "app")
 	defer restarted.waiter.Close()
-	must(t, restarted.recall(disk))
+	must(t, restarted.readJournal(disk))
 	follower, _ := restarted.progress.current()
 	if stored().State != deploy.HostUpdated || follower.Report(well) != stored() {
 		t.Errorf("the store has %+v, and a restart finds %+v", stored(), follower)

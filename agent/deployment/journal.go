@@ -18,11 +18,11 @@ const installedKey, revisionKey, followerKey = "deployment", "deployment-revisio
 // outlasts a time out of the selection, and the store that had the release.
 const establishedKey = "deployment-established"
 
-// recall reads what the journal has from earlier sessions.
-func (w *worker) recall(from journal.Journal) error {
+// readJournal reads what the journal has from earlier sessions.
+func (w *worker) readJournal(from journal.Journal) error {
 	established, noMark := from.Get(journal.Outputs, establishedKey)
 	encoded, noFollower := from.Get(journal.Outputs, followerKey)
-	t, noRelease := recallInstalled(from)
+	t, noRelease := readInstalled(from)
 	if err := errors.Join(noMark, noFollower, noRelease); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (w *worker) recall(from journal.Journal) error {
 	return nil
 }
 
-func recallInstalled(from journal.Journal) (*deploy.Installed, error) {
+func readInstalled(from journal.Journal) (*deploy.Installed, error) {
 	t := &deploy.Installed{}
 	encoded, err := from.Get(journal.Outputs, installedKey)
 	if err != nil || encoded == nil {
@@ -57,13 +57,14 @@ func recallInstalled(from journal.Journal) (*deploy.Installed, error) {
 
 func (w *worker) establish(established bool) {
 	var value []byte
-	if w.established = established; established {
+	w.established = established
+	if established {
 		value = []byte("true")
 	}
 	w.program.Load().StoreAll(map[string][]byte{establishedKey: value})
 }
 
-func (w *worker) remember(follower deploy.Follower, t *deploy.Installed, withRevision bool) {
+func (w *worker) save(follower deploy.Follower, t *deploy.Installed, withRevision bool) {
 	values := map[string][]byte{}
 	values[installedKey], _ = json.Marshal(t) // all three always encode
 	values[followerKey], _ = json.Marshal(follower)
@@ -75,7 +76,7 @@ func (w *worker) remember(follower deploy.Follower, t *deploy.Installed, withRev
 	w.setFollower(follower)
 }
 
-func (w *worker) forget() {
+func (w *worker) clearJournal() {
 	follower := deploy.Follower{LeftIn: w.epoch}
 	encoded, _ := json.Marshal(follower) // a string
 	w.program.Load().StoreAll(map[string][]byte{installedKey: nil, revisionKey: nil, followerKey: encoded})

@@ -36,7 +36,7 @@ func (w *worker) open(ctx context.Context) error {
 		err = os.MkdirAll(string(w.files), 0o700)
 	}
 	if err == nil {
-		err = w.recall(r.Journal())
+		err = w.readJournal(r.Journal())
 	}
 	if err != nil {
 		return errors.Join(err, r.Close())
@@ -63,7 +63,7 @@ func (w *worker) load(ctx context.Context, next *deploy.Installed, commit func()
 		defer r.Program().Pause()()
 		err := w.swap(ctx, next)
 		if err == nil {
-			w.loaded, w.untidy = true, false
+			w.loaded, w.filesStale = true, false
 			commit()
 			return nil
 		}
@@ -72,7 +72,7 @@ func (w *worker) load(ctx context.Context, next *deploy.Installed, commit func()
 			return err
 		}
 		if stuck := w.supervisor.prepare(r.Program(), r.Loader, w.files, nil, w.installed); stuck != nil {
-			w.untidy = true
+			w.filesStale = true
 			r.Warn("the files of the running revision could not be put back: " + stuck.Error())
 		}
 		return err
@@ -99,7 +99,7 @@ func (w *worker) swap(ctx context.Context, next *deploy.Installed) error {
 
 // present returns the files that are known to be in place, and so need not be read.
 func (w *worker) present() content.Manifest {
-	if !w.loaded || w.untidy {
+	if !w.loaded || w.filesStale {
 		return nil
 	}
 	return w.installed.Stored.Staged.Manifest

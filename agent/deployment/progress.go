@@ -127,8 +127,8 @@ func (p *progress) health() deploy.Health {
 	return h
 }
 
-// phrase makes a detail fit for the sentences that others build it into.
-func phrase(detail string, files directory) string {
+// shortDetail makes a detail fit for the sentences that others build it into.
+func shortDetail(detail string, files directory) string {
 	text := strings.ReplaceAll(strings.TrimSuffix(files.shorten(secret.Process.Scrub(detail)), "."), "\n", "; ")
 	if len(text) > maxDetail {
 		text = strings.ToValidUTF8(text[:maxDetail], "") + "…"

@@ -64,8 +64,8 @@ type supervisor struct {
 	read func(context.Context, etcd.Reader) (deploy.Inbox, error)
 
 	waiter *etcd.Waiter
-	// moved tells of a change in the workers or their reports.
-	moved   broadcast.Notifier
+	// changed tells of a change in the workers or their reports.
+	changed broadcast.Notifier
 	working sync.WaitGroup
 
 	mu      sync.Mutex

@@ -12,7 +12,7 @@ import (
 
 // take changes over to a release. It returns only what is worth waiting out, and
 // refuses the release for any other error.
-func (w *worker) take(ctx context.Context, brief deploy.Brief, order deploy.Order) (err error) {
+func (w *worker) take(ctx context.Context, instructions deploy.Instructions, order deploy.Order) (err error) {
 	var revision deploy.Revision
 	if !order.Uninstall {
 		revision, err = w.fetch(ctx, order)
@@ -21,7 +21,7 @@ func (w *worker) take(ctx context.Context, brief deploy.Brief, order deploy.Orde
 	}
 	if err == nil {
 		// Nothing that could take long lies between accepting and loading.
-		if err := w.accept(ctx, brief, order); err != nil {
+		if err := w.accept(ctx, instructions, order); err != nil {
 			return err
 		}
 		err = w.changeOver(ctx, order, revision)
@@ -41,28 +41,28 @@ func (w *worker) changeOver(ctx context.Context, order deploy.Order, revision de
 		w.supervisor.Member.StopServing(ctx, w.name)
 	}
 	follower := w.follower()
-	return w.load(ctx, next, func() { w.remember(follower.Take(order), next, true) })
+	return w.load(ctx, next, func() { w.save(follower.Take(order), next, true) })
 }
 
 // takeTurn lets the changes go that wait for one.
-func (w *worker) takeTurn(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
-	if err := w.accept(ctx, brief, order); err != nil {
+func (w *worker) takeTurn(ctx context.Context, instructions deploy.Instructions, order deploy.Order) error {
+	if err := w.accept(ctx, instructions, order); err != nil {
 		return err
 	}
 	follower := w.follower()
 	w.refused, w.retry = deploy.Order{}, time.Time{}
-	w.remember(follower.Take(order), w.installed, false)
+	w.save(follower.Take(order), w.installed, false)
 	return nil
 }
 
 // accept comes before any change. The coordinator takes a host without this answer for untouched.
-func (w *worker) accept(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+func (w *worker) accept(ctx context.Context, instructions deploy.Instructions, order deploy.Order) error {
 	follower := w.follower()
 	report := follower.Answer(order, deploy.Health{State: deploy.HostUpdating})
 	if w.supervisor.part == cluster.ClusterPart {
-		return w.tell(ctx, report)
+		return w.sendReport(ctx, report)
 	}
-	return deploy.Accept(ctx, w.supervisor.Member.Host, w.waiter, brief, order, report)
+	return deploy.Accept(ctx, w.supervisor.Member.Host, w.waiter, instructions, order, report)
 }
 
 // reschedule loads the release again, with the schedules that commands have added.
@@ -70,7 +70,7 @@ func (w *worker) reschedule(ctx context.Context, order deploy.Order) {
 	next := *w.installed
 	next.Schedules = order.Schedules
 	follower := w.follower()
-	err := w.load(ctx, &next, func() { w.remember(follower, &next, false) })
+	err := w.load(ctx, &next, func() { w.save(follower, &next, false) })
 	if err != nil && ctx.Err() == nil {
 		w.refuse(order, err)
 	}
@@ -115,6 +115,6 @@ func (w *worker) finalize(order deploy.Order, state deploy.HostState) {
 		_ = w.files.chunks().Prune(next.Stored.Staged.Manifest) // what is left goes the next time
 	}
 	if changed {
-		w.remember(w.follower(), next, false)
+		w.save(w.follower(), next, false)
 	}
 }

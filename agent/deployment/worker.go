@@ -47,8 +47,8 @@ type worker struct {
 	// installed is the release that the host has, and loaded says that the engine has it too.
 	installed *deploy.Installed
 	loaded    bool
-	// untidy says that its files could not be put back.
-	untidy bool
+	// filesStale says that its files could not be put back.
+	filesStale bool
 	// established is what the journal has under [establishedKey].
 	established bool
 	// refused is an order that could not be loaded, and retry when to try again.
@@ -93,14 +93,14 @@ func (w *worker) follow(ctx context.Context) (done bool, err error) {
 	if w.runner == nil {
 		unopened = w.open(ctx)
 	}
-	order, action, brief, err := w.decide(ctx)
+	order, action, instructions, err := w.decide(ctx)
 	switch {
 	case unopened != nil:
 		w.refuse(order, unopened)
 		if err != nil || action != deploy.Run {
 			return err == nil && action == deploy.Withdraw, unopened
 		}
-		return false, errors.Join(unopened, w.tellRefusal(ctx, order))
+		return false, errors.Join(unopened, w.sendRefusal(ctx, order))
 	case err != nil:
 		w.resume(ctx)
 		w.observe()
@@ -109,9 +109,9 @@ func (w *worker) follow(ctx context.Context) (done bool, err error) {
 		// A coordinator that is not the driver may still have a revert to finish.
 		return w.supervisor.part == cluster.HostPart || !w.loaded || w.progress.lastSummary() != nil, nil
 	case action == deploy.AwaitWave:
-		return false, w.tell(ctx, deploy.Follower{}.Report(deploy.Health{Waits: true}))
+		return false, w.sendReport(ctx, deploy.Follower{}.Report(deploy.Health{Waits: true}))
 	}
-	err = w.obey(ctx, brief, order)
+	err = w.carryOut(ctx, instructions, order)
 	w.resume(ctx)
 	if err != nil {
 		return false, err
@@ -119,28 +119,28 @@ func (w *worker) follow(ctx context.Context) (done bool, err error) {
 	return w.settle(ctx, order)
 }
 
-func (w *worker) decide(ctx context.Context) (order deploy.Order, action deploy.Action, brief deploy.Brief, err error) {
+func (w *worker) decide(ctx context.Context) (order deploy.Order, action deploy.Action, instructions deploy.Instructions, err error) {
 	inbox, err := w.supervisor.read(ctx, w.waiter)
 	if err != nil {
-		return order, action, brief, err
+		return order, action, instructions, err
 	}
 	follower := w.follower()
-	order, action, brief, err = inbox.Decide(w.name, follower)
-	w.epoch = brief.Epoch
-	return order, action, brief, err
+	order, action, instructions, err = inbox.Decide(w.name, follower)
+	w.epoch = instructions.Epoch
+	return order, action, instructions, err
 }
 
-// obey returns only what is worth waiting out.
-func (w *worker) obey(ctx context.Context, brief deploy.Brief, order deploy.Order) error {
+// carryOut returns only what is worth waiting out.
+func (w *worker) carryOut(ctx context.Context, instructions deploy.Instructions, order deploy.Order) error {
 	var loaded *deploy.Installed
 	if w.loaded {
 		loaded = w.installed
 	}
 	switch w.follower().Step(order, w.refused, loaded) {
 	case deploy.TakeTurn:
-		return w.takeTurn(ctx, brief, order)
+		return w.takeTurn(ctx, instructions, order)
 	case deploy.TakeRelease:
-		return w.take(ctx, brief, order)
+		return w.take(ctx, instructions, order)
 	case deploy.Reschedule:
 		w.reschedule(ctx, order)
 	}
@@ -162,7 +162,7 @@ func (w *worker) observe() (deploy.Follower, deploy.Health) {
 	held, reverts := w.program.Load().Withheld()
 	follower, health := w.progress.observe(summary, held, reverts)
 	if !reflect.DeepEqual(follower, before) {
-		w.remember(follower, w.installed, false)
+		w.save(follower, w.installed, false)
 	}
 	return follower, health
 }
@@ -171,7 +171,7 @@ func (w *worker) observe() (deploy.Follower, deploy.Health) {
 func (w *worker) settle(ctx context.Context, order deploy.Order) (done bool, err error) {
 	follower := w.follower()
 	if !follower.Has(order) || !w.loaded {
-		return false, w.tellRefusal(ctx, order)
+		return false, w.sendRefusal(ctx, order)
 	}
 	if w.refused.ID != order.ID {
 		w.refused, w.retry = deploy.Order{}, time.Time{}
@@ -186,26 +186,26 @@ func (w *worker) settle(ctx context.Context, order deploy.Order) (done bool, err
 	if err := w.publish(ctx, order, report.State); err != nil {
 		return false, err
 	}
-	return false, w.tell(ctx, w.installed.Report(report, order, w.established))
+	return false, w.sendReport(ctx, w.installed.Report(report, order, w.established))
 }
 
-func (w *worker) tellRefusal(ctx context.Context, order deploy.Order) error {
+func (w *worker) sendRefusal(ctx context.Context, order deploy.Order) error {
 	follower, health := w.progress.current()
-	return w.tell(ctx, follower.Answer(order, deploy.Health{State: deploy.HostFailed, Detail: health.Detail}))
+	return w.sendReport(ctx, follower.Answer(order, deploy.Health{State: deploy.HostFailed, Detail: health.Detail}))
 }
 
-func (w *worker) tell(ctx context.Context, report deploy.Report) error {
-	report.Detail = phrase(report.Detail, w.files)
+func (w *worker) sendReport(ctx context.Context, report deploy.Report) error {
+	report.Detail = shortDetail(report.Detail, w.files)
 	if w.supervisor.part == cluster.ClusterPart {
 		w.report.Store(&report)
-		w.supervisor.moved.Notify()
+		w.supervisor.changed.Notify()
 		return nil
 	}
 	if program := w.program.Load(); program != nil {
 		// A restart must not resume a turn that the coordinator has seen end.
 		_ = program.Sync() // the engine warns of that, and a failure must still be told
 	}
-	return deploy.Tell(ctx, w.supervisor.Member.Host, w.waiter, w.name, report)
+	return deploy.PutReport(ctx, w.supervisor.Member.Host, w.waiter, w.name, report)
 }
 
 // refuse keeps what runs, and says once why.
@@ -222,12 +222,12 @@ func (w *worker) refuse(order deploy.Order, err error) {
 
 // setRefusal reports whether the reason is news.
 func (w *worker) setRefusal(reason string) bool {
-	isNews := w.progress.refuse(reason)
-	if isNews && w.runner != nil {
+	isNew := w.progress.refuse(reason)
+	if isNew && w.runner != nil {
 		w.supervisor.waiter.Wake()
 		w.runner.SetRefusal(reason)
 	}
-	return isNews
+	return isNew
 }
 
 func (w *worker) label() string {
@@ -270,7 +270,7 @@ func (w *worker) setServing(serving bool) {
 func (w *worker) close(ctx context.Context, done bool) (err error) {
 	if w.runner != nil {
 		if done {
-			w.forget()
+			w.clearJournal()
 		}
 		w.program.Store(nil)
 		err = w.stop()
@@ -279,8 +279,9 @@ func (w *worker) close(ctx context.Context, done bool) (err error) {
 		return err
 	}
 	w.setServing(false)
-	if host := w.supervisor.Member.Host; w.supervisor.part == cluster.HostPart {
-		err = errors.Join(err, cmp.Or(deploy.Tell(ctx, host, w.waiter, w.name, deploy.Report{}), host.Retract(ctx, w.id), outputs.Publish(ctx, host, w.waiter, w.name, 0, nil)))
+	host := w.supervisor.Member.Host
+	if w.supervisor.part == cluster.HostPart {
+		err = errors.Join(err, cmp.Or(deploy.PutReport(ctx, host, w.waiter, w.name, deploy.Report{}), host.Retract(ctx, w.id), outputs.Publish(ctx, host, w.waiter, w.name, 0, nil)))
 	}
 	return errors.Join(err, os.RemoveAll(string(w.files)))
 }

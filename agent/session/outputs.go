@@ -46,7 +46,8 @@ type outputStore struct {
 func readOutputs(from journal.Journal) (*outputStore, error) {
 	store := &outputStore{}
 	var err error
-	if store.stored, err = from.Get(journal.Outputs, outputsKey); err == nil && store.stored != nil {
+	store.stored, err = from.Get(journal.Outputs, outputsKey)
+	if err == nil && store.stored != nil {
 		err = json.Unmarshal(store.stored, &store.values)
 	}
 	if err != nil {

@@ -24,10 +24,10 @@ const (
 	socketName    = "agent.sock"
 	askRoute      = "/v1/ask"
 	snapshotRoute = "/v1/snapshot"
-	// patience covers a holder that is just starting or stopping.
-	patience = 15 * time.Second
-	// deadReader is how long an answer that nobody reads is kept.
-	deadReader = time.Minute
+	// answerTimeout covers a holder that is just starting or stopping.
+	answerTimeout = 15 * time.Second
+	// writeTimeout is how long an answer that nobody reads is kept.
+	writeTimeout = time.Minute
 )
 
 // Serve answers [Program.Ask] and [Program.Snapshot] until the state is closed.
@@ -52,14 +52,14 @@ func (s *Owned) Serve(answer func(status.Question) status.Answer, snapshot func(
 	if err != nil {
 		return err
 	}
-	s.server = &http.Server{Handler: routes, ReadHeaderTimeout: patience, WriteTimeout: deadReader}
+	s.server = &http.Server{Handler: routes, ReadHeaderTimeout: answerTimeout, WriteTimeout: writeTimeout}
 	s.serving.Go(func() { _ = s.server.Serve(listener) }) // it ends only when closed
 	return nil
 }
 
 // Ask puts a question to the process that has the state.
 func (dir Program) Ask(ctx context.Context, q status.Question) (a status.Answer, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%s have passed", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, fmt.Errorf("%s have passed", answerTimeout))
 	defer cancel()
 	encoded, _ := json.Marshal(q) // plain fields
 	err = dir.request(ctx, http.MethodPost, askRoute, bytes.NewReader(encoded), func(body io.Reader) error { return json.NewDecoder(body).Decode(&a) })
@@ -73,7 +73,7 @@ func (dir Program) Snapshot(ctx context.Context) (*journal.Snapshot, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("the state directory cannot be used: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	for {
 		snapshot, err := journal.Read(string(dir))

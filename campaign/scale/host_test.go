@@ -76,7 +76,7 @@ func (h *host) obey(ctx context.Context, reader etcd.Reader) error {
 	h.follower = h.follower.Take(order).Observe(well)
 	_, noSlots := h.OwnSlots(ctx, reader)
 	status := fmt.Appendf(nil, `{"name":"deployment/%s","source":%q}`, deployment, order.ID)
-	return errors.Join(noSlots, deploy.Tell(ctx, h.Host.Host, reader, deployment, h.follower.Report(well)),
+	return errors.Join(noSlots, deploy.PutReport(ctx, h.Host.Host, reader, deployment, h.follower.Report(well)),
 		h.Publish(ctx, reader, deployment, []byte(`{"addresses":["file.page"]}`), status),
 		outputs.Publish(ctx, h.Host.Host, reader, deployment, order.Revision, nil))
 }

@@ -3,13 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,37 +13,6 @@ import (
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/ui/terminal"
 )
-
-// span is a duration that may be given in days.
-type span time.Duration
-
-func (s *span) Type() string { return "duration" }
-
-func (s *span) String() string {
-	if *s == 0 {
-		return "0"
-	}
-	return time.Duration(*s).String()
-}
-
-func (s *span) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if days, notDays := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); notDays == nil && strings.HasSuffix(text, "d") {
-		d, err = time.Duration(days)*24*time.Hour, nil
-	}
-	if err != nil || d < 0 {
-		return errors.New("it is no length of time, such as 30m, 12h or 90d")
-	}
-	*s = span(d)
-	return nil
-}
-
-// group returns a command that only holds others, and refuses a misspelt one.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
-	command.AddCommand(commands...)
-	return command
-}
 
 func (c *cli) certCommand() *cobra.Command {
 	return group("cert", "Issue, list and revoke a tend server's certificates and tokens",
@@ -104,7 +68,7 @@ func (c *cli) printToken(ctx context.Context, admin *bundle.Bundle, ttl time.Dur
 		return err
 	}
 	if c.json {
-		return terminal.JSON(os.Stdout, map[string]string{"token": text, "id": token.ID, "expires": token.Expires.Format(time.RFC3339)})
+		return printJSON(map[string]string{"token": text, "id": token.ID, "expires": token.Expires.Format(time.RFC3339)})
 	}
 	fmt.Fprintf(os.Stderr, "The token %s is good until %s, for: %s\n", token.ID, terminal.Time(token.Expires), use)
 	_, err = fmt.Println(text)
@@ -125,7 +89,8 @@ type credential struct {
 func credentialsOf(all bundle.Credentials) []credential {
 	found := []credential{}
 	add := func(c credential, revoked bool) {
-		if c.State = "valid"; revoked {
+		c.State = "valid"
+		if revoked {
 			c.State = "revoked"
 		} else if time.Now().After(c.Expires) {
 			c.State = "expired"
@@ -153,22 +118,11 @@ func (c *cli) listCredentials(ctx context.Context, admin *bundle.Bundle, _ []str
 	if err != nil {
 		return err
 	}
-	if c.json {
-		return terminal.JSON(os.Stdout, credentialsOf(all))
-	}
 	var rows [][]string
 	for _, one := range credentialsOf(all) {
 		rows = append(rows, []string{one.Name, one.Kind, one.Role, one.State, terminal.Time(one.Expires), labelsText(one.Labels), one.Token})
 	}
-	return terminal.Table(os.Stdout, []string{"NAME", "KIND", "ROLE", "STATE", "EXPIRES", "LABELS", "JOINED WITH"}, rows)
-}
-
-func labelsText(labels map[string]string) string {
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, key+"="+labels[key])
-	}
-	return strings.Join(pairs, ",")
+	return c.table(credentialsOf(all), rows, "NAME", "KIND", "ROLE", "STATE", "EXPIRES", "LABELS", "JOINED WITH")
 }
 
 func (c *cli) revokeCredential(ctx context.Context, admin *bundle.Bundle, args []string) error {

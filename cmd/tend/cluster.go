@@ -16,13 +16,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/bundle"
 	"github.com/tend/tend/etcd/server"
 	"github.com/tend/tend/internal/facts"
 	"github.com/tend/tend/internal/seal"
-	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/ui/terminal"
 )
 
 // cluster is the way to a tend server.
@@ -37,10 +34,6 @@ const asksOnly = "asks-only"
 
 // renewalTime is how long a single run may be held up by the renewal of its certificate.
 const renewalTime = 5 * time.Second
-
-func warn(message string) {
-	fmt.Fprintln(os.Stderr, "Warning:", terminal.Text(secret.Process.Scrub(message)))
-}
 
 func (c *cli) addJoinFlag(command *cobra.Command, usage string) {
 	command.Flags().StringVar(&c.cluster.token, "join", "", usage+", given as it is or as @FILE (default $TEND_JOIN)")
@@ -211,28 +204,4 @@ func (c *cli) admin() (admin *bundle.Bundle, err error) {
 		err = fmt.Errorf("this needs a tend server, and there is none in %s: give its --state-dir, or --cluster with an admin's bundle", c.options.StateDir)
 	}
 	return admin, err
-}
-
-// forgetHost has a tend server do it, which also shuts the host out.
-func (c *cli) forgetHost(store *etcd.Store, ctx context.Context, name string) error {
-	if c.cluster.bundle != nil {
-		return c.cluster.bundle.Forget(ctx, name)
-	}
-	return store.Forget(ctx, name)
-}
-
-func (c *cli) waitCommand() *cobra.Command {
-	var timeout time.Duration
-	command := &cobra.Command{
-		Use: "wait", Short: "Exit with 0 once this host's agent has joined and converged", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, _ := interruptible(command.Context())
-			if err := c.stateDir().AwaitReady(ctx, timeout); err != nil {
-				return err
-			}
-			return c.done(map[string]string{"host": "ready"}, "This host has converged.")
-		},
-	}
-	command.Flags().DurationVar(&timeout, "timeout", 15*time.Minute, "give up after this long, or with 0 never")
-	return command
 }

@@ -121,11 +121,15 @@ func onHangup() <-chan struct{} {
 // reporting runs work with its events printed. Bad input becomes one of them.
 func (c *cli) reporting(mode terminal.Mode, abort <-chan struct{}, work func() error) error {
 	printer := terminal.New(terminal.Options{Mode: mode, JSON: c.json, Out: c.events, Err: os.Stderr, Log: c.log, Getenv: os.Getenv})
-	emit := alsoTo(printer.Emit, c.listen)
-	c.options.Emit, c.options.Started, c.options.Abort = emit, printer.ShowProgress, abort
-	if !c.options.ShowSensitive {
-		// Not all events come from an engine.
-		c.options.Emit = func(event event.Event) { emit(event.ScrubMessages(secret.Process)) }
+	c.options.Started, c.options.Abort = printer.ShowProgress, abort
+	c.options.Emit = func(e event.Event) {
+		if !c.options.ShowSensitive {
+			e = e.ScrubMessages(secret.Process) // not all events come from an engine
+		}
+		printer.Emit(e)
+		if c.systemd != nil {
+			c.systemd.Note(e)
+		}
 	}
 	err := work()
 	if problems, ok := errors.AsType[spec.Diagnostics](err); ok {

@@ -13,7 +13,6 @@ import (
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources"
-	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) deployCommand() *cobra.Command {
@@ -115,22 +114,18 @@ func (c *cli) unchanged(ctx context.Context, store *etcd.Store, draft *deploy.Dr
 	if err := draft.KeepPace(ctx); err != nil {
 		return err
 	}
-	o, err := deploy.Survey(ctx, store, draft.Before.Name)
+	o, err := deploy.GetOverview(ctx, store, draft.Before.Name)
 	if err != nil {
 		return err
 	}
 	revision, lacking := draft.Update.From, o.Lacking()
-	if c.json {
-		err = terminal.JSON(os.Stdout, struct {
-			Deployment string       `json:"deployment"`
-			Revision   int          `json:"revision"`
-			State      deploy.State `json:"state"`
-			Unchanged  bool         `json:"unchanged"`
-			PassedOver []string     `json:"passed_over"`
-		}{o.Name, revision, deploy.Successful, true, lacking})
-	} else {
-		fmt.Printf("Nothing has changed, so %s stays at revision %d.\n", o.Name, revision)
-	}
+	err = c.done(struct {
+		Deployment string       `json:"deployment"`
+		Revision   int          `json:"revision"`
+		State      deploy.State `json:"state"`
+		Unchanged  bool         `json:"unchanged"`
+		PassedOver []string     `json:"passed_over"`
+	}{o.Name, revision, deploy.Successful, true, lacking}, "Nothing has changed, so %s stays at revision %d.", o.Name, revision)
 	if err != nil || len(lacking) == 0 {
 		return err
 	}
@@ -162,14 +157,22 @@ func (c *cli) begin(ctx context.Context, store *etcd.Store, draft *deploy.Draft,
 			return err
 		}
 		if !update.Uninstall {
-			fmt.Printf("Stored revision %d of %s, for %s. New chunks: %d, of %d bytes.\n", update.Revision, name, textOf(update.Selection), upload.Chunks, upload.Bytes)
+			say("Stored revision %d of %s, for %s. New chunks: %d, of %d bytes.", update.Revision, name, update.Selection, upload.Chunks, upload.Bytes)
 		}
 	}
 	var collecting sync.WaitGroup
 	collecting.Go(func() { collect(ctx, store, name) })
 	err = c.await(ctx, store, name, update, detach, deploy.Successful)
-	if collecting.Wait(); update.Uninstall {
+	collecting.Wait()
+	if update.Uninstall {
 		collect(ctx, store, name)
 	}
 	return err
+}
+
+// collect only warns, since the update is none the worse if it fails.
+func collect(ctx context.Context, store *etcd.Store, name string) {
+	if err := deploy.Collect(ctx, store, name); err != nil && ctx.Err() == nil {
+		warn("old revisions were not collected: " + err.Error())
+	}
 }

@@ -68,7 +68,8 @@ func (f *updateFlags) complete(name, by string) (r deploy.Request, err error) {
 		r.Workflow = &f.pace.Workflow
 	}
 	if f.Changed("batch") {
-		if f.pace.Batch, err = deploy.ParseBatch(f.batch); err != nil {
+		f.pace.Batch, err = deploy.ParseBatch(f.batch)
+		if err != nil {
 			return r, fmt.Errorf("--batch: %w", err)
 		}
 	}

@@ -45,25 +45,27 @@ func (c *cli) preview(ctx context.Context, draft *deploy.Draft, timeout time.Dur
 func printPreview(draft *deploy.Draft, preview deploy.Preview, dependents []deploy.Dependent) error {
 	err := printSteps(draft)
 	if dependents != nil {
-		fmt.Printf("\nThese depend on %s: %s.\n", draft.Before.Name, terminal.Text(listDependents(dependents)))
+		say("\nThese depend on %s: %s.", draft.Before.Name, listDependents(dependents))
 	}
 	for _, plan := range preview.Plans {
-		fmt.Printf("\nOn %s:\n", terminal.Text(listHosts(plan.Hosts)))
-		if err = errors.Join(err, printPlan(os.Stdout, plan.Events, false)); plan.Error != "" {
+		say("\nOn %s:", listHosts(plan.Hosts))
+		err = errors.Join(err, printPlan(os.Stdout, plan.Events, false))
+		if plan.Error != "" {
 			fmt.Println("Error:", terminal.Text(plan.Error))
 		}
 		if plan.Omitted > 0 {
 			fmt.Printf("%d more did not fit.\n", plan.Omitted)
 		}
 	}
-	if fmt.Println(); preview.Plans == nil {
-		fmt.Printf("No live host is selected by %s.\n", textOf(draft.Update.Selection))
+	fmt.Println()
+	if preview.Plans == nil {
+		say("No live host is selected by %s.", draft.Update.Selection)
 	}
 	if preview.Offline != nil {
-		fmt.Printf("Offline: %s.\n", terminal.Text(listHosts(preview.Offline)))
+		say("Offline: %s.", listHosts(preview.Offline))
 	}
 	if preview.Leaving != nil {
-		fmt.Printf("No longer selected, and keeping what they have: %s.\n", terminal.Text(listHosts(preview.Leaving)))
+		say("No longer selected, and keeping what they have: %s.", listHosts(preview.Leaving))
 	}
 	fmt.Println("This was a preview: nothing has changed.")
 	return err
@@ -101,7 +103,7 @@ func printPreviewJSON(draft *deploy.Draft, preview deploy.Preview, dependents []
 		}
 		plans = append(plans, planJSON{plan.Hosts, events, plan.Omitted, plan.Error})
 	}
-	return terminal.JSON(os.Stdout, struct {
+	return printJSON(struct {
 		Steps      []stage.Step       `json:"steps"`
 		Plans      []planJSON         `json:"plans"`
 		Offline    []string           `json:"offline,omitempty"`

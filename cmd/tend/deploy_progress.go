@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -18,28 +17,24 @@ import (
 // undrivenNotice is how long an update may lack a coordinator before that is said.
 const undrivenNotice = 3 * time.Second
 
-func textOf(value fmt.Stringer) string { return terminal.Text(value.String()) }
-
 // await shows an update until it ends, and fails unless it ends in one of the good states.
 func (c *cli) await(ctx context.Context, store *etcd.Store, name string, update deploy.Update, detach bool, good ...deploy.State) (err error) {
 	p := &progress{name: name, quiet: c.json, hosts: map[string]deploy.Progress{}}
-	if revision := update.Revision; !detach {
+	revision := update.Revision
+	if !detach {
 		update, err = deploy.Follow(ctx, store, name, revision, p.show)
-		if p.awaitDriver(false); ctx.Err() != nil {
+		p.awaitDriver(false)
+		if ctx.Err() != nil {
 			return fmt.Errorf("update %d of %s goes on without this command: \"tend deployment cancel %s\" stops it", revision, name, name)
 		} else if err != nil {
 			return err
 		}
 	}
-	if c.json {
-		err = terminal.JSON(os.Stdout, struct {
-			Deployment string `json:"deployment"`
-			deploy.Update
-			PassedOver []string `json:"passed_over"`
-		}{name, update, update.PassedOver()})
-	} else {
-		_, err = fmt.Println(terminal.Text(outcomeOf(name, update, update.PassedOver())))
-	}
+	err = c.done(struct {
+		Deployment string `json:"deployment"`
+		deploy.Update
+		PassedOver []string `json:"passed_over"`
+	}{name, update, update.PassedOver()}, "%s", outcomeOf(name, update, update.PassedOver()))
 	switch {
 	case err != nil || detach:
 		return err
@@ -102,7 +97,8 @@ type progress struct {
 }
 
 func (p *progress) show(view deploy.View) {
-	if p.awaitDriver(view.Coordinator == "" && !view.State.Ended()); p.quiet {
+	p.awaitDriver(view.Coordinator == "" && !view.State.Ended())
+	if p.quiet {
 		return
 	}
 	if view.Cluster.State == deploy.HostHeld && view.Cluster != p.cluster {
@@ -113,7 +109,7 @@ func (p *progress) show(view deploy.View) {
 		p.showHosts(view.Update, p.wave-1)
 		hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(view.Hosts)), func(host string) bool { return view.Hosts[host].Wave != p.wave })
 		if len(hosts) > 0 {
-			fmt.Println(terminal.Text(fmt.Sprintf("Wave %d: %s.", p.wave, listHosts(hosts))))
+			say("Wave %d: %s.", p.wave, listHosts(hosts))
 		}
 	}
 	p.showHosts(view.Update, view.Wave)
@@ -168,12 +164,4 @@ func headingOf(u deploy.Update) string {
 		return fmt.Sprintf("Going back, as %s.", u.Reason)
 	}
 	return ""
-}
-
-func listHosts(hosts []string) string {
-	const named = 10
-	if len(hosts) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:named], ", "), len(hosts)-named)
-	}
-	return strings.Join(hosts, ", ")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 	"github.com/tend/tend/deploy/stage"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources"
-	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) scheduleCommand() *cobra.Command {
@@ -65,18 +63,15 @@ func schedulesOf(o deploy.Overview) []listedSchedule {
 }
 
 func (c *cli) listSchedules(ctx context.Context, store *etcd.Store, name string) error {
-	o, err := deploy.Survey(ctx, store, name)
+	o, err := deploy.GetOverview(ctx, store, name)
 	if err != nil {
 		return err
 	} else if o.Program == nil {
 		warn("a viewer cannot read the program, so its own schedules are left out")
 	}
-	if c.json {
-		return terminal.JSON(os.Stdout, schedulesOf(o))
-	}
 	var rows [][]string
 	for _, s := range schedulesOf(o) {
 		rows = append(rows, []string{s.Name, s.Cron, s.TimeZone, strings.Join(s.Refresh, ", "), s.From})
 	}
-	return terminal.Table(os.Stdout, []string{"NAME", "CRON", "TIME ZONE", "REFRESH", "FROM"}, rows)
+	return c.table(schedulesOf(o), rows, "NAME", "CRON", "TIME ZONE", "REFRESH", "FROM")
 }

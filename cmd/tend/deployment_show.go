@@ -20,11 +20,11 @@ import (
 )
 
 func (c *cli) showDeployment(ctx context.Context, store *etcd.Store, args []string) error {
-	o, err := deploy.Survey(ctx, store, args[0])
+	o, err := deploy.GetOverview(ctx, store, args[0])
 	if err != nil {
 		return err
 	} else if c.json {
-		return terminal.JSON(os.Stdout, o)
+		return printJSON(o)
 	}
 	for _, line := range overviewLines(o) {
 		if line[1] != "" {
@@ -77,7 +77,7 @@ func overviewLines(o deploy.Overview) [][2]string {
 		{"Catching up", catchUpText(o.CatchUp)},
 		{"Created", terminal.Time(o.Created)}, {"Updated", terminal.Time(o.Updated())},
 		{"Hosts", release.Selection.String()}, {"Rollout", rollout}, {"Workflow", pace.Workflow},
-		{"Labels", keyValues(about.Labels)}, {"Parent", about.Parent}, {"Uses", strings.Join(slices.Sorted(maps.Keys(about.Uses)), ", ")},
+		{"Labels", labelsText(about.Labels)}, {"Parent", about.Parent}, {"Uses", strings.Join(slices.Sorted(maps.Keys(about.Uses)), ", ")},
 		{"Dependents", listDependents(o.Dependents)}, {"Outputs", strings.Join(about.Outputs, ", ")},
 	}
 	if p := o.Program; p != nil {

@@ -57,7 +57,8 @@ func pages(t *testing.T) []string { return glob(t, "README.md", "docs/*.md", "do
 func TestReferenceIsCurrent(t *testing.T) {
 	want := manual().Pages()
 	for name, page := range want {
-		if path := filepath.Join(repository, "docs/reference", name); *update {
+		path := filepath.Join(repository, "docs/reference", name)
+		if *update {
 			write(t, path, page)
 		} else if read(t, path) != page {
 			t.Errorf("docs/reference/%s is out of date: run make docs", name)

@@ -9,12 +9,13 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tend/tend/ui/monitor"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tend/tend/agent"
 	"github.com/tend/tend/agent/state"
 	"github.com/tend/tend/engine"
-	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources"
@@ -34,9 +35,9 @@ type cli struct {
 
 	// events is where the events of a run are printed.
 	events io.Writer
-	// log and listen, if set, get them too.
-	log    slog.Handler
-	listen func(event.Event)
+	// log and systemd, if set, get them too.
+	log     slog.Handler
+	systemd *monitor.Systemd
 
 	detailedExitCode, showSensitive, raw bool
 }
@@ -108,7 +109,8 @@ func (c *cli) programCommand(use, short string, run func(*cobra.Command, []strin
 			return []string{"hcl", "json"}, cobra.ShellCompDirectiveFilterFileExt
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			if c.options.Path = "."; len(args) > 0 {
+			c.options.Path = "."
+			if len(args) > 0 {
 				c.options.Path = args[0]
 			}
 			if c.options.Path == "" { // as from a shell variable that was not set

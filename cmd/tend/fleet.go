@@ -11,11 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tend/tend/agent"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/resources"
 	"github.com/tend/tend/resources/puppetnode"
-	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) addStoreFlags(root *cobra.Command) {
@@ -75,27 +73,14 @@ func (c *cli) completeFleet(command *cobra.Command) (err error) {
 		return c.useBundle(command, b)
 	}
 	c.ownEtcd.URLs = cmp.Or(c.ownEtcd.URLs, os.Getenv("TEND_ETCD"))
-	if fleet.Store, err = c.ownEtcd.Config(); err != nil {
+	fleet.Store, err = c.ownEtcd.Config()
+	if err != nil {
 		return err
 	}
 	if len(fleet.Store.Endpoints) > 0 && strings.HasPrefix(fleet.Store.Endpoints[0], "http:") {
 		warn("the store is reached by plain HTTP, without TLS: whoever can write to it controls every host")
 	}
 	return nil
-}
-
-func (c *cli) agentCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "agent", Short: "Be a member of the fleet, and wait for work", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, abort := interruptible(command.Context())
-			return c.reporting(terminal.Run, abort, func() error { return agent.Serve(ctx, c.options) })
-		},
-	}
-	c.addMemberFlags(command)
-	c.addStopFlag(command)
-	command.AddCommand(c.waitCommand())
-	return c.usesStore(c.monitored(command))
 }
 
 // access says whether a command writes to the store.
@@ -113,32 +98,4 @@ func (c *cli) storeCommand(use, short string, args cobra.PositionalArgs, access 
 			return errors.Join(run(ctx, store, args), store.Close())
 		},
 	})
-}
-
-// done tells what a command has done: to people in words, and to scripts as a value.
-func (c *cli) done(value map[string]string, format string, args ...any) error {
-	if c.json {
-		return terminal.JSON(os.Stdout, value)
-	}
-	_, err := fmt.Println(terminal.Text(fmt.Sprintf(format, args...)))
-	return err
-}
-
-func (c *cli) storeCommands() *cobra.Command {
-	command := c.storeCommand("store", "Show the store's epoch and revision", cobra.NoArgs, reading, func(ctx context.Context, store *etcd.Store, _ []string) error {
-		epoch, revision, err := store.Epoch(ctx)
-		if err != nil {
-			return err
-		}
-		if c.json {
-			return terminal.JSON(os.Stdout, struct {
-				Epoch    string    `json:"epoch"`
-				Accepted time.Time `json:"accepted,omitzero"`
-				Revision int64     `json:"revision"`
-			}{epoch.ID, epoch.Accepted, revision})
-		}
-		return terminal.Table(os.Stdout, []string{"EPOCH", "ACCEPTED", "REVISION"}, [][]string{{epoch.ID, terminal.Time(epoch.Accepted), fmt.Sprint(revision)}})
-	})
-	command.AddCommand(c.acceptCommand())
-	return command
 }

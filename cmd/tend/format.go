@@ -20,7 +20,8 @@ func (c *cli) fmtCommand() *cobra.Command {
 		files, err := formatFiles(c.options.Path, check)
 		workDir, _ := os.Getwd() // without one, paths stay absolute
 		for i, file := range files {
-			if files[i] = terminal.ShortPath(file, workDir); !c.json {
+			files[i] = terminal.ShortPath(file, workDir)
+			if !c.json {
 				fmt.Println(terminal.Text(files[i]))
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/groups"
-	"github.com/tend/tend/ui/terminal"
 )
 
 func (c *cli) groupsCommand() *cobra.Command {
@@ -58,10 +56,10 @@ func (c *cli) listGroups(ctx context.Context, store *etcd.Store, _ []string) err
 		return err
 	}
 	if overview.Awaited != nil {
-		fmt.Fprintln(os.Stderr, "Warning:", terminal.Text(groups.DescribeFreeze(overview.Awaited)))
+		warn(groups.DescribeFreeze(overview.Awaited))
 	}
 	if overview.Keeper == "" && len(overview.Groups) > 0 && !store.Embedded() {
-		fmt.Fprintln(os.Stderr, "Warning: no agent is keeping the groups, so they are as they were last assigned")
+		warn("no agent is keeping the groups, so they are as they were last assigned")
 	}
 	byName, rows := map[string]groupJSON{}, [][]string{}
 	for _, name := range slices.Sorted(maps.Keys(overview.Groups)) {
@@ -69,10 +67,7 @@ func (c *cli) listGroups(ctx context.Context, store *etcd.Store, _ []string) err
 		byName[name] = g
 		rows = append(rows, []string{name, g.policy(), strconv.Itoa(len(g.Members)), strconv.Itoa(g.Capacity), strings.Join(g.Members, ","), g.notes()})
 	}
-	if c.json {
-		return terminal.JSON(os.Stdout, byName)
-	}
-	return terminal.Table(os.Stdout, []string{"GROUP", "POLICY", "SIZE", "CAPACITY", "MEMBERS", "NOTES"}, rows)
+	return c.table(byName, rows, "GROUP", "POLICY", "SIZE", "CAPACITY", "MEMBERS", "NOTES")
 }
 
 // phrases collects those that apply.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,7 +88,7 @@ func (c *cli) listHosts(ctx context.Context, store *etcd.Store, _ []string) erro
 		byName[m.Name] = newHostJSON(m)
 	}
 	for _, d := range deployments {
-		for _, s := range d.Standings(snapshot) {
+		for _, s := range d.HostStatuses(snapshot) {
 			if s.Revision != 0 || s.State == deploy.HostFailed {
 				byName[s.Name].Deployments[d.Name] = runningJSON{s.Revision, s.State, s.Serving}
 			}
@@ -105,10 +104,7 @@ func (c *cli) listHosts(ctx context.Context, store *etcd.Store, _ []string) erro
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		hosts, rows = append(hosts, byName[name]), append(rows, byName[name].row())
 	}
-	if c.json {
-		return terminal.JSON(os.Stdout, hosts)
-	}
-	return terminal.Table(os.Stdout, []string{"HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS", "DEPLOYMENTS"}, rows)
+	return c.table(hosts, rows, "HOST", "STATE", "ADDRESS", "CAPACITY", "LABELS", "SLOTS", "DEPLOYMENTS")
 }
 
 func (h *hostJSON) row() []string {
@@ -163,4 +159,12 @@ func (c *cli) releaseSlots(ctx context.Context, store *etcd.Store, args []string
 	}
 	freed := strings.Join(slices.Compact(names), ", ")
 	return c.done(map[string]string{"host": args[0], "released": freed}, "The host %s no longer holds a slot of %s.", args[0], freed)
+}
+
+// forgetHost has a tend server do it, which also shuts the host out.
+func (c *cli) forgetHost(store *etcd.Store, ctx context.Context, name string) error {
+	if c.cluster.bundle != nil {
+		return c.cluster.bundle.Forget(ctx, name)
+	}
+	return store.Forget(ctx, name)
 }

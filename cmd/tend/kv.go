@@ -40,10 +40,7 @@ func (c *cli) getValue(ctx context.Context, store *etcd.Store, args []string) er
 		return fmt.Errorf("the value of %q cannot be read: %w", args[0], values[0].Err)
 	}
 	value := string(values[0].Value)
-	if c.json {
-		return terminal.JSON(os.Stdout, value)
-	}
-	return terminal.Line(os.Stdout, value)
+	return c.show(value, func() error { return terminal.Line(os.Stdout, value) })
 }
 
 // withStandardInput reads a missing value first, while Ctrl-C still ends the process.
@@ -68,7 +65,7 @@ func (c *cli) putValue(ctx context.Context, store *etcd.Store, args []string) er
 	if _, err := store.SetValue(ctx, args[0], &args[1]); err != nil || !c.json {
 		return err
 	}
-	return terminal.JSON(os.Stdout, map[string]string{"key": args[0]})
+	return printJSON(map[string]string{"key": args[0]})
 }
 
 func (c *cli) deleteValue(ctx context.Context, store *etcd.Store, args []string) error {
@@ -77,7 +74,7 @@ func (c *cli) deleteValue(ctx context.Context, store *etcd.Store, args []string)
 	case err != nil:
 		return err
 	case c.json:
-		return terminal.JSON(os.Stdout, struct {
+		return printJSON(struct {
 			Key     string `json:"key"`
 			Existed bool   `json:"existed"`
 		}{args[0], existed})
@@ -100,8 +97,5 @@ func (c *cli) listValues(ctx context.Context, store *etcd.Store, args []string) 
 		}
 		byKey[v.Key], rows = string(v.Value), append(rows, []string{v.Key, v.Writer, string(v.Value)})
 	}
-	if c.json {
-		return errors.Join(err, terminal.JSON(os.Stdout, byKey))
-	}
-	return errors.Join(err, terminal.Table(os.Stdout, []string{"KEY", "HOST", "VALUE"}, rows))
+	return errors.Join(err, c.table(byKey, rows, "KEY", "HOST", "VALUE"))
 }

@@ -10,12 +10,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/tend/tend/agent/session"
-	"github.com/tend/tend/engine/spec"
-	"github.com/tend/tend/etcd/bundle"
-	"github.com/tend/tend/internal/secret"
-	"github.com/tend/tend/ui/terminal"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -74,22 +68,6 @@ func newRoot(c *cli) *cobra.Command {
 	return root
 }
 
-// printError prints each part of an error in the way that suits it.
-func printError(err error) {
-	switch err := err.(type) {
-	case spec.Diagnostics:
-		terminal.Diagnostics(os.Stderr, err.Scrub(secret.Process), os.Getenv)
-	case interface{ Unwrap() []error }:
-		for _, part := range err.Unwrap() {
-			printError(part)
-		}
-	default:
-		if !errors.Is(err, session.ErrFailed) {
-			fmt.Fprintln(os.Stderr, "Error:", terminal.Text(bundle.HideTokens(secret.Process.Scrub(err.Error()))))
-		}
-	}
-}
-
 // interruptible ends the context at the first of the signals, and closes abort at
 // the second.
 func interruptible(ctx context.Context, signals ...os.Signal) (_ context.Context, abort <-chan struct{}) {
@@ -107,4 +85,11 @@ func interruptible(ctx context.Context, signals ...os.Signal) (_ context.Context
 		close(second)
 	}()
 	return ctx, second
+}
+
+// group returns a command that only holds others, and refuses a misspelt one.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	command.AddCommand(commands...)
+	return command
 }

@@ -7,13 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/facts"
@@ -22,8 +20,8 @@ import (
 	"github.com/tend/tend/ui/terminal"
 )
 
-// joinPatience is how long an agent waits for its store before it calls itself started.
-const joinPatience = 5 * time.Second
+// joinTimeout is how long an agent waits for its store before it calls itself started.
+const joinTimeout = 5 * time.Second
 
 // monitoring holds the flags by which people and programs watch an agent.
 type monitoring struct{ ui, metrics, log, logLevel string }
@@ -45,56 +43,44 @@ func (c *cli) monitored(command *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c.options.Observed = &status.Set{}
-		var stops closers
-		defer stops.close()
-		if err := c.startMonitoring(m, command.Name() == "agent", &stops); err != nil {
-			return err
-		}
-		return run(command, args)
+		return c.whileMonitored(m, command.Name() == "agent", func() error { return run(command, args) })
 	}
 	return command
 }
 
-type closers []func()
-
-func (c *closers) close() {
-	for _, stop := range slices.Backward(*c) {
-		stop()
-	}
-}
-
-func (c *cli) startMonitoring(m monitoring, hasNoProgram bool, stops *closers) error {
-	programs := c.options.Observed
+func (c *cli) whileMonitored(m monitoring, hasNoProgram bool, run func() error) error {
+	programs := &status.Set{}
+	c.options.Observed = programs
 	if m.metrics != "" {
 		server, err := c.serveMetrics(m.metrics, monitor.Metrics(programs, version()))
 		if err != nil {
 			return err
 		}
-		*stops = append(*stops, server.Close)
+		defer server.Close()
 	}
 	if m.ui != "" {
 		shown := page.Options{Title: facts.Gather(c.options.HostName, nil).Name, Programs: programs}
 		if c.options.Fleet.Store.Endpoints != nil {
 			shown.Store = c.openStore(true)
-			*stops = append(*stops, func() { _ = shown.Store.Close() }) // it has only read
+			defer func() { _ = shown.Store.Close() }() // it has only read
 		}
 		server, err := c.servePage(m.ui, shown)
 		if err != nil {
 			return fmt.Errorf("--ui %s: %w", m.ui, err)
 		}
-		*stops = append(*stops, server.Close)
+		defer server.Close()
 	}
 	systemd, err := monitor.NotifySystemd(programs)
 	if err != nil {
 		c.announce(slog.LevelWarn, "systemd cannot be told how tend is: "+err.Error())
 	} else if systemd != nil {
-		c.listen, *stops = systemd.Note, append(*stops, systemd.Close)
+		c.systemd = systemd
+		defer systemd.Close()
 		if hasNoProgram {
-			time.AfterFunc(joinPatience, systemd.Ready)
+			time.AfterFunc(joinTimeout, systemd.Ready)
 		}
 	}
-	return nil
+	return run()
 }
 
 func (c *cli) serveMetrics(address string, metrics http.Handler) (*monitor.Server, error) {
@@ -109,7 +95,8 @@ func (c *cli) serveMetrics(address string, metrics http.Handler) (*monitor.Serve
 // servePage shows the token only to a terminal, since others can read logs.
 func (c *cli) servePage(address string, shown page.Options) (server *monitor.Server, err error) {
 	var tokenFile string
-	if shown.Token, tokenFile, err = page.Token(c.options.StateDir); err != nil {
+	shown.Token, tokenFile, err = page.Token(c.options.StateDir)
+	if err != nil {
 		return nil, err
 	}
 	if server, err = monitor.Serve(address, page.New(shown)); err != nil {
@@ -134,17 +121,6 @@ func (c *cli) announce(level slog.Level, text string) {
 		warn(text)
 	default:
 		fmt.Fprintln(os.Stderr, terminal.Text(text))
-	}
-}
-
-// alsoTo returns a receiver of events that passes them on to listen, if that is set.
-func alsoTo(emit, listen func(event.Event)) func(event.Event) {
-	if listen == nil {
-		return emit
-	}
-	return func(e event.Event) {
-		emit(e)
-		listen(e)
 	}
 }
 

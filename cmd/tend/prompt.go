@@ -26,7 +26,8 @@ func prompt(answer func(string) error) error {
 		}
 		if line != "" {
 			if err := answer(line); err != nil {
-				if printError(err); !interactive {
+				printError(err)
+				if !interactive {
 					status = statusFailed
 				}
 			}

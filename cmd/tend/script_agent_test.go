@@ -83,7 +83,8 @@ func (a *backgroundAgent) advanceTo(pattern *regexp.Regexp) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for a.awaited < len(a.lines) {
-		if a.awaited++; pattern.MatchString(a.lines[a.awaited-1]) {
+		a.awaited++
+		if pattern.MatchString(a.lines[a.awaited-1]) {
 			return true
 		}
 	}

@@ -33,7 +33,8 @@ func setUpFleet(env *testscript.Env, newEtcd func(testing.TB) *etcdtest.Server) 
 	env.Values[fleetKey{}] = f
 	env.Defer(func() {
 		for name, agent := range f.agents {
-			if agent.kill(); f.t.Failed() && name != "" {
+			agent.kill()
+			if f.t.Failed() && name != "" {
 				f.t.Logf("%s said:\n%s", name, agent.output())
 			}
 		}

@@ -25,10 +25,12 @@ func (c *cli) serverCommand() *cobra.Command {
 		Use: "server", Short: "Run a fleet's store, which lets in only its own certificates", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			o.StateDir, o.Name, o.Duties, o.Say = c.options.StateDir, c.options.HostName, resources.Duties(), warn
-			if o.SecretKey, err = c.secretKey(); err != nil {
+			o.SecretKey, err = c.secretKey()
+			if err != nil {
 				return err
 			}
-			if o.Join, err = c.joinToken(command); err != nil {
+			o.Join, err = c.joinToken(command)
+			if err != nil {
 				return err
 			}
 			if metrics != "" {
@@ -98,7 +100,7 @@ func (c *cli) listMembers(ctx context.Context, admin *bundle.Bundle, _ []string)
 		return err
 	}
 	if c.json {
-		return terminal.JSON(os.Stdout, members)
+		return printJSON(members)
 	}
 	var rows [][]string
 	for _, m := range members {

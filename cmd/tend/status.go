@@ -3,12 +3,10 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,14 +73,6 @@ func targetOf(given string) (status.Target, error) {
 	}
 	path, err := filepath.Abs(given)
 	return status.Target{Path: path}, err
-}
-
-// show prints a value as JSON, or else for people.
-func (c *cli) show(value any, text func() error) error {
-	if c.json {
-		return terminal.JSON(os.Stdout, value)
-	}
-	return text()
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -169,25 +159,4 @@ func (c *cli) historyCommand() *cobra.Command {
 			return c.show(map[string][]byte{"content_base64": content}, func() error { return terminal.Content(os.Stdout, content) })
 		}))
 	return command
-}
-
-// moment is a flag for a time in the past.
-type moment time.Time
-
-func (*moment) Type() string   { return "time" }
-func (*moment) String() string { return "" }
-
-func (m *moment) Set(text string) error {
-	var ago span
-	if ago.Set(text) == nil {
-		*m = moment(time.Now().Add(-time.Duration(ago)))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			*m = moment(t)
-			return nil
-		}
-	}
-	return fmt.Errorf("it takes how long ago, such as 90m or 2d, or a time, such as %q", time.Now().Format(time.DateTime))
 }

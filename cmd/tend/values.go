@@ -133,5 +133,3 @@ func (c *cli) printValue(value json.RawMessage) (err error) {
 	_, err = fmt.Println(terminal.Value(value))
 	return err
 }
-
-func printJSON(value any) error { return terminal.JSON(os.Stdout, value) }

@@ -163,7 +163,8 @@ func (b *bundle) include(pattern string) error {
 	}
 	b.coverGlob(path.Join(virtualRoot, base), rest)
 	for i := 0; i < len(matches) && err == nil; i++ {
-		if virtual := path.Join(virtualRoot, base, matches[i]); b.isVarFile(filepath.Join(dir, matches[i])) {
+		virtual := path.Join(virtualRoot, base, matches[i])
+		if b.isVarFile(filepath.Join(dir, matches[i])) {
 			b.skip(virtual)
 		} else {
 			_, err = b.add(virtual, os.Stat)

@@ -122,7 +122,8 @@ func (b *bundle) carryWords(use lang.PathUse) (added []string, err error) {
 		} else if absent == nil && (info.Mode().IsRegular() || info.IsDir() && strings.Contains(word, "/")) {
 			more, err = b.add(virtual, os.Stat)
 		}
-		if added = append(added, more...); err != nil {
+		added = append(added, more...)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -27,7 +27,8 @@ func (s Staged) Open(tree string, key *Key, kinds []*resource.Kind, added []Sche
 	}
 	options.Values = make(map[string]cty.Value, len(s.Inputs))
 	for name, input := range s.Inputs {
-		if options.Values[name], err = input.open(key); err != nil {
+		options.Values[name], err = input.open(key)
+		if err != nil {
 			return "", options, fmt.Errorf("the input %q: %w", name, err)
 		}
 	}
@@ -85,7 +86,8 @@ func storeHooks(outline lang.Outline, key *Key) (hooks map[string]Input, err err
 			value = value.Mark(secret.Mark)
 			secret.Process.Add(secret.Strings(value)...)
 		}
-		if hooks[name], err = storeInput(value, key); err != nil {
+		hooks[name], err = storeInput(value, key)
+		if err != nil {
 			return nil, fmt.Errorf("the commands of the rollout %q: %w", name, err)
 		}
 	}

@@ -17,7 +17,8 @@ func PrintSteps(w io.Writer, steps []Step) error {
 	files := 0
 	for _, step := range steps {
 		if step.Entity == OfFile {
-			if files++; files > maxFileSteps {
+			files++
+			if files > maxFileSteps {
 				continue
 			}
 		}

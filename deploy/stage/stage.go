@@ -128,7 +128,8 @@ func Stage(ctx context.Context, o Options) (Result, error) {
 
 func (o Options) assemble(program *lang.Program, files *bundle, modules *modules) (r Result, err error) {
 	given := program.Given()
-	if r.Inputs, err = o.storeInputs(given); err != nil {
+	r.Inputs, err = o.storeInputs(given)
+	if err != nil {
 		return r, err
 	}
 	var digestKey []byte
@@ -149,10 +150,12 @@ func (o Options) assemble(program *lang.Program, files *bundle, modules *modules
 	if err := o.checkResets(outline); err != nil {
 		return r, err
 	}
-	if r.Hooks, err = storeHooks(outline, o.Key); err != nil {
+	r.Hooks, err = storeHooks(outline, o.Key)
+	if err != nil {
 		return r, err
 	}
-	if r.Manifest, err = files.finish(outline.Deployment.Include); err != nil {
+	r.Manifest, err = files.finish(outline.Deployment.Include)
+	if err != nil {
 		return r, err
 	}
 	for _, at := range outline.SecretsInSource {

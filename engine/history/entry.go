@@ -21,7 +21,7 @@ type Entry struct {
 	Program string     `json:"program,omitempty"`
 	Event   event.Type `json:"event"`
 	Address string     `json:"address,omitempty"`
-	// Manages and Paths are as in an [engine.Event].
+	// Manages and Paths are as in an [event.Event].
 	Manages []Thing  `json:"manages,omitempty"`
 	Paths   []string `json:"paths,omitempty"`
 	// Cause is why the resource ran, and Source the resource behind that.
@@ -33,13 +33,13 @@ type Entry struct {
 	Overwritten []Overwritten `json:"overwritten,omitempty"`
 }
 
-// Thing is an [engine.Thing] as it is stored and sent.
+// Thing is an [resource.Thing] as it is stored and sent.
 type Thing struct {
 	Type string `json:"type"`
 	Name string `json:"name"`
 }
 
-// Change is an [engine.Diff] as it is stored and sent.
+// Change is an [resource.Diff] as it is stored and sent.
 type Change struct {
 	Field   string `json:"field"`
 	Item    string `json:"item,omitempty"`
@@ -107,8 +107,15 @@ func newEntry(id int64, e *event.Event) Entry {
 	return entry
 }
 
-// Diff returns the change as an event has it.
-func (c Change) Diff() resource.Diff {
+// Diffs returns changes as an event has them.
+func Diffs(changes []Change) (diffs []resource.Diff) {
+	for _, c := range changes {
+		diffs = append(diffs, c.diff())
+	}
+	return diffs
+}
+
+func (c Change) diff() resource.Diff {
 	return resource.Diff{Field: c.Field, Item: c.Item, Before: c.Before, After: c.After, Text: c.Text, Private: c.Private, Skipped: c.Skipped}
 }
 
@@ -118,12 +125,9 @@ func changeOf(d resource.Diff) Change {
 
 // AsEvent returns as much of the event as the entry has.
 func (e *Entry) AsEvent() event.Event {
-	event := event.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Paths: e.Paths, Notes: e.Notes, Message: e.Error}
+	event := event.Event{Type: e.Event, Address: e.Address, Cause: e.Cause, Source: e.Source, Paths: e.Paths, Notes: e.Notes, Message: e.Error, Changes: Diffs(e.Changes)}
 	for _, thing := range e.Manages {
 		event.Manages = append(event.Manages, resource.Thing{Space: thing.Type, Name: thing.Name})
-	}
-	for _, c := range e.Changes {
-		event.Changes = append(event.Changes, c.Diff())
 	}
 	return event
 }
@@ -145,7 +149,7 @@ func (e *Entry) Scrub(s *secret.Scrubber) {
 	for i, c := range e.Changes {
 		e.Changes[i].Item = s.Scrub(c.Item)
 		if s.Scrub(c.Before) != c.Before || s.Scrub(c.After) != c.After {
-			shown, _ := event.ScrubDiff(c.Diff(), s)
+			shown, _ := event.ScrubDiff(c.diff(), s)
 			e.Changes[i] = changeOf(shown)
 		}
 	}

@@ -28,12 +28,11 @@ type Writer struct {
 	limit int64
 	warn  func(string)
 
-	mu      sync.Mutex
-	queue   []event.Event
-	queued  int
-	dropped int
-	timer   *time.Timer
-	flaps   map[string]time.Time
+	queue event.Queue
+
+	mu    sync.Mutex
+	timer *time.Timer
+	flaps map[string]time.Time
 
 	writing sync.Mutex
 	lastID  int64
@@ -43,16 +42,18 @@ type Writer struct {
 // NewWriter keeps about limit bytes: half for entries, and half for what they overwrote,
 // so that a large update pushes no hand edit out.
 func NewWriter(dir Dir, limit int64, warn func(string)) *Writer {
-	return &Writer{dir: dir, limit: limit, warn: warn, flaps: map[string]time.Time{}}
+	return &Writer{dir: dir, limit: limit, warn: warn, queue: event.Queue{Limit: maxQueued}, flaps: map[string]time.Time{}}
 }
 
 // Add queues an event, if it is one to keep. It does not block.
 func (w *Writer) Add(e event.Event) {
 	switch e.Type {
 	case event.Changed, event.Reverted, event.Failed, event.Retrying, event.Planned:
-	default:
-		return
+		w.add(e)
 	}
+}
+
+func (w *Writer) add(e event.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if e.Flapping && e.Type == event.Changed {
@@ -63,25 +64,10 @@ func (w *Writer) Add(e event.Event) {
 		w.flaps[e.Address] = e.Time
 		e.Notes = append([]string{"it is flapping, so only one repair a minute is listed"}, e.Notes...)
 	}
-	if size := sizeOf(&e); w.queued+size > maxQueued {
-		w.dropped++
-	} else {
-		w.queue, w.queued = append(w.queue, e), w.queued+size
-	}
+	w.queue.Push(&e)
 	if w.timer == nil {
 		w.timer = time.AfterFunc(writeDelay, w.Flush)
 	}
-}
-
-func sizeOf(e *event.Event) int {
-	size := 400 + len(e.Message)
-	for _, c := range e.Changes {
-		size += len(c.Before) + len(c.After)
-	}
-	for _, o := range e.Overwritten {
-		size += len(o.Content)
-	}
-	return size
 }
 
 // Flush writes what is queued. After the last event it is all that closing takes.
@@ -94,8 +80,7 @@ func (w *Writer) Flush() {
 	}
 	var entries, edits, contents bytes.Buffer
 	entryLines, contentLines := json.NewEncoder(&entries), json.NewEncoder(&contents)
-	for i := range events {
-		e := &events[i]
+	for _, e := range events {
 		w.lastID = max(w.lastID+1, e.Time.UnixMicro())
 		entry := newEntry(w.lastID, e)
 		start := entries.Len()
@@ -122,17 +107,14 @@ func (w *Writer) Flush() {
 	}
 }
 
-func (w *Writer) take() []event.Event {
+func (w *Writer) take() []*event.Event {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer != nil {
 		w.timer.Stop()
 	}
-	events := w.queue
-	if w.dropped > 0 {
-		note := fmt.Sprintf("%d events are missing here, as they came faster than they could be written", w.dropped)
-		events = append(events, event.Event{Time: time.Now(), Type: event.Warning, Message: note})
-	}
-	w.queue, w.queued, w.dropped, w.timer = nil, 0, 0, nil
-	return events
+	w.timer = nil
+	return w.queue.Take(func(dropped int) string {
+		return fmt.Sprintf("%d events are missing here, as they came faster than they could be written", dropped)
+	})
 }

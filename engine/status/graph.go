@@ -10,19 +10,11 @@ import (
 	"github.com/tend/tend/graph"
 )
 
-// Graph works out the edges anew, so it is worth keeping until its version moves.
-func (p *Program) Graph() Graph {
-	_, version := p.Versions()
-	g := GraphOf(p.program.Wiring())
-	g.Version = version
-	return g
-}
-
 // GraphOf returns the shape of a program that need not be running.
 func GraphOf(w *wiring.Wiring) (g Graph) {
 	g.Vertices, g.Edges = make([]Vertex, w.Len()), make([]Edge, len(w.Links))
 	for id := range graph.ID(w.Len()) {
-		g.Vertices[id] = vertexOf(w.Node(id))
+		g.Vertices[id] = Vertex{w.Node(id).Address, w.Node(id).IsJoin()}
 	}
 	for i, link := range w.Links {
 		g.Edges[i] = Edge{int(link.From), int(link.To), link.Refresh, link.Automatic}
@@ -35,14 +27,15 @@ var addressParts = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^((?:(module\.[^.\[:]+` + key + `(?:\.module\.[^.\[:]+` + key + `)*)\.)?[^\[:]*)`)
 })
 
-func vertexOf(v *spec.Vertex) Vertex {
-	parts := addressParts().FindStringSubmatch(v.Address)
-	return Vertex{Address: v.Address, Kind: kindOf(v), Join: v.IsJoin(), Block: parts[1], Module: parts[2], File: v.Place.File, Line: v.Place.Line}
+// blockOf returns an address without its last key, and the module instance that holds it.
+func blockOf(address string) (block, module string) {
+	parts := addressParts().FindStringSubmatch(address)
+	return parts[1], parts[2]
 }
 
 // IsData reports whether the target is a data source, in whatever module.
 func (t Target) IsData() bool {
-	module := addressParts().FindStringSubmatch(t.Address)[2]
+	_, module := blockOf(t.Address)
 	return strings.HasPrefix(strings.TrimPrefix(t.Address, module+"."), "data.")
 }
 

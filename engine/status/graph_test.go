@@ -2,8 +2,6 @@ package status
 
 import (
 	"testing"
-
-	"github.com/tend/tend/engine/spec"
 )
 
 func TestBlockAndModuleOfAnAddress(t *testing.T) {
@@ -13,8 +11,8 @@ func TestBlockAndModuleOfAnAddress(t *testing.T) {
 		`module.m["a\"].b"].file.f[3]`:        {`module.m["a\"].b"].file.f`, `module.m["a\"].b"]`},
 		`module.m[0].module.n.data.file.a[1]`: {`module.m[0].module.n.data.file.a`, `module.m[0].module.n`},
 	} {
-		if v := vertexOf(&spec.Vertex{Address: address}); v.Block != want[0] || v.Module != want[1] {
-			t.Errorf("%s is in the block %s of %s", address, v.Block, v.Module)
+		if block, module := blockOf(address); block != want[0] || module != want[1] {
+			t.Errorf("%s is in the block %s of %s", address, block, module)
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (p *Program) Status(all bool) Status {
 	s.Counts[engine.StateConverged] = converged
 	order := States()
 	slices.SortFunc(s.Resources, func(a, b Resource) int {
-		return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), a.calm()-b.calm(), strings.Compare(a.Address, b.Address))
+		return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), a.rank()-b.rank(), strings.Compare(a.Address, b.Address))
 	})
 	for _, h := range p.program.Holds() {
 		s.Holds = append(s.Holds, holdOf(h))
@@ -143,8 +143,8 @@ func (p *Program) Status(all bool) Status {
 	return s
 }
 
-// calm sorts those with work kept back in front of those that are merely held.
-func (r Resource) calm() int {
+// rank sorts those with work kept back in front of those that are merely held.
+func (r Resource) rank() int {
 	if r.Differs || r.Owed {
 		return 0
 	}

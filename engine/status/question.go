@@ -107,7 +107,7 @@ func (p *Program) Answer(q Question) (a Answer) {
 		a.Statuses = []Status{p.Status(q.All)}
 	}
 	if q.Graph {
-		a.Graph = new(p.Graph())
+		a.Graph = new(GraphOf(p.program.Wiring()))
 	}
 	if q.Find != nil && q.Rehold {
 		a.Found = len(p.program.Covered(Hold{Target: *q.Find}.ForEngine()))
@@ -180,9 +180,10 @@ func (p *Program) find(target Target) []string {
 func (p *Program) names() map[string]bool {
 	names := map[string]bool{}
 	p.program.Inspect(func(c engine.Condition) {
-		v := vertexOf(c.Vertex)
-		outermost, _, _ := strings.Cut(v.Address, "[")
-		names[v.Address], names[v.Block], names[v.Module], names[outermost] = true, true, true, true
+		address := c.Vertex.Address
+		block, module := blockOf(address)
+		outermost, _, _ := strings.Cut(address, "[")
+		names[address], names[block], names[module], names[outermost] = true, true, true, true
 	})
 	delete(names, "")
 	return names

@@ -113,7 +113,6 @@ func holdOf(h engine.Hold) Hold {
 
 // Graph is the shape of a program.
 type Graph struct {
-	Version  uint64   `json:"version"`
 	Vertices []Vertex `json:"vertices"`
 	Edges    []Edge   `json:"edges"`
 }
@@ -121,14 +120,7 @@ type Graph struct {
 // Vertex is a resource, a data source, or a join that only connects others.
 type Vertex struct {
 	Address string `json:"address"`
-	// Kind is as in an address, such as "file" or "data.kv", and empty for a join.
-	Kind string `json:"kind,omitempty"`
-	Join bool   `json:"join,omitempty"`
-	// Block is the address without its last key, and Module the instance that holds it.
-	Block  string `json:"block"`
-	Module string `json:"module,omitempty"`
-	File   string `json:"file,omitempty"`
-	Line   int    `json:"line,omitempty"`
+	Join    bool   `json:"join,omitempty"`
 }
 
 // Edge joins two vertices by their indexes. From comes first.

@@ -41,7 +41,8 @@ func layOut(boxes []*Box, arrows []*Arrow) Size {
 	}
 	size, edges := fix(layers)
 	for i, a := range arrows {
-		if a.route = route(chains[i], edges); chains[i][0].box != a.from {
+		a.route = route(chains[i], edges)
+		if chains[i][0].box != a.from {
 			slices.Reverse(a.route)
 		}
 	}

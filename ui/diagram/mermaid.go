@@ -34,7 +34,8 @@ func (p *Picture) writeMermaidBox(out *strings.Builder, index int, indent string
 	if b.Shape != Pill && b.Shape != Rest && b.Parts[0].Kind != "" {
 		name = b.Kind + "." + name
 	}
-	switch name = mermaidText(name); b.Shape {
+	name = mermaidText(name)
+	switch b.Shape {
 	case Frame:
 		fmt.Fprintf(out, "%ssubgraph n%d [\"%s\"]\n", indent, index, name)
 		for range b.inner {

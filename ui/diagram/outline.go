@@ -53,7 +53,8 @@ func NewOutline(g status.Graph) *Outline {
 	o := &Outline{Root: &Part{}, parts: make(map[string]*Part, len(g.Vertices))}
 	owners := make([]*Part, len(g.Vertices))
 	for i, v := range g.Vertices {
-		if owners[i] = o.place(strings.TrimSuffix(strings.TrimSuffix(v.Address, ":start"), ":verify")); !v.Join {
+		owners[i] = o.place(strings.TrimSuffix(strings.TrimSuffix(v.Address, ":start"), ":verify"))
+		if !v.Join {
 			owners[i].Size++
 		}
 	}

@@ -112,7 +112,8 @@ type drawing struct {
 
 func (d drawing) box(p *Part) *Box {
 	b := &Box{Address: p.Address, Shape: Card, Kind: p.Kind, Label: label(p.Name), Parts: []*Part{p}}
-	switch shown := d.open[p.Address]; {
+	shown := d.open[p.Address]
+	switch {
 	case len(p.Children) > 0:
 		b.Shape, b.Note = Stack, thousands(p.Size)
 		if p.Kind == "" {
@@ -148,7 +149,8 @@ func (d drawing) fill(frame *Box, p *Part, limit int) Size {
 			boxes[child], rest.Parts = rest, append(rest.Parts, child)
 		}
 	}
-	if frame.Shown = min(limit, len(p.Children)); rest.Parts != nil {
+	frame.Shown = min(limit, len(p.Children))
+	if rest.Parts != nil {
 		rest.Label = thousands(len(rest.Parts)) + " more"
 		rest.Size = Size{textWidth(rest.Label) + 42, rowHeight}
 		frame.inner = append(frame.inner, rest)
@@ -184,7 +186,8 @@ func curve(route []Point, origin Point) string {
 	var last Point
 	for i, at := range route {
 		at = Point{at.X + origin.X, at.Y + origin.Y}
-		if middle := (last.X + at.X) / 2; i == 0 {
+		middle := (last.X + at.X) / 2
+		if i == 0 {
 			fmt.Fprintf(&path, "M%.0f %.0f", at.X, at.Y)
 		} else {
 			fmt.Fprintf(&path, "C%.0f %.0f %.0f %.0f %.0f %.0f", middle, last.Y, middle, at.Y, at.X, at.Y)
@@ -206,7 +209,8 @@ func label(name string) string {
 func textWidth(text string) float64 {
 	cells := 0.0
 	for _, r := range text {
-		if cells++; width.LookupRune(r).Kind() == width.EastAsianWide {
+		cells++
+		if width.LookupRune(r).Kind() == width.EastAsianWide {
 			cells++
 		}
 	}

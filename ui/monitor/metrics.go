@@ -14,8 +14,8 @@ import (
 	"github.com/tend/tend/ui/terminal"
 )
 
-// patience is how long the engine may take to answer before it counts as stuck.
-const patience = 10 * time.Second
+// engineTimeout is how long the engine may take to answer before it counts as stuck.
+const engineTimeout = 10 * time.Second
 
 // Metrics serves /metrics, /healthz and /readyz. They name programs, but no resource.
 func Metrics(programs *status.Set, version string) http.Handler {
@@ -27,7 +27,7 @@ func Metrics(programs *status.Set, version string) http.Handler {
 		return ""
 	}))
 	routes.Handle("GET /readyz", check(func() string { return unreadinessOf(programs) }))
-	return http.TimeoutHandler(routes, patience, "the engine does not answer\n")
+	return http.TimeoutHandler(routes, engineTimeout, "the engine does not answer\n")
 }
 
 // StoreMetrics serves /metrics with those of the etcd in this process, which name no key.
@@ -39,11 +39,11 @@ func routesFor(metrics prometheus.Gatherer) *http.ServeMux {
 	return routes
 }
 
-// check fails with the objection, if there is one.
-func check(object func() string) http.HandlerFunc {
+// check fails with the problem, if there is one.
+func check(find func() string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		if objection := object(); objection != "" {
-			http.Error(w, terminal.Text(objection), http.StatusServiceUnavailable)
+		if problem := find(); problem != "" {
+			http.Error(w, terminal.Text(problem), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ok") // the reader has gone
@@ -59,8 +59,8 @@ func probe(programs *status.Set) {
 
 func unreadinessOf(programs *status.Set) string {
 	for _, p := range programs.Programs() {
-		if objection := unreadiness(p.Status(false)); objection != "" {
-			return p.Name + ": " + objection
+		if problem := unreadiness(p.Status(false)); problem != "" {
+			return p.Name + ": " + problem
 		}
 	}
 	if !programs.IsComplete() {

@@ -17,8 +17,8 @@ import (
 type Systemd struct {
 	socket net.Conn
 	ready  sync.Once
-	// news holds the latest state that has not been sent.
-	news          chan string
+	// latest holds the latest state that has not been sent.
+	latest        chan string
 	started, stop chan struct{}
 }
 
@@ -38,8 +38,8 @@ func NotifySystemd(programs *status.Set) (*Systemd, error) {
 	if err != nil {
 		return nil, fmt.Errorf("NOTIFY_SOCKET: %w", err)
 	}
-	s := &Systemd{socket: socket, news: make(chan string, 1), started: make(chan struct{}), stop: make(chan struct{})}
-	go s.speak(programs, time.Tick(watchdog/3))
+	s := &Systemd{socket: socket, latest: make(chan string, 1), started: make(chan struct{}), stop: make(chan struct{})}
+	go s.notify(programs, time.Tick(watchdog/3))
 	return s, nil
 }
 
@@ -49,22 +49,23 @@ func (s *Systemd) Ready() { s.ready.Do(func() { close(s.started) }) }
 
 // Note takes an event. It does not block.
 func (s *Systemd) Note(e event.Event) {
-	switch sum := e.Summary; e.Type {
+	sum := e.Summary
+	switch e.Type {
 	case event.Loaded, event.Joined:
 		s.Ready()
 	case event.Converged:
 		select {
-		case <-s.news:
+		case <-s.latest:
 		default:
 		}
 		select {
-		case s.news <- fmt.Sprintf("STATUS=Resources: %d, failed: %d, blocked: %d", sum.Resources, sum.Failed, sum.Blocked):
+		case s.latest <- fmt.Sprintf("STATUS=Resources: %d, failed: %d, blocked: %d", sum.Resources, sum.Failed, sum.Blocked):
 		default:
 		}
 	}
 }
 
-func (s *Systemd) speak(programs *status.Set, watchdog <-chan time.Time) {
+func (s *Systemd) notify(programs *status.Set, watchdog <-chan time.Time) {
 	for started, last := s.started, ""; ; {
 		select {
 		case <-s.stop:
@@ -72,7 +73,7 @@ func (s *Systemd) speak(programs *status.Set, watchdog <-chan time.Time) {
 		case <-started:
 			started = nil
 			s.send(daemon.SdNotifyReady)
-		case text := <-s.news:
+		case text := <-s.latest:
 			if text != last {
 				last = text
 				s.send(text)

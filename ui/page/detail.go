@@ -11,7 +11,6 @@ import (
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
-	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/ui/diagram"
 	"github.com/tend/tend/ui/terminal"
@@ -40,7 +39,7 @@ type change struct {
 	Diff  []string  `json:"diff,omitempty"`
 }
 
-func (s *survey) explain(ctx context.Context, from source, program status.Status, p *diagram.Part) (*detail, error) {
+func (s *stateIndex) explain(ctx context.Context, from source, program status.Status, p *diagram.Part) (*detail, error) {
 	d := &detail{Address: p.Address, Counts: s.mark([]*diagram.Part{p}, nil).Counts}
 	earlier, later := p.Neighbours()
 	d.After, d.Before = s.listOf(earlier), s.listOf(later)
@@ -77,7 +76,7 @@ func directoryOf(path string) string {
 	return path
 }
 
-func (s *survey) listOf(parts []*diagram.Part) (l list) {
+func (s *stateIndex) listOf(parts []*diagram.Part) (l list) {
 	for _, p := range parts {
 		r := status.Resource{Address: p.Address, State: "value"}
 		in := s.mark([]*diagram.Part{p}, nil).Counts
@@ -92,7 +91,7 @@ func (s *survey) listOf(parts []*diagram.Part) (l list) {
 // changesOf has the newest first, and before those what is yet to be changed.
 func changesOf(why *status.Why) (changes []change) {
 	if why.Differs && why.Changes != nil {
-		changes = append(changes, change{Story: "differs now, and is left so", Diff: diffLines(why.Changes)})
+		changes = append(changes, change{Story: "differs now, and is left so", Diff: terminal.DiffLines(why.Changes)})
 	}
 	for i, e := range slices.Backward(why.History) {
 		chain := []history.Link{{Event: e.Event, Cause: e.Cause}, {Address: e.Source}}
@@ -102,7 +101,7 @@ func changesOf(why *status.Why) (changes []change) {
 		if i < len(why.History)-1 && e.Error != "" && e.Error == why.History[i+1].Error {
 			continue
 		}
-		c := change{e.Time, story(chain[0], chain[1:]...), append(terminal.TouchedLines(e.AsEvent()), diffLines(e.Changes)...)}
+		c := change{e.Time, describe(chain[0], chain[1:]...), append(terminal.TouchedLines(e.AsEvent()), terminal.DiffLines(e.Changes)...)}
 		if e.Error != "" && e.Error != why.Reason {
 			c.Diff = append(c.Diff, terminal.Text(e.Error))
 		}
@@ -111,16 +110,8 @@ func changesOf(why *status.Why) (changes []change) {
 	return changes
 }
 
-func diffLines(changes []history.Change) []string {
-	diffs := make([]resource.Diff, len(changes))
-	for i, c := range changes {
-		diffs[i] = c.Diff()
-	}
-	return terminal.DiffLines(diffs)
-}
-
-// story tells an event with the chain of changes behind it.
-func story(e history.Link, causes ...history.Link) string {
+// describe tells an event with the chain of changes behind it.
+func describe(e history.Link, causes ...history.Link) string {
 	text, cause := string(e.Event), e.Cause
 	switch e.Event {
 	case event.Planned:

@@ -60,7 +60,7 @@ type fleetTab struct {
 	graphs bool
 }
 
-func (fleetTab) pause() time.Duration { return glance }
+func (fleetTab) pause() time.Duration { return pollInterval }
 
 func (t fleetTab) revision(ctx context.Context) (string, error) {
 	_, revision, err := t.store.Epoch(ctx)
@@ -151,7 +151,8 @@ func newGroup(name string, g groups.Group) group {
 func newRollout(name string, u deploy.Update) rollout {
 	const troublesShown = 4
 	r := rollout{Name: name, Revision: u.Revision, State: u.State, Started: u.Started, Hosts: []host{}}
-	if r.Phase = string(u.Phase); u.Phase == deploy.WavePhase {
+	r.Phase = string(u.Phase)
+	if u.Phase == deploy.WavePhase {
 		r.Phase = fmt.Sprint("wave ", u.Wave)
 	}
 	if u.Reason != "" {

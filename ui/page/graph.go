@@ -42,18 +42,18 @@ type graphView struct {
 	Detail   *detail `json:"detail,omitempty"`
 }
 
-// shapeKey names what only changes with a program's graph.
-type shapeKey struct {
+// outlineKey names what only changes with a program's graph.
+type outlineKey struct {
 	source  source
 	id      string
 	since   int64
 	version uint64
 }
 
-// shapes keeps the outline that was last drawn.
-type shapes struct {
+// outlineCache keeps the outline that was last drawn.
+type outlineCache struct {
 	mu      sync.Mutex
-	key     shapeKey
+	key     outlineKey
 	outline *diagram.Outline
 	trim    *time.Timer
 }
@@ -64,8 +64,8 @@ func about(p status.Status, q status.Question) status.Question {
 	return q
 }
 
-func (c *shapes) of(ctx context.Context, from source, p status.Status) (*diagram.Outline, error) {
-	key := shapeKey{from, p.ID, p.Since.UnixMicro(), p.GraphVersion}
+func (c *outlineCache) of(ctx context.Context, from source, p status.Status) (*diagram.Outline, error) {
+	key := outlineKey{from, p.ID, p.Since.UnixMicro(), p.GraphVersion}
 	c.mu.Lock()
 	outline, known := c.outline, c.key == key
 	c.mu.Unlock()
@@ -84,7 +84,7 @@ func (c *shapes) of(ctx context.Context, from source, p status.Status) (*diagram
 }
 
 // trimSoon gives back the garbage of a large graph's views, once they have paused.
-func (c *shapes) trimSoon() {
+func (c *outlineCache) trimSoon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.trim != nil {
@@ -97,22 +97,22 @@ func (c *shapes) trimSoon() {
 
 type graphTab struct {
 	source
-	shapes *shapes
+	outlineCache *outlineCache
 }
 
 func (t graphTab) fill(ctx context.Context, q query, v *view) error {
-	defer t.shapes.trimSoon()
+	defer t.outlineCache.trimSoon()
 	v.Graph = &graphView{
 		Programs: []string{}, Totals: counts{}, Unfold: diagram.Unfolding{}, Activity: []item{},
 		Picture: diagram.NewOutline(status.Graph{}).Draw(nil),
 	}
-	if err := t.survey(ctx, q, v); err != nil {
+	if err := t.fillGraph(ctx, q, v); err != nil {
 		v.Trouble, v.Revision = terminal.Text(err.Error()), "trouble" // which has it tried again
 	}
 	return nil
 }
 
-func (t graphTab) survey(ctx context.Context, q query, v *view) error {
+func (t graphTab) fillGraph(ctx context.Context, q query, v *view) error {
 	g := v.Graph
 	running, err := t.ask(ctx, status.Question{Status: true})
 	if err != nil || len(running.Statuses) == 0 {
@@ -131,11 +131,11 @@ func (t graphTab) survey(ctx context.Context, q query, v *view) error {
 	if err != nil {
 		return err
 	}
-	outline, err := t.shapes.of(ctx, t.source, p)
+	outline, err := t.outlineCache.of(ctx, t.source, p)
 	if err != nil {
 		return err
 	}
-	s := newSurvey(outline, p.Resources, recent.Entries)
+	s := indexStates(outline, p.Resources, recent.Entries)
 	g.Activity = activity(recent.Entries)
 	g.draw(s, q)
 	if focus := s.Find(q.Focus); focus != nil {
@@ -144,7 +144,7 @@ func (t graphTab) survey(ctx context.Context, q query, v *view) error {
 	return err
 }
 
-func (g *graphView) draw(s *survey, q query) {
+func (g *graphView) draw(s *stateIndex, q query) {
 	g.Unfold = diagram.Unfolding{}
 	maps.Copy(g.Unfold, q.Unfold)
 	focus := s.Find(q.Focus)

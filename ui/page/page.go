@@ -27,8 +27,8 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 const (
-	// glance is how often a waiting request looks for a change, so also how often a page is drawn.
-	glance = 400 * time.Millisecond
+	// pollInterval is how often a waiting request looks for a change, so also how often a page is drawn.
+	pollInterval = 400 * time.Millisecond
 	// longestWait is within what proxies allow.
 	longestWait = 50 * time.Second
 )
@@ -75,7 +75,7 @@ type tab interface {
 
 type server struct {
 	Options
-	shapes shapes
+	outlineCache outlineCache
 }
 
 // New returns the page. Only its files, which tell nothing, can be had without the token.
@@ -108,7 +108,8 @@ func (s *server) serveView(w http.ResponseWriter, r *http.Request) {
 	}
 	chosen, v := s.choose(q)
 	var err error
-	if v.Revision, err = awaitChange(r.Context(), chosen, r.FormValue("after")); err == nil {
+	v.Revision, err = awaitChange(r.Context(), chosen, r.FormValue("after"))
+	if err == nil {
 		err = chosen.fill(r.Context(), q, v)
 	}
 	if err != nil {
@@ -135,7 +136,7 @@ func (s *server) choose(q query) (tab, *view) {
 	if s.Programs == nil {
 		v.Title = terminal.Text(q.Host)
 	}
-	return graphTab{from, &s.shapes}, v
+	return graphTab{from, &s.outlineCache}, v
 }
 
 // awaitChange answers a first request at once, and makes later ones pause.

@@ -41,7 +41,7 @@ func (o ownPrograms) revision(context.Context) (string, error) {
 	return revision, nil
 }
 
-func (ownPrograms) pause() time.Duration { return glance }
+func (ownPrograms) pause() time.Duration { return pollInterval }
 
 // hostPrograms are asked through the store.
 type hostPrograms struct {
@@ -64,4 +64,4 @@ func (h hostPrograms) revision(ctx context.Context) (string, error) {
 }
 
 // pause is long, since every host of the fleet hears of each question.
-func (hostPrograms) pause() time.Duration { return 5 * glance }
+func (hostPrograms) pause() time.Duration { return 5 * pollInterval }

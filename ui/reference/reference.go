@@ -117,7 +117,8 @@ func (m Manual) Find(name string) (Topic, error) {
 		}
 	}
 	for _, function := range m[len(m)-1].Functions {
-		if names = append(names, function.Name); function.Name == strings.TrimSuffix(wanted, "()") {
+		names = append(names, function.Name)
+		if function.Name == strings.TrimSuffix(wanted, "()") {
 			return Topic{Name: function.Name, Type: "language", Doc: "A function.", Functions: []Function{function}}, nil
 		}
 	}

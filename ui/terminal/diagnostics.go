@@ -12,7 +12,7 @@ import (
 
 // Diagnostics writes errors for people, each with its place and source.
 func Diagnostics(w io.Writer, d spec.Diagnostics, getenv func(string) string) {
-	text := page{coloured: isFancy(w, getenv)}
+	text := buffer{coloured: takesEscapes(w, getenv)}
 	text.diagnostics(d)
 	_, _ = w.Write(text.buf) // there is nowhere left to report it
 }
@@ -48,7 +48,7 @@ func DiagnosticsJSON(d spec.Diagnostics) []DiagnosticJSON {
 	return list
 }
 
-func (w *page) diagnostics(list spec.Diagnostics) {
+func (w *buffer) diagnostics(list spec.Diagnostics) {
 	workDir, _ := os.Getwd() // without one, paths stay absolute
 	for i := range list {
 		if i > 0 {
@@ -58,13 +58,11 @@ func (w *page) diagnostics(list spec.Diagnostics) {
 	}
 }
 
-func (w *page) diagnostic(d *spec.Diagnostic, workDir string) {
+func (w *buffer) diagnostic(d *spec.Diagnostic, workDir string) {
 	w.paint(bold+red, "Error:")
-	w.paint(bold, " ", d.Summary)
-	w.add("\n")
-	if where := whereabouts(d, workDir); where != "" {
-		w.paint(plain, "  ", where)
-		w.add("\n")
+	w.paintLine(bold, " ", d.Summary)
+	if where := location(d, workDir); where != "" {
+		w.paintLine(plain, "  ", where)
 	}
 	if d.Excerpt != "" {
 		w.excerpt(d)
@@ -72,7 +70,7 @@ func (w *page) diagnostic(d *spec.Diagnostic, workDir string) {
 	w.block("  ", d.Detail)
 }
 
-func whereabouts(d *spec.Diagnostic, workDir string) string {
+func location(d *spec.Diagnostic, workDir string) string {
 	var parts []string
 	if d.Place.File != "" {
 		parts = append(parts, "at "+position(d.Place, workDir))

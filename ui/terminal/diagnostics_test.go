@@ -46,7 +46,7 @@ func TestCaretsStandUnderTheFault(t *testing.T) {
 		{repeat("a", 500) + "XY" + repeat("b", 500), 501, 2, "..." + repeat("a", 40) + "XY" + repeat("b", 78) + "...", repeat(" ", 43) + "^^"},
 		{repeat("a", 500), 1, 500, repeat("a", 120) + "...", repeat("^", 120)},
 	} {
-		var w page
+		var w buffer
 		w.excerpt(&spec.Diagnostic{Place: spec.Place{Line: 1, Column: c.column}, Excerpt: c.line, Width: c.width})
 		same(t, string(w.buf), "  1 | "+c.shown+"\n    | "+c.carets+"\n")
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // change appends one property that differs.
-func (w *page) change(c *resource.Diff) {
+func (w *buffer) change(c *resource.Diff) {
 	w.add(indent)
 	w.paint(plain, c.Field)
 	if c.Item != "" {
@@ -41,7 +41,7 @@ func (w *page) change(c *resource.Diff) {
 	}
 }
 
-func (w *page) valueDiff(before, after string) {
+func (w *buffer) valueDiff(before, after string) {
 	w.add(": ")
 	if before != "" {
 		w.paint(red, shorten(before, maxLineBytes))
@@ -50,12 +50,11 @@ func (w *page) valueDiff(before, after string) {
 	if after == "" {
 		after = `""`
 	}
-	w.paint(green, shorten(after, maxLineBytes))
-	w.add("\n")
+	w.paintLine(green, shorten(after, maxLineBytes))
 }
 
-func (w *page) textDiff(c *resource.Diff) {
-	d := diffPage{page: w, private: c.Private}
+func (w *buffer) textDiff(c *resource.Diff) {
+	d := diffBuffer{buffer: w, private: c.Private}
 	switch before, after := c.Before, c.After; {
 	case before == "":
 		d.all(udiff.Insert, after)
@@ -69,21 +68,21 @@ func (w *page) textDiff(c *resource.Diff) {
 	}
 }
 
-// diffPage appends the lines of one diff, up to a limit.
-type diffPage struct {
-	*page
+// diffBuffer appends the lines of one diff, up to a limit.
+type diffBuffer struct {
+	*buffer
 	lines int
 	// private leaves out the context, all of which is hidden.
 	private bool
 }
 
-func (d *diffPage) all(kind udiff.OpKind, text string) {
+func (d *diffBuffer) all(kind udiff.OpKind, text string) {
 	for line := range strings.Lines(text) {
 		d.line(kind, line)
 	}
 }
 
-func (d *diffPage) compare(c *resource.Diff) {
+func (d *diffBuffer) compare(c *resource.Diff) {
 	excerpt := c.Excerpt()
 	old, updated, skipped := excerpt.Before, excerpt.After, excerpt.Skipped
 	if len(old) <= maxCompared && len(updated) <= maxCompared {
@@ -97,7 +96,7 @@ func (d *diffPage) compare(c *resource.Diff) {
 	d.remark(fmt.Sprintf("too large to compare: %d -> %d bytes", len(c.Before), len(c.After)))
 }
 
-func (d *diffPage) hunk(h *udiff.Hunk, skipped int) {
+func (d *diffBuffer) hunk(h *udiff.Hunk, skipped int) {
 	if d.lines < maxDiffLines {
 		var count [udiff.Equal + 1]int
 		for _, line := range h.Lines {
@@ -116,8 +115,9 @@ func (d *diffPage) hunk(h *udiff.Hunk, skipped int) {
 	}
 }
 
-func (d *diffPage) line(kind udiff.OpKind, line string) {
-	if d.lines++; d.lines > maxDiffLines {
+func (d *diffBuffer) line(kind udiff.OpKind, line string) {
+	d.lines++
+	if d.lines > maxDiffLines {
 		return
 	}
 	line, ended := strings.CutSuffix(line, "\n")
@@ -137,8 +137,7 @@ func (d *diffPage) line(kind udiff.OpKind, line string) {
 	}
 }
 
-func (d *diffPage) remark(text string) {
+func (d *diffBuffer) remark(text string) {
 	d.add(diffIndent)
-	d.paint(dim, text)
-	d.add("\n")
+	d.paintLine(dim, text)
 }

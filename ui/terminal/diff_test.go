@@ -12,7 +12,7 @@ import (
 )
 
 func diffOf(before, after string) string {
-	var w page
+	var w buffer
 	w.textDiff(&resource.Diff{Before: before, After: after, Text: true})
 	return strings.ReplaceAll("\n"+string(w.buf), "\n"+diffIndent, "\n")[1:]
 }

@@ -29,7 +29,7 @@ func (h headline) tells(c *resource.Diff) bool {
 }
 
 // event appends an event as people read it.
-func (w *page) event(e *event.Event, mode Mode) {
+func (w *buffer) event(e *event.Event, mode Mode) {
 	if mode == Run {
 		w.timestamp(e.Time)
 	}
@@ -45,8 +45,7 @@ func (w *page) event(e *event.Event, mode Mode) {
 		}
 	case event.LoadFailed:
 		if mode == Run {
-			w.paint(red, "The program has ", plural(len(e.Diagnostics), "error"), ".")
-			w.add("\n")
+			w.paintLine(red, "The program has ", plural(len(e.Diagnostics), "error"), ".")
 		}
 		w.diagnostics(e.Diagnostics)
 	case event.Warning:
@@ -61,12 +60,12 @@ func (w *page) event(e *event.Event, mode Mode) {
 	}
 }
 
-func (w *page) timestamp(t time.Time) {
+func (w *buffer) timestamp(t time.Time) {
 	w.paint(dim, t.Format(time.RFC3339))
 	w.add(" ")
 }
 
-func (w *page) warning(e *event.Event) {
+func (w *buffer) warning(e *event.Event) {
 	w.paint(yellow, "Warning:")
 	if e.Address != "" {
 		w.paint(bold, " ", e.Address, ":")
@@ -76,7 +75,7 @@ func (w *page) warning(e *event.Event) {
 	w.block(indent, rest)
 }
 
-func (w *page) step(e *event.Event) {
+func (w *buffer) step(e *event.Event) {
 	w.paint(dim, "> ", e.Address, ":")
 	if e.Step.Item != "" {
 		w.add(" ", oneLine(e.Step.Item))
@@ -93,7 +92,7 @@ func (w *page) step(e *event.Event) {
 	w.block(indent, rest)
 }
 
-func (w *page) resource(e *event.Event, mode Mode) {
+func (w *buffer) resource(e *event.Event, mode Mode) {
 	if e.Cause == causeRemoved && (e.Type == event.Planned || e.Type == event.Failed) {
 		w.departed++
 	}

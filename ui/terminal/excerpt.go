@@ -15,7 +15,7 @@ const (
 )
 
 // excerpt appends a line of source with carets under its fault.
-func (w *page) excerpt(d *spec.Diagnostic) {
+func (w *buffer) excerpt(d *spec.Diagnostic) {
 	line, _, _ := strings.Cut(d.Excerpt, "\n")
 	before, fault, after := splitExcerpt(strings.TrimSuffix(line, "\r"), max(d.Place.Column-1, 0), max(d.Width, 1))
 	before, fault, after = withoutTabs(before), withoutTabs(fault), withoutTabs(after)
@@ -26,8 +26,7 @@ func (w *page) excerpt(d *spec.Diagnostic) {
 	if d.Place.Column > 0 {
 		w.paint(dim, "  ", strings.Repeat(" ", len(number)), " | ")
 		w.add(strings.Repeat(" ", cells(before)))
-		w.paint(red, strings.Repeat("^", max(cells(fault), 1)))
-		w.add("\n")
+		w.paintLine(red, strings.Repeat("^", max(cells(fault), 1)))
 	}
 }
 
@@ -55,7 +54,8 @@ func cutCharacters(s string, n int) (head, tail string) {
 		if unicode.IsMark(r) && i > 0 {
 			continue
 		}
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return s[:i], s[i:]
 		}
 	}

@@ -10,14 +10,13 @@ import (
 
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/engine/history"
-	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/status"
 )
 
 // History writes entries as an agent prints its events. It names their programs if they
 // are of several.
 func History(out io.Writer, entries []history.Entry) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		if len(entries) == 0 {
 			w.add("The history has no such entries.\n")
 		}
@@ -31,14 +30,7 @@ func History(out io.Writer, entries []history.Entry) error {
 	})
 }
 
-func diffsOf(changes []history.Change) (diffs []resource.Diff) {
-	for _, c := range changes {
-		diffs = append(diffs, c.Diff())
-	}
-	return diffs
-}
-
-func (w *page) entry(e history.Entry) {
+func (w *buffer) entry(e history.Entry) {
 	w.paint(dim, strings.Join(slices.DeleteFunc([]string{Time(e.Time), e.Host, e.Program}, func(s string) bool { return s == "" }), " "), " ")
 	ev := e.AsEvent()
 	if e.Source != "" && e.Cause != causeRefresh {
@@ -86,7 +78,7 @@ func Content(out *os.File, content []byte) error { return verbatim(out, string(c
 
 // Why writes explanations. found is how many resources were meant.
 func Why(out io.Writer, whys []status.Why, found int) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		for i, why := range whys {
 			if i > 0 {
 				w.add("\n")
@@ -99,31 +91,31 @@ func Why(out io.Writer, whys []status.Why, found int) error {
 	})
 }
 
-func (w *page) why(why status.Why) {
-	if w.paint(bold, why.Address); why.Host != "" {
+func (w *buffer) why(why status.Why) {
+	w.paint(bold, why.Address)
+	if why.Host != "" {
 		w.paint(plain, " on ", why.Host)
 	}
 	w.add(" is ")
 	w.paint(colourOf(why.State), string(why.State))
-	w.standing(why.Resource, indent)
+	w.stateDetails(why.Resource, indent)
 	w.changes(why.Changes)
 	if why.Hold != nil {
 		w.hold("Hold on ", status.Placed{Hold: *why.Hold})
 	}
 	if why.Causes != nil {
-		w.paint(plain, "It ", causes(why.Causes), ".")
-		w.add("\n")
+		w.paintLine(plain, "It ", causes(why.Causes), ".")
 	}
 	if why.File != "" {
 		w.add("\n")
-		w.paint(bold, why.File, ":", strconv.Itoa(why.Line))
-		w.add("\n")
+		w.paintLine(bold, why.File, ":", strconv.Itoa(why.Line))
 	}
 	for i, line := range why.Source {
 		w.paint(dim, fmt.Sprintf("%5d | ", why.Line+i))
 		w.add(withoutTabs(oneLine(shorten(line, maxLineBytes))), "\n")
 	}
-	if w.add("\n"); len(why.History) == 0 {
+	w.add("\n")
+	if len(why.History) == 0 {
 		w.add("The history has nothing about it.\n")
 	}
 	for _, e := range why.History {
@@ -132,8 +124,8 @@ func (w *page) why(why status.Why) {
 	}
 }
 
-func (w *page) changes(changes []history.Change) {
-	for _, diff := range diffsOf(changes) {
+func (w *buffer) changes(changes []history.Change) {
+	for _, diff := range history.Diffs(changes) {
 		w.change(&diff)
 	}
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/tend/tend/engine/status"
 )
 
-func (w *page) hold(opening string, h status.Placed) {
-	if w.paint(cyan, opening, h.String()); !h.Until.IsZero() {
+func (w *buffer) hold(opening string, h status.Placed) {
+	w.paint(cyan, opening, h.String())
+	if !h.Until.IsZero() {
 		w.add(" until ", Time(h.Until), " (", span(time.Until(h.Until)), ")")
 	}
 	if h.By != "" {
@@ -24,7 +25,7 @@ func (w *page) hold(opening string, h status.Placed) {
 
 // Held writes a hold that has just been placed.
 func Held(out io.Writer, h status.Placed, covered int) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		w.hold("Holding ", h)
 		if covered > 0 {
 			w.add("It covers ", plural(covered, "resource"), " now.\n")
@@ -36,13 +37,12 @@ func Held(out io.Writer, h status.Placed, covered int) error {
 
 // Lifting writes what will change on each host once holds are lifted.
 func Lifting(out io.Writer, hosts []status.Answer) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		for _, host := range hosts {
 			for _, r := range host.Freed {
 				w.paint(yellow, "~ ")
 				w.paint(bold, r.Address)
-				w.paint(plain, strings.TrimSuffix(" on "+host.Host, " on "), ": ", prospect(r))
-				w.add("\n")
+				w.paintLine(plain, strings.TrimSuffix(" on "+host.Host, " on "), ": ", pendingAction(r))
 				w.block(indent, r.Reason)
 				w.changes(r.Changes)
 			}
@@ -51,12 +51,16 @@ func Lifting(out io.Writer, hosts []status.Answer) error {
 			}
 		}
 		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(a status.Answer) bool { return a.Freed != nil }) {
-			w.add(map[bool]string{true: "Nothing will be overwritten.\n", false: "No agent is running, so what this overwrites is not known.\n"}[hosts[0].Running])
+			if hosts[0].Running {
+				w.add("Nothing will be overwritten.\n")
+			} else {
+				w.add("No agent is running, so what this overwrites is not known.\n")
+			}
 		}
 	})
 }
 
-func prospect(r status.Resource) string {
+func pendingAction(r status.Resource) string {
 	switch {
 	case r.Removed:
 		return "will be reverted"
@@ -70,10 +74,9 @@ func prospect(r status.Resource) string {
 
 // Lifted writes a line for each hold.
 func Lifted(out io.Writer, verb string, holds []status.Placed) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		for _, h := range holds {
-			w.paint(plain, verb, " the hold on ", h.String(), ".")
-			w.add("\n")
+			w.paintLine(plain, verb, " the hold on ", h.String(), ".")
 		}
 	})
 }

@@ -15,7 +15,8 @@ func NewLog(w io.Writer, format, level string) (slog.Handler, error) {
 	if least.UnmarshalText([]byte(level)) != nil {
 		return nil, fmt.Errorf("the log's level must be debug, info, warn or error, not %q", level)
 	}
-	switch options := (&slog.HandlerOptions{Level: least}); format {
+	options := (&slog.HandlerOptions{Level: least})
+	switch format {
 	case "text":
 		return slog.NewTextHandler(w, options), nil
 	case "json":
@@ -49,7 +50,8 @@ func logEvent(log slog.Handler, e *event.Event) {
 	if len(e.Manages) > 0 {
 		text("manages", e.Manages[0].Name)
 	}
-	if s := e.Summary; e.Type == event.Converged {
+	s := e.Summary
+	if e.Type == event.Converged {
 		record.Add("resources", s.Resources, "changed", s.Changed+s.Reverted, "failed", s.Failed, "blocked", s.Blocked)
 	} else if e.Type == event.Loaded {
 		record.Add("resources", s.Resources)

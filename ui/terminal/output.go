@@ -17,12 +17,12 @@ const (
 // stream is a destination, with the first error that it gave.
 type stream struct {
 	io.Writer
-	fancy bool // it may get escape codes
-	err   error
+	escapes bool // it may get escape codes
+	err     error
 }
 
 func newStream(w io.Writer, getenv func(string) string) *stream {
-	return &stream{Writer: w, fancy: isFancy(w, getenv)}
+	return &stream{Writer: w, escapes: takesEscapes(w, getenv)}
 }
 
 func (s *stream) failure() error {
@@ -32,7 +32,7 @@ func (s *stream) failure() error {
 	return s.err
 }
 
-func isFancy(w io.Writer, getenv func(string) string) bool {
+func takesEscapes(w io.Writer, getenv func(string) string) bool {
 	if getenv != nil && (getenv("NO_COLOR") != "" || getenv("TERM") == "dumb") {
 		return false
 	}
@@ -66,27 +66,28 @@ func withDescriptor(w io.Writer, use func(fd int)) {
 type output struct {
 	out, err *stream
 	current  *stream
-	page     page
+	buffer   buffer
 }
 
 // to returns a page whose text will go to s.
-func (o *output) to(s *stream) *page {
-	if s != o.current || len(o.page.buf) >= flushSize {
+func (o *output) to(s *stream) *buffer {
+	if s != o.current || len(o.buffer.buf) >= flushSize {
 		o.flush()
-		o.current, o.page.coloured = s, s.fancy
+		o.current, o.buffer.coloured = s, s.escapes
 	}
-	return &o.page
+	return &o.buffer
 }
 
 // flush tries even after an error, since a full disk may have room again.
 func (o *output) flush() {
-	if len(o.page.buf) == 0 {
+	if len(o.buffer.buf) == 0 {
 		return
 	}
-	if _, err := o.current.Write(o.page.buf); o.current.err == nil {
+	if _, err := o.current.Write(o.buffer.buf); o.current.err == nil {
 		o.current.err = err
 	}
-	if o.page.buf = o.page.buf[:0]; cap(o.page.buf) > 4*flushSize {
-		o.page.buf = nil
+	o.buffer.buf = o.buffer.buf[:0]
+	if cap(o.buffer.buf) > 4*flushSize {
+		o.buffer.buf = nil
 	}
 }

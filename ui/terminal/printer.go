@@ -6,8 +6,10 @@ package terminal
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -43,16 +45,19 @@ type Options struct {
 const (
 	// agentBacklog is how many bytes of events an agent keeps for a slow reader.
 	agentBacklog = 32 << 20
-	// agentPatience is how long a stalled reader can keep an agent from stopping.
-	agentPatience = 5 * time.Second
+	// agentCloseTimeout is how long a stalled reader can keep an agent from stopping.
+	agentCloseTimeout = 5 * time.Second
 )
 
 // Printer writes events in order, without ever holding up their sender.
 type Printer struct {
-	mode       Mode
-	json       bool
-	log        slog.Handler
-	queue      *queue
+	mode  Mode
+	json  bool
+	log   slog.Handler
+	queue event.Queue
+	// queued signals that the queue may have something.
+	queued     chan struct{}
+	closing    chan struct{}
 	brokenPipe chan os.Signal
 	done       chan struct{}
 
@@ -67,12 +72,17 @@ func New(options Options) *Printer {
 		mode:       options.Mode,
 		json:       options.JSON,
 		log:        options.Log,
-		queue:      newQueue(options.Mode),
+		queue:      event.Queue{Limit: math.MaxInt},
+		queued:     make(chan struct{}, 1),
+		closing:    make(chan struct{}),
 		brokenPipe: make(chan os.Signal, 1),
 		done:       make(chan struct{}),
 	}
+	if p.mode == Run {
+		p.queue.Limit = agentBacklog
+	}
 	p.out, p.err = newStream(options.Out, options.Getenv), newStream(options.Err, options.Getenv)
-	if !p.json && p.log == nil && p.out.fancy && p.err.fancy {
+	if !p.json && p.log == nil && p.out.escapes && p.err.escapes {
 		p.progress.columns = func() int { return columnsOf(options.Err) }
 	}
 	// Unless SIGPIPE is caught, a closed standard output kills the process.
@@ -83,26 +93,36 @@ func New(options Options) *Printer {
 }
 
 // Emit queues an event. It never blocks.
-func (p *Printer) Emit(event event.Event) { p.queue.push(&event) }
+func (p *Printer) Emit(e event.Event) {
+	p.queue.Push(&e)
+	p.wake()
+}
+
+func (p *Printer) wake() {
+	select {
+	case p.queued <- struct{}{}:
+	default:
+	}
+}
 
 // ShowProgress keeps a line of progress on the terminal, if there is one, while
 // there is work. The printer holds no lock when it calls source.
 func (p *Printer) ShowProgress(source func() engine.Progress) {
 	p.progress.source.Store(&source)
-	p.queue.wake()
+	p.wake()
 }
 
 // Close writes what is queued, and reports a failure to write other than a closed
 // pipe. Later events are ignored.
 func (p *Printer) Close() error {
-	p.queue.close()
-	var patience <-chan time.Time
+	close(p.closing)
+	var timeout <-chan time.Time
 	if p.mode == Run {
-		patience = time.After(agentPatience)
+		timeout = time.After(agentCloseTimeout)
 	}
 	select {
 	case <-p.done:
-	case <-patience:
+	case <-timeout:
 		return nil
 	}
 	signal.Stop(p.brokenPipe)
@@ -113,8 +133,11 @@ func (p *Printer) write() {
 	defer close(p.done)
 	for open := true; open; p.flush() {
 		select {
-		case <-p.queue.ready:
-			open = p.printQueued()
+		case <-p.queued:
+			p.printQueued()
+		case <-p.closing:
+			p.printQueued()
+			open = false
 		case <-p.progress.due:
 			p.progress.update(p.mode)
 		}
@@ -124,8 +147,10 @@ func (p *Printer) write() {
 	}
 }
 
-func (p *Printer) printQueued() (open bool) {
-	events, open := p.queue.take()
+func (p *Printer) printQueued() {
+	events := p.queue.Take(func(dropped int) string {
+		return fmt.Sprintf("dropped %s, because the output was not being read", plural(dropped, "event"))
+	})
 	p.progress.erase(&p.output)
 	p.progress.start()
 	for _, e := range events {
@@ -136,7 +161,6 @@ func (p *Printer) printQueued() (open bool) {
 			p.progress.start()
 		}
 	}
-	return open
 }
 
 func (p *Printer) print(e *event.Event) {

@@ -64,7 +64,8 @@ func (l *progressLine) draw(o *output) {
 		return
 	}
 	l.erase(o)
-	if l.shown = l.text; l.text != "" {
+	l.shown = l.text
+	if l.text != "" {
 		o.to(o.err).paint(dim, l.text)
 	}
 }

@@ -15,8 +15,8 @@ import (
 // maxListed is how many resources in one state are listed, unless all were asked for.
 const maxListed = 20
 
-func compose(out io.Writer, write func(*page)) error {
-	w := page{coloured: isFancy(out, os.Getenv)}
+func compose(out io.Writer, write func(*buffer)) error {
+	w := buffer{coloured: takesEscapes(out, os.Getenv)}
 	write(&w)
 	_, err := out.Write(w.buf)
 	return err
@@ -38,7 +38,7 @@ func colourOf(state engine.State) style {
 
 // Status writes how programs stand.
 func Status(out io.Writer, programs []status.Status, all bool) error {
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		if len(programs) == 0 {
 			w.add("The agent is running, and has no program.\n")
 		}
@@ -51,7 +51,7 @@ func Status(out io.Writer, programs []status.Status, all bool) error {
 	})
 }
 
-func (w *page) status(s status.Status, all bool) {
+func (w *buffer) status(s status.Status, all bool) {
 	w.paint(bold, s.Name)
 	w.paint(dim, fmt.Sprintf(" (tend %s, pid %d, since %s)", s.Command, s.PID, Time(s.Since)))
 	var counts []string
@@ -66,20 +66,19 @@ func (w *page) status(s status.Status, all bool) {
 		if s.GraphVersion == 0 {
 			heading = "The program cannot be loaded:"
 		}
-		w.paint(red, heading)
-		w.add("\n")
+		w.paintLine(red, heading)
 		w.block(indent, strings.Join(s.Errors, "\n"))
 	}
 	listed := map[engine.State]int{}
 	for _, r := range s.Resources {
-		if listed[r.State]++; all || listed[r.State] <= maxListed {
+		listed[r.State]++
+		if all || listed[r.State] <= maxListed {
 			w.add("  ")
 			w.paint(colourOf(r.State), fmt.Sprintf("%-10s", r.State))
 			w.paint(plain, r.Address)
-			w.standing(r, strings.Repeat(" ", 14))
+			w.stateDetails(r, strings.Repeat(" ", 14))
 		} else if listed[r.State] == maxListed+1 {
-			w.paint(dim, fmt.Sprintf("  ... and %d more %s: --all lists them", s.Counts[r.State]-maxListed, r.State))
-			w.add("\n")
+			w.paintLine(dim, fmt.Sprintf("  ... and %d more %s: --all lists them", s.Counts[r.State]-maxListed, r.State))
 		}
 	}
 	for _, h := range s.Holds {
@@ -87,8 +86,8 @@ func (w *page) status(s status.Status, all bool) {
 	}
 }
 
-// standing ends a line with what there is to say of a resource's state.
-func (w *page) standing(r status.Resource, margin string) {
+// stateDetails ends a line with what there is to say of a resource's state.
+func (w *buffer) stateDetails(r status.Resource, margin string) {
 	first, rest, _ := strings.Cut(r.Reason, "\n")
 	var parts []string
 	for _, part := range []struct {
@@ -132,16 +131,20 @@ func Fleet(out io.Writer, fleet status.Fleet) error {
 			}
 			rows = append(rows, []string{h.Name, r.Name, state, strings.Join(which, ", ")})
 		}
-		if len(h.Programs) == 0 && h.Live && h.Doubts {
+		switch {
+		case len(h.Programs) > 0:
+		case !h.Live:
+			rows = append(rows, []string{h.Name, "", "offline", ""})
+		case h.Doubts:
 			rows = append(rows, []string{h.Name, "", "doubting", "the host doubts the store"})
-		} else if len(h.Programs) == 0 {
-			rows = append(rows, []string{h.Name, "", map[bool]string{true: "idle", false: "offline"}[h.Live], ""})
+		default:
+			rows = append(rows, []string{h.Name, "", "idle", ""})
 		}
 	}
 	if err := Table(out, []string{"HOST", "PROGRAM", "STATE", "RESOURCES"}, rows); err != nil {
 		return err
 	}
-	return compose(out, func(w *page) {
+	return compose(out, func(w *buffer) {
 		for _, h := range fleet.Holds {
 			w.hold("Hold on ", h)
 		}

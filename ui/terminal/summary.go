@@ -14,13 +14,12 @@ type totals struct {
 	departed int
 }
 
-func (w *page) summary(s totals, mode Mode) {
+func (w *buffer) summary(s totals, mode Mode) {
 	colour := green
 	if s.Failed+s.Blocked > 0 {
 		colour = red
 	}
-	w.paint(bold+colour, summaryText(s, mode), ".")
-	w.add("\n")
+	w.paintLine(bold+colour, summaryText(s, mode), ".")
 }
 
 func summaryText(s totals, mode Mode) string {

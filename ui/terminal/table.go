@@ -24,7 +24,8 @@ func Table(w io.Writer, heading []string, rows [][]string) error {
 	var out strings.Builder
 	for _, line := range lines {
 		for i, cell := range line {
-			if out.WriteString(cell); i < len(line)-1 {
+			out.WriteString(cell)
+			if i < len(line)-1 {
 				out.WriteString(strings.Repeat(" ", widths[i]-cells(cell)+2))
 			}
 		}

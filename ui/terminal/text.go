@@ -83,7 +83,8 @@ func runeCells(r rune) int {
 // fit cuts a safe text without tabs to a number of columns.
 func fit(s string, columns int) string {
 	for i, r := range s {
-		if columns -= runeCells(r); columns < 0 {
+		columns -= runeCells(r)
+		if columns < 0 {
 			return s[:i]
 		}
 	}

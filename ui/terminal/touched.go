@@ -13,15 +13,14 @@ const maxPaths = 10
 
 // touched appends what an event is about, and the other paths that its change touches,
 // but for those that its differences name.
-func (w *page) touched(e *event.Event) {
+func (w *buffer) touched(e *event.Event) {
 	if e.Type == event.Blocked || e.Type == event.Waiting {
 		return
 	}
 	named := map[string]bool{}
 	for _, thing := range e.Manages[:min(len(e.Manages), maxPaths)] {
 		w.add(indent)
-		w.paint(dim, thing.Space, ": ", thing.Name)
-		w.add("\n")
+		w.paintLine(dim, thing.Space, ": ", thing.Name)
 		if len(e.Paths) == 0 {
 			continue
 		}
@@ -37,12 +36,10 @@ func (w *page) touched(e *event.Event) {
 	})
 	for _, other := range others[:min(len(others), maxPaths)] {
 		w.add(indent)
-		w.paint(dim, "also touches: ", other)
-		w.add("\n")
+		w.paintLine(dim, "also touches: ", other)
 	}
 	if len(others) > maxPaths {
 		w.add(indent)
-		w.paint(dim, ellipsis, " and ", strconv.Itoa(len(others)-maxPaths), " more, which --json lists")
-		w.add("\n")
+		w.paintLine(dim, ellipsis, " and ", strconv.Itoa(len(others)-maxPaths), " more, which --json lists")
 	}
 }

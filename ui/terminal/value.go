@@ -23,12 +23,12 @@ func Value(encoded json.RawMessage) string {
 	if err := value.UnmarshalJSON(encoded); err != nil {
 		return Text(string(encoded))
 	}
-	return Text(string(hclwrite.Format([]byte(spell(value.Value)))))
+	return Text(string(hclwrite.Format([]byte(formatValue(value.Value)))))
 }
 
-// spell differs from hclwrite in giving each element of a list a line of its own
+// formatValue differs from hclwrite in giving each element of a list a line of its own
 // once one of them needs several.
-func spell(value cty.Value) string {
+func formatValue(value cty.Value) string {
 	if value.IsNull() || !value.CanIterateElements() || value.LengthInt() == 0 {
 		return string(hclwrite.TokensForValue(value).Bytes())
 	}
@@ -36,11 +36,11 @@ func spell(value cty.Value) string {
 	for key, element := range value.Elements() {
 		switch {
 		case key.Type() != cty.String:
-			parts = append(parts, spell(element))
+			parts = append(parts, formatValue(element))
 		case hclsyntax.ValidIdentifier(key.AsString()):
-			parts = append(parts, key.AsString()+" = "+spell(element))
+			parts = append(parts, key.AsString()+" = "+formatValue(element))
 		default:
-			parts = append(parts, spell(key)+" = "+spell(element))
+			parts = append(parts, formatValue(key)+" = "+formatValue(element))
 		}
 	}
 	if value.Type().IsObjectType() {

@@ -26,7 +26,7 @@ type Options struct {
 	ID, Program, Name string
 	// Journal is the host's own.
 	Journal journal.Journal
-	// Passive only looks: it takes no slot and no seat, and reports nothing.
+	// Passive only looks: it takes no slot, campaigns in no election, and reports nothing.
 	// Mute is for a program that lacks its graph: it frees no slot, and reports nothing.
 	Passive, Mute bool
 	Part          Part
@@ -55,7 +55,7 @@ type Cluster struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
-	stirred *etcd.Waiter
+	waiter  *etcd.Waiter
 	rekeyed broadcast.Notifier
 
 	slots    slots
@@ -76,7 +76,7 @@ const (
 
 // New returns the cluster, for the options of a program that is about to be opened.
 func New(options Options) (*Cluster, error) {
-	c := &Cluster{Options: options, stirred: etcd.NewWaiter(), candidacies: map[string]*candidacy{}}
+	c := &Cluster{Options: options, waiter: etcd.NewWaiter(), candidacies: map[string]*candidacy{}}
 	c.slots.changed = make(chan struct{}, 1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	stored, err := options.Journal.Get(journal.Outputs, sourcesKey)
@@ -114,8 +114,9 @@ func (c *Cluster) Load(program *engine.Program, digest func() string, load func(
 		program.Store(sourcesKey, encoded)
 	}
 	if c.program == nil {
-		if c.program = program; !c.Passive && !c.Mute {
-			c.tasks.Go(c.keepTelling)
+		c.program = program
+		if !c.Passive && !c.Mute {
+			c.tasks.Go(c.keepReporting)
 		}
 	}
 	return nil
@@ -150,15 +151,15 @@ func (c *Cluster) keys() (key string, former []string) {
 }
 
 // Changed implements [engine.Cluster].
-func (c *Cluster) Changed() { c.stirred.Wake() }
+func (c *Cluster) Changed() { c.waiter.Wake() }
 
-// tellingPause spares the store the states that last only a moment, as in a repair.
+// reportPause spares the store the states that last only a moment, as in a repair.
 // With a slot in hand it is shorter, since other hosts are waiting.
-const tellingPause, holdersPause = 100 * time.Millisecond, 5 * time.Millisecond
+const reportPause, holdersPause = 100 * time.Millisecond, 5 * time.Millisecond
 
-// keepTelling frees slots and publishes the report as the program moves. It does
+// keepReporting frees slots and publishes the report as the program moves. It does
 // not start an embedded store.
-func (c *Cluster) keepTelling() {
+func (c *Cluster) keepReporting() {
 	if c.Host.Embedded() {
 		select {
 		case <-c.Host.Used():
@@ -168,17 +169,17 @@ func (c *Cluster) keepTelling() {
 	}
 	var trouble string
 	for more := true; more; {
-		c.standAside()
-		err := c.tell(c.ctx)
+		c.resignIfBlocked()
+		err := c.updateStore(c.ctx)
 		if errors.Is(err, etcd.ErrConflict) { // as with its own request, whose reply was lost
-			c.stirred.Wake()
+			c.waiter.Wake()
 			err = nil
 		}
 		if err != nil && !etcd.IsUnavailable(err) && c.ctx.Err() == nil && err.Error() != trouble {
 			trouble = err.Error()
-			c.Warn(untold(err))
+			c.Warn(reportFailure(err))
 		}
-		more = c.stirred.Wait(c.ctx, time.Time{}, err)
+		more = c.waiter.Wait(c.ctx, time.Time{}, err)
 		select {
 		case <-c.ctx.Done():
 		case <-c.slots.changed:
@@ -191,30 +192,32 @@ func (c *Cluster) pause() time.Duration {
 	if c.slots.anyTaken() {
 		return holdersPause
 	}
-	return tellingPause
+	return reportPause
 }
 
-func (c *Cluster) tell(ctx context.Context) error {
-	err := c.freeSlots(ctx, c.stirred)
+func (c *Cluster) updateStore(ctx context.Context) error {
+	err := c.freeSlots(ctx, c.waiter)
 	if etcd.IsUnavailable(err) || c.Part == ClusterPart {
 		return err
 	}
-	return cmp.Or(err, c.report(ctx, c.stirred))
+	return cmp.Or(err, c.report(ctx, c.waiter))
 }
 
-func untold(err error) string { return "the fleet cannot be told how this host stands: " + err.Error() }
+func reportFailure(err error) string {
+	return "the fleet cannot be told how this host stands: " + err.Error()
+}
 
-// partingTime bounds the last word to the store.
-const partingTime = 5 * time.Second
+// closeTimeout bounds the last report.
+const closeTimeout = 5 * time.Second
 
-// Close has a last word with the store, and gives up the seats. The program must
+// Close reports once more, and resigns from the elections. The program must
 // have been closed.
 func (c *Cluster) Close() {
 	c.mu.Lock()
 	c.cancel()
 	c.mu.Unlock()
 	c.tasks.Wait()
-	defer c.stirred.Close()
+	defer c.waiter.Close()
 	select {
 	case <-c.Host.Used():
 	default:
@@ -225,13 +228,13 @@ func (c *Cluster) Close() {
 	if c.program == nil || c.Passive || c.Mute {
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), partingTime, fmt.Errorf("%s does not answer", c.Host.Store))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), closeTimeout, fmt.Errorf("%s does not answer", c.Host.Store))
 	defer cancel()
-	err := c.tell(ctx)
-	for errors.Is(err, etcd.ErrConflict) && c.stirred.Wait(ctx, time.Time{}, nil) { // a cancelled request may have landed
-		err = c.tell(ctx)
+	err := c.updateStore(ctx)
+	for errors.Is(err, etcd.ErrConflict) && c.waiter.Wait(ctx, time.Time{}, nil) { // a cancelled request may have landed
+		err = c.updateStore(ctx)
 	}
 	if err != nil && (!etcd.IsUnavailable(err) || c.slots.anyTaken()) && !errors.Is(err, etcd.ErrNameTaken) {
-		c.Warn(untold(err))
+		c.Warn(reportFailure(err))
 	}
 }

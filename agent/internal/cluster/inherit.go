@@ -34,7 +34,7 @@ func (c *Cluster) inherit(term context.Context, key string, former []string) err
 		if err == nil {
 			return c.sealTables(term, programPrefix(key))
 		}
-		if !errors.Is(err, etcd.ErrConflict) { // the holder of another seat is at work
+		if !errors.Is(err, etcd.ErrConflict) { // the leader of another election is at work
 			return err
 		}
 	}

@@ -36,7 +36,7 @@ func (c *Cluster) Leadership(ctx context.Context, run resource.Run, placement sp
 	key, former := c.keys()
 	encoded, _ := json.Marshal(placement) // strings
 	name := fmt.Sprintf("%s/%.6x", key, sha256.Sum256(encoded))
-	if run.Cause().Reverting && c.Part == HostPart && !c.bids(run, placement) {
+	if run.Cause().Reverting && c.Part == HostPart && !c.campaigns(run, placement) {
 		// The deployment's coordinator sees to it, and after a delete only once the hosts are done.
 		return engine.Leadership{Journal: c.journal(ctx, key), Follow: func(string) ([]byte, error) { return nil, nil }}, nil
 	}
@@ -47,13 +47,13 @@ func (c *Cluster) Leadership(ctx context.Context, run resource.Run, placement sp
 		name += "/reverts" // the coordinator may never have had the resource
 	}
 
-	standing := false
-	if eligible && !c.Passive && c.bids(run, placement) {
+	isCandidate := false
+	if eligible && !c.Passive && c.campaigns(run, placement) {
 		if err := c.Host.Admitted(ctx, run.Worker()); err != nil {
 			return engine.Leadership{}, err
 		}
 		var term context.Context
-		if term, standing = c.stand(run, name, placement); term != nil {
+		if term, isCandidate = c.enter(run, name, placement); term != nil {
 			c.followed.Delete(run.Info().Address)
 			return engine.Leadership{Term: term, Coordinator: c.Host.Name(), TermID: etcd.TermRevision(term), Journal: c.journalFor(term, key, run)}, nil
 		}
@@ -63,7 +63,7 @@ func (c *Cluster) Leadership(ctx context.Context, run resource.Run, placement sp
 		return engine.Leadership{}, err
 	}
 	// The last verdict is not the last word while this host may be about to check for itself.
-	if standing && !holder.Stale && (holder.Host == "" || holder.Self) {
+	if isCandidate && !holder.Stale && (holder.Host == "" || holder.Self) {
 		return engine.Leadership{}, pending("a coordinator is being elected")
 	}
 	if holder.Host != "" && !holder.Self {
@@ -76,9 +76,9 @@ func (c *Cluster) Leadership(ctx context.Context, run resource.Run, placement sp
 	}, nil
 }
 
-// bids reports whether this part of the program stands for a seat. Unless run_on says
+// campaigns reports whether this part of the program campaigns in an election. Unless run_on says
 // otherwise the driver of updates does, so that it need not judge from old verdicts.
-func (c *Cluster) bids(run resource.Run, placement spec.Placement) bool {
+func (c *Cluster) campaigns(run resource.Run, placement spec.Placement) bool {
 	switch c.Part {
 	case HostPart:
 		return placement.Among != ""
@@ -107,11 +107,11 @@ func (c *Cluster) isEligible(ctx context.Context, run resource.Run, placement sp
 
 // awaitDeparture waits while the coordinator still has a resource, and would bring it back.
 // A deployment's coordinators are all on one revision, whatever their hosts report.
-func (c *Cluster) awaitDeparture(ctx context.Context, run resource.Run, seat string) error {
+func (c *Cluster) awaitDeparture(ctx context.Context, run resource.Run, election string) error {
 	if c.Part != Whole || run.Cause().Superseded {
 		return nil
 	}
-	holder, err := c.Host.LeaderFor(ctx, run.Worker(), seat, c.ID)
+	holder, err := c.Host.LeaderFor(ctx, run.Worker(), election, c.ID)
 	if err != nil || holder.Host == "" || holder.Self {
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 type reporter struct {
-	// loading keeps a report from joining one program's digest to another's standings.
+	// loading keeps a report from joining one program's digest to another's states.
 	loading sync.Mutex
 
 	vertices  []*spec.Vertex // those that the inventory was made of
@@ -41,7 +41,7 @@ func (c *Cluster) report(ctx context.Context, reader etcd.Reader) error {
 	for selection := range r.inventory.Readers {
 		status.Read[selection], _ = c.Host.DigestValues(ctx, reader, selection) // what cannot be read matches nothing
 	}
-	vertices := c.survey(&status)
+	vertices := c.collectStatus(&status)
 	if r.encoded == nil || !slices.Equal(vertices, r.vertices) {
 		before := r.inventory.Readers
 		r.vertices, r.inventory = vertices, takeInventory(vertices, c.program)
@@ -59,7 +59,7 @@ func (c *Cluster) report(ctx context.Context, reader etcd.Reader) error {
 	return c.Host.Publish(ctx, reader, c.ID, r.encoded, encoded)
 }
 
-func (c *Cluster) survey(status *etcd.Status) []*spec.Vertex {
+func (c *Cluster) collectStatus(status *etcd.Status) []*spec.Vertex {
 	c.reporter.loading.Lock()
 	defer c.reporter.loading.Unlock()
 	c.mu.Lock()
@@ -68,11 +68,12 @@ func (c *Cluster) survey(status *etcd.Status) []*spec.Vertex {
 	}
 	c.mu.Unlock()
 	vertices := make([]*spec.Vertex, 0, len(c.reporter.vertices))
-	c.program.Visit(func(v *spec.Vertex, standing engine.VertexState) bool {
-		if vertices = append(vertices, v); standing != engine.Done {
+	c.program.Visit(func(v *spec.Vertex, state engine.VertexState) bool {
+		vertices = append(vertices, v)
+		if state != engine.Done {
 			status.Pending = append(status.Pending, v.Address)
 		}
-		switch standing {
+		switch state {
 		case engine.Failing:
 			status.Failed = append(status.Failed, v.Address)
 		case engine.Held:

@@ -140,9 +140,9 @@ func (c *Cluster) freeSlots(ctx context.Context, reader etcd.Reader) error {
 // program, whatever uses the semaphore now may be the fix, and stands in for it.
 func (c *Cluster) finished(semaphore, span string) bool {
 	present, done, heirsDone := false, true, true
-	visit := func(v *spec.Vertex, standing engine.VertexState) bool {
+	visit := func(v *spec.Vertex, state engine.VertexState) bool {
 		// What a target leaves out may be what failed in an earlier run.
-		fine := standing == engine.Done || standing == engine.Withheld || standing == engine.Skipped && c.slots.spans[span]
+		fine := state == engine.Done || state == engine.Withheld || state == engine.Skipped && c.slots.spans[span]
 		if _, followed := c.followed.Load(v.Address); followed {
 			fine = true // the change is now its successor's to finish, who needs the slot
 		}

@@ -4,12 +4,12 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -47,136 +47,53 @@ func Check(t *testing.T, kind string, c Case) {
 	if !slices.ContainsFunc(kinds, func(k *resource.Kind) bool { return k.ID() == kind }) {
 		t.Fatalf("there is no kind %s", kind)
 	}
-	h := &host{T: t, Case: c, converged: make(chan struct{}, 1)}
-	h.Options.Emit, h.Options.StopTimeout = h.emit, time.Minute
-	if h.Options.StateDir == "" {
-		h.Options.StateDir = t.TempDir()
+	o := &Operator{T: t, Options: c.Options, kinds: func() []*resource.Kind { return c.Options.Kinds }}
+	o.Emit, o.StopTimeout, o.StateDir = o.emit, time.Minute, cmp.Or(o.StateDir, t.TempDir())
+	keep := func(promise string, kept bool) {
+		t.Helper()
+		if !kept {
+			t.Fatalf("it is not so that %s\nthe host has %q\nevents:\n%s", promise, c.Look(), o.Events())
+		}
 	}
-	original := h.Look()
-
-	if summary := h.do(agent.Plan); summary.Planned == 0 {
-		t.Error("the plan found nothing to change")
+	do := func(work command) event.Summary {
+		t.Helper()
+		summary, err := work(t.Context(), o.Options)
+		keep(fmt.Sprintf("a run succeeds: %v", err), err == nil)
+		return summary
 	}
-	h.expect("a plan changes nothing", original)
 
-	if summary := h.do(agent.Apply); summary.Changed == 0 {
-		t.Error("the apply changed nothing")
-	}
-	converged := h.Look()
-	h.expectPatterns("an apply converges", c.Converged)
-
+	original := c.Look()
+	keep("a plan finds something to change", do(agent.Plan).Planned > 0)
+	keep("a plan changes nothing", maps.Equal(c.Look(), original))
+	keep("an apply changes something", do(agent.Apply).Changed > 0)
+	converged := c.Look()
+	keep(fmt.Sprintf("an apply converges to %q", c.Converged), c.matches(c.Converged))
 	for _, again := range []command{agent.Apply, agent.Plan} {
-		if summary := h.do(again); summary != (event.Summary{Resources: summary.Resources}) {
-			h.failf("a second run is not quiet: %+v", summary)
-		}
+		summary := do(again)
+		keep("a second run is quiet", summary == event.Summary{Resources: summary.Resources} && maps.Equal(c.Look(), converged))
 	}
-	h.expect("a second apply is quiet", converged)
 
-	h.whileRunning(func() {
-		if c.Drift(); c.Followed == nil {
-			h.await("drift is repaired", func() bool { return maps.Equal(h.Look(), converged) })
-		} else {
-			h.await("the change is followed", func() bool { return h.matches(c.Followed) })
-		}
-	})
-
-	if h.do(agent.Revert); c.Reverted == nil {
-		h.expect("a revert restores", original)
+	stop := o.start()
+	c.Drift()
+	if c.Followed == nil {
+		o.Until("the repair of drift", func() bool { return maps.Equal(c.Look(), converged) })
 	} else {
-		h.expectPatterns("a revert undoes what it can", c.Reverted)
+		o.Until("the change to be followed", func() bool { return c.matches(c.Followed) })
+	}
+	stop()
+
+	do(agent.Revert)
+	if c.Reverted == nil {
+		keep(fmt.Sprintf("a revert restores %q", original), maps.Equal(c.Look(), original))
+	} else {
+		keep(fmt.Sprintf("a revert leaves %q", c.Reverted), c.matches(c.Reverted))
 	}
 }
 
-type command func(context.Context, agent.Options) (event.Summary, error)
-
-type host struct {
-	*testing.T
-	Case
-	converged chan struct{}
-
-	mu     sync.Mutex
-	events []string
-}
-
-func (h *host) emit(e event.Event) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.events = append(h.events, fmt.Sprintln(e.Type, e.Address, e.Message))
-	if e.Type == event.Converged {
-		select {
-		case h.converged <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (h *host) failf(format string, args ...any) {
-	h.Helper()
-	h.mu.Lock()
-	events := slices.Clone(h.events)
-	h.mu.Unlock()
-	h.Fatalf("%s\nthe host has %q\nevents: %v", fmt.Sprintf(format, args...), h.Look(), events)
-}
-
-func (h *host) do(work command) event.Summary {
-	h.Helper()
-	summary, err := work(h.Context(), h.Options)
-	if err != nil {
-		h.failf("%v", err)
-	}
-	<-h.converged
-	return summary
-}
-
-func (h *host) whileRunning(step func()) {
-	h.Helper()
-	ctx, stop := context.WithCancel(h.Context())
-	ended := make(chan error, 1)
-	go func() { ended <- agent.Run(ctx, h.Options, nil) }()
-	select {
-	case <-h.converged:
-	case err := <-ended:
-		stop()
-		h.failf("the agent ended: %v", err)
-	}
-	defer func() {
-		stop()
-		if err := <-ended; err != nil {
-			h.Error(err)
-		}
-		select {
-		case <-h.converged:
-		default:
-		}
-	}()
-	step()
-}
-
-func (h *host) expect(promise string, want map[string]string) {
-	h.Helper()
-	if !maps.Equal(h.Look(), want) {
-		h.failf("%s: want %q", promise, want)
-	}
-}
-
-func (h *host) expectPatterns(promise string, patterns map[string]string) {
-	h.Helper()
-	if !h.matches(patterns) {
-		h.failf("%s: want %q", promise, patterns)
-	}
-}
-
-func (h *host) matches(patterns map[string]string) bool {
-	return maps.EqualFunc(h.Look(), patterns, func(found, pattern string) bool {
+func (c Case) matches(patterns map[string]string) bool {
+	return maps.EqualFunc(c.Look(), patterns, func(found, pattern string) bool {
 		return regexp.MustCompile("^" + pattern + "$").MatchString(found)
 	})
 }
 
-func (h *host) await(promise string, condition func() bool) {
-	h.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			h.failf("%s: it never was", promise)
-		}
-	}
-}
+type command func(context.Context, agent.Options) (event.Summary, error)

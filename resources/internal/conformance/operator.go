@@ -101,20 +101,26 @@ func (o *Operator) do(work command, want []string) {
 }
 
 // Start runs an agent until the test ends, and returns once it has converged.
-func (o *Operator) Start() {
+func (o *Operator) Start() { o.Helper(); o.start() }
+
+func (o *Operator) start() (stop func()) {
 	o.Helper()
 	o.Forget()
 	o.Kinds = o.kinds()
-	ctx, stop := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() { ended <- agent.Run(ctx, o.Options, nil) }()
-	o.Cleanup(func() {
-		stop()
-		if err := <-ended; err != nil {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := agent.Run(ctx, o.Options, nil); err != nil {
 			o.Error(err)
 		}
 	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	o.Cleanup(stop)
 	o.Await("converged")
+	return stop
 }
 
 // Events returns the lines since the last command, or since they were forgotten.

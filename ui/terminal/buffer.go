@@ -23,22 +23,22 @@ const (
 // indent starts the lines that belong to the event above them.
 const indent = "    "
 
-// page collects text for people.
-type page struct {
+// buffer collects text for people.
+type buffer struct {
 	buf      []byte
 	coloured bool
 	departed int // since the last summary; see [totals]
 }
 
 // add appends tend's own words as they are.
-func (w *page) add(parts ...string) {
+func (w *buffer) add(parts ...string) {
 	for _, part := range parts {
 		w.buf = append(w.buf, part...)
 	}
 }
 
 // paint appends any text, made safe and kept on one line.
-func (w *page) paint(s style, parts ...string) {
+func (w *buffer) paint(s style, parts ...string) {
 	styled := w.coloured && s != plain
 	if styled {
 		w.add(string(s))
@@ -51,9 +51,15 @@ func (w *page) paint(s style, parts ...string) {
 	}
 }
 
+// paintLine is paint with an end of line.
+func (w *buffer) paintLine(s style, parts ...string) {
+	w.paint(s, parts...)
+	w.add("\n")
+}
+
 // block appends each line of any text after a prefix, so that none of them can
 // pass for an event.
-func (w *page) block(prefix, text string) {
+func (w *buffer) block(prefix, text string) {
 	for line := range strings.Lines(strings.TrimRight(text, "\n")) {
 		if line = strings.TrimSuffix(line, "\n"); line != "" {
 			w.add(prefix, Text(line))

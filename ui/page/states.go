@@ -18,7 +18,8 @@ import (
 type counts map[engine.State]int
 
 func (c counts) add(state engine.State, n int) {
-	if c[state] += n; c[state] == 0 {
+	c[state] += n
+	if c[state] == 0 {
 		delete(c, state)
 	}
 }
@@ -46,14 +47,15 @@ type list struct {
 }
 
 func (l *list) add(r status.Resource) {
-	if l.Total++; len(l.Items) < listLength {
+	l.Total++
+	if len(l.Items) < listLength {
 		l.Items = append(l.Items, item{Address: r.Address, State: r.State, Message: reason(r)})
 	}
 }
 
-// survey lays the states over an outline. All that is not troubled has converged, so
+// stateIndex lays the states over an outline. All that is not troubled has converged, so
 // it costs nothing for those.
-type survey struct {
+type stateIndex struct {
 	*diagram.Outline
 	// troubled has the most urgent first.
 	troubled []status.Resource
@@ -61,8 +63,8 @@ type survey struct {
 	changed  map[*diagram.Part]int64
 }
 
-func newSurvey(o *diagram.Outline, troubled []status.Resource, recent []history.Entry) *survey {
-	s := &survey{o, troubled, map[*diagram.Part]counts{}, map[*diagram.Part]int64{}}
+func indexStates(o *diagram.Outline, troubled []status.Resource, recent []history.Entry) *stateIndex {
+	s := &stateIndex{o, troubled, map[*diagram.Part]counts{}, map[*diagram.Part]int64{}}
 	for _, r := range troubled {
 		for p := o.Find(r.Address); p != nil && !r.Removed; p = p.Parent {
 			if s.within[p] == nil {
@@ -79,7 +81,7 @@ func newSurvey(o *diagram.Outline, troubled []status.Resource, recent []history.
 	return s
 }
 
-func (s *survey) mark(parts []*diagram.Part, matching map[*diagram.Part]bool) mark {
+func (s *stateIndex) mark(parts []*diagram.Part, matching map[*diagram.Part]bool) mark {
 	m, converged := mark{Counts: counts{}}, 0
 	for _, p := range parts {
 		converged += p.Size
@@ -94,7 +96,7 @@ func (s *survey) mark(parts []*diagram.Part, matching map[*diagram.Part]bool) ma
 }
 
 // worst returns a few of the resources that are in lasting trouble.
-func (s *survey) worst() (parts []*diagram.Part) {
+func (s *stateIndex) worst() (parts []*diagram.Part) {
 	for _, r := range s.troubled {
 		passing := r.State == engine.StateChanging || r.State == engine.StateWaiting || r.State == engine.StateSkipped
 		if !passing && len(parts) < diagram.Handful {
@@ -105,7 +107,7 @@ func (s *survey) worst() (parts []*diagram.Part) {
 }
 
 // each visits the resources in a part, the troubled ones first.
-func (s *survey) each(in *diagram.Part, visit func(status.Resource)) {
+func (s *stateIndex) each(in *diagram.Part, visit func(status.Resource)) {
 	for _, r := range s.troubled {
 		if in.Holds(s.Find(r.Address)) || in == s.Root {
 			visit(r)
@@ -119,7 +121,7 @@ func (s *survey) each(in *diagram.Part, visit func(status.Resource)) {
 }
 
 // search lists what matches, and returns the parts that hold any of it.
-func (s *survey) search(q query, found *list) map[*diagram.Part]bool {
+func (s *stateIndex) search(q query, found *list) map[*diagram.Part]bool {
 	if q.Search == "" && q.State == "" {
 		for _, r := range s.troubled {
 			if r.State != engine.StateSkipped {
@@ -166,7 +168,7 @@ func activity(entries []history.Entry) []item {
 			state = engine.StateDrifted
 		}
 		if e.Address != "" && !slices.ContainsFunc(items, func(i item) bool { return i.Address == e.Address }) {
-			items = append(items, item{e.Address, state, story(history.Link{Event: e.Event, Cause: e.Cause}, history.Link{Address: e.Source}), e.Time})
+			items = append(items, item{e.Address, state, describe(history.Link{Event: e.Event, Cause: e.Cause}, history.Link{Address: e.Source}), e.Time})
 		}
 	}
 	return items

@@ -11,9 +11,9 @@ import (
 	"github.com/tend/tend/internal/secret"
 )
 
-// spell is the time that one coordinator spends in one phase of a deployment. No clock is
+// phaseRun is the time that one coordinator spends in one phase of a deployment. No clock is
 // compared with another's, so a successor soaks for the whole time again.
-type spell struct {
+type phaseRun struct {
 	position
 	began  time.Time
 	cancel context.CancelFunc
@@ -32,7 +32,7 @@ func (d Deployment) position() position {
 	return position{d.Update.ID, d.Update.State, cmp.Or(d.Update.Phase, d.CatchUp.Phase), d.Turns}
 }
 
-func (s *spell) observation(elapsed time.Duration) observation {
+func (s *phaseRun) observation(elapsed time.Duration) observation {
 	o := observation{now: time.Now().UTC(), elapsed: elapsed}
 	if failure := s.hookFailure.Load(); failure != nil {
 		o.hookEnded, o.hookFailure = true, *failure
@@ -40,16 +40,16 @@ func (s *spell) observation(elapsed time.Duration) observation {
 	return o
 }
 
-func (c *coordinator) spellOf(ctx context.Context, d Deployment) *spell {
+func (c *coordinator) runOf(ctx context.Context, d Deployment) *phaseRun {
 	u := d.Update
 	at := d.position()
-	if s := c.spells[d.Name]; s != nil && s.position == at {
+	if s := c.runs[d.Name]; s != nil && s.position == at {
 		return s
 	}
-	c.endSpell(d.Name)
+	c.endRun(d.Name)
 	ctx, cancel := context.WithCancel(ctx)
-	s := &spell{position: at, began: time.Now(), cancel: cancel}
-	c.spells[d.Name] = s
+	s := &phaseRun{position: at, began: time.Now(), cancel: cancel}
+	c.runs[d.Name] = s
 	if u.Phase == BeforePhase || u.Phase == AfterPhase {
 		c.hooks.Go(func() {
 			failure := ""
@@ -65,10 +65,10 @@ func (c *coordinator) spellOf(ctx context.Context, d Deployment) *spell {
 	return s
 }
 
-func (c *coordinator) endSpell(name string) {
-	if s := c.spells[name]; s != nil {
+func (c *coordinator) endRun(name string) {
+	if s := c.runs[name]; s != nil {
 		s.cancel()
-		delete(c.spells, name)
+		delete(c.runs, name)
 	}
 }
 

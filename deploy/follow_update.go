@@ -3,47 +3,12 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
 
 	"github.com/tend/tend/etcd"
 )
-
-// Cancel asks the coordinator to stop the update under way, and returns that.
-func Cancel(ctx context.Context, store *etcd.Store, name, by string) (Update, error) {
-	for {
-		d, err := Get(ctx, store, name)
-		if err != nil {
-			return d.Update, err
-		}
-		next, err := d.cancelling(by, time.Now().UTC())
-		if err != nil || d.Update.Phase == RollbackPhase {
-			return d.Update, err
-		}
-		_, err = store.Commit(ctx, []etcd.Condition{d.Unchanged()}, next.replacing(d)...)
-		if !errors.Is(err, etcd.ErrConflict) {
-			return next.Update, err
-		}
-	}
-}
-
-// cancelling returns the record after a cancel.
-func (d Deployment) cancelling(by string, now time.Time) (Deployment, error) {
-	switch u := &d.Update; {
-	case u.State.Ended():
-		return d, fmt.Errorf("%s has no update under way: the last one, %d, is %s", d.Name, u.Revision, u.State)
-	case u.State == Finalizing:
-		return d, fmt.Errorf("update %d of %s is finalizing, which is too late to cancel it: roll it back instead", u.Revision, d.Name)
-	case u.State == Staged: // nothing has begun, so it needs no coordinator
-		u.Cancelled, u.CancelledBy = true, by
-		d.abandon(u.cancelReason(), now)
-	case u.Phase != RollbackPhase && !u.Cancelled:
-		u.Cancelled, u.CancelledBy = true, by
-	}
-	return d, nil
-}
 
 // View is an update as it stands now.
 type View struct {
@@ -60,13 +25,15 @@ func Follow(ctx context.Context, store *etcd.Store, name string, revision int, s
 	for {
 		view, err := look(ctx, store, w, name, revision)
 		if err == nil {
-			if show(view); view.State.Ended() {
+			show(view)
+			if view.State.Ended() {
 				return view.Update, nil
 			}
 		} else if !etcd.IsUnavailable(err) || store.Doubt() != nil {
 			return view.Update, err
 		}
-		if etcd.Throttle(ctx, len(view.Hosts)); !w.Wait(ctx, time.Time{}, err) {
+		etcd.Throttle(ctx, len(view.Hosts))
+		if !w.Wait(ctx, time.Time{}, err) {
 			return view.Update, context.Cause(ctx)
 		}
 	}
@@ -78,7 +45,8 @@ func look(ctx context.Context, store *etcd.Store, w *etcd.Waiter, name string, r
 		return view, err
 	}
 	d, err := decodeRecord(records.Get(etcd.RolloutKey(name)))
-	if view.Update = d.Update; err != nil || d.Update.Revision == revision && d.Update.State.Ended() {
+	view.Update = d.Update
+	if err != nil || d.Update.Revision == revision && d.Update.State.Ended() {
 		return view, err
 	}
 	if d.Update.Revision != revision {
@@ -90,7 +58,7 @@ func look(ctx context.Context, store *etcd.Store, w *etcd.Waiter, name string, r
 		return View{Update: past}, cmp.Or(err, unreadable)
 	}
 	reports, noReports := store.Read(ctx, w, etcd.ReportsSpace)
-	view.Coordinator, err = store.Leader(ctx, w, seat)
+	view.Coordinator, err = store.Leader(ctx, w, election)
 	view.Update = d.Update.WithReports(reports, name)
 	return view, cmp.Or(noReports, err)
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,22 +34,18 @@ func (c *cli) accept(ctx context.Context, store *etcd.Store, noop bool) error {
 	} else if err := store.RenewEpoch(ctx, true); err != nil {
 		return err
 	}
-	if c.json {
-		return terminal.JSON(os.Stdout, struct {
-			Store string `json:"store"`
-			deploy.Acceptance
-		}{outcome, changes})
-	}
-	_, err = fmt.Println(terminal.Text(text))
-	return err
+	return c.done(struct {
+		Store string `json:"store"`
+		deploy.Acceptance
+	}{outcome, changes}, "%s", text)
 }
 
 func printAcceptance(a deploy.Acceptance) {
 	for _, move := range a.Moves {
-		fmt.Println(terminal.Text(fmt.Sprintf("%s on %s: %s.", move.Deployment, listHosts(move.Hosts), move.What)))
+		say("%s on %s: %s.", move.Deployment, listHosts(move.Hosts), move.What)
 	}
 	for _, name := range a.Updating {
-		fmt.Println(terminal.Text(fmt.Sprintf("%s has an update under way, which goes on.", name)))
+		say("%s has an update under way, which goes on.", name)
 	}
 	if len(a.Moves) > 0 {
 		fmt.Println("Hosts move in waves, at the pace of each deployment.")
@@ -57,6 +53,22 @@ func printAcceptance(a deploy.Acceptance) {
 		fmt.Println("No host that doubts the store runs another revision than it has.")
 	}
 	if len(a.Offline) > 0 {
-		fmt.Println(terminal.Text(fmt.Sprintf("Offline, so what they run is not known: %s.", listHosts(a.Offline))))
+		say("Offline, so what they run is not known: %s.", listHosts(a.Offline))
 	}
+}
+
+func (c *cli) storeCommands() *cobra.Command {
+	command := c.storeCommand("store", "Show the store's epoch and revision", cobra.NoArgs, reading, func(ctx context.Context, store *etcd.Store, _ []string) error {
+		epoch, revision, err := store.Epoch(ctx)
+		if err != nil {
+			return err
+		}
+		return c.table(struct {
+			Epoch    string    `json:"epoch"`
+			Accepted time.Time `json:"accepted,omitzero"`
+			Revision int64     `json:"revision"`
+		}{epoch.ID, epoch.Accepted, revision}, [][]string{{epoch.ID, terminal.Time(epoch.Accepted), fmt.Sprint(revision)}}, "EPOCH", "ACCEPTED", "REVISION")
+	})
+	command.AddCommand(c.acceptCommand())
+	return command
 }
