@@ -6,8 +6,8 @@ import (
 	"github.com/tend/tend/deploy/stage"
 )
 
-// Follower is what a host remembers of one deployment. Its methods are all of a host's
-// reasoning, and have no effects.
+// Follower is what a host remembers of one deployment. Its methods, and those of
+// [Installed], are all of a host's reasoning, and have no effects.
 type Follower struct {
 	// Release is the one that the host runs, and Tag that of the last turn that it took.
 	Release Release `json:"release,omitzero"`

@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine/event"
 	"github.com/tend/tend/internal/broadcast"
-	"github.com/tend/tend/internal/secret"
 )
-
-// maxDetail bounds what a report says of a failure, since the record quotes every host'p.
-const maxDetail = 400
 
 // progress is what the events since the last load say of a program. One lock guards that
 // and the follower, so that no turn ends between a change being admitted and being made.
@@ -125,13 +120,4 @@ func (p *progress) health() deploy.Health {
 		h.State, h.Detail = deploy.HostHeld, fmt.Sprintf("changes held back: %d", summary.Held)
 	}
 	return h
-}
-
-// shortDetail makes a detail fit for the sentences that others build it into.
-func shortDetail(detail string, files directory) string {
-	text := strings.ReplaceAll(strings.TrimSuffix(files.shorten(secret.Process.Scrub(detail)), "."), "\n", "; ")
-	if len(text) > maxDetail {
-		text = strings.ToValidUTF8(text[:maxDetail], "") + "…"
-	}
-	return text
 }

@@ -49,16 +49,14 @@ func (w *worker) takeTurn(ctx context.Context, instructions deploy.Instructions,
 	if err := w.accept(ctx, instructions, order); err != nil {
 		return err
 	}
-	follower := w.follower()
 	w.refused, w.retry = deploy.Order{}, time.Time{}
-	w.save(follower.Take(order), w.installed, false)
+	w.save(w.follower().Take(order), w.installed, false)
 	return nil
 }
 
 // accept comes before any change. The coordinator takes a host without this answer for untouched.
 func (w *worker) accept(ctx context.Context, instructions deploy.Instructions, order deploy.Order) error {
-	follower := w.follower()
-	report := follower.Answer(order, deploy.Health{State: deploy.HostUpdating})
+	report := w.follower().Answer(order, deploy.Health{State: deploy.HostUpdating})
 	if w.supervisor.part == cluster.ClusterPart {
 		return w.sendReport(ctx, report)
 	}

@@ -84,8 +84,7 @@ func (w *worker) Admit(ctx context.Context, run resource.Run, impact engine.Impa
 // as after a repair that failed. It then waits for no turn, since the host that has the turn
 // may be waiting for the slot.
 func (w *worker) holdsSlot(ctx context.Context, run resource.Run) bool {
-	follower := w.follower()
-	if follower.Changing {
+	if w.follower().Changing {
 		return false
 	}
 	held, err := w.supervisor.Member.OwnSlots(ctx, run.Worker())

@@ -16,7 +16,6 @@ import (
 	"github.com/tend/tend/deploy"
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/event"
-	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/etcd/outputs"
 )
@@ -60,8 +59,8 @@ type worker struct {
 	unpublished string
 }
 
-func newWorker(c *supervisor, name string) *worker {
-	return &worker{supervisor: c, name: name, files: directory(filepath.Join(c.root(), name)), waiter: etcd.NewWaiter(), tried: make(chan struct{})}
+func newWorker(s *supervisor, name string) *worker {
+	return &worker{supervisor: s, name: name, files: directory(filepath.Join(s.root(), name)), waiter: etcd.NewWaiter(), tried: make(chan struct{})}
 }
 
 // run ends with the context, or once the host is rid of the deployment.
@@ -124,8 +123,7 @@ func (w *worker) decide(ctx context.Context) (order deploy.Order, action deploy.
 	if err != nil {
 		return order, action, instructions, err
 	}
-	follower := w.follower()
-	order, action, instructions, err = inbox.Decide(w.name, follower)
+	order, action, instructions, err = inbox.Decide(w.name, w.follower())
 	w.epoch = instructions.Epoch
 	return order, action, instructions, err
 }
@@ -189,81 +187,11 @@ func (w *worker) settle(ctx context.Context, order deploy.Order) (done bool, err
 	return false, w.sendReport(ctx, w.installed.Report(report, order, w.established))
 }
 
-func (w *worker) sendRefusal(ctx context.Context, order deploy.Order) error {
-	follower, health := w.progress.current()
-	return w.sendReport(ctx, follower.Answer(order, deploy.Health{State: deploy.HostFailed, Detail: health.Detail}))
-}
-
-func (w *worker) sendReport(ctx context.Context, report deploy.Report) error {
-	report.Detail = shortDetail(report.Detail, w.files)
-	if w.supervisor.part == cluster.ClusterPart {
-		w.report.Store(&report)
-		w.supervisor.changed.Notify()
-		return nil
-	}
-	if program := w.program.Load(); program != nil {
-		// A restart must not resume a turn that the coordinator has seen end.
-		_ = program.Sync() // the engine warns of that, and a failure must still be told
-	}
-	return deploy.PutReport(ctx, w.supervisor.Member.Host, w.waiter, w.name, report)
-}
-
-// refuse keeps what runs, and says once why.
-func (w *worker) refuse(order deploy.Order, err error) {
-	w.refused, w.retry = order, time.Now().Add(refusalPause)
-	if w.setRefusal(w.files.shorten(err.Error())) {
-		w.supervisor.Emit(event.Event{Time: time.Now(), Type: event.LoadFailed, Deployment: w.label(), Diagnostics: spec.DiagnosticsOf(err)})
-	}
-	if !w.loaded {
-		w.setServing(false)
-	}
-	w.supervisor.waiter.Wake()
-}
-
-// setRefusal reports whether the reason is news.
-func (w *worker) setRefusal(reason string) bool {
-	isNew := w.progress.refuse(reason)
-	if isNew && w.runner != nil {
-		w.supervisor.waiter.Wake()
-		w.runner.SetRefusal(reason)
-	}
-	return isNew
-}
-
 func (w *worker) label() string {
 	if w.supervisor.part == cluster.ClusterPart {
 		return w.name + "/cluster"
 	}
 	return w.name
-}
-
-func (w *worker) emit(e event.Event) {
-	e.Deployment = w.label()
-	w.supervisor.Emit(e)
-	if e.Type == event.Converged && e.Summary.Failed+e.Summary.Blocked == 0 {
-		follower := w.follower()
-		w.setServing(!follower.Release.Uninstall)
-	}
-	if w.progress.note(e) {
-		w.wake()
-	}
-}
-
-func (w *worker) noteRecovery() {
-	if w.progress.recovered() {
-		w.wake()
-	}
-}
-
-func (w *worker) wake() {
-	w.waiter.Wake()
-	w.supervisor.waiter.Wake()
-}
-
-func (w *worker) setServing(serving bool) {
-	if w.supervisor.part == cluster.HostPart {
-		w.supervisor.Member.SetServing(w.name, serving)
-	}
 }
 
 // close ends the session. If the worker is done, only its journal stays.

@@ -27,13 +27,23 @@ type Cluster interface {
 // Join returns the cluster of a program. Its function broken reports whether it has errors.
 type Join func(dir state.Program, name string, from journal.Journal, broken func() bool) (Cluster, error)
 
-// alone is the cluster of a session that has none. The engine is not given it.
-type alone struct{ engine.Cluster }
+// Alone is the cluster of a session that has none, and does nothing. The engine is not given it.
+type Alone struct{ engine.Cluster }
 
-func (alone) Changed()                      {}
-func (alone) CatchUp(context.Context) error { return nil }
-func (alone) Converged(event.Summary)       {}
-func (alone) Doubt() error                  { return nil }
-func (alone) Close()                        {}
+// Changed implements [Cluster].
+func (Alone) Changed() {}
 
-func (alone) Load(_ *engine.Program, _ func() string, load func() error) error { return load() }
+// CatchUp implements [Cluster].
+func (Alone) CatchUp(context.Context) error { return nil }
+
+// Converged implements [Cluster].
+func (Alone) Converged(event.Summary) {}
+
+// Doubt implements [Cluster].
+func (Alone) Doubt() error { return nil }
+
+// Close implements [Cluster].
+func (Alone) Close() {}
+
+// Load implements [Cluster].
+func (Alone) Load(_ *engine.Program, _ func() string, load func() error) error { return load() }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tend/tend/agent/state"
@@ -90,7 +92,7 @@ type Session struct {
 
 // New returns a session that has yet to be opened, and must be closed either way.
 func New(config Config) *Session {
-	return &Session{config: config, cluster: alone{}, converged: make(chan event.Summary, 1)}
+	return &Session{config: config, cluster: Alone{}, converged: make(chan event.Summary, 1)}
 }
 
 // Open gives the session the state in dir, and an empty graph. The name may be empty.
@@ -277,11 +279,8 @@ func (s *Session) Close() (err error) {
 		grace, cancel := context.WithTimeout(context.Background(), s.config.StopTimeout)
 		defer cancel()
 		go func() {
-			select {
-			case <-s.config.Abort:
-				cancel()
-			case <-grace.Done():
-			}
+			_ = wait.For(grace, s.config.Abort) // either ends the grace
+			cancel()
 		}()
 		err = s.program.Close(grace)
 	}

@@ -23,8 +23,8 @@ func (d Dir) RegistrationLock(preferred bool) *RegistrationLock {
 	return &RegistrationLock{dir: d.Store(), preferred: preferred}
 }
 
-// Holds reports whether this agent is the one. It is called from one goroutine. If the file cannot be had, the agent is taken
-// to be the only one.
+// Holds reports whether this agent is the one. It is called from one goroutine. If the file
+// cannot be had, the agent is taken to be the only one.
 func (l *RegistrationLock) Holds() bool {
 	if l.file == nil {
 		_ = os.MkdirAll(l.dir, 0o700)

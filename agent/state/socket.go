@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/internal/unixsock"
@@ -83,10 +85,8 @@ func (dir Program) Snapshot(ctx context.Context) (*journal.Snapshot, error) {
 		if snapshot, err = dir.askForSnapshot(ctx); err == nil {
 			return snapshot, nil
 		}
-		select {
-		case <-ctx.Done():
+		if wait.Sleep(ctx, 20*time.Millisecond) != nil {
 			return nil, fmt.Errorf("another tend has the state in %s and gives no copy of it: %w", dir, err)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

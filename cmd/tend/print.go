@@ -28,7 +28,7 @@ func printJSON(value any) error { return terminal.JSON(os.Stdout, value) }
 // show prints a value as JSON, or else for people.
 func (c *cli) show(value any, text func() error) error {
 	if c.json {
-		return terminal.JSON(os.Stdout, value)
+		return printJSON(value)
 	}
 	return text()
 }
@@ -36,7 +36,7 @@ func (c *cli) show(value any, text func() error) error {
 // done tells what a command has done: to people in words, and to scripts as a value.
 func (c *cli) done(value any, format string, args ...any) error {
 	if c.json {
-		return terminal.JSON(os.Stdout, value)
+		return printJSON(value)
 	}
 	_, err := fmt.Println(terminal.Text(fmt.Sprintf(format, args...)))
 	return err

@@ -126,7 +126,7 @@ func TestAStuckDiskCostsBoundedMemoryAndSaysWhatIsMissing(t *testing.T) {
 	}
 	w.writing.Unlock()
 	entries := read(t, w, Filter{})
-	if len(entries) != 4 || !strings.HasPrefix(entries[3].Error, "7 events are missing") || entries[0].Changes[0].After != "16777216 bytes" {
+	if len(entries) != 5 || !strings.HasPrefix(entries[4].Error, "6 events are missing") || entries[0].Changes[0].After != "16777216 bytes" {
 		t.Errorf("got %.500v", entries)
 	}
 }

@@ -4,6 +4,8 @@ package debounce
 import (
 	"sync"
 	"time"
+
+	"github.com/tend/tend/internal/wait"
 )
 
 const (
@@ -40,8 +42,5 @@ func (d *Debouncer) fire() {
 	d.mu.Lock()
 	d.timer = nil
 	d.mu.Unlock()
-	select {
-	case d.Due <- struct{}{}:
-	default:
-	}
+	wait.Signal(d.Due)
 }

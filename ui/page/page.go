@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine/status"
 	"github.com/tend/tend/etcd"
 	"github.com/tend/tend/internal/secret"
@@ -142,10 +144,8 @@ func (s *server) choose(q query) (tab, *view) {
 // awaitChange answers a first request at once, and makes later ones pause.
 func awaitChange(ctx context.Context, t tab, after string) (string, error) {
 	for deadline := time.Now().Add(longestWait); after != "" && time.Now().Before(deadline); {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(t.pause()):
+		if err := wait.Sleep(ctx, t.pause()); err != nil {
+			return "", err
 		}
 		if revision, err := t.revision(ctx); err != nil || revision != after {
 			return revision, err

@@ -61,7 +61,7 @@ func withDescriptor(w io.Writer, use func(fd int)) {
 	}
 }
 
-// output buffers two streams in one page, which keeps their order when they are
+// output buffers two streams in one place, which keeps their order when they are
 // the same terminal or file.
 type output struct {
 	out, err *stream
@@ -69,7 +69,7 @@ type output struct {
 	buffer   buffer
 }
 
-// to returns a page whose text will go to s.
+// to returns a buffer whose text will go to s.
 func (o *output) to(s *stream) *buffer {
 	if s != o.current || len(o.buffer.buf) >= flushSize {
 		o.flush()

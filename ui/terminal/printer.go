@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/event"
 )
@@ -95,21 +97,14 @@ func New(options Options) *Printer {
 // Emit queues an event. It never blocks.
 func (p *Printer) Emit(e event.Event) {
 	p.queue.Push(&e)
-	p.wake()
-}
-
-func (p *Printer) wake() {
-	select {
-	case p.queued <- struct{}{}:
-	default:
-	}
+	wait.Signal(p.queued)
 }
 
 // ShowProgress keeps a line of progress on the terminal, if there is one, while
 // there is work. The printer holds no lock when it calls source.
 func (p *Printer) ShowProgress(source func() engine.Progress) {
 	p.progress.source.Store(&source)
-	p.wake()
+	wait.Signal(p.queued)
 }
 
 // Close writes what is queued, and reports a failure to write other than a closed
@@ -175,16 +170,13 @@ func (p *Printer) print(e *event.Event) {
 		logEvent(p.log, e)
 		return
 	}
-	switch e.Type {
-	case event.Warning, event.LoadFailed:
+	switch {
+	case e.Type == event.Warning, e.Type == event.LoadFailed:
 		p.to(p.err).event(e, p.mode)
-	case event.Failed, event.Retrying, event.Blocked, event.Waiting:
-		if !p.json {
-			p.to(p.err).event(e, p.mode)
-		}
+	case p.json:
+	case e.Type == event.Failed, e.Type == event.Retrying, e.Type == event.Blocked, e.Type == event.Waiting:
+		p.to(p.err).event(e, p.mode)
 	default:
-		if !p.json {
-			p.to(p.out).event(e, p.mode)
-		}
+		p.to(p.out).event(e, p.mode)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/journal"
 	"github.com/tend/tend/etcd"
@@ -160,12 +162,8 @@ const reportPause, holdersPause = 100 * time.Millisecond, 5 * time.Millisecond
 // keepReporting frees slots and publishes the report as the program moves. It does
 // not start an embedded store.
 func (c *Cluster) keepReporting() {
-	if c.Host.Embedded() {
-		select {
-		case <-c.Host.Used():
-		case <-c.ctx.Done():
-			return
-		}
+	if c.Host.Embedded() && wait.For(c.ctx, c.Host.Used()) != nil {
+		return
 	}
 	var trouble string
 	for more := true; more; {

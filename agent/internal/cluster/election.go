@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/etcd"
@@ -93,10 +95,7 @@ func (c *Cluster) campaign(ctx context.Context, candidate *candidacy, election, 
 			set(nil, true)
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(resignPause):
-		}
+		_ = wait.Sleep(ctx, resignPause) // the loop sees the end
 	}
 }
 

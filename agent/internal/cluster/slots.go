@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/engine"
 	"github.com/tend/tend/engine/resource"
 	"github.com/tend/tend/engine/spec"
@@ -84,10 +86,7 @@ func (c *Cluster) take(ctx context.Context, reader etcd.Reader, semaphores []spe
 		}
 	}
 	if taken := len(held) > 0 || err == nil; !c.slots.taken.Swap(taken) && taken {
-		select {
-		case c.slots.changed <- struct{}{}:
-		default:
-		}
+		wait.Signal(c.slots.changed)
 	}
 	return err
 }

@@ -61,7 +61,7 @@ func (l *Lazy) connect() {
 	if l.member == nil || l.join == nil || l.err != nil {
 		return
 	}
-	if l.cluster() == nil {
+	if l.joined.Load() == nil {
 		joined, err := l.join(l.member)
 		if err != nil {
 			l.err = err
@@ -78,7 +78,7 @@ func (l *Lazy) cluster() session.Cluster {
 	if joined := l.joined.Load(); joined != nil {
 		return *joined
 	}
-	return nil
+	return session.Alone{}
 }
 
 // Join is a [session.Join].
@@ -98,11 +98,14 @@ func (l *Lazy) Close() error {
 	return l.member.Close()
 }
 
-// lazyCluster implements [session.Cluster]. An embedded store has no holds and is never doubted.
+// lazyCluster implements [session.Cluster].
 type lazyCluster struct{ *Lazy }
 
-func (lazyCluster) CatchUp(context.Context) error { return nil }
-func (lazyCluster) Doubt() error                  { return nil }
+func (l lazyCluster) Changed()                          { l.cluster().Changed() }
+func (l lazyCluster) CatchUp(ctx context.Context) error { return l.cluster().CatchUp(ctx) }
+func (l lazyCluster) Converged(summary event.Summary)   { l.cluster().Converged(summary) }
+func (l lazyCluster) Doubt() error                      { return l.cluster().Doubt() }
+func (l lazyCluster) Close()                            { l.cluster().Close() }
 
 func (l lazyCluster) Load(program *engine.Program, _ func() string, load func() error) error {
 	if err := load(); err != nil {
@@ -129,22 +132,4 @@ func (l lazyCluster) Leadership(ctx context.Context, run resource.Run, placement
 		return engine.Leadership{}, err
 	}
 	return joined.Leadership(ctx, run, placement)
-}
-
-func (l lazyCluster) Changed() {
-	if joined := l.cluster(); joined != nil {
-		joined.Changed()
-	}
-}
-
-func (l lazyCluster) Converged(summary event.Summary) {
-	if joined := l.cluster(); joined != nil {
-		joined.Converged(summary)
-	}
-}
-
-func (l lazyCluster) Close() {
-	if joined := l.cluster(); joined != nil {
-		joined.Close()
-	}
 }

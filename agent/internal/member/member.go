@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tend/tend/internal/wait"
+
 	"github.com/tend/tend/agent/control"
 	"github.com/tend/tend/agent/state"
 	"github.com/tend/tend/engine/status"
@@ -116,12 +118,8 @@ func (m *Member) Serve(keep func(context.Context, *etcd.Store), duties []func(co
 		m.duties.Go(func() { keep(ctx, m.Store) })
 	}
 	m.duties.Go(func() {
-		if m.Embedded() && m.config.Registration.Groups == nil {
-			select {
-			case <-m.Used():
-			case <-ctx.Done():
-				return
-			}
+		if m.Embedded() && m.config.Registration.Groups == nil && wait.For(ctx, m.Used()) != nil {
+			return
 		}
 		m.Join()
 		for _, duty := range duties {
@@ -134,14 +132,9 @@ func (m *Member) Serve(keep func(context.Context, *etcd.Store), duties []func(co
 func (m *Member) followFacts(ctx context.Context) {
 	changed := debounce.New()
 	m.duties.Go(func() { _ = facts.Follow(ctx, changed.Trigger) }) // a program that uses them says why it cannot
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed.Due:
-			gathered := m.gatherFacts()
-			m.Amend(func(r *etcd.Registration) { r.Facts = gathered })
-		}
+	for wait.For(ctx, changed.Due) == nil {
+		gathered := m.gatherFacts()
+		m.Amend(func(r *etcd.Registration) { r.Facts = gathered })
 	}
 }
 
