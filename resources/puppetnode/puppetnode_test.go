@@ -54,7 +54,8 @@ func TestWhatRunsAgain(t *testing.T) {
 
 func TestIntervalInAnAgent(t *testing.T) {
 	s := fleetOf(t, "a")
-	s.program("true", `hosts = ["a"]`, `interval = "50ms"`).Start()
+	s.program("true", `hosts = ["a"]`).Start() // on a slow machine it would never be converged with the interval
+	s.program("true", `hosts = ["a"]`, `interval = "50ms"`)
 	s.Until("three runs", func() bool { return strings.Count(s.Events(), changed) >= 3 })
 }
 
