@@ -162,6 +162,11 @@ func (p *Program) holdOnOrphan(o *orphan) *Hold {
 	if p.inForce == nil {
 		return nil
 	}
+	for _, link := range p.moving.to(o) {
+		if link.hold != nil {
+			return link.hold
+		}
+	}
 	return p.holdOn(o.vertex, o.claims)
 }
 

@@ -16,6 +16,7 @@ type claimState struct {
 	holdings   wiring.Table // by index into live
 	hasFillers bool
 	links      wiring.Symlinks
+	moving     movingLinks
 	// located has, by address and written path, where checks have found paths to lead.
 	located map[string]string
 	planned map[resource.Thing]plannedChange

@@ -44,6 +44,7 @@ func (p *Program) install(g *nextGraph, why changeCause) (dirty []dirtyNode) {
 			dirty = append(dirty, dirtyNode{n, sched.Recheck})
 		}
 	}
+	p.moving = p.findMovingLinks()
 	p.applyTargets(g.Wiring)
 	p.connect(g.Wiring)
 	p.recallOrphans()

@@ -80,8 +80,19 @@ func (p *Program) dueFrom(now time.Time) time.Time {
 	return now.Add(p.options.RevertDelay)
 }
 
-// whyKept is the policy of removal. It is empty for what is to be reverted.
+// whyKept is empty for what is to be reverted.
 func (p *Program) whyKept(o *orphan) string {
+	reason := p.whyPolicyKeeps(o)
+	if reason != "" || o.succeeded {
+		return reason
+	}
+	if other := p.neededBy(o); other != "" {
+		return other + " still needs it, and is left as it is"
+	}
+	return ""
+}
+
+func (p *Program) whyPolicyKeeps(o *orphan) string {
 	r := o.record
 	switch kind := p.engine.kinds[r.Kind]; {
 	case r.OnRemove == spec.OnRemoveKeep:

@@ -5,18 +5,74 @@ import (
 
 	"github.com/tend/tend/engine/internal/sched"
 	"github.com/tend/tend/engine/resource"
+	"github.com/tend/tend/engine/spec"
 	"github.com/tend/tend/engine/wiring"
 	"github.com/tend/tend/graph"
 )
 
-// Reverts come first, since what has left may be in the way of what is to come. But a
-// resource whose path has changed is created before it is destroyed, if nothing needs the
-// old place: should the new one fail, the host still has the old.
+// Reverts come first, since what has left may be in the way of what is to come. But what has
+// been replaced is destroyed last, if nothing needs its place: should the new one fail, the host
+// still has the old. That is a resource whose path has changed, and whatever is at the old end
+// of a link that is to move.
 
-// orderReplacements puts such reverts after the new resource and its direct dependents.
-// The vertices start with the reverts, and are in order before and after.
+// movingLinks has the nodes of links that are to lead elsewhere, by where they lead now.
+type movingLinks map[resource.Thing][]*node
+
+func (p *Program) findMovingLinks() movingLinks {
+	moving := movingLinks{}
+	for _, n := range p.live {
+		want, isLink := resource.WantOf(n.claims.All, resource.PartTarget)
+		if have, exists := p.links[n.claims.Real]; isLink && exists && have != want {
+			end := resource.Path(p.links.Resolve(n.claims.Real))
+			moving[end] = append(moving[end], n)
+		}
+	}
+	return moving
+}
+
+// to returns the links that still lead to an orphan's path, or to a directory above that.
+func (m movingLinks) to(o *orphan) (links []*node) {
+	path := resource.Path(o.claims.Real)
+	for more := len(m) > 0; more; path, more = path.Parent() {
+		links = append(links, m[path]...)
+	}
+	return links
+}
+
+// replacementsOf returns the nodes that must converge before a revert.
+func (p *Program) replacementsOf(revert *node) []*node {
+	if revert.orphan == nil || revert.claims.Real == "" {
+		return nil
+	}
+	nodes := p.moving.to(revert.orphan)
+	if live := p.nodes[revert.vertex.Address]; live != nil && live.claims.Real != "" {
+		nodes = append(nodes, live)
+	}
+	return nodes
+}
+
+// neededBy returns a resource that this run leaves as it is, and that would lose by a revert.
+func (p *Program) neededBy(o *orphan) string {
+	for _, link := range p.moving.to(o) {
+		if link.state.Spec.Skip || link.vertex.Lifecycle.Noop {
+			return link.vertex.Address
+		}
+	}
+	if len(p.options.Targets) == 0 || p.revertAll {
+		return ""
+	}
+	for _, other := range p.sortedOrphans() {
+		if !p.isTargeted(other.record.Address) && resource.Path(o.claims.Real).Contains(resource.Path(other.claims.Real)) && o.claims.Real != "" {
+			return other.record.Address
+		}
+	}
+	return ""
+}
+
+// orderReplacements puts those reverts after the replacements and all that follows them, but for
+// what must follow the reverts. The vertices start with the reverts, and are in order.
 func (p *Program) orderReplacements(vertices []*sched.Vertex, edges []sched.Edge) ([]*sched.Vertex, []sched.Edge) {
-	if !slices.ContainsFunc(p.reverts, func(n *node) bool { return p.replacementOf(n) != nil }) {
+	if !slices.ContainsFunc(p.reverts, func(n *node) bool { return p.replacementsOf(n) != nil }) {
 		return vertices, edges
 	}
 	g := graph.New(vertices)
@@ -27,37 +83,34 @@ func (p *Program) orderReplacements(vertices []*sched.Vertex, edges []sched.Edge
 	for _, edge := range edges {
 		g.Link(ids[edge.From], ids[edge.To])
 	}
-	var wanted []graph.Edge
-	for _, revert := range p.revertsThatCanWait(g) {
-		replacement := p.replacementOf(p.nodeOf(g.Node(revert)))
-		if replacement == nil {
+	var replacements, late []graph.ID
+	for _, id := range p.revertsThatCanWait(g) {
+		nodes := p.replacementsOf(p.nodeOf(g.Node(id)))
+		for _, n := range nodes {
+			replacements = append(replacements, ids[n.state])
+		}
+		if nodes != nil {
+			late = append(late, id)
+		}
+	}
+	join := p.newNode(revertPrefix+"replacements", &spec.Vertex{Address: "its replacement"}, 0)
+	p.reverts = append(p.reverts, join)
+	for _, id := range late {
+		edges = append(edges, sched.Edge{From: join.state, To: vertices[id]})
+	}
+	before, after := []*sched.Vertex{}, []*sched.Vertex{join.state}
+	isReplacing, isLate := g.Reach(replacements...), g.Reach(late...)
+	for id, v := range vertices {
+		if isLate[id] {
+			after = append(after, v)
 			continue
 		}
-		id := ids[replacement.state]
-		for _, first := range append([]graph.ID{id}, g.Successors(id)...) {
-			wanted = append(wanted, graph.Edge{From: first, To: revert})
+		before = append(before, v)
+		if isReplacing[id] {
+			edges = append(edges, sched.Edge{From: v, To: join.state})
 		}
 	}
-	for i, added := range g.LinkAcyclic(wanted) {
-		if added {
-			edges = append(edges, sched.Edge{From: g.Node(wanted[i].From), To: g.Node(wanted[i].To)})
-		}
-	}
-	order, _ := g.Order()
-	ordered := make([]*sched.Vertex, len(order))
-	for i, id := range order {
-		ordered[i] = g.Node(id)
-	}
-	return ordered, edges
-}
-
-// replacementOf returns the node that has the address of a revert, and another path.
-func (p *Program) replacementOf(revert *node) *node {
-	live := p.nodes[revert.vertex.Address]
-	if revert.orphan == nil || revert.claims.Real == "" || live == nil || live.claims.Real == "" {
-		return nil
-	}
-	return live
+	return append(before, after...), edges
 }
 
 // revertsThatCanWait returns those that are in nobody's way, nor is any that follows them.

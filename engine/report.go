@@ -49,7 +49,11 @@ func (p *Program) runCommand(n *node, command sched.Command) {
 			if command.Other != nil && command.Other.Outcome() == sched.Waiting {
 				why = ", which is waiting"
 			}
-			p.emit(event.Event{Type: event.Blocked, Address: n.vertex.Address, Cause: event.CauseDependency, Source: source, Message: "blocked by " + source + why})
+			blocked := event.Event{Type: event.Blocked, Address: n.vertex.Address, Cause: event.CauseDependency, Source: source, Message: "blocked by " + source + why}
+			if n.orphan != nil {
+				blocked.Manages, blocked.Notes = n.claims.Subjects(), []string{"this is about its revert, so what it managed before stays"}
+			}
+			p.emit(blocked)
 		}
 	case sched.Refreshed:
 		p.noteRequest(n, p.nodeOf(command.Other))

@@ -22,6 +22,14 @@ const (
 // Symlinks has the targets of links, by their real paths.
 type Symlinks map[string]string
 
+// Resolve returns where a path leads through these links.
+func (links Symlinks) Resolve(path string) string { return newResolver(links.target).follow(path).real }
+
+func (links Symlinks) target(path string) (string, bool) {
+	target, ok := links[path]
+	return target, ok
+}
+
 // route is where a path leads, and the links on the way.
 type route struct {
 	real  string
@@ -119,6 +127,9 @@ func (w *Wiring) ReadSymlinks() Symlinks {
 
 func (r *resolver) visit(s ClaimSet) {
 	way := r.route(s)
+	if _, isLink := resource.WantOf(s.All, resource.PartTarget); isLink {
+		r.follow(s.Written) // to learn where it leads now
+	}
 	for _, claim := range s.All {
 		switch {
 		case !claim.IsPath():
@@ -134,9 +145,9 @@ func (r *resolver) visit(s ClaimSet) {
 
 // asDeclared returns a resolver for the links as they will be once the sets have
 // converged, or nil if there are none.
-func (onDisk Symlinks) asDeclared(sets []ClaimSet) *resolver {
+func (links Symlinks) asDeclared(sets []ClaimSet) *resolver {
 	var declaring []ClaimSet
-	hasLinks := len(onDisk) > 0
+	hasLinks := len(links) > 0
 	for _, s := range sets {
 		_, isLink := resource.WantOf(s.All[:s.Owned], resource.PartTarget)
 		hasLinks = hasLinks || isLink
@@ -149,14 +160,10 @@ func (onDisk Symlinks) asDeclared(sets []ClaimSet) *resolver {
 			declaring = append(declaring, s)
 		}
 	}
-	links := onDisk
-	current := func(name string) (string, bool) {
-		target, ok := links[name]
-		return target, ok
-	}
+	onDisk := links
 	// A link may itself be named through another, so this goes on until nothing moves.
 	for range maxSymlinks {
-		r, next := newResolver(current), Symlinks{}
+		r, next := newResolver(links.target), Symlinks{}
 		maps.Copy(next, onDisk)
 		for _, s := range declaring {
 			real := r.route(s).real
@@ -170,7 +177,7 @@ func (onDisk Symlinks) asDeclared(sets []ClaimSet) *resolver {
 		}
 		links = next
 	}
-	return newResolver(current)
+	return newResolver(links.target)
 }
 
 // locate returns a set with its paths resolved. It uses the links on the way, which
