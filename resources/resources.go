@@ -32,28 +32,28 @@ import (
 	"github.com/tend/tend/resources/value"
 )
 
-// Kinds returns the kinds that need no store. The resources of one call
-// share batches and connections, so one engine takes its kinds from one call.
+// Kinds returns the kinds that need no store, in the order of the reference. The resources
+// of one call share batches and connections, so one engine takes its kinds from one call.
 func Kinds() []*resource.Kind {
 	return slices.Concat(
 		account.Kinds(),
-		archive.Kinds(),
 		asg.Kinds(),
 		clock.Kinds(),
-		cron.Kinds(),
-		download.Kinds(),
 		exec.Kinds(),
 		file.Kinds(),
-		git.Kinds(),
-		hostname.Kinds(),
-		http.Kinds(),
 		line.Kinds(),
+		cron.Kinds(),
+		download.Kinds(),
+		archive.Kinds(),
+		sysctl.Kinds(),
+		hostname.Kinds(),
 		mount.Kinds(),
+		git.Kinds(),
+		http.Kinds(),
 		packages.Kinds(),
 		pippet.Kinds(),
 		random.Kinds(),
 		service.Kinds(),
-		sysctl.Kinds(),
 		value.Kinds(),
 	)
 }
