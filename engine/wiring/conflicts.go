@@ -36,6 +36,10 @@ func Conflicts(holders []resource.Holder) (found []resource.Conflict) {
 			}
 		}
 	}
+	tree, filled := byPart[resource.PartTree]
+	if state := byPart[resource.PartState]; filled && state.want == resource.WantAbsent && state.index != tree.index {
+		found = append(found, resource.Conflict{First: min(state.index, tree.index), Second: max(state.index, tree.index), About: "its state"})
+	}
 	if found != nil {
 		return found
 	}
