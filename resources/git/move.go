@@ -43,7 +43,10 @@ func (w *worktree) moveOf(commit string) (m move, err error) {
 			continue
 		case m.spared[path]:
 			m.renewed[path] = true
-		case len(holders) > 0 && !w.Force && w.isUntrackedFile(path):
+		case len(holders) == 0 || w.Force || !w.isUntrackedFile(path):
+		case w.run.Cause().Undoing: // which puts the file back next
+			m.spared[path] = true
+		default:
 			return m, w.run.Neighbours().Disagree(holders[0], w.thingAt(path), "its content, now that the repository has that file too")
 		}
 		overwritten = append(overwritten, path)
