@@ -95,7 +95,7 @@ func (m *mount) Watch(w resource.Watch) {
 func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 	return m.Lines().ConvergeWith(ctx, run, func() (*fsedit.LiveChange, error) {
 		live, err := mounter{ctx, run, m.entry()}.plan(m.State == fsedit.Present)
-		if live == nil && m.State == fsedit.Present || err != nil {
+		if live == nil && m.State != "unmounted" || err != nil {
 			return nil, err
 		}
 		return live, m.refuseDuplicate(run)
@@ -107,7 +107,7 @@ func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 func (m *mount) refuseDuplicate(run resource.Run) error {
 	for _, declared := range run.Neighbours().Others() {
 		other, ok := declared.(*mount)
-		if !ok || other.Path == m.Path || m.State != fsedit.Present && other.State != fsedit.Present || mountPoint(other.Path) != mountPoint(m.Path) {
+		if !ok || other.Path == m.Path || mountPoint(other.Path) != mountPoint(m.Path) {
 			continue
 		}
 		holders := run.Neighbours().Holders(other.setting())
