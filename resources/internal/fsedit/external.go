@@ -145,9 +145,13 @@ func (d ExternalTree) Write(paths, spared []string, write func() error) error {
 	if err != nil {
 		return err
 	}
+	above, err := d.stepsAt(d.directoriesAbove(paths))
+	if err != nil {
+		return err
+	}
 	var failure error // is kept apart, since an outer change may have touched more
 	change.Apply = func() (err error) {
-		failure = write()
+		failure = cmp.Or(write(), d.keepAttributes(above))
 		if failure != nil && !slices.ContainsFunc(steps, (*step).hasChanged) {
 			return resource.Untouched(failure)
 		}
@@ -161,6 +165,34 @@ func (d ExternalTree) Write(paths, spared []string, write func() error) error {
 		d.forgetTouch(steps[i].have.at)
 	}
 	return cmp.Or(failure, err)
+}
+
+// directoriesAbove returns those between the root and some paths that are not among these.
+func (d ExternalTree) directoriesAbove(paths []string) (dirs []string) {
+	seen := map[string]bool{}
+	for _, path := range paths {
+		seen[path] = true
+	}
+	for _, path := range paths {
+		for dir := filepath.Dir(path); len(dir) > len(d.p.path) && !seen[dir]; dir = filepath.Dir(dir) {
+			seen[dir], dirs = true, append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// keepAttributes is for directories that git removes when it has emptied them, and then makes anew.
+func (d ExternalTree) keepAttributes(before []*step) error {
+	for _, s := range before {
+		now, err := s.have.at.inspect()
+		if err == nil && s.have.Type == TypeDirectory && now.Type == TypeDirectory && now.attributes != s.have.attributes {
+			err = (&writer{Plan: d.p}).adjust(&step{have: now, want: Goal{Type: TypeDirectory, attributes: s.have.attributes}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // changeOf has originals that serve only an undo, unless they are to last.
