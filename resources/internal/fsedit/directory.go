@@ -291,8 +291,11 @@ func (all holders) fillWhole() bool {
 // whether it goes.
 func (t *tree) sweep(have Entry, purge bool) (goes bool, err error) {
 	private := t.isPrivate(have.at)
+	if private && t.run.Neighbours().WouldBeGone(have.at.thing()) {
+		return true, nil
+	}
 	goes = purge && !private && (t.Force || have.Type == TypeFile || have.Type == TypeLink)
-	if t.keepsOut || !goes && (!t.Recurse || have.Type.isSpecial()) || private && t.run.Neighbours().WouldBeGone(have.at.thing()) {
+	if t.keepsOut || !goes && (!t.Recurse || have.Type.isSpecial()) {
 		return false, nil
 	}
 	here := t.holdersOf(have.at).active()

@@ -103,10 +103,10 @@ func (r *revertPlan) restoreMemo(one *restoration) error {
 			was = *saved.Memo
 		}
 	}
-	if one.entry != nil {
+	now, err := r.recall(place{root: one.thing.Name})
+	if err == nil && one.entry != nil && (was.Rewritten || now.Rewritten) {
 		return r.run.State().RememberOf(one.thing, was)
 	}
-	now, err := r.recall(place{root: one.thing.Name})
 	if err != nil || !now.Rewritten {
 		return err
 	}
