@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -201,6 +202,22 @@ func (h *Hold) note() string {
 // failure yet: the cause may be another held change, or the work that the hold is for.
 func (r *run) failsUnderHold() bool {
 	return r.hold != nil && r.err != nil && r.failure == nil && !isWait(r.err)
+}
+
+// checkRecovery keeps a held resource failed for as long as its last change has not turned out
+// well. A fleet would otherwise take a host that is down for one that serves.
+func (r *run) checkRecovery() error {
+	probe := r.vertex.Lifecycle.ReadyWhen
+	switch {
+	case r.note.Unready && !probe.IsZero():
+		r.failure = r.hook("ready_when", probe)
+	case r.note.Broken && r.changed:
+		r.failure = errors.New("it failed")
+	}
+	if r.failure != nil {
+		r.failure, r.changed = fmt.Errorf("it is held, and has not recovered from its last change: %w", r.failure), false
+	}
+	return r.failure
 }
 
 func (r *run) describeHold(event *event.Event) {

@@ -15,6 +15,8 @@ type note struct {
 	Request request `json:"request,omitempty"`
 	// Unready says that a change began whose ready_when or after_ready is to come.
 	Unready bool `json:"unready,omitempty"`
+	// Broken says that a change in a deployment has failed, and left the host other than it was.
+	Broken bool `json:"broken,omitempty"`
 	// Sensitive says that what is on the host may be a secret, whatever the
 	// program says now.
 	Sensitive bool `json:"sensitive,omitempty"`

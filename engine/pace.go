@@ -81,15 +81,17 @@ func (r *run) notePacing(outcome sched.Outcome) {
 	}
 	if outcome == sched.Failed && r.leavesDamage() {
 		p.damaged[r.node] = true
+		p.amendNote(r.node.state.Name, func(n *note) { n.Broken = true })
 	} else if outcome == sched.Converged {
 		delete(p.damaged, r.node)
+		p.amendNote(r.node.state.Name, func(n *note) { n.Broken = false })
 	}
 	if r.newData && !p.moved[address] {
 		p.moved[address] = true
 		encoded, _ := json.Marshal(p.moved) // strings
 		p.journal.put(journal.Outputs, movedKey, encoded)
 	}
-	// A hold also keeps ready_when from running, and so would pass a change that failed.
+	// A hold also keeps a change from being finished.
 	switch {
 	case r.hold.expires() && (r.note.Unready || outcome == sched.Withheld && r.isMoreThanRepair()):
 		p.withheld[address] = true
@@ -133,7 +135,7 @@ func (p *Program) Withheld() (held, reverts []string) {
 	maps.DeleteFunc(p.withheld, func(address string, _ bool) bool { return p.nodes[address] == nil })
 	held = slices.Collect(maps.Keys(p.withheld))
 	for _, o := range p.orphans {
-		if o.hold.expires() {
+		if o.hold.expires() && p.holdOn(o.vertex, o.claims) != nil { // and not a link, for which it would wait anyway
 			held = append(held, o.record.Address)
 		} else if o.state == reverting && !p.reverted {
 			reverts = append(reverts, o.record.Address)

@@ -207,6 +207,8 @@ func (r *run) converge() error {
 		return r.noticeNewData()
 	case err != nil && r.permitted && !r.changed && !wasUnready:
 		return errors.Join(err, r.becomeReady()) // nothing changed, so what was drained can serve again
+	case r.hold.expires() && r.program.options.Pacer != nil:
+		return cmp.Or(r.checkRecovery(), err)
 	case err != nil || r.dry:
 		return err
 	}
