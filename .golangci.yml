@@ -21,74 +21,138 @@ linters:
       rules:
         graph:
           list-mode: lax
-          files: ["**/graph/*.go", "!$test"]
+          files: ["${config-path}/graph/*.go", "!$test"]
           deny: &ours
             - pkg: github.com/tend/tend
               desc: see the import rules in docs/architecture.md
-        tools:
+        internal:
           list-mode: lax
-          files: ["**/internal/{atomicfile,broadcast,embedded,facts,git,private,proc,schema,seal,secret,suggest,unicodepath,unixsock,wait,watch}/*.go", "!$test"]
+          files: ["${config-path}/internal/**.go", "!$test"]
           allow:
-            - github.com/tend/tend/internal/atomicfile
-            - github.com/tend/tend/internal/private
-            - github.com/tend/tend/internal/proc
-            - github.com/tend/tend/internal/schema
-            - github.com/tend/tend/internal/suggest
-            - github.com/tend/tend/internal/unicodepath
-            - github.com/tend/tend/internal/wait
+            - github.com/tend/tend/internal/
           deny: *ours
-        etcd:
+        contract:
           list-mode: lax
-          files: ["**/etcd/**.go", "!$test"]
+          files: ["${config-path}/engine/resource/**.go", "!$test"]
           allow:
-            - github.com/tend/tend/etcd
-            - github.com/tend/tend/internal
+            - github.com/tend/tend/engine/resource$
           deny: *ours
-        engine:
+        spec:
           list-mode: lax
-          files: ["**/engine/**.go", "!$test"]
+          files: ["${config-path}/engine/{spec,event,wiring,history,journal}/*.go", "!$test"]
           allow:
-            - github.com/tend/tend/engine
-            - github.com/tend/tend/graph
-            - github.com/tend/tend/internal
+            - github.com/tend/tend/engine/resource
+            - github.com/tend/tend/engine/spec$
+            - github.com/tend/tend/engine/event$
+            - github.com/tend/tend/engine/wiring$
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
           deny: *ours
         scheduler:
           list-mode: strict
-          files: ["**/engine/internal/sched/*.go", "!$test"]
+          files: ["${config-path}/engine/internal/sched/*.go", "!$test"]
           allow: [cmp, slices, time]
-        lang:
+        engine:
           list-mode: lax
-          files: ["**/lang/**.go", "!$test"]
+          files: ["${config-path}/engine/**.go", "!$test"]
           allow:
             - github.com/tend/tend/engine
-            - github.com/tend/tend/graph
-            - github.com/tend/tend/internal
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
+          deny: *ours
+        lang:
+          list-mode: lax
+          files: ["${config-path}/lang/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine/resource
+            - github.com/tend/tend/engine/spec$
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
             - github.com/tend/tend/lang
+          deny: *ours
+        etcd:
+          list-mode: lax
+          files: ["${config-path}/etcd/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/etcd
+            - github.com/tend/tend/internal/
+          deny: *ours
+        resources:
+          list-mode: lax
+          files: ["${config-path}/resources/**.go", "!${config-path}/resources/internal/{conformance,hosttest}/*.go", "!$test"]
+          allow:
+            - github.com/tend/tend/engine/resource
+            - github.com/tend/tend/engine/spec$
+            - github.com/tend/tend/etcd
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/resources/
+          deny: *ours
+        kind-tests:
+          list-mode: lax
+          files: ["${config-path}/resources/internal/{conformance,hosttest}/*.go", "!$test"]
+          allow:
+            - github.com/tend/tend/agent$
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/lang
+            - github.com/tend/tend/resources/internal/
+          deny: *ours
+        stage:
+          list-mode: lax
+          files: ["${config-path}/deploy/{stage,content}/*.go", "!$test"]
+          allow:
+            - github.com/tend/tend/deploy/content$
+            - github.com/tend/tend/engine/resource
+            - github.com/tend/tend/engine/spec$
+            - github.com/tend/tend/engine/event$
+            - github.com/tend/tend/engine/wiring$
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/lang$
           deny: *ours
         deploy:
           list-mode: lax
-          files: ["**/deploy/**.go", "!$test"]
-          deny:
-            - pkg: github.com/tend/tend/agent
-              desc: see the import rules in docs/architecture.md
-            - pkg: github.com/tend/tend/resources
-              desc: see the import rules in docs/architecture.md
-        resources:
-          list-mode: lax
-          files: ["**/resources/**.go", "!**/internal/{conformance,hosttest}/*.go", "!$test"]
+          files: ["${config-path}/deploy/**.go", "!$test"]
           allow:
+            - github.com/tend/tend/deploy/
             - github.com/tend/tend/engine
             - github.com/tend/tend/etcd
-            - github.com/tend/tend/internal
-            - github.com/tend/tend/resources
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/lang$
           deny: *ours
-        renderers:
+        session:
           list-mode: lax
-          files: ["**/internal/{diagram,history,monitor,status,reference,render}/*.go", "!$test"]
+          files: ["${config-path}/agent/{session,state,internal/holds}/*.go", "!$test"]
           allow:
+            - github.com/tend/tend/agent/internal/holds$
+            - github.com/tend/tend/agent/state$
             - github.com/tend/tend/engine
-            - github.com/tend/tend/graph
-            - github.com/tend/tend/internal
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/lang$
+          deny: *ours
+        agent:
+          list-mode: lax
+          files: ["${config-path}/agent/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/agent/
+            - github.com/tend/tend/deploy
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/etcd
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/lang$
+          deny: *ours
+        ui:
+          list-mode: lax
+          files: ["${config-path}/ui/**.go", "!$test"]
+          allow:
+            - github.com/tend/tend/agent/control$
+            - github.com/tend/tend/deploy$
+            - github.com/tend/tend/engine
+            - github.com/tend/tend/etcd
+            - github.com/tend/tend/graph$
+            - github.com/tend/tend/internal/
+            - github.com/tend/tend/ui/
           deny: *ours
   exclusions:
     rules:

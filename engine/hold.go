@@ -207,10 +207,11 @@ func (r *run) failsUnderHold() bool {
 // checkRecovery keeps a held resource failed for as long as its last change has not turned out
 // well. A fleet would otherwise take a host that is down for one that serves.
 func (r *run) checkRecovery() error {
-	probe := r.vertex.Lifecycle.ReadyWhen
+	lifecycle := r.vertex.Lifecycle
 	switch {
-	case r.note.Unready && !probe.IsZero():
-		r.failure = r.hook("ready_when", probe)
+	case r.note.Unready && !lifecycle.ReadyWhen.IsZero():
+		r.Slow()
+		r.failure = r.within(lifecycle.ReadyTimeout, r.pollUntilReady)
 	case r.note.Broken && r.changed:
 		r.failure = errors.New("it failed")
 	}

@@ -27,7 +27,8 @@ func (g *Graph[T]) Order() (order []ID, ok bool) {
 	}
 	for next := 0; next < len(order); next++ {
 		for _, to := range g.out[order[next]] {
-			if waiting[to]--; waiting[to] == 0 {
+			waiting[to]--
+			if waiting[to] == 0 {
 				order = append(order, to)
 			}
 		}
@@ -73,7 +74,8 @@ func (g *Graph[T]) LinkAcyclic(edges []Edge) (added []bool) {
 	}
 	for i, e := range edges {
 		closes := group[e.From] == group[e.To] && (e.From == e.To || g.path(e.To, e.From, group) != nil)
-		if added[i] = !closes; added[i] {
+		added[i] = !closes
+		if added[i] {
 			g.Link(e.From, e.To)
 		}
 	}

@@ -97,7 +97,8 @@ func (r *trial) checkNothingIsLost() error {
 		return fmt.Errorf("the facts are %#v, not %#v", r.Program.facts(), r.facts)
 	}
 	for address, sent := range r.sent {
-		if _, rejected := r.rejected[address]; r.vertices[address] == nil {
+		_, rejected := r.rejected[address]
+		if r.vertices[address] == nil {
 			delete(r.sent, address)
 		} else if !rejected && !reflect.DeepEqual(r.outputs[address], &produced{sent.Resource, sent.Values}) {
 			return fmt.Errorf("the outputs of %s were neither taken nor set aside", address)

@@ -57,7 +57,8 @@ func TestNginxExample(t *testing.T) {
 		o.Sh("sed -i 's/listen/lisen/' site.conf.tpl")
 		o.Await(`failed file.config verify: .*unknown directive "lisen".*the previous state was restored`)
 		o.Until("the good config, between two tries", func() bool { return o.Says(config) == good })
-		if o.Expect(pid, master); !serves() || strings.Contains(o.Events(), "changed service") {
+		o.Expect(pid, master)
+		if !serves() || strings.Contains(o.Events(), "changed service") {
 			t.Fatalf("the bad config reached nginx:\n%s", o.Events())
 		}
 		o.Sh("systemctl kill -s KILL nginx") // the config's failure blocks the service now

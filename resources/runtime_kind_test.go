@@ -114,7 +114,9 @@ resource "file" "count" {
 func TestAKindDefinedAtRunTime(t *testing.T) {
 	version := 0
 	o := conformance.Operate(t, func() []*resource.Kind { return append(resources.Kinds(), rulesKind(version)) })
-	edited := func(from, to string) *conformance.Operator { return o.Write(strings.Replace(rulesProgram, from, to, 1)) }
+	edited := func(from, to string) *conformance.Operator {
+		return o.Write(strings.Replace(rulesProgram, from, to, 1))
+	}
 	edited(`"22"`, `"ssh"`).Plan(`error Invalid value for "rule": "port": a number is required`)
 	edited(`"drop"`, `"deny"`).Plan(`error .*"action": it must be one of "accept", "drop"`)
 	edited(`rate = 5`, ``).Plan(`error The argument "rate" is required`)

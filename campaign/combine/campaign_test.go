@@ -128,7 +128,8 @@ func (tr *trial) do(r request, v version) (a answer, before tree, err error) {
 		return a, nil, err
 	}
 	before = tr.now
-	if tr.now, err = readTree(tr.path("tree")); err != nil {
+	tr.now, err = readTree(tr.path("tree"))
+	if err != nil {
 		return a, nil, err
 	}
 	fmt.Fprintf(&tr.log, "== %s, prune %t, lived %t\n%s%s\n", r.Command, r.Prune, lived, a.Text, before.describeChanges(tr.now))

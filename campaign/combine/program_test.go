@@ -166,7 +166,8 @@ func (d dice) symlink(b *block) {
 
 func (d dice) other(b *block) {
 	me, _ := user.Current() // the campaign has checked that
-	switch b.kind = pick(d, "cron", "download", "sysctl", "authorized_key"); b.kind {
+	b.kind = pick(d, "cron", "download", "sysctl", "authorized_key")
+	switch b.kind {
 	case "cron":
 		b.arguments = map[string]string{"schedule": "@daily", "command": "true", "user": me.Username}
 	case "download":
@@ -202,7 +203,8 @@ func (d dice) next(old version, label string) version {
 		v.sources[pick(d, sourceNames...)] = d.source()
 	}
 	for i, b := range old.blocks {
-		switch name := fmt.Sprint(label, i); d.IntN(10) {
+		name := fmt.Sprint(label, i)
+		switch d.IntN(10) {
 		case 0, 1, 2:
 		case 3:
 			b.name = name
@@ -286,7 +288,8 @@ func (s site) write(v version, verified bool) error {
 
 func (s site) render(b block) string {
 	arguments := maps.Clone(b.arguments)
-	switch path := s.inTree(b.path); b.kind {
+	path := s.inTree(b.path)
+	switch b.kind {
 	case "cron":
 		arguments["directory"], arguments["name"] = filepath.Split(path)
 	case "sysctl":

@@ -93,7 +93,8 @@ func TestTheNextFixtureWillHaveEveryKind(t *testing.T) {
 		text, err := os.ReadFile(page)
 		must(t, err)
 		if block := regexp.MustCompile(`(?m)^# ((?:resource|data) ".*")`).FindSubmatch(text); block != nil {
-			if kinds++; !bytes.Contains(program, block[1]) {
+			kinds++
+			if !bytes.Contains(program, block[1]) {
 				t.Errorf("source/language/kinds.hcl has no %s", block[1])
 			}
 		}

@@ -114,7 +114,8 @@ func (f *fleet) schedule(length int) (faults []fault) {
 func (f *fleet) leader(but ...*machine) (leader *machine) {
 	f.await("a server leads", func() error {
 		for i, m := range f.servers {
-			if leader = m; !slices.Contains(but, m) && f.recorder.Leader(f.t.Context(), i) {
+			leader = m
+			if !slices.Contains(but, m) && f.recorder.Leader(f.t.Context(), i) {
 				return nil
 			}
 		}

@@ -23,7 +23,8 @@ func (f *fleet) history() (h history.History) {
 	for _, m := range f.machines {
 		h.Events = append(h.Events, m.events()...)
 	}
-	if h.Revisions = f.past; f.recorder != nil {
+	h.Revisions = f.past
+	if f.recorder != nil {
 		h.Revisions = slices.Concat(f.past, f.recorder.Revisions())
 	}
 	return h

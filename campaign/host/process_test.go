@@ -65,7 +65,8 @@ func (p *process) listen(output io.Reader) {
 		var e event
 		_ = json.Unmarshal(lines.Bytes(), &e) // the rest is text
 		p.mu.Lock()
-		if p.counts[e.Event]++; e.Event != "" && e.Event != "warning" {
+		p.counts[e.Event]++
+		if e.Event != "" && e.Event != "warning" {
 			p.last = e
 		}
 		if e.Event != "changed" && e.Event != "reverted" && e.Event != "converged" {

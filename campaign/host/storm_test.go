@@ -109,7 +109,8 @@ func (w *weather) drift(files int) {
 	for range files {
 		name := w.path(treeDir, fmt.Sprintf("p%d/%s%d", w.random.IntN(w.farm.plots), lastingPrefix, w.random.IntN(plotSize-plotSize/10)))
 		var err error
-		switch spoilt := []byte(fmt.Sprint("drift ", w.drifts)); w.random.IntN(4) {
+		spoilt := []byte(fmt.Sprint("drift ", w.drifts))
+		switch w.random.IntN(4) {
 		case 0:
 			err = os.WriteFile(name, spoilt, 0o644)
 		case 1:
@@ -119,7 +120,8 @@ func (w *weather) drift(files int) {
 		case 3:
 			err = errors.Join(os.WriteFile(w.path("swap"), spoilt, 0o600), os.Rename(w.path("swap"), name))
 		}
-		if w.drifts++; !errors.Is(err, fs.ErrNotExist) {
+		w.drifts++
+		if !errors.Is(err, fs.ErrNotExist) {
 			must(w.t, err)
 		}
 	}

@@ -32,7 +32,8 @@ func TestEachLimitIsRefusedUnderTheCaps(t *testing.T) {
 			}
 			t.Run(r.name, func(t *testing.T) {
 				d := newDir(t, r.caps)
-				if d.write("main.hcl", r.program); r.prepare != nil {
+				d.write("main.hcl", r.program)
+				if r.prepare != nil {
 					r.prepare(d)
 				}
 				if r.command == "" {

@@ -35,7 +35,8 @@ func TestASourceAndAnOriginalAreStreamed(t *testing.T) {
 	}{{"apply", large}, {"revert", large + 1}} {
 		d.tend(0, step.command)
 		info, err := os.Stat(d.at("managed"))
-		if d.must(err); info.Size() != step.size {
+		d.must(err)
+		if info.Size() != step.size {
 			t.Fatalf("after %s it has %d bytes, want %d", step.command, info.Size(), step.size)
 		}
 	}

@@ -55,7 +55,8 @@ func (m *meter) measure(name string, phase func()) reading {
 		if !found {
 			m.t.Fatalf("the server has no metric %s", c.metric)
 		}
-		if growth[c.metric] = value - m.last[c.metric]; !c.level {
+		growth[c.metric] = value - m.last[c.metric]
+		if !c.level {
 			value = growth[c.metric]
 		}
 		cells = append(cells, fmt.Sprintf("%.*f", c.decimals, value/c.unit))

@@ -134,7 +134,8 @@ func (f *fleet) die() {
 // await looks seldom, so as to add little to the load that is measured.
 func (f *fleet) await(what string, condition func() bool) {
 	for !condition() {
-		if time.Sleep(time.Duration(*size) * time.Millisecond); f.ctx.Err() != nil {
+		time.Sleep(time.Duration(*size) * time.Millisecond)
+		if f.ctx.Err() != nil {
 			f.t.Fatalf("it never came true that %s", what)
 		}
 	}

@@ -42,7 +42,8 @@ func FuzzSet(f *testing.F) {
 			if _, err := field.Set(&s, value.Value, "/module"); err != nil {
 				continue
 			}
-			if wantStorable(t, &s); s.Path != "" && (!filepath.IsAbs(s.Path) || filepath.Clean(s.Path) != s.Path) {
+			wantStorable(t, &s)
+			if s.Path != "" && (!filepath.IsAbs(s.Path) || filepath.Clean(s.Path) != s.Path) {
 				t.Fatalf("the path is %q", s.Path)
 			}
 		}

@@ -145,7 +145,8 @@ func (b *binder) reference(traversal hcl.Traversal, in *site) *Decl {
 }
 
 func (b *binder) instanceValue(traversal hcl.Traversal, allowed bool, argument string, names ...string) {
-	if root := traversal.RootName(); allowed {
+	root := traversal.RootName()
+	if allowed {
 		b.member(traversal, 1, root, names)
 	} else {
 		b.errorf(traversal.SourceRange(), "Invalid reference", "%q exists only in the body of a block with %s.", root, argument)
@@ -208,7 +209,8 @@ var fixedRoots = []string{"var", "local", "data", "module", "semaphore", "host",
 func (b *binder) undeclared(traversal hcl.Traversal, prefix, label string) {
 	root, at := traversal.RootName(), traversal.SourceRange()
 	known := slices.Contains(fixedRoots, root) || b.kinds[prefix] != nil
-	switch name := prefix + "." + label; {
+	name := prefix + "." + label
+	switch {
 	case b.module.mayDeclare(label):
 		b.unresolved++
 	case known && label == "":

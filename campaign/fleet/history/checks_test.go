@@ -54,7 +54,7 @@ func TestCheckSemaphore(t *testing.T) {
 			Actions:   []Action{{"a", Enter, "1"}, {"a", Leave, "1"}, {"b", Enter, "1"}, {"b", Died, ""}, {"a", Enter, "2"}},
 		},
 		"at revision 2 the 1 slots of roll were held by [a b]": {Revisions: numbered(put(a, 0), put(b, 0), remove(a))},
-		"at action 2, [a b] were all changing":                   {Actions: []Action{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
+		"at action 2, [a b] were all changing":                 {Actions: []Action{{"a", Enter, "1"}, {"b", Enter, "1"}, {"a", Leave, "1"}}},
 	}.run(t, func(h History) error { return h.CheckSemaphore("roll", 1) })
 }
 
