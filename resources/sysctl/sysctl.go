@@ -75,7 +75,11 @@ func (s *sysctl) Watch(w resource.Watch) {
 }
 
 func (s *sysctl) CheckApply(ctx context.Context, run resource.Run) error {
-	return s.Lines().ConvergeWith(ctx, run, func() (*fsedit.LiveChange, error) { return s.changeTo(s.Value) })
+	err := s.Lines().ConvergeWith(ctx, run, func() (*fsedit.LiveChange, error) { return s.changeTo(s.Value) })
+	if err != nil || !s.Persist || !run.Cause().Started {
+		return err
+	}
+	return s.Lines().LeaveOtherFiles(ctx, run) // a line there might win at boot
 }
 
 func (s *sysctl) Revert(ctx context.Context, run resource.Run) error {

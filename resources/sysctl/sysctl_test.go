@@ -41,3 +41,16 @@ func TestBadSysctlChangesNothing(t *testing.T) {
 		m.Shell(`cd /proc/sys/net/ipv4; grep -x 64 ip_default_ttl; test "$(cat tcp_rmem)" = "$(cat /run/rmem)"; test "$(cat /run/conf)" = net/ipv4/ip_default_ttl=64`)
 	})
 }
+
+func TestTheLineMovesWithItsFile(t *testing.T) {
+	hosttest.InSandbox(t, Kinds, func(m hosttest.Machine) {
+		m.Shell("echo '# mine' > /run/99.conf")
+		set := func(value, file string) string {
+			return fmt.Sprintf("resource \"sysctl\" \"it\" {\nname = \"net.ipv4.ip_default_ttl\"\nvalue = %q\nfile = %q\n}", value, file)
+		}
+		m.Do(agent.Apply, set("33", "/run/99.conf"), "0 failures")
+		m.Do(agent.Apply, set("34", "/run/10.conf"), "0 failures")
+		m.Shell(`test "$(cat /run/99.conf)" = '# mine'; grep -x 'net.ipv4.ip_default_ttl = 34' /run/10.conf`)
+		m.Do(agent.Apply, set("34", "/run/10.conf"), "0 changes, 0 failures")
+	})
+}

@@ -35,6 +35,21 @@ func (l Lines) Revert(ctx context.Context, run resource.Run) error {
 	return j.revertEntries(lineRevertState{edits: true, ends: led}, (*revertPlan).gather)
 }
 
+// LeaveOtherFiles takes the lines out of the files that the resource wrote them to before.
+func (l Lines) LeaveOtherFiles(ctx context.Context, run resource.Run) error {
+	j := job{ctx, run, run.Neighbours().Path()}
+	l.Create, l.Validate = nil, resource.Command{}
+	things, err := run.Backups().Things()
+	for _, thing := range things {
+		saved, ok, failure := run.Backups().OriginalOf(thing, l.part())
+		if ok && thing.Name != j.path {
+			_, failure = j.putBack(l, saved)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
 // WereAdded reports whether tend has put the lines where there were none.
 func (l Lines) WereAdded(run resource.Run) (bool, error) {
 	saved, ok, err := run.Backups().OriginalOf(resource.Path(RealPath(l.Path)), l.part())
