@@ -322,6 +322,7 @@ func (p *Plan) isPrivate(at place) bool {
 // brings back the originals.
 func (d ExternalTree) Revert(private ...string) error {
 	return d.p.revertEntries(lineRevertState{}, func(r *revertPlan) ([]*restoration, error) {
+		r.external = true
 		for _, path := range private {
 			have, err := r.placeOf(path).inspect()
 			if err == nil {
@@ -334,6 +335,17 @@ func (d ExternalTree) Revert(private ...string) error {
 		all, err := r.gather()
 		return slices.DeleteFunc(all, func(one *restoration) bool { return r.gone[one.at.String()] }), err
 	})
+}
+
+// isLeftToCheckout reports whether an entry is the work of a checkout that is yet to be removed.
+// That holds nothing here if its path was to lead elsewhere by now.
+func (r *revertPlan) isLeftToCheckout(one *restoration) bool {
+	for dir := filepath.Dir(one.at.String()); dir != "/" && one.last.From != "" && !r.external; dir = filepath.Dir(dir) {
+		if one.last.From == Fingerprint(dir) {
+			return NewExternalTree(r.ctx, r.run, dir).KeepsOriginals()
+		}
+	}
+	return false
 }
 
 // discard plans the removal of what needs no copy and no mention.

@@ -117,7 +117,7 @@ func (r *revertPlan) leaveTreesAttributes(one *restoration) {
 
 // contentReturns reports whether the resource is the one to bring back the whole entry.
 func (r *revertPlan) contentReturns(one *restoration, others holders) (bool, error) {
-	if one.whole == nil || others.staying().holdData() {
+	if one.whole == nil || others.staying().holdData() || r.isLeftToCheckout(one) {
 		return false, nil
 	}
 	state, _ := r.run.Neighbours().Wanted(one.thing, resource.PartState)

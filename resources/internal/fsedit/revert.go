@@ -13,6 +13,8 @@ import (
 type revertPlan struct {
 	*Plan
 	lines lineRevertState
+	// external says that the resource is an [ExternalTree].
+	external bool
 	// gone holds the paths that will be removed, and directories those that will
 	// be directories.
 	gone, directories map[string]bool
