@@ -119,7 +119,8 @@ func (p *Plan) goesIfEmpty(dir place) (bool, error) {
 		// One that has left the program did not make it, and a mount makes its mount point again.
 		here = here.that(func(h resource.Holder) bool { return h.Active() && !isMount(h) })
 	case p.dry():
-		here = here.staying() // the reverts would be done by then
+		// The reverts would be done by then, but a tree's comes after those within it.
+		here = here.that(func(h resource.Holder) bool { return h.Stays() || h.Holds(resource.PartTree) && !isMount(h) })
 	}
 	return (isParent || was.Type == TypeAbsent) && !p.isHeldBy(here, dir), err
 }
