@@ -227,6 +227,12 @@ func (p *Program) reportUnmanaged(o *orphan, reason string) {
 		for _, tree := range p.engine.fillersAround(resource.Path(o.claims.Real), nil) {
 			event.Source = cmp.Or(event.Source, tree.Address)
 		}
+		dir, _ := resource.Path(o.claims.Real).Parent()
+		for _, h := range p.engine.declared(dir, nil) {
+			if _, purges := h.Want(resource.PartStrays); purges {
+				event.Source = cmp.Or(event.Source, h.Address)
+			}
+		}
 	}
 	p.scrubber.Add(r.secrets()...)
 	p.emit(event)

@@ -23,6 +23,8 @@ const (
 	PartMode, PartOwner, PartGroup = "mode", "owner", "group"
 	// PartTree is what lies below a directory, as far as no other claim covers it.
 	PartTree = "tree"
+	// PartStrays is what no other claim covers in a directory that is purged.
+	PartStrays = "strays"
 	// PartUse agrees with everything. It only keeps a thing from being purged.
 	PartUse = "use"
 )

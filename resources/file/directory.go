@@ -11,8 +11,6 @@ import (
 //go:embed directory.md
 var directoryDoc string
 
-// purgePart is the claim on the entries that nothing else claims.
-const purgePart = "strays"
 
 type directory struct {
 	Path    string       `tend:"path,required,path" doc:"The directory to manage."`
@@ -55,7 +53,7 @@ func (d *directory) Claims() resource.Claims {
 		c.Part("mode of what is below", d.Mode.String())
 	}
 	if d.Purge {
-		c.Part(purgePart, "")
+		c.Part(resource.PartStrays, "")
 	}
 	return c.Claims
 }

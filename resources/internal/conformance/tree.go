@@ -53,7 +53,10 @@ func Tree(root string) map[string]string {
 		if target, err := os.Readlink(path); err == nil {
 			found[name] = "-> " + target
 		} else if info, err := entry.Info(); err == nil {
-			content, _ := os.ReadFile(path) // a directory has none
+			var content []byte
+			if info.Mode().IsRegular() { // to read a pipe would wait for a writer
+				content, _ = os.ReadFile(path)
+			}
 			found[name] = fmt.Sprintf("%o %s", info.Mode().Perm(), content)
 		}
 		return nil

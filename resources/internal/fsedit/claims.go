@@ -15,7 +15,8 @@ type EntryClaims struct {
 	path resource.Thing
 }
 
-// ClaimEntry claims that a path holds one kind of entry, or nothing if state says so.
+// ClaimEntry claims that a path holds one kind of entry, or nothing if state is [Absent].
+// A kind with no such argument passes [Present].
 func ClaimEntry(path, state string, k Type) *EntryClaims {
 	c := &EntryClaims{path: resource.Path(path)}
 	c.Removes = state == Absent

@@ -68,7 +68,7 @@ func (g Goal) defaults() attributes {
 		a[modeBits] = newDirectoryMode
 	case g.Secret:
 		a[modeBits] = newSecretMode
-	case g.Type == TypeFile:
+	case g.Type == TypeFile, g.Type == TypeFIFO:
 		a[modeBits] = newFileMode
 	}
 	return a

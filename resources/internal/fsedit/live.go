@@ -71,7 +71,8 @@ func StoredIn(path string, persist bool) string {
 	return ""
 }
 
-// RevertSetting takes the plan for a return to the kernel's former state.
+// RevertSetting reverts a setting that is both in the kernel and in a file. returnTo is given the
+// kernel's original state, and plans the change back to that.
 func RevertSetting[State any](ctx context.Context, run resource.Run, setting resource.Thing, l Lines, returnTo func(State) (*LiveChange, error)) error {
 	originals, err := run.Backups().Originals()
 	if err != nil {
@@ -104,7 +105,7 @@ func RememberLive(run resource.Run, memo any) error {
 	return updateMemo(run, func(m *linesMemo) { m.Live = encoded })
 }
 
-// RecallLive returns that memo, or nil.
+// RecallLive returns what the resource has remembered of the kernel's half of its setting, or nil.
 func RecallLive[Memo any](run resource.Run) (memo *Memo, err error) {
 	var m linesMemo
 	_, err = run.State().Recall(&m)

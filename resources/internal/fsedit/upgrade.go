@@ -40,7 +40,7 @@ type formerLines struct {
 	savedLines
 }
 
-// An EntryOwner is a resource that writes whole entries at or below a path.
+// An EntryOwner is a resource whose entries a journal of format 1 may hold. A new kind has no use for it.
 type EntryOwner interface{ EntryPath() string }
 
 // Upgrade serves every [EntryOwner] and [LineEditor] at once, since they may share paths.
