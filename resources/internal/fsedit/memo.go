@@ -82,8 +82,13 @@ func interim(steps []*step) (memos []resource.Memo) {
 		}
 		next := last
 		next.Rewritten, next.Kept, next.OnlyLines = true, last.after(s).Kept, last.OnlyLines && !s.rewrites
-		if !last.Rewritten || last.SHA256 == "" && s.rewrites && (s.want.Type == TypeFile || s.want.Type == TypeLink) {
+		writes := s.rewrites && (s.want.Type == TypeFile || s.want.Type == TypeLink)
+		_, downloads := s.want.Content.(*Remote)
+		switch {
+		case !last.Rewritten, writes && last.SHA256 == "":
 			next.SHA256 = inDoubt
+		case writes && last.From != "" && last.SHA256 != inDoubt && !downloads: // or a checkout would see a local change
+			next.SHA256, next.Before = inDoubt, last.SHA256
 		}
 		if next.SHA256 != last.SHA256 || next.OnlyLines != last.OnlyLines || !slices.Equal(next.Kept, last.Kept) {
 			memos = append(memos, resource.Memo{Of: s.have.at.thing(), State: next})
