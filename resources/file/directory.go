@@ -11,7 +11,6 @@ import (
 //go:embed directory.md
 var directoryDoc string
 
-
 type directory struct {
 	Path    string       `tend:"path,required,path" doc:"The directory to manage."`
 	State   string       `tend:"state" default:"present" oneof:"present,absent" doc:"Whether the directory must exist. Without force, only an empty one is removed."`
