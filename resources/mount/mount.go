@@ -98,8 +98,31 @@ func (m *mount) CheckApply(ctx context.Context, run resource.Run) error {
 		if live == nil && m.State != "unmounted" || err != nil {
 			return nil, err
 		}
-		return live, m.refuseDuplicate(run)
+		err = m.refuseDuplicate(run)
+		if live != nil && err == nil {
+			err = m.inheritOriginal(run)
+		}
+		return live, err
 	})
+}
+
+// inheritOriginal keeps what a former block mounted, by another path, from being taken for the original.
+func (m *mount) inheritOriginal(run resource.Run) error {
+	point := resource.Path(mountPoint(m.Path))
+	for _, h := range run.Neighbours().Holders(point) {
+		other, ok := h.Resource.(*mount)
+		if !ok || other.Path == m.Path {
+			continue
+		}
+		mounted, err := run.Neighbours().TouchedBy(h, point)
+		if err != nil {
+			return err
+		}
+		if mounted {
+			return run.Backups().Preserve(resource.Original{Part: fsedit.LivePart})
+		}
+	}
+	return nil
 }
 
 // refuseDuplicate finds a mount that a link leads to the same place. The two would undo each

@@ -36,8 +36,12 @@ func (d ImplicitDirectory) PlanMake() (*LiveChange, error) {
 		Originals: append(parentOriginals(missing), touch(real)),
 		Paths:     append(pathsOf(missing, nil), real),
 		Apply: func() error {
+			var err error
+			for i := 0; i < len(missing) && err == nil && d.plan.undoing(); i++ { // an undo saves none by itself
+				err = d.plan.run.Backups().Preserve(parentOriginals(missing)[i])
+			}
 			w := &writer{Plan: d.plan}
-			return cmp.Or(w.makeParents(missing), w.flushNow())
+			return cmp.Or(err, w.makeParents(missing), w.flushNow())
 		},
 	}, err
 }
