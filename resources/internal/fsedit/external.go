@@ -155,8 +155,12 @@ func (d ExternalTree) Write(paths, spared []string, write func() error) error {
 		if failure != nil && !slices.ContainsFunc(steps, (*step).hasChanged) {
 			return resource.Untouched(failure)
 		}
-		for i := 0; i < len(steps) && failure == nil && err == nil && forwards; i++ {
-			err = d.adopt(steps[i], last)
+		for i := 0; i < len(steps) && failure == nil && err == nil; i++ {
+			if forwards {
+				err = d.adopt(steps[i], last)
+			} else if p.undoing() {
+				err = d.remake(steps[i])
+			}
 		}
 		return err
 	}
@@ -254,7 +258,7 @@ func (d ExternalTree) adopt(s *step, last bool) error {
 		return err
 	}
 	if s.have.Type == TypeDirectory && !now.Exists() && d.isOverlaid(now.at) { // git removes what it has emptied
-		return (&writer{Plan: p}).mkdir(now.at, Goal{Type: TypeDirectory, attributes: s.have.attributes, xattrs: s.xattrs})
+		return d.remake(s)
 	}
 	s.want.Type, s.done = now.Type, true
 	if now.Exists() && !p.isPrivate(now.at) {
@@ -277,6 +281,17 @@ func (d ExternalTree) adopt(s *step, last bool) error {
 	}
 	next.SHA256, err = p.digestOf(now)
 	return cmp.Or(err, p.run.State().RememberOf(now.at.thing(), next))
+}
+
+// remake brings back a directory that git has emptied and removed, if there is room. An undo
+// may have files to put back in it, and removes it next if it is new.
+func (d ExternalTree) remake(s *step) error {
+	now, err := s.have.at.inspect()
+	above, aboveErr := s.have.at.parent().inspect()
+	if err != nil || s.have.Type != TypeDirectory || now.Exists() || above.Type != TypeDirectory {
+		return cmp.Or(err, aboveErr)
+	}
+	return (&writer{Plan: d.p}).mkdir(now.at, Goal{Type: TypeDirectory, attributes: s.have.attributes, xattrs: s.xattrs})
 }
 
 // Recover ends a write that a crash cut short, for the entries that the program vouches for.
