@@ -60,7 +60,7 @@ func (p *Program) Wiring() *wiring.Wiring {
 	vertices, links := p.vertices(), p.links
 	p.engine.mu.Unlock()
 	w := wiring.New(vertices)
-	w.Resolve(wiring.Surroundings{Links: links}) // it had no cycle before
+	_ = w.Resolve(wiring.Surroundings{Links: links}) // it had no cycle before
 	return w
 }
 

@@ -37,7 +37,7 @@ func (e *Engine) Conflicts(vertices []*spec.Vertex, replaced *Program) spec.Diag
 	defer e.loading.Unlock()
 	around := cmp.Or(replaced, &Program{engine: e}).surroundings()
 	around.Links, around.Located = links, nil
-	w.Resolve(around) // a cycle is no conflict
+	_ = w.Resolve(around) // a cycle is no conflict
 	return w.ConflictList()
 }
 

@@ -51,9 +51,10 @@ func logEvent(log slog.Handler, e *event.Event) {
 		text("manages", e.Manages[0].Name)
 	}
 	s := e.Summary
-	if e.Type == event.Converged {
+	switch e.Type {
+	case event.Converged:
 		record.Add("resources", s.Resources, "changed", s.Changed+s.Reverted, "failed", s.Failed, "blocked", s.Blocked)
-	} else if e.Type == event.Loaded {
+	case event.Loaded:
 		record.Add("resources", s.Resources)
 	}
 	_ = log.Handle(context.Background(), record) // there is nowhere else to say so
