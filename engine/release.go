@@ -84,6 +84,10 @@ func (r *run) releaseThing(thing resource.Thing) error {
 	}
 	successors := r.successorsOf(thing, left)
 	if !left && len(successors) == 0 {
+		touched, err := r.Touched(thing)
+		if _, held := r.identitySuccessor(); held && touched || err != nil {
+			return err // the touch is the successor's too
+		}
 		return r.ForgetMemoOf(thing)
 	}
 	for _, successor := range successors {
