@@ -117,7 +117,7 @@ func (r *run) successorsOf(thing resource.Thing, hasOriginals bool) (successors 
 		successors = append(successors, e.treesAround(thing, r.node)...)
 	}
 	for dir, more := thing.Parent(); more && hasOriginals && len(successors) == 0; dir, more = dir.Parent() {
-		successors = slices.DeleteFunc(e.holders(dir, r.node), func(h holder) bool { return !h.Owner })
+		successors = slices.DeleteFunc(e.holders(dir, r.node), func(h holder) bool { return !h.Owner && !h.Holds(resource.PartState) })
 	}
 	if hasOriginals && len(successors) == 0 && !thing.IsPath() {
 		return r.successorsOfOwned()
