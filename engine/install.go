@@ -50,6 +50,7 @@ func (p *Program) install(g *nextGraph, why changeCause) (dirty []dirtyNode) {
 	p.recallOrphans()
 	p.addOrphans(append(g.orphans, p.recordDropped(g)...), old, why)
 	p.adopt(g)
+	p.untargeted = p.findUntargeted()
 	p.passDueRefreshes(g.edited)
 	for _, id := range g.edited {
 		p.record(p.live[id], g.drafts[id])

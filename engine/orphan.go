@@ -19,6 +19,7 @@ import (
 type removalState struct {
 	orphans      map[string]*orphan // by key
 	orphanClaims map[resource.Thing][]orphanEntry
+	untargeted   map[resource.Thing]string // see findUntargeted
 	reverts      []*node
 	timer        *time.Timer
 

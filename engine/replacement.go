@@ -58,15 +58,22 @@ func (p *Program) neededBy(o *orphan) string {
 			return link.vertex.Address
 		}
 	}
-	if len(p.options.Targets) == 0 || p.revertAll {
-		return ""
+	return p.untargeted[resource.Path(o.claims.Real)]
+}
+
+// findUntargeted returns, for each directory, an orphan in it that the targets leave out.
+func (p *Program) findUntargeted() map[resource.Thing]string {
+	if len(p.options.Targets) == 0 {
+		return nil
 	}
-	for _, other := range p.sortedOrphans() {
-		if !p.isTargeted(other.record.Address) && resource.Path(o.claims.Real).Contains(resource.Path(other.claims.Real)) && o.claims.Real != "" {
-			return other.record.Address
+	within := map[resource.Thing]string{}
+	for _, o := range p.sortedOrphans() {
+		dir, more := resource.Path(o.claims.Real).Parent()
+		for ; more && !p.isTargeted(o.record.Address); dir, more = dir.Parent() {
+			within[dir] = o.record.Address
 		}
 	}
-	return ""
+	return within
 }
 
 // orderReplacements puts those reverts after the replacements and all that follows them, but for
